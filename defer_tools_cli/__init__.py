@@ -1,0 +1,3 @@
+"""Manage a marketplace of Claude Code plugins."""
+
+__version__ = "1.0.0"
