@@ -1,0 +1,3 @@
+from defer_tools_cli.cli.main import main
+
+main()

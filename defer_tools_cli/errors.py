@@ -1,0 +1,10 @@
+"""The one expected failure, which the command line catches at the top."""
+
+
+class DtmError(Exception):
+    """A failure that the user can mend: its cause, and the next step."""
+
+    def __init__(self, cause: str, next_step: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.next_step = next_step

@@ -1,0 +1,1 @@
+"""All that is Claude Code's: its names, its settings, and running it."""

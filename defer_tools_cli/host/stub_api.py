@@ -1,0 +1,72 @@
+"""A stand-in for the Messages API on loopback, which records what Claude Code sends."""
+
+import json
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from uuid import uuid4
+
+Json = dict[str, Any]
+# Given a request, the tool to call with its input, or None to end the turn.
+Script = Callable[[Json], tuple[str, Json] | None]
+
+
+@dataclass
+class StubApi:
+    url: str = ""
+    requests: list[bytes] = field(default_factory=list)
+
+
+@contextmanager
+def stub_api(script: Script = lambda request: None) -> Iterator[StubApi]:
+    stub = StubApi()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.path.partition("?")[0] != "/v1/messages":
+                self.send_error(404)
+                return
+            stub.requests.append(body)
+            request = json.loads(body)
+            reply = _stream(request["model"], script(request))
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.send_header("Content-Length", str(len(reply)))
+            self.end_headers()
+            self.wfile.write(reply)
+
+        def log_message(self, format: str, *args: Any) -> None:
+            """Stay off the terminal."""
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        stub.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield stub
+        finally:
+            server.shutdown()
+
+
+def _stream(model: str, call: tuple[str, Json] | None) -> bytes:
+    block: Json = {"type": "text", "text": ""}
+    delta = {"type": "text_delta", "text": "ok"}
+    if call:
+        block = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": call[0], "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": model}
+    events: Json = {
+        "message_start": {"message": message | {"content": [], "usage": usage}},
+        "content_block_start": {"index": 0, "content_block": block},
+        "content_block_delta": {"index": 0, "delta": delta},
+        "content_block_stop": {"index": 0},
+        "message_delta": {"delta": {"stop_reason": "tool_use" if call else "end_turn"}, "usage": usage},
+        "message_stop": {},
+    }
+    return "".join(
+        f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n" for name, data in events.items()
+    ).encode()

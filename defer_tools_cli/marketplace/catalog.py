@@ -1,0 +1,156 @@
+"""The one reader of a marketplace. It takes what is there; `validation` says what is wrong with it."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.files import UnreadableError
+from defer_tools_cli.marketplace.config import Config, read_config
+from defer_tools_cli.marketplace.document import JsonDocument, Node
+from defer_tools_cli.marketplace.tree import Tree, join, normalized
+from defer_tools_cli.spelling import did_you_mean
+
+CATALOG = ".claude-plugin/marketplace.json"
+TOP_LEVEL_CATALOG = "marketplace.json"
+MANIFEST = ".claude-plugin/plugin.json"
+
+
+class Plugin:
+    """An entry of the catalog, or a lone plugin. `folder` is None unless its source is a relative path."""
+
+    def __init__(self, tree: Tree, folder: str | None, entry: Node | None = None) -> None:
+        self.tree, self.folder, self.entry = tree, folder, entry
+
+    @property
+    def is_present(self) -> bool:
+        return self.folder is not None and self.tree.kind(self.folder) == "folder"
+
+    def path(self, name: str) -> str:
+        return join(self.folder or "", name)
+
+    @cached_property
+    def manifest(self) -> JsonDocument | None:
+        if self.folder is None or not self.tree.kind(self.path(MANIFEST)):
+            return None
+        return JsonDocument(self.tree, self.path(MANIFEST))
+
+    @cached_property
+    def declarations(self) -> list[Node]:
+        """The manifest and the entry, whichever exist. The first takes precedence."""
+        return [node for node in (self.manifest.root if self.manifest else None, self.entry) if node]
+
+    def declared(self, key: str) -> str:
+        return next(filter(None, (node.text(key) for node in self.declarations)), "")
+
+    @cached_property
+    def name(self) -> str:
+        listed = self.entry.text("name") if self.entry else ""
+        return listed or self.declared("name") or os.path.basename(self.tree.absolute(self.folder or ""))
+
+    @property
+    def version(self) -> str:
+        return self.declared("version")
+
+    @property
+    def description(self) -> str:
+        return (self.entry.text("description") if self.entry else "") or self.declared("description")
+
+    def local_folder(self) -> str:
+        """The folder, for a command that needs the plugin's files."""
+        if self.folder is None:
+            raise DtmError(f"{self.name} is not stored in this marketplace.", "Change it at its source.")
+        if not self.is_present:
+            raise DtmError(f"The folder of {self.name}, {self.folder}, is missing.", "Run `dtm validate`.")
+        return self.folder
+
+
+class Marketplace:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.tree = Tree(str(root))
+        self.catalog = JsonDocument(self.tree, CATALOG if self.tree.kind(CATALOG) else TOP_LEVEL_CATALOG)
+
+    @classmethod
+    def open(cls, root: Path) -> "Marketplace":
+        """For commands that need a usable catalog."""
+        marketplace = cls(root)
+        catalog = marketplace.catalog
+        if catalog.fault:
+            line, _ = catalog.lines.position(catalog.fault.offset)
+            raise UnreadableError(f"{root / catalog.path}, line {line},", catalog.fault.reason)
+        if not isinstance(catalog.root.get("plugins"), list):
+            raise UnreadableError(str(root / catalog.path), 'has no "plugins" list')
+        return marketplace
+
+    @property
+    def name(self) -> str:
+        return self.catalog.root.text("name")
+
+    @property
+    def owner(self) -> str:
+        return self.catalog.root["owner"].text("name")
+
+    @property
+    def description(self) -> str:
+        return self.catalog.root.text("description") or self.catalog.root["metadata"].text("description")
+
+    @property
+    def allowed_marketplaces(self) -> list[str]:
+        return self.catalog.root["allowCrossMarketplaceDependenciesOn"].strings()
+
+    @cached_property
+    def config(self) -> Config:
+        return read_config(self.root)
+
+    @cached_property
+    def plugin_root(self) -> str | None:
+        """The folder that bare source names are looked up in."""
+        declared = self.catalog.root["metadata"].text("pluginRoot")
+        return normalized(declared) if declared else None
+
+    @cached_property
+    def plugins(self) -> list[Plugin]:
+        entries = [entry for entry in self.catalog.root["plugins"].items() if isinstance(entry.value, dict)]
+        return [Plugin(self.tree, self._folder_of(entry.text("source")), entry) for entry in entries]
+
+    @cached_property
+    def by_name(self) -> dict[str, Plugin]:
+        return {plugin.name: plugin for plugin in reversed(self.plugins)}
+
+    @cached_property
+    def renames(self) -> dict[str, str | None]:
+        pairs = ((old, new.value) for old, new in self.catalog.root["renames"].fields())
+        return {old: new for old, new in pairs if new is None or isinstance(new, str)}
+
+    def current_name(self, name: str) -> str | None:
+        """Where `renames` leads from `name`: to a listed name, a dead end, a cycle, or None for a removal."""
+        seen = set()
+        current: str | None = name
+        while current in self.renames and current not in self.by_name and current not in seen:
+            seen.add(current)
+            current = self.renames[current]
+        return current
+
+    def plugin(self, name: str) -> Plugin:
+        if name in self.by_name:
+            return self.by_name[name]
+        renamed = self.current_name(name)
+        hint = did_you_mean(name, self.by_name, "`dtm list` shows its plugins.")
+        raise DtmError(
+            f"The marketplace {self.name} has no plugin {name}.",
+            f"It was renamed to {renamed}." if renamed in self.by_name else hint,
+        )
+
+    def plugins_in(self, folder: Path) -> list[Plugin]:
+        """The entries whose source is `folder`."""
+        wanted = self.tree.target(os.path.relpath(folder, self.root))
+        return [plugin for plugin in self.plugins if wanted is not None and plugin.folder == wanted]
+
+    def _folder_of(self, source: str) -> str | None:
+        if not source:
+            return None
+        if self.plugin_root is not None and "/" not in source and source != ".":
+            return normalized(join(self.plugin_root, source))
+        # A path that lacks its ./ is an error, but the plugin behind it can still be read.
+        return normalized(source)

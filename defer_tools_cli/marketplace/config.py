@@ -1,0 +1,135 @@
+"""dtm.toml: a marketplace's settings, and where its plugins came from."""
+
+import os
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from defer_tools_cli.files import BOM, UnreadableError, read_text
+
+CONFIG = "dtm.toml"
+FORMAT = 1
+SEVERITIES = ("error", "warning", "note", "off")
+ORIGIN_KINDS = ("bundled", "folder", "zip", "git")
+
+_TABLES = {
+    "known": ("tools", "events", "keys"),
+    "validate": ("severity", "ignore"),
+    "budget": ("plugin_bytes", "total_bytes"),
+}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a copied plugin came from. `hash` is of the copy as dtm made it."""
+
+    kind: str
+    location: str = ""
+    ref: str = ""
+    path: str = ""
+    plugin: str = ""
+    commit: str = ""
+    hash: str = ""
+
+    def __str__(self) -> str:
+        if self.kind == "bundled":
+            return "bundled with dtm"
+        details = {"ref": self.ref, "path": self.path, "plugin": self.plugin, "at": self.commit[:12]}
+        return ", ".join([self.location, *(f"{key} {value}" for key, value in details.items() if value)])
+
+
+@dataclass(frozen=True)
+class Config:
+    known_tools: frozenset[str] = frozenset()
+    known_events: frozenset[str] = frozenset()
+    known_keys: frozenset[str] = frozenset()
+    severity: dict[str, str] = field(default_factory=dict)
+    ignore: dict[str, list[str]] = field(default_factory=dict)
+    plugin_budget: int | None = None
+    total_budget: int | None = None
+    origins: dict[str, Origin] = field(default_factory=dict)
+    unknown_keys: tuple[str, ...] = ()
+
+
+def read_config(root: Path) -> Config:
+    path = root / CONFIG
+    if not os.path.lexists(path):
+        return Config()
+    import tomllib
+
+    text = read_text(path)
+    try:
+        return _interpret(tomllib.loads(text.removeprefix(BOM)))
+    except tomllib.TOMLDecodeError as error:
+        raise UnreadableError(
+            str(path), f"is not valid TOML: {error}", _offset_in(text, str(error))
+        ) from error
+    except RecursionError as error:
+        raise UnreadableError(str(path), "is nested too deeply") from error
+    except ValueError as error:
+        raise UnreadableError(str(path), f"is wrong: {error}") from error
+
+
+def _offset_in(text: str, message: str) -> int:
+    number = message.rpartition("at line ")[2].partition(",")[0]
+    return sum(len(line) + 1 for line in text.split("\n")[: int(number) - 1]) if number.isdigit() else 0
+
+
+def _interpret(data: dict[str, Any]) -> Config:
+    if data.get("format", FORMAT) != FORMAT:
+        raise ValueError(f"this dtm reads format {FORMAT}, not {data['format']}; upgrade dtm")
+    tables = {name: _table(data, name) for name in _TABLES}
+    unknown = [key for key in data if key not in (*_TABLES, "format", "origin")]
+    unknown += [f"{name}.{key}" for name, keys in _TABLES.items() for key in tables[name] if key not in keys]
+    severity, ignore = _table(tables["validate"], "severity"), _table(tables["validate"], "ignore")
+    for rule, level in severity.items():
+        if level not in SEVERITIES:
+            raise ValueError(f"the severity of {rule} must be one of {', '.join(SEVERITIES)}")
+    return Config(
+        known_tools=frozenset(_strings(tables["known"], "tools")),
+        known_events=frozenset(_strings(tables["known"], "events")),
+        known_keys=frozenset(_strings(tables["known"], "keys")),
+        severity=severity,
+        ignore={rule: _strings(ignore, rule) for rule in ignore},
+        plugin_budget=_byte_count(tables["budget"], "plugin_bytes"),
+        total_budget=_byte_count(tables["budget"], "total_bytes"),
+        origins=_origins(data.get("origin", [])),
+        unknown_keys=tuple(unknown),
+    )
+
+
+def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    value = parent.get(key, {})
+    if not isinstance(value, dict):
+        raise ValueError(f"{key} must be a table")
+    return value
+
+
+def _strings(table: dict[str, Any], key: str) -> list[str]:
+    value = table.get(key, [])
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise ValueError(f"{key} must be a list of strings")
+    return value
+
+
+def _byte_count(table: dict[str, Any], key: str) -> int | None:
+    value = table.get(key)
+    if value is not None and (type(value) is not int or value < 0):
+        raise ValueError(f"{key} must be a whole number of bytes")
+    return value
+
+
+def _origins(tables: Any) -> dict[str, Origin]:
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise ValueError("origin must be a list of [[origin]] tables")
+    keys = [each.name for each in fields(Origin)]
+    origins = {}
+    for table in tables:
+        values = {key: table[key] for key in keys if key in table}
+        all_text = all(isinstance(value, str) for value in (table.get("name"), *values.values()))
+        if not all_text or table.get("kind") not in ORIGIN_KINDS:
+            raise ValueError(
+                f"each [[origin]] needs a name, a kind ({', '.join(ORIGIN_KINDS)}) and only strings"
+            )
+        origins[table["name"]] = Origin(**values)
+    return origins

@@ -1,0 +1,77 @@
+"""Which files make up a plugin: the one answer for validate, add, bump, measure and serve."""
+
+import hashlib
+import os
+import posixpath
+from dataclasses import dataclass, field
+
+from defer_tools_cli.change import Blob, Files
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.marketplace.ignore import IgnoreRules
+from defer_tools_cli.marketplace.tree import Tree, below, holds, join
+
+MAX_FILES = 50_000
+
+
+@dataclass
+class Contents:
+    """Keys are paths within the plugin."""
+
+    tree: Tree
+    # Where each file really is in the tree.
+    files: dict[str, str] = field(default_factory=dict)
+    # Links that stay inside the plugin, with their relative targets.
+    links: dict[str, str] = field(default_factory=dict)
+    # What was left out, and why.
+    withheld: dict[str, str] = field(default_factory=dict)
+
+    def read(self) -> Files:
+        files = {name: Blob.read(self.tree.absolute(path)) for name, path in self.files.items()}
+        return files | {name: Blob(os.fsencode(target), is_link=True) for name, target in self.links.items()}
+
+
+def list_contents(tree: Tree, folder: str, rules: IgnoreRules | None = None) -> Contents:
+    """As in an install from git: links to elsewhere in the tree become copies, and links out of it go."""
+    rules = rules or IgnoreRules(tree)
+    contents = Contents(tree)
+    home = tree.target(folder)
+    if home is None or rules.withholds(folder, True) or rules.withholds(home, True):
+        return contents
+    # Each folder to list: its name in the plugin, its real path, and the real folders that led to it.
+    pending: list[tuple[str, str, tuple[str, ...]]] = [("", home, (home,))]
+    while pending:
+        prefix, current, trail = pending.pop()
+        for child, kind in tree.entries(current).items():
+            name, path = join(prefix, child), join(current, child)
+            is_link = path in tree.links
+            real = tree.target(path) if is_link else path
+            if rules.withholds(path, kind == "folder" and not is_link):
+                contents.withheld[name] = "ignored or private"
+            elif kind in ("dangling", "special"):
+                contents.withheld[name] = "a dangling link" if kind == "dangling" else "not a regular file"
+            elif real is None:
+                contents.withheld[name] = "a link that leads outside"
+            elif is_link and rules.withholds(real, kind == "folder"):
+                contents.withheld[name] = "a link to an ignored or private file"
+            elif is_link and any(holds(real, step) for step in (*trail, current)):
+                contents.withheld[name] = "a link to a folder that holds it"
+            elif is_link and holds(home, real):
+                contents.links[name] = posixpath.relpath(f"/{below(home, real)}", f"/{prefix}")
+            elif kind == "folder":
+                pending.append((name, real, (*trail, current) if is_link else trail))
+            else:
+                contents.files[name] = real
+        if current in tree.unreadable:
+            raise DtmError(f"{tree.absolute(current)} cannot be read ({tree.unreadable[current]}).")
+        if len(contents.files) + len(pending) > MAX_FILES:
+            raise DtmError(f"{tree.absolute(folder)} has more than the limit of {MAX_FILES:,} files.")
+    return contents
+
+
+def content_hash(files: Files) -> str:
+    digest = hashlib.sha256()
+    for name, blob in sorted(files.items()):
+        kind = b"link" if blob.is_link else b"exec" if blob.executable else b"file"
+        digest.update(b"%s %d %s\0" % (kind, len(blob.data), os.fsencode(name)))
+        digest.update(blob.data)
+    return digest.hexdigest()

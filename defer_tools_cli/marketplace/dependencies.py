@@ -1,0 +1,59 @@
+"""What a plugin says it needs."""
+
+import re
+from dataclasses import dataclass
+
+from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.document import Node
+
+_NAME = r"[A-Za-z0-9][\w.-]*"
+WRITTEN_FORM = re.compile(rf"({_NAME})(?:@({_NAME}))?(?:@\^[^@]*)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """Claude Code enforces a range only in the object form, so `version` is empty for the others."""
+
+    node: Node
+    name: str
+    marketplace: str
+    version: str
+
+    def is_within(self, marketplace: Marketplace) -> bool:
+        return self.marketplace in ("", marketplace.name)
+
+    def written_for(self, name: str) -> str | dict[str, object]:
+        """This dependency as it was written, but on `name`."""
+        written = self.node.value
+        return (
+            name + written.removeprefix(self.name) if isinstance(written, str) else written | {"name": name}
+        )
+
+    @property
+    def stated_range(self) -> str:
+        written = self.node.value if isinstance(self.node.value, str) else ""
+        return self.version or (written.rpartition("@")[2] if "@^" in written else "")
+
+
+def dependencies_of(plugin: Plugin) -> list[Dependency]:
+    return [each for declaration in plugin.declarations for each in declared_in(declaration)]
+
+
+def declared_in(declaration: Node) -> list[Dependency]:
+    found = []
+    for node in declaration["dependencies"].items():
+        if node.text("name"):
+            found.append(Dependency(node, node.text("name"), node.text("marketplace"), node.text("version")))
+        elif isinstance(node.value, str) and (written := WRITTEN_FORM.fullmatch(node.value)):
+            found.append(Dependency(node, written[1], written[2] or "", ""))
+    return found
+
+
+def dependants(marketplace: Marketplace) -> dict[str, list[tuple[Plugin, Dependency]]]:
+    """For each name, who in this marketplace depends on it."""
+    found: dict[str, list[tuple[Plugin, Dependency]]] = {}
+    for plugin in marketplace.plugins:
+        for dependency in dependencies_of(plugin):
+            if dependency.is_within(marketplace):
+                found.setdefault(dependency.name, []).append((plugin, dependency))
+    return found

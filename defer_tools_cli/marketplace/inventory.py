@@ -1,0 +1,81 @@
+"""A plugin's components by name, and what it would run on a user's machine."""
+
+import posixpath
+from dataclasses import dataclass
+
+from defer_tools_cli.addresses import without_credentials
+from defer_tools_cli.marketplace.catalog import Plugin
+from defer_tools_cli.marketplace.components import declared, read_components
+from defer_tools_cli.marketplace.document import Node
+from defer_tools_cli.marketplace.frontmatter import Markdown
+from defer_tools_cli.marketplace.remote import remote_of
+
+KINDS = ("skill", "command", "agent", "hook", "mod", "mcp", "lsp", "monitor", "output-style")
+
+
+@dataclass(frozen=True)
+class Component:
+    """`file` is where it is defined; `runs` is the command, module or address, for those that run."""
+
+    kind: str
+    name: str
+    file: str
+    runs: str = ""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.kind} {self.name}: {self.runs}" if self.runs != self.name else f"{self.kind} {self.name}"
+        )
+
+
+def inventory(plugin: Plugin) -> list[Component]:
+    parts = read_components(plugin)
+    found = [
+        Component("skill", posixpath.basename(posixpath.dirname(path)) or plugin.name, path)
+        for path in parts.skills
+    ]
+    for kind, paths in {
+        "command": parts.commands,
+        "agent": parts.agents,
+        "output-style": parts.styles,
+    }.items():
+        found += [Component(kind, posixpath.basename(path).removesuffix(".md"), path) for path in paths]
+    for commands in declared(plugin.declarations, "commands"):
+        found += [_inline("command", name, node) for name, node in commands.fields() if node.has("content")]
+
+    skill_hooks = [Markdown(plugin.tree, path).root["hooks"] for path in (*parts.skills, *parts.commands)]
+    for events in (*parts.hook_maps, *skill_hooks):
+        for event, groups in events.fields():
+            handlers = [handler for group in groups.items() for handler in group["hooks"].items()]
+            found += [_running("hook", event, handler) for handler in handlers]
+    found += [_inline("mod", str(module.value), module, str(module.value)) for module in parts.modules]
+    for kind, maps in {"mcp": parts.mcp_maps, "lsp": parts.lsp_maps}.items():
+        servers = [(name, server) for servers in maps for name, server in servers.fields()]
+        found += [_running(kind, name, server) for name, server in servers if server.value]
+    for bundle in declared(plugin.declarations[:1], "mcpServers"):
+        if isinstance(bundle.value, str) and not bundle.value.endswith(".json"):
+            found.append(_inline("mcp", "bundle", bundle, without_credentials(bundle.value)))
+    monitors = [
+        monitor for file in parts.monitors.files for monitor in file.root.items()
+    ] + parts.monitors.inline
+    found += [_running("monitor", monitor.text("name"), monitor) for monitor in monitors]
+    remote = remote_of(plugin)
+    if remote and remote.type == "command":
+        found.append(_running("installer", "source", remote.node))
+    return found
+
+
+def what_runs(plugin: Plugin) -> list[str]:
+    return [str(component) for component in inventory(plugin) if component.runs]
+
+
+def _inline(kind: str, name: str, node: Node, runs: str = "") -> Component:
+    return Component(kind, name, node.document.path, runs)
+
+
+def _running(kind: str, name: str, node: Node) -> Component:
+    # env and headers are left out, since they may hold secrets.
+    words = [node.text("command") or node.text("url") or node.text("type") or "?", *node["args"].strings()]
+    if node.text("headersHelper"):
+        words.append(f"(headers from: {node.text('headersHelper')})")
+    return _inline(kind, name, node, without_credentials(" ".join(words)))

@@ -1,0 +1,67 @@
+"""Which marketplace a command means."""
+
+import os
+from pathlib import Path
+
+from defer_tools_cli import userdirs
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.marketplace.catalog import CATALOG, MANIFEST, TOP_LEVEL_CATALOG
+
+PERSONAL_NAME = "dtm-local"
+MARKETPLACE_VARIABLE = "DTM_MARKETPLACE"
+
+
+def personal_root() -> Path:
+    return real(userdirs.data_folder() / PERSONAL_NAME)
+
+
+def real(path: str | Path) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def is_marketplace(folder: Path) -> bool:
+    if folder.name == ".claude-plugin":
+        return False
+    return os.path.lexists(folder / CATALOG) or os.path.lexists(folder / TOP_LEVEL_CATALOG)
+
+
+def has_manifest(folder: Path) -> bool:
+    return os.path.lexists(folder / MANIFEST)
+
+
+def looks_like_plugin(folder: Path) -> bool:
+    """A manifest is optional, so any component will do."""
+    marks = (MANIFEST, "plugin.json", "SKILL.md", "skills", "commands", "agents", "hooks", "output-styles")
+    return any(os.path.lexists(folder / mark) for mark in (*marks, ".mcp.json", ".lsp.json"))
+
+
+def folder_meant(given: str) -> Path:
+    """The marketplace's or plugin's folder, given that folder or the manifest file in it."""
+    path = Path(os.path.expanduser(given))
+    if not os.path.lexists(path):
+        raise DtmError(f"{given} does not exist.")
+    if not path.is_dir():
+        if path.name not in ("marketplace.json", "plugin.json"):
+            raise DtmError(f"{given} is not a folder, a marketplace.json or a plugin.json.")
+        path = path.parent
+    folder = real(path)
+    return folder.parent if folder.name == ".claude-plugin" else folder
+
+
+def nearest_marketplace(start: Path) -> Path | None:
+    return next(filter(is_marketplace, (start, *start.parents)), None)
+
+
+def named_root(given: str | None) -> Path | None:
+    """The marketplace named by the option, else by the variable."""
+    given = given or os.environ.get(MARKETPLACE_VARIABLE)
+    if not given:
+        return None
+    if not os.path.lexists(os.path.expanduser(given)) or not is_marketplace(folder_meant(given)):
+        raise DtmError(f"There is no marketplace in {given}.", "`dtm init FOLDER` starts one.")
+    return folder_meant(given)
+
+
+def find_root(given: str | None) -> Path:
+    """The named marketplace, else the nearest, else the personal one, which may not exist yet."""
+    return named_root(given) or nearest_marketplace(real(".")) or personal_root()

@@ -1,0 +1,53 @@
+"""Entries whose plugin lives elsewhere."""
+
+from dataclasses import dataclass
+
+from defer_tools_cli.addresses import git_url, without_credentials
+from defer_tools_cli.marketplace.catalog import Plugin
+from defer_tools_cli.marketplace.config import Origin
+from defer_tools_cli.marketplace.document import Node
+
+_ADDRESS_KEYS = {
+    "github": "repo",
+    "url": "url",
+    "git-subdir": "url",
+    "archive": "url",
+    "npm": "package",
+    "command": "command",
+}
+
+
+@dataclass(frozen=True)
+class Remote:
+    node: Node
+    type: str
+    address: str
+
+    @property
+    def pin_key(self) -> str:
+        return "sha256" if self.type == "archive" else "sha"
+
+    @property
+    def pin(self) -> str:
+        return self.node.text(self.pin_key).lower()
+
+    @property
+    def origin(self) -> Origin | None:
+        """How to fetch it, for the types that dtm can fetch."""
+        if self.type == "archive":
+            return Origin("zip", self.address)
+        if self.type in ("github", "url", "git-subdir"):
+            return Origin("git", git_url(self.address), self.node.text("ref"), self.node.text("path"))
+        return None
+
+    def __str__(self) -> str:
+        path = f" {self.node.text('path')}" if self.node.text("path") else ""
+        return f"{self.type} {without_credentials(self.address)}{path}"
+
+
+def remote_of(plugin: Plugin) -> Remote | None:
+    if plugin.entry is None:
+        return None
+    source = plugin.entry["source"]
+    key = _ADDRESS_KEYS.get(source.text("source"))
+    return Remote(source, source.text("source"), source.text(key)) if key else None

@@ -1,0 +1,53 @@
+"""A plugin as `list`, `show` and the catalog page present it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from defer_tools_cli.addresses import without_credentials
+from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.remote import remote_of
+
+
+@dataclass(frozen=True)
+class Summary:
+    name: str
+    version: str | None
+    description: str
+    source: Any
+    category: str
+    tags: list[str]
+
+
+def summarize(plugin: Plugin) -> Summary:
+    source = plugin.entry.get("source") if plugin.entry else None
+    if isinstance(source, dict):
+        source = {key: without_credentials(v) if isinstance(v, str) else v for key, v in source.items()}
+    tags = [
+        tag for node in plugin.declarations for key in ("tags", "keywords") for tag in node[key].strings()
+    ]
+    category = plugin.declared("category")
+    return Summary(
+        plugin.name, plugin.version or None, plugin.description, source, category, [*dict.fromkeys(tags)]
+    )
+
+
+def source_text(plugin: Plugin) -> str:
+    remote = remote_of(plugin)
+    return str(remote) if remote else f"./{plugin.folder or ''}"
+
+
+def search(marketplace: Marketplace, query: str) -> list[Plugin]:
+    """The plugins that have every word of `query` in their name, description, tags or components."""
+    words = query.casefold().split()
+    return [plugin for plugin in marketplace.plugins if not words or _has_all(plugin, words)]
+
+
+def _has_all(plugin: Plugin, words: list[str]) -> bool:
+    from defer_tools_cli.marketplace.inventory import inventory
+
+    summary = summarize(plugin)
+    components = (f"{component.kind} {component.name}" for component in inventory(plugin))
+    text = " ".join(
+        [summary.name, summary.description, summary.category, *summary.tags, *components]
+    ).casefold()
+    return all(word in text for word in words)

@@ -1,0 +1,14 @@
+"""Anthropic's own repositories, which may use reserved names."""
+
+from pathlib import Path
+
+from defer_tools_cli.host import reserved
+
+
+def is_vendor_repository(root: str | Path) -> bool:
+    from defer_tools_cli import git
+
+    remotes = git.ask("config", "--get-regexp", r"^remote\..*\.url$", cwd=root) or ""
+    urls = dict(line.partition(" ")[::2] for line in remotes.splitlines())
+    # A fork has Anthropic's repository as a further remote, and may not use its names.
+    return reserved.is_vendor_remote(urls.get("remote.origin.url") or next(iter(urls.values()), ""))

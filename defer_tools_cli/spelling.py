@@ -1,0 +1,21 @@
+"""Suggestions for misspelt names."""
+
+from collections.abc import Iterable
+
+
+def near_miss(word: str, known: Iterable[str], likeness: float = 0.8) -> str | None:
+    """The known name that `word` was probably meant to be."""
+    from difflib import get_close_matches
+
+    by_skeleton = {_skeleton(name): name for name in sorted(known, reverse=True)}
+    matches = get_close_matches(_skeleton(word[:200]), by_skeleton, n=1, cutoff=likeness)
+    return by_skeleton[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, known: Iterable[str], otherwise: str = "", likeness: float = 0.7) -> str:
+    meant = near_miss(word, known, likeness)
+    return f"Did you mean {meant}?" if meant else otherwise
+
+
+def _skeleton(name: str) -> str:
+    return name.lower().replace("-", "").replace("_", "")

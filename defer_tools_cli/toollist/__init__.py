@@ -1,0 +1,1 @@
+"""The tool lists in the defer-tools mod."""

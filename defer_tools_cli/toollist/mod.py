@@ -1,0 +1,89 @@
+"""A marketplace's copy of defer-tools, and the one that comes with dtm."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from defer_tools_cli.change import Files
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.files import UnreadableError, read_text
+from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.components import HOOKS_FILE
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.tree import Tree
+from defer_tools_cli.toollist.arrays import DEFERRED, KEPT, MODULE, code_outside_arrays, read_array, set_array
+
+MOD_NAME = "defer-tools"
+
+
+@dataclass(frozen=True)
+class ToolLists:
+    deferred: list[str]
+    kept: list[str]
+
+    @classmethod
+    def parse(cls, text: str) -> "ToolLists":
+        return cls(
+            *([*dict.fromkeys(each.name for each in read_array(text, array))] for array in (DEFERRED, KEPT))
+        )
+
+    def written_into(self, text: str) -> str:
+        return set_array(set_array(text, DEFERRED, self.deferred), KEPT, self.kept)
+
+
+@dataclass(frozen=True)
+class Mod:
+    plugin: Plugin
+    path: str
+    text: str
+    lists: ToolLists
+
+
+def bundled_folder() -> Path:
+    package = Path(__file__).resolve().parents[1]
+    in_wheel = package / "bundled" / MOD_NAME
+    return in_wheel if in_wheel.is_dir() else package.parent / "plugins" / MOD_NAME
+
+
+def bundled_files() -> Files:
+    return list_contents(Tree(str(bundled_folder())), "").read()
+
+
+def mod_name(marketplace: Marketplace) -> str | None:
+    """What defer-tools is called in this marketplace, if it is there."""
+    name = marketplace.current_name(MOD_NAME)
+    if name in marketplace.by_name:
+        return name
+    copies = (name for name, origin in marketplace.config.origins.items() if origin.kind == "bundled")
+    return next((name for name in copies if name in marketplace.by_name), None)
+
+
+def require_mod_name(marketplace: Marketplace) -> str:
+    name = mod_name(marketplace)
+    if not name:
+        raise DtmError(
+            f"The marketplace {marketplace.name} ({marketplace.root}) has no {MOD_NAME}.",
+            f"`dtm add {MOD_NAME}` adds it.",
+        )
+    return name
+
+
+def read_mod(marketplace: Marketplace) -> Mod:
+    plugin = marketplace.plugin(require_mod_name(marketplace))
+    plugin.local_folder()
+    path = plugin.path(MODULE)
+    try:
+        text = read_text(marketplace.root / path)
+        return Mod(plugin, path, text, ToolLists.parse(text))
+    except UnreadableError as error:
+        raise UnreadableError(str(marketplace.root / path), error.reason) from error
+
+
+def runs_only_bundled_code(mod: Mod) -> bool:
+    """Whether this copy runs nothing but dtm's own code, with other names in its lists."""
+    from defer_tools_cli.marketplace.inventory import inventory
+
+    running = [
+        (part.kind, part.file, part.name.removeprefix("./")) for part in inventory(mod.plugin) if part.runs
+    ]
+    is_same_code = code_outside_arrays(mod.text) == code_outside_arrays(read_text(bundled_folder() / MODULE))
+    return is_same_code and running in ([], [("mod", mod.plugin.path(HOOKS_FILE), "register.ts")])
