@@ -1,0 +1,151 @@
+"""What the checks report to. It places findings in their files, and applies dtm.toml's settings."""
+
+import re
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import cast
+
+from defer_tools_cli.addresses import without_credentials
+from defer_tools_cli.files import BOM, UnreadableError
+from defer_tools_cli.marketplace.config import Config
+from defer_tools_cli.marketplace.document import Document, Node
+from defer_tools_cli.marketplace.tree import Tree
+from defer_tools_cli.marketplace.vendor import is_vendor_repository
+from defer_tools_cli.spelling import did_you_mean
+from defer_tools_cli.toollist.known import known_tools
+from defer_tools_cli.validation.findings import Finding, Repair
+from defer_tools_cli.validation.rules import RULES, Severity
+from defer_tools_cli.validation.shapes import Shape
+
+# More than anyone reads, and each costs time.
+MAX_FINDINGS_OF_A_RULE_IN_A_FILE = 1000
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+
+
+class Checker:
+    def __init__(self, tree: Tree, config: Config, ignored_rules: Collection[str] = ()) -> None:
+        self.tree, self.config = tree, config
+        # The plugin being checked, and the files that it was seen to need.
+        self.plugin: str | None = None
+        self.needed: set[str] = set()
+        self._ignored_rules = ignored_rules
+        self._found: dict[tuple[str, str], dict[tuple[int, str], Finding]] = {}
+
+    @property
+    def findings(self) -> list[Finding]:
+        found = [finding for findings in self._found.values() for finding in findings.values()]
+        return sorted(found, key=lambda each: (each.plugin or "", each.file, each.line, each.column))
+
+    @cached_property
+    def is_vendor(self) -> bool:
+        return is_vendor_repository(self.tree.root)
+
+    @cached_property
+    def tools(self) -> frozenset[str]:
+        return known_tools(self.config.known_tools)
+
+    def at_value(
+        self, rule: str, node: Node, message: str, fix: str = "", repair: Repair | None = None
+    ) -> None:
+        self.in_text(rule, node.document, node.document.locate(node.path).value_start, message, fix, repair)
+
+    def at_key(
+        self, rule: str, node: Node, message: str, fix: str = "", repair: Repair | None = None
+    ) -> None:
+        self.in_text(rule, node.document, node.document.locate(node.path).start, message, fix, repair)
+
+    def in_text(
+        self,
+        rule: str,
+        document: Document,
+        offset: int,
+        message: str,
+        fix: str = "",
+        repair: Repair | None = None,
+    ) -> None:
+        self._add(rule, document.path, document, offset, message, fix, repair)
+
+    def at_path(
+        self, rule: str, path: str, message: str, fix: str = "", repair: Repair | None = None
+    ) -> None:
+        self._add(rule, path or ".", None, 0, message, fix, repair)
+
+    def readable(self, document: Document, syntax_rule: str = "json-syntax") -> bool:
+        """Whether `document` was read and parsed. If not, that is reported."""
+        self.needed.add(document.path)
+        if document.fault:
+            if self.tree.kind(document.path) != "dangling":
+                rule = syntax_rule if document.was_read else "file-unreadable"
+                self.unreadable(rule, document, document.fault)
+            return False
+        if not document.text.isascii() and (stray := _STRAY_BYTE.search(document.text)):
+            self.in_text("invalid-utf8", document, stray.start(), "The file has bytes that are not UTF-8.")
+        return True
+
+    def unreadable(self, rule: str, document: Document, error: UnreadableError) -> None:
+        self.in_text(rule, document, error.offset, f"The file {error.reason}.")
+
+    def forbid_bom(self, document: Document) -> None:
+        if document.text.startswith(BOM):
+            message = "The file starts with a byte order mark (BOM), which Claude Code refuses here."
+            self.in_text("json-bom", document, 0, message, repair=Repair("replace", 0, 1))
+
+    def fits(self, rule: str, node: Node, shape: Shape, fix: str = "") -> bool:
+        """Whether `node` has `shape`. Each fault is reported."""
+        fits = True
+        for fault in shape.faults(node.value)[:MAX_FINDINGS_OF_A_RULE_IN_A_FILE]:
+            place = Node(node.document, (*node.path, *fault.path), None)
+            message = f"{place.label} {fault.problem}."
+            if fault.known is None:
+                self.at_value(rule, place, message, fix)
+            elif fault.path[-1] in self.config.known_keys:
+                continue
+            else:
+                allowed = f"Remove it. The keys are {', '.join(fault.known)}." if fault.is_fatal else ""
+                hint = did_you_mean(str(fault.path[-1]), fault.known, allowed)
+                self.at_key(rule if fault.is_fatal else "unknown-key", place, message, hint)
+            fits = fits and not fault.is_fatal
+        return fits
+
+    def _add(
+        self,
+        rule: str,
+        path: str,
+        document: Document | None,
+        offset: int,
+        message: str,
+        fix: str,
+        repair: Repair | None,
+    ) -> None:
+        severity = self.config.severity.get(rule, RULES[rule].severity)
+        found = self._found.setdefault((rule, path), {})
+        # Entries that share a folder lead to the same finding.
+        if severity == "off" or (offset, message) in found or self._is_ignored(rule, path):
+            return
+        if (
+            len(found) >= MAX_FINDINGS_OF_A_RULE_IN_A_FILE
+            and self.plugin == next(reversed(found.values())).plugin
+        ):
+            return
+        line, column = document.lines.position(offset) if document else (1, 1)
+        excerpt, caret = document.lines.excerpt(offset) if document else ("", 0)
+        if rule in ("mcp-insecure", "source-credentials") or without_credentials(excerpt) != excerpt:
+            excerpt = ""
+        found[offset, message] = Finding(
+            *(rule, cast(Severity, severity), self.plugin, path, line, column),
+            *(without_credentials(message), fix or RULES[rule].fix, excerpt, caret, repair),
+        )
+
+    def _is_ignored(self, rule: str, path: str) -> bool:
+        patterns = (pattern.removeprefix("./") for pattern in self.config.ignore.get(rule, ()))
+        return rule in self._ignored_rules or any(
+            fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern.rstrip('/')}/*")
+            for pattern in patterns
+        )
+
+
+def prefix_repair(node: Node) -> Repair:
+    """Puts ./ at the start of a string."""
+    inside_quote = node.document.locate(node.path).value_start + 1
+    return Repair("replace", inside_quote, inside_quote, "./")

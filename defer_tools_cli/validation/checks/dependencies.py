@@ -1,0 +1,45 @@
+"""Dependencies between plugins."""
+
+from defer_tools_cli import versions
+from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.dependencies import Dependency, dependencies_of
+from defer_tools_cli.spelling import did_you_mean
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.shapes import shown
+
+
+def check_dependencies(checker: Checker, plugin: Plugin, marketplace: Marketplace | None) -> None:
+    for dependency in dependencies_of(plugin):
+        if dependency.version and not versions.is_range(dependency.version):
+            message = f"{shown(dependency.version)} is not a version range."
+            checker.at_value(
+                "dependency-version", dependency.node["version"], message, "Write one such as ^1.2.0."
+            )
+        elif marketplace:
+            _check_met(checker, dependency, marketplace)
+
+
+def _check_met(checker: Checker, dependency: Dependency, marketplace: Marketplace) -> None:
+    node, name = dependency.node, dependency.name
+    if not dependency.is_within(marketplace):
+        if dependency.marketplace not in marketplace.allowed_marketplaces:
+            message = (
+                f"{name} is in {dependency.marketplace}, on which this marketplace allows no dependencies."
+            )
+            fix = f'Add "{dependency.marketplace}" to allowCrossMarketplaceDependenciesOn in the catalog.'
+            checker.at_value("dependency-missing", node, message, fix)
+        return
+    needed = marketplace.by_name.get(name)
+    if not needed:
+        renamed = marketplace.current_name(name)
+        is_small = len(marketplace.by_name) <= 500
+        hint = did_you_mean(name, marketplace.by_name) if is_small else ""
+        fix = f"It is now called {renamed}." if renamed in marketplace.by_name else hint
+        checker.at_value("dependency-missing", node, f"The marketplace has no plugin {name}.", fix)
+        return
+    wanted = dependency.stated_range
+    # A remote plugin's version is in its own manifest, out of sight.
+    if wanted and needed.is_present and not versions.satisfies(needed.version, wanted):
+        rule = "dependency-version" if dependency.version else "dependency-range-unenforced"
+        found = f"is at {needed.version}" if needed.version else "has no version"
+        checker.at_value(rule, node, f"{name} {found}, which does not satisfy {wanted}.")

@@ -1,0 +1,106 @@
+"""The fields that plugin.json and a catalog's entry share."""
+
+from defer_tools_cli import versions
+from defer_tools_cli.host import reserved
+from defer_tools_cli.marketplace.dependencies import WRITTEN_FORM
+from defer_tools_cli.marketplace.document import Node
+from defer_tools_cli.validation import shapes
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.checks.options import check_options
+from defer_tools_cli.validation.shapes import (
+    ANYTHING,
+    FILLED_TEXT,
+    OBJECT,
+    TEXT,
+    TEXT_OR_TEXTS,
+    TEXTS,
+    Either,
+    ListOf,
+    MapOf,
+    Record,
+    Shape,
+    each,
+    shown,
+)
+
+PERSON = Record({"name": FILLED_TEXT}, each(TEXT, "email url"))
+MONITORS = ListOf(
+    Record(
+        each(FILLED_TEXT, "name command description"),
+        {"when": shapes.matching('"always" or "on-skill-invoke:NAME"', "always|on-skill-invoke:.+")},
+        others="fatal",
+    )
+)
+_NAME = shapes.text_that("a plugin's or marketplace's name", reserved.is_well_formed)
+_DEPENDENCY = Either(
+    "a name or an object",
+    shapes.text_that('"name", "name@marketplace" or either with "@^range"', WRITTEN_FORM.fullmatch),
+    Record({"name": _NAME}, {"marketplace": _NAME, "version": TEXT}),
+)
+_COMMAND = Record({}, each(TEXT, "source content description argumentHint model") | {"allowedTools": TEXTS})
+_CONFIGURED = Either(
+    "a path, an object or a list of those", TEXT, OBJECT, ListOf(Either("a path or an object", TEXT, OBJECT))
+)
+_EXPERIMENTAL_TOO = {
+    "themes": TEXT_OR_TEXTS,
+    "monitors": Either("a path or a list of monitors", TEXT, MONITORS),
+}
+_EXPERIMENTAL = Record(
+    {},
+    _EXPERIMENTAL_TOO
+    | each(TEXT_OR_TEXTS, "outputStyles evals")
+    | {"syntaxHighlighting": Record({"hljsLanguages": shapes.LIST})},
+    others="ignored",
+)
+_ENGINES = Record({}, {"claude-code": shapes.text_that("a version range", versions.is_range)})
+_LENIENT = ("metadata", "engines", "binaries", "experimental")
+
+SHARED_FIELDS: dict[str, Shape] = (
+    each(TEXT, "$schema displayName version description repository license types")
+    | each(TEXT_OR_TEXTS, "skills agents outputStyles workflows")
+    | each(_CONFIGURED, "hooks mcpServers lspServers")
+    | each(OBJECT, "settings userConfig")
+    | dict.fromkeys(_LENIENT, ANYTHING)
+    | _EXPERIMENTAL_TOO
+    | {
+        "homepage": shapes.URL,
+        "author": PERSON,
+        "keywords": TEXTS,
+        "defaultEnabled": shapes.FLAG,
+        "dependencies": ListOf(_DEPENDENCY),
+        "commands": Either("a path, a list of paths or a map of commands", TEXT, TEXTS, MapOf(_COMMAND)),
+        "channels": ListOf(
+            Record({"server": FILLED_TEXT}, {"displayName": TEXT, "userConfig": OBJECT}, others="fatal")
+        ),
+    }
+)
+ENTRY_ONLY_FIELDS: dict[str, Shape] = each(TEXT, "category headersHelper") | {
+    "id": ANYTHING,
+    "tags": TEXTS,
+    "strict": shapes.FLAG,
+    "relevance": OBJECT,
+    "headers": shapes.TEXT_MAP,
+}
+
+
+def check_shared_fields(checker: Checker, rule: str, declaration: Node) -> None:
+    """What a field's type alone does not settle."""
+    for key in _LENIENT:
+        if declaration.has(key) and not isinstance(declaration.get(key), dict):
+            checker.at_value("ignored-key", declaration[key], f"{key} is not an object.", "Make it one.")
+    for key, shape in (("experimental", _EXPERIMENTAL), ("engines", _ENGINES)):
+        if isinstance(declaration.get(key), dict):
+            checker.fits(rule, declaration[key], shape)
+    for key in _EXPERIMENTAL_TOO:
+        if declaration.has(key):
+            fix = 'Move it into "experimental".'
+            checker.at_key("unknown-key", declaration[key], f"{key} does not belong at the top level.", fix)
+    for _, command in declaration["commands"].fields():
+        if isinstance(command.value, dict) and bool(command.get("source")) == bool(command.get("content")):
+            checker.at_key(rule, command, f"{command.label} needs either source or content, and not both.")
+    check_options(checker, declaration)
+
+
+def check_reserved_name(checker: Checker, name: Node) -> None:
+    if reserved.is_vendor_plugin(name.value) and not checker.is_vendor:
+        checker.at_value("plugin-name", name, f"The name {shown(name.value)} is reserved for Anthropic.")

@@ -1,0 +1,123 @@
+"""Components that stand where Claude Code does not look."""
+
+from defer_tools_cli.marketplace.catalog import MANIFEST, Plugin
+from defer_tools_cli.marketplace.components import (
+    HOOKS_FILE,
+    LSP_FILE,
+    MCP_FILE,
+    REPLACEABLE_FOLDERS,
+    SKILL_FILE,
+    Components,
+    declared,
+    picks_skills_from_root,
+)
+from defer_tools_cli.marketplace.frontmatter import Markdown
+from defer_tools_cli.marketplace.tree import below, join
+from defer_tools_cli.validation.checker import Checker
+
+_NOTES = ("readme", "license", "changelog", "contributing", "claude", "agents", "index")
+_OTHER_COMPONENTS = ("bin", "settings.json", "themes", "workflows")
+
+
+def check_layout(checker: Checker, plugin: Plugin, components: Components) -> None:
+    top = plugin.tree.entries(plugin.path(""))
+    markdown = {
+        "skills": components.skills,
+        "commands": components.commands,
+        "agents": components.agents,
+        "output-styles": components.styles,
+    }
+    configured = {HOOKS_FILE: components.hooks, MCP_FILE: components.mcp, LSP_FILE: components.lsp}
+    loaded = {path for paths in markdown.values() for path in paths}
+    is_empty = not loaded and not any(each.files or each.inline for each in configured.values())
+
+    for folder in components.skill_folders:
+        _check_skill_folder(checker, plugin, folder, loaded)
+    _check_overridden(checker, plugin, loaded)
+    if picks_skills_from_root(plugin):
+        return
+    for proper, found in configured.items():
+        if not found.files and not found.inline:
+            _check_misplaced_file(checker, plugin, proper)
+    # At the top of a repository, .claude/ is for those who work on it.
+    for hiding_place in (".claude-plugin", ".claude") if plugin.folder or is_empty else (".claude-plugin",):
+        for kind in markdown.keys() & plugin.tree.entries(plugin.path(hiding_place)):
+            if not markdown[kind]:
+                _check_hidden(checker, plugin, hiding_place, kind)
+    if "plugin.json" in top and not plugin.manifest:
+        _misplaced(checker, plugin.path("plugin.json"), MANIFEST)
+    if "CLAUDE.md" in top and (plugin.folder or plugin.manifest):
+        checker.at_path("file-not-loaded", plugin.path("CLAUDE.md"), "A plugin's CLAUDE.md is not loaded.")
+    if is_empty and not components.skills and "skill.md" in top:
+        _misplaced(checker, plugin.path("skill.md"), SKILL_FILE)
+    has_other = any(name in top for name in _OTHER_COMPONENTS) or components.monitors.files
+    if is_empty and not has_other and not any(node.get("dependencies") for node in plugin.declarations):
+        checker.at_path("plugin-empty", plugin.path(""), "Nothing in the plugin loads.")
+
+
+def _misplaced(checker: Checker, path: str, proper: str) -> None:
+    checker.at_path("component-misplaced", path, "Claude Code does not look here.", f"Move it to {proper}.")
+
+
+def _check_misplaced_file(checker: Checker, plugin: Plugin, proper: str) -> None:
+    name = proper.rpartition("/")[2].removeprefix(".")
+    for place in (name, f".claude-plugin/{name}", f".claude-plugin/{proper}"):
+        if plugin.tree.kind(plugin.path(place)) == "file":
+            _misplaced(checker, plugin.path(place), proper)
+
+
+def _check_hidden(checker: Checker, plugin: Plugin, hiding_place: str, kind: str) -> None:
+    for path, _ in plugin.tree.walk(plugin.path(f"{hiding_place}/{kind}")):
+        if path.endswith(f"/{SKILL_FILE}" if kind == "skills" else ".md"):
+            _misplaced(checker, path, below(plugin.path(hiding_place), path))
+
+
+def _check_skill_folder(checker: Checker, plugin: Plugin, folder: str, loaded: set[str]) -> None:
+    tree = plugin.tree
+    entries = tree.entries(folder)
+    if SKILL_FILE in entries:
+        return
+    for name, kind in entries.items():
+        path = join(folder, name)
+        if kind == "folder" and SKILL_FILE not in tree.entries(path):
+            _check_folder_without_skill(checker, plugin, path, loaded)
+        elif kind == "file" and name.endswith(".md") and path not in loaded and folder != plugin.folder:
+            _check_loose_file(checker, plugin, path, loaded)
+
+
+def _check_folder_without_skill(checker: Checker, plugin: Plugin, folder: str, loaded: set[str]) -> None:
+    found = [path for path, _ in plugin.tree.walk(folder) if path.lower().endswith("/skill.md")]
+    # One inside another skill is that skill's template.
+    skills = tuple(path[: -len(SKILL_FILE)] for path in found)
+    for path in found:
+        parent = path.rpartition("/")[0]
+        if path not in loaded and not parent.startswith(skills):
+            _misplaced(checker, path, f"skills/{parent.rpartition('/')[2]}/{SKILL_FILE}")
+
+
+def _check_loose_file(checker: Checker, plugin: Plugin, path: str, loaded: set[str]) -> None:
+    stem = path.removesuffix(".md")
+    name = stem.rpartition("/")[2]
+    if name.lower() in _NOTES or join(stem, SKILL_FILE) in loaded:
+        return
+    file = Markdown(plugin.tree, path)
+    if name.lower() == "skill":
+        _misplaced(checker, path, SKILL_FILE)
+    elif file.data or file.fault or not loaded:
+        _misplaced(checker, path, f"skills/{name}/{SKILL_FILE}")
+    else:
+        checker.at_path("file-not-loaded", path, f"Only a folder with a {SKILL_FILE} is a skill.")
+
+
+def _check_overridden(checker: Checker, plugin: Plugin, loaded: set[str]) -> None:
+    for key, folder in REPLACEABLE_FOLDERS.items():
+        if nodes := declared(plugin.declarations[:1], key):
+            paths = (path for path, _ in plugin.tree.walk(plugin.path(folder)))
+            lost = [
+                below(plugin.path(""), path) for path in paths if path.endswith(".md") and path not in loaded
+            ]
+            if lost:
+                more = f" and {len(lost) - 1} more" if lost[1:] else ""
+                checker.at_value(
+                    "default-overridden", nodes[0], f"Declaring {key} switches off {lost[0]}{more}."
+                )

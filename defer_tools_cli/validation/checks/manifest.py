@@ -1,0 +1,78 @@
+"""plugin.json, and how it agrees with the catalog's entry."""
+
+import re
+
+from defer_tools_cli.host import reserved
+from defer_tools_cli.marketplace.document import JsonDocument, Node
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.checks.fields import (
+    ENTRY_ONLY_FIELDS,
+    SHARED_FIELDS,
+    check_reserved_name,
+    check_shared_fields,
+)
+from defer_tools_cli.validation.shapes import ANYTHING, FILLED_TEXT, Record, each, shown
+
+_LISTING = "icon screenshots classification privacyPolicyUrl documentationUrl supportUrl termsOfServiceUrl"
+_MANIFEST = Record(
+    {"name": FILLED_TEXT},
+    SHARED_FIELDS | each(ANYTHING, _LISTING) | dict.fromkeys(ENTRY_ONLY_FIELDS, ANYTHING),
+    others="ignored",
+)
+_STRICT_COMPONENTS = ("commands", "agents", "skills", "hooks", "outputStyles")
+
+
+def check_manifest(checker: Checker, manifest: JsonDocument, entry: Node | None) -> None:
+    if not checker.readable(manifest):
+        return
+    root = manifest.root
+    checker.fits("manifest-field", root, _MANIFEST)
+    if not isinstance(root.value, dict):
+        return
+    check_shared_fields(checker, "manifest-field", root)
+    for key in ENTRY_ONLY_FIELDS.keys() & root.value:
+        checker.at_key(
+            "ignored-key", root[key], f"{key} has no effect in plugin.json.", "Move it to the entry."
+        )
+    for key in ("version", "description", "author"):
+        if root.value.get(key, "") == "":
+            checker.at_value("manifest-incomplete", root, f"plugin.json has no {key}.")
+    if root.text("name"):
+        _check_name(checker, root["name"])
+    if entry:
+        _check_agreement(checker, root, entry)
+
+
+def _check_name(checker: Checker, node: Node) -> None:
+    name: str = node.value
+    check_reserved_name(checker, node)
+    if re.search(r"[ \x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", name):
+        checker.at_value("plugin-name", node, f"The name {shown(name)} has a space or a control character.")
+    elif not reserved.is_kebab_case(name):
+        checker.at_value("plugin-name-style", node, f"The name {shown(name)} is not kebab-case.")
+    elif len(name) > reserved.LONGEST_PLUGIN_NAME:
+        checker.at_value(
+            "plugin-name-style", node, f"The name is over {reserved.LONGEST_PLUGIN_NAME} characters."
+        )
+    elif reserved.mentions_vendor(name) and not reserved.is_vendor_plugin(name) and not checker.is_vendor:
+        checker.at_value(
+            "plugin-name-style", node, f"The name {name} reads as Anthropic's.", "Leave that word out."
+        )
+
+
+def _check_agreement(checker: Checker, manifest: Node, entry: Node) -> None:
+    for key in ("name", "version"):
+        if entry.text(key) and manifest.text(key) and entry.text(key) != manifest.text(key):
+            listed, actual = shown(entry.get(key)), shown(manifest.get(key))
+            message = f"The entry's {key} is {listed}, but plugin.json has {actual}."
+            checker.at_value("entry-mismatch", entry[key], message)
+    components = [key for key in _STRICT_COMPONENTS if entry.has(key)]
+    if components and entry.get("strict") is False:
+        message = (
+            f"The entry is not strict and lists {', '.join(components)}, yet the plugin has a plugin.json."
+        )
+        checker.at_value("entry-conflict", entry["strict"], message)
+    for key in ("mcpServers", "lspServers"):
+        if entry.get(key) and entry.get(key) != manifest.get(key):
+            message = f"The entry's {key} are ignored, because the plugin has a plugin.json."
+            checker.at_key("entry-component-ignored", entry[key], message)

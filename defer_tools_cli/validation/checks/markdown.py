@@ -1,0 +1,100 @@
+"""The frontmatter of skills, commands, agents and output styles."""
+
+import posixpath
+import re
+
+from defer_tools_cli.host import names
+from defer_tools_cli.marketplace.catalog import Plugin
+from defer_tools_cli.marketplace.components import Components
+from defer_tools_cli.marketplace.frontmatter import Markdown
+from defer_tools_cli.marketplace.tree import below, holds
+from defer_tools_cli.validation import shapes
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.checks.hooks import check_events
+from defer_tools_cli.validation.checks.matchers import check_tool_names
+from defer_tools_cli.validation.shapes import ANYTHING, NULL, TEXT, Either, Record, Shape
+
+_TEXT_FIELDS: dict[str, Shape] = {
+    "name": Either("a string", TEXT, NULL),
+    "description": Either("text", TEXT, shapes.NUMBER, shapes.FLAG, NULL),
+}
+_TOOLS = {"allowed-tools": Either("a string or a list of strings", TEXT, shapes.TEXTS, NULL)}
+_SHELL = shapes.text_that(
+    "bash or powershell", lambda shell: shell.strip().lower() in ("bash", "powershell", "")
+)
+_SKILL = Record(
+    {},
+    dict.fromkeys(names.SKILL_KEYS, ANYTHING)
+    | _TEXT_FIELDS
+    | _TOOLS
+    | {
+        "shell": Either(_SHELL.expected, _SHELL, NULL),
+        "hooks": Either("a map of events", shapes.OBJECT, NULL),
+    },
+)
+_AGENT = Record(
+    {}, dict.fromkeys(names.AGENT_KEYS | names.IGNORED_AGENT_KEYS, ANYTHING) | _TEXT_FIELDS | _TOOLS
+)
+_STYLE = Record({}, dict.fromkeys(names.STYLE_KEYS, ANYTHING))
+_TOOL_KEYS = ("allowed-tools", "disallowed-tools", "tools", "disallowedTools")
+_LATE = re.compile(r"\ufeff?\s*(?:<!--.*?-->\s*|#[^\n]*\n\s*)?(---)[ \t\r]*\n[\w-]+:", re.DOTALL)
+_LATE_WITHIN = 2000
+
+
+def check_markdown(checker: Checker, plugin: Plugin, components: Components) -> None:
+    for path in (*components.skills, *components.commands):
+        if file := _read(checker, plugin, path, _SKILL):
+            check_events(checker, plugin, file.root["hooks"])
+            if not isinstance(file.data.get("metadata"), dict | None):
+                checker.at_key("ignored-key", file.root["metadata"], "metadata is not a map.", "Make it one.")
+    for path in components.styles:
+        _read(checker, plugin, path, _STYLE)
+    _check_agents(checker, plugin, components.agents)
+
+
+def _check_agents(checker: Checker, plugin: Plugin, paths: list[str]) -> None:
+    first_with: dict[tuple[str, str], str] = {}
+    for path in paths:
+        file = _read(checker, plugin, path, _AGENT)
+        if not file:
+            continue
+        for key in names.IGNORED_AGENT_KEYS.intersection(file.data):
+            fix = "Call it `tools`." if key == "allowed-tools" else ""
+            checker.at_key("ignored-key", file.root[key], f"{key} has no effect on a plugin's agent.", fix)
+        folder, filename = posixpath.split(path)
+        name = file.root.text("name") or filename.removesuffix(".md")
+        # A subfolder of agents/ becomes part of the name.
+        subfolder = below(plugin.path("agents"), folder) if holds(plugin.path("agents"), folder) else ""
+        first = first_with.setdefault((subfolder, name), path)
+        if first != path:
+            checker.at_key("agent-duplicate", file.root["name"], f"{first} is called {name} too.")
+
+
+def _read(checker: Checker, plugin: Plugin, path: str, shape: Record) -> Markdown | None:
+    """The file, if it has frontmatter that parses."""
+    file = Markdown(plugin.tree, path)
+    if not checker.readable(file, "frontmatter-syntax"):
+        return None
+    if file.data is None:
+        if file.is_unclosed:
+            checker.in_text(
+                "frontmatter-syntax", file, 0, "The frontmatter is never closed.", "End it with ---."
+            )
+        elif late := _LATE.match(file.text[:_LATE_WITHIN]):
+            message = "The frontmatter does not start the file."
+            checker.in_text(
+                "frontmatter-syntax", file, late.start(1), message, "Remove what stands before it."
+            )
+        elif shape is not _STYLE:
+            checker.in_text("description-missing", file, 0, "The file has no frontmatter.")
+        return None
+    checker.fits("frontmatter-field", file.root, shape)
+    if "description" not in file.data and shape is not _STYLE:
+        checker.in_text("description-missing", file, 0, "The frontmatter has no description.")
+    for key in _TOOL_KEYS:
+        if key in file.data:
+            listed = " ".join(file.root[key].strings()) or file.root.text(key)
+            check_tool_names(
+                checker, file.root[key], re.findall(r"[\w-]+", re.sub(r"\([^)]*\)?", " ", listed))
+            )
+    return file

@@ -1,0 +1,74 @@
+"""MCP servers."""
+
+import re
+
+from defer_tools_cli.addresses import is_loopback
+from defer_tools_cli.marketplace.catalog import Plugin
+from defer_tools_cli.marketplace.components import Components
+from defer_tools_cli.marketplace.document import Node
+from defer_tools_cli.validation import shapes
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.checks import options, scripts
+from defer_tools_cli.validation.shapes import TEXT, TEXT_MAP, Record
+from defer_tools_cli.validation.shell import ROOT
+
+_COMMON = {"type": TEXT, "timeout": shapes.POSITIVE_WHOLE, "alwaysLoad": shapes.FLAG}
+_LOCAL = Record({"command": shapes.FILLED_TEXT}, _COMMON | {"args": shapes.TEXTS, "env": TEXT_MAP})
+_OAUTH = Record({}, {"clientId": TEXT, "callbackPort": shapes.POSITIVE_WHOLE, "scopes": shapes.FILLED_TEXT})
+_REMOTE = Record(
+    {"url": shapes.text_that("an absolute URL", lambda url: not url or "${" in url or shapes.is_url(url))},
+    _COMMON | {"headers": TEXT_MAP, "headersHelper": TEXT, "oauth": _OAUTH},
+)
+_TYPES = {"stdio": _LOCAL} | shapes.each(_REMOTE, "http streamable-http sse ws")
+_UNKNOWN = Record({"type": shapes.one_of(*_TYPES)})
+_SECRET_HEADER = re.compile(r"authorization|token|secret|password|api[-_]?key", re.IGNORECASE)
+_SECRET_VALUE = re.compile(r"[\w+/=.-]{16,}")
+
+
+def check_mcp(checker: Checker, plugin: Plugin, components: Components) -> None:
+    for file in components.mcp.files:
+        checker.forbid_bom(file)
+        checker.readable(file)
+    for servers in components.mcp_maps:
+        if not servers.document.fault and checker.fits("mcp-invalid", servers, shapes.OBJECT):
+            for name, server in servers.fields():
+                _check_server(checker, plugin, name, server)
+
+
+def _check_server(checker: Checker, plugin: Plugin, name: str, server: Node) -> None:
+    if server.has("url") and not server.has("type") and not server.has("command"):
+        checker.at_key("mcp-invalid", server, f"{server.label} has a url but no type.", 'Add "type": "http".')
+        return
+    shape = _TYPES.get(server.text("type"), _UNKNOWN) if server.has("type") else _LOCAL
+    is_wrapper = name.lower().endswith("servers") and not server.has("command")
+    fix = 'Only a file has a wrapper, and it is called "mcpServers".' if is_wrapper else ""
+    if not checker.fits("mcp-invalid", server, shape, fix):
+        return
+    options.check_references(checker, plugin, server)
+    if shape is _REMOTE:
+        _check_exposure(checker, server)
+    elif _holds_arguments(plugin, server.text("command")):
+        message = f"{shapes.shown(server.get('command'))} is taken for one program's name."
+        checker.at_value("mcp-invalid", server["command"], message, "Move the arguments to `args`.")
+    else:
+        scripts.check_program(checker, plugin, server)
+
+
+def _holds_arguments(plugin: Plugin, command: str) -> bool:
+    first, space, rest = re.sub(r"\$\{[^}$]*:-[^}$]*\}", "$", command).partition(" ")
+    if first.startswith(f"{ROOT}/"):
+        return bool(space) and plugin.tree.kind(plugin.path(first.removeprefix(f"{ROOT}/"))) == "file"
+    # An absolute path may have spaces.
+    is_path = first.startswith(("/", "$", "~")) or first[1:3] in (":\\", ":/")
+    return bool(space) and (not is_path or rest.startswith(("-", ROOT)))
+
+
+def _check_exposure(checker: Checker, server: Node) -> None:
+    url = server.text("url")
+    host = shapes.host_of(url)
+    if url.lower().startswith(("http://", "ws://")) and "$" not in host and not is_loopback(host):
+        checker.at_value("mcp-insecure", server["url"], f"{host} is reached without TLS.", "Use https.")
+    for name, header in server["headers"].fields():
+        if _SECRET_HEADER.search(name) and "${" not in header.value and _SECRET_VALUE.search(header.value):
+            fix = "Take it from ${VARIABLE} or a sensitive option."
+            checker.at_key("mcp-insecure", header, f"The header {name} looks like a literal secret.", fix)

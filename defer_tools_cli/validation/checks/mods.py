@@ -1,0 +1,188 @@
+"""Mods: what Claude Code checks in a module before it runs it."""
+
+import posixpath
+from typing import TYPE_CHECKING
+
+from defer_tools_cli.files import decode, encode
+from defer_tools_cli.host import names
+from defer_tools_cli.marketplace import typescript
+from defer_tools_cli.marketplace.catalog import Plugin
+from defer_tools_cli.marketplace.document import Document, Node
+from defer_tools_cli.marketplace.tree import holds
+from defer_tools_cli.marketplace.typescript import descendants, parts, text_of
+from defer_tools_cli.spelling import did_you_mean, near_miss
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.shapes import shown
+
+if TYPE_CHECKING:
+    from tree_sitter import Node as Syntax
+
+_FUNCTIONS = ("arrow_function", "function_expression", "function_declaration")
+_NAMESPACES = frozenset(event.partition(".")[0] for event in names.MOD_EVENTS)
+_CLASSIC_EVENTS = frozenset(f"classic.{event}" for event in names.HOOK_EVENTS)
+
+
+def check_modules(checker: Checker, plugin: Plugin, modules: list[Node]) -> None:
+    for extra in modules[1:]:
+        checker.at_value(
+            "mod-module", extra, "A plugin can have only one module.", "Import it from the first."
+        )
+    for module in modules:
+        if not isinstance(module.value, str):
+            continue
+        path = _beside(module.document.path, module.value)
+        if not module.value.endswith(names.MOD_SUFFIXES):
+            checker.at_value("mod-module", module, f"{shown(module.value)} is not a .ts or .js file.")
+        elif not _is_file_of(plugin, path):
+            checker.at_value("mod-module", module, f"The plugin has no file {path}.")
+        else:
+            _check_with_imports(checker, plugin, path)
+
+
+def _beside(file: str, relative: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(file), relative))
+
+
+def _is_file_of(plugin: Plugin, path: str) -> bool:
+    return holds(plugin.folder or "", path) and plugin.tree.kind(path) not in (None, "folder")
+
+
+def _check_with_imports(checker: Checker, plugin: Plugin, entry: str) -> None:
+    pending, seen = [entry], set()
+    while pending:
+        path = pending.pop()
+        if path in seen:
+            continue
+        seen.add(path)
+        document = Document(plugin.tree, path)
+        if not checker.readable(document):
+            continue
+        module = _Module(checker, plugin, document)
+        if error := typescript.first_error(module.root):
+            module.report("mod-code", error, "The module has a syntax error.")
+            continue
+        pending += module.check_imports()
+        if path == entry:
+            module.check_register()
+
+
+class _Module:
+    def __init__(self, checker: Checker, plugin: Plugin, document: Document) -> None:
+        self.checker, self.plugin, self.document = checker, plugin, document
+        self.source = encode(document.text)
+        self.root = typescript.parse(self.source, jsx=not document.path.endswith("ts"))
+
+    def report(self, rule: str, place: "Syntax", message: str, fix: str = "") -> None:
+        self.checker.in_text(rule, self.document, len(decode(self.source[: place.start_byte])), message, fix)
+
+    def check_imports(self) -> list[str]:
+        """Report bad imports, and give the files that the others lead to."""
+        found = []
+        for statement in parts(self.root):
+            source = statement.child_by_field_name("source")
+            if not source or any(child.type == "type" for child in statement.children):
+                continue
+            name = typescript.literal(source) or ""
+            if name.startswith("."):
+                found.append(self._imported_file(source, name))
+            elif name.partition("/")[0] != "claude-code":
+                fix = "A mod has no Node and no packages: use `$`, or import a file of the plugin."
+                self.report("mod-code", source, f"A mod cannot import {shown(name)}.", fix)
+        for call in _calls(self.root, "import"):
+            if call.parent and call.parent.type not in ("type_query", "type_annotation"):
+                self.report("mod-code", call, "A mod cannot use import().", "Import it at the top.")
+        return [path for path in found if path]
+
+    def _imported_file(self, source: "Syntax", name: str) -> str | None:
+        path = _beside(self.document.path, name)
+        stems = (path, path.removesuffix("js").removesuffix("."), f"{path}/index")
+        candidates = [path, *(stem + suffix for stem in stems for suffix in names.MOD_SUFFIXES)]
+        found = next((each for each in candidates if _is_file_of(self.plugin, each)), None)
+        if found and found.endswith(names.MOD_SUFFIXES):
+            return found
+        self.report(
+            "mod-code", source, f"{shown(name)} is not a TypeScript or JavaScript file of the plugin."
+        )
+        return None
+
+    def check_register(self) -> None:
+        register = typescript.top_level_value(self.root, self._exported_as_register() or "")
+        if not register or register.type not in _FUNCTIONS:
+            fix = "Write `export const register: Register = (on) => {...}`."
+            self.report("mod-code", self.root, "The module exports no function called register.", fix)
+            return
+        unmatched: set[str] = set()
+        for call in _calls(register, _first_parameter(register)):
+            arguments = parts(call.child_by_field_name("arguments"))
+            event = self._checked_event(arguments[0]) if arguments else None
+            if event and len(arguments) == 2:
+                if event in unmatched:
+                    message = f"{event} is registered twice with no matcher."
+                    self.report("mod-event", call, message, "Join the two hooks.")
+                unmatched.add(event)
+            hook = typescript.unwrapped(arguments[-1]) if arguments else None
+            if hook and hook.type == "identifier":
+                hook = typescript.top_level_value(self.root, text_of(hook))
+            if hook and hook.type in _FUNCTIONS:
+                self._check_engine_use(hook)
+
+    def _exported_as_register(self) -> str | None:
+        for statement in parts(self.root):
+            is_own = statement.type == "export_statement" and not statement.child_by_field_name("source")
+            if not is_own or any(child.type == "default" for child in statement.children):
+                continue
+            for node in (node for outer in parts(statement) for node in (outer, *parts(outer))):
+                name = node.child_by_field_name("name")
+                if text_of(node.child_by_field_name("alias") or name) == "register":
+                    return text_of(name)
+        return None
+
+    def _checked_event(self, argument: "Syntax") -> str | None:
+        event = typescript.literal(typescript.unwrapped(argument) or argument)
+        if event is None:
+            self.report("mod-event", argument, "The event is not a string literal.", "Write the name out.")
+            return None
+        name = event.removeprefix("!")
+        known = names.MOD_EVENTS | _CLASSIC_EVENTS | self.checker.config.known_events
+        if name in known or "*" in name:
+            return event
+        namespace, dot, _ = name.partition(".")
+        if not dot or namespace in _NAMESPACES:
+            self.report("mod-event", argument, f"{shown(name)} is not an event.", did_you_mean(name, known))
+        elif namespace == "classic" or near_miss(name, known, 0.9):
+            self.report("mod-event-unheard", argument, f"Nothing raises {name}.", did_you_mean(name, known))
+        return event
+
+    def _check_engine_use(self, hook: "Syntax") -> None:
+        engine = _first_parameter(hook)
+        for node in descendants(hook):
+            field = {"variable_declarator": "value", "assignment_expression": "right"}.get(node.type)
+            value = typescript.unwrapped(node.child_by_field_name(field)) if field else None
+            if not value or value.type not in ("identifier", "member_expression"):
+                continue
+            steps = text_of(value).replace("?", "").split(".")
+            is_plain_value = len(steps) == 3 and steps[1] == "plugin"
+            if (
+                steps[0] == engine
+                and len(steps) <= 3
+                and all(map(str.isidentifier, steps[1:]))
+                and not is_plain_value
+            ):
+                fix = f"Write each call in full, as {engine}.session.usage(...)."
+                self.report("mod-code", value, f"{text_of(value)} is put in a variable.", fix)
+
+
+def _first_parameter(function: "Syntax") -> str:
+    listed = parts(function.child_by_field_name("parameters"))
+    first = listed[0].child_by_field_name("pattern") if listed else function.child_by_field_name("parameter")
+    return text_of(first)
+
+
+def _calls(scope: "Syntax", name: str) -> list["Syntax"]:
+    calls = (node for node in descendants(scope) if node.type == "call_expression")
+    functions = ((call, call.child_by_field_name("function")) for call in calls)
+    return [
+        call
+        for call, function in functions
+        if function and function.type in ("identifier", "import") and text_of(function) == name
+    ]

@@ -1,0 +1,99 @@
+"""Whether remote sources exist."""
+
+import shutil
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from urllib.parse import quote
+
+import httpx
+
+from defer_tools_cli import git, versions
+from defer_tools_cli.addresses import is_git_url
+from defer_tools_cli.marketplace.catalog import Plugin
+from defer_tools_cli.marketplace.remote import Remote, remote_of
+from defer_tools_cli.marketplace.tree import normalized
+from defer_tools_cli.progress import Progress
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.shapes import is_url
+
+TIMEOUT_SECONDS = 20
+_AT_ONCE = 12
+
+
+def check_online(checker: Checker, plugins: list[Plugin], progress: Progress) -> None:
+    remotes = [(plugin, remote) for plugin in plugins if (remote := remote_of(plugin))]
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        asked = {pool.submit(_problem, remote): (plugin, remote) for plugin, remote in remotes}
+        for done, answer in enumerate(as_completed(asked), 1):
+            progress(done, len(asked))
+            if problem := answer.result():
+                plugin, remote = asked[answer]
+                checker.plugin = plugin.name
+                checker.at_value("source-unreachable", remote.node, f"{remote}: {problem.rstrip('.')}.")
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _problem(remote: Remote) -> str | None:
+    origin = remote.origin
+    try:
+        if remote.type == "npm":
+            return _npm_problem(remote)
+        if remote.type == "archive" and is_url(remote.address):
+            with httpx.stream(
+                "GET", remote.address, timeout=TIMEOUT_SECONDS, follow_redirects=True
+            ) as response:
+                return _status_problem(response)
+        if origin and is_git_url(origin.location):
+            return _git_problem(origin.location, origin.ref, remote.pin, normalized(origin.path) or "")
+    except git.GitError as error:
+        return error.cause
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        return str(error) or type(error).__name__
+    return None
+
+
+def _status_problem(response: httpx.Response) -> str | None:
+    return None if response.is_success else f"the server answers {response.status_code}"
+
+
+def _git_problem(url: str, ref: str, pin: str, path: str) -> str | None:
+    refs = git.remote_refs(url, TIMEOUT_SECONDS)
+    commit = pin or git.commit_of(ref or "HEAD", refs)
+    if not commit or (ref and not git.commit_of(ref, refs)):
+        return f"there is no ref {ref or 'HEAD'}"
+    if commit in refs.values() and not path:
+        return None
+    with tempfile.TemporaryDirectory(prefix="dtm-online-") as folder:
+        git.fetch(url, commit, folder, TIMEOUT_SECONDS, trees_only=True)
+        if git.ask("cat-file", "-t", f"{commit}:{path}", cwd=folder) != "tree":
+            return f"there is no folder {path}"
+    return None
+
+
+def _npm_problem(remote: Remote) -> str | None:
+    registry = remote.node.text("registry") or _default_registry()
+    url = f"{registry.rstrip('/')}/{quote(remote.address, safe='@')}"
+    response = httpx.get(url, timeout=TIMEOUT_SECONDS, follow_redirects=True)
+    wanted = remote.node.text("version")
+    if not response.is_success or not wanted:
+        return _status_problem(response)
+    package = response.json()
+    published, tags = (
+        package.get(key) or {} if isinstance(package, dict) else {} for key in ("versions", "dist-tags")
+    )
+    if wanted in tags or any(versions.satisfies(str(version), wanted) for version in published):
+        return None
+    return f"no version satisfies {wanted}"
+
+
+def _default_registry() -> str:
+    """The one that the user's npm would ask, as Claude Code installs through npm."""
+    npm = shutil.which("npm")
+    if not npm:
+        raise ValueError("there is no npm on PATH to name its registry")
+    with tempfile.TemporaryDirectory(prefix="dtm-online-") as folder:
+        command = [npm, "config", "get", "registry"]
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.strip()

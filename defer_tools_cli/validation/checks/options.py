@@ -1,0 +1,74 @@
+"""userConfig, and the places that refer to it."""
+
+import json
+import re
+
+from defer_tools_cli.marketplace.catalog import Plugin
+from defer_tools_cli.marketplace.document import Node
+from defer_tools_cli.spelling import did_you_mean
+from defer_tools_cli.validation import shapes
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.shapes import Either, ListOf, Record, each
+
+_REFERENCE = re.compile(r"\$\{user_config\.([^}$]+)\}")
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_OPTION = Record(
+    {"type": shapes.one_of("string", "number", "boolean", "directory", "file")}
+    | each(shapes.TEXT, "title description"),
+    each(shapes.FLAG, "required sensitive multiple")
+    | each(shapes.NUMBER, "min max")
+    | {
+        "default": Either(
+            "a string, number, boolean or list of strings",
+            shapes.TEXT,
+            shapes.NUMBER,
+            shapes.FLAG,
+            shapes.TEXTS,
+        ),
+        "options": ListOf(shapes.FILLED_TEXT, "a non-empty list of strings", bool),
+    },
+    others="fatal",
+)
+
+
+def check_options(checker: Checker, declaration: Node) -> None:
+    for key, option in _options_in(declaration):
+        if not _IDENTIFIER.fullmatch(key):
+            message = f"The option name {shapes.shown(key)} is not an identifier."
+            checker.at_key(
+                "option-invalid", option, message, "Use letters, digits and _, with no digit first."
+            )
+        if not checker.fits("option-invalid", option, _OPTION) or not option.has("options"):
+            continue
+        if option.get("type") != "string" or option.get("multiple") or option.get("sensitive"):
+            problem = "needs a string option that is neither multiple nor sensitive"
+        elif option.has("default") and option.get("default") not in option.get("options"):
+            problem = "does not hold the default"
+        elif not option.has("default") and not option.get("required"):
+            problem = "needs a default, or `required: true`"
+        else:
+            continue
+        checker.at_key("option-invalid", option["options"], f"{option['options'].label} {problem}.")
+
+
+def references_in(node: Node) -> list[str]:
+    return _REFERENCE.findall(json.dumps(node.value)) if "user_config." in node.document.text else []
+
+
+def check_references(checker: Checker, plugin: Plugin, node: Node) -> dict[str, Node]:
+    """Report undeclared options in `node`, and give the declared ones that it uses."""
+    names = references_in(node)
+    # A remote plugin's own manifest may declare them.
+    if not names or plugin.folder is None or (plugin.manifest and plugin.manifest.fault):
+        return {}
+    declared = dict(pair for declaration in plugin.declarations for pair in _options_in(declaration))
+    for name in names:
+        if name not in declared:
+            message = f"{node.label} uses the option {name}, which userConfig does not declare."
+            checker.at_value("option-reference", node, message, did_you_mean(name, declared))
+    return {name: declared[name] for name in names if name in declared}
+
+
+def _options_in(declaration: Node) -> list[tuple[str, Node]]:
+    owners = [declaration, *declaration["channels"].items()] if declaration.has("channels") else [declaration]
+    return [pair for owner in owners if owner.has("userConfig") for pair in owner["userConfig"].fields()]

@@ -1,0 +1,121 @@
+"""Where an entry's plugin comes from."""
+
+import re
+
+from defer_tools_cli.addresses import OWNER_REPO, is_git_url, is_loopback, without_credentials
+from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.document import Node
+from defer_tools_cli.marketplace.tree import join, normalized
+from defer_tools_cli.validation import shapes
+from defer_tools_cli.validation.checker import Checker, prefix_repair
+from defer_tools_cli.validation.shapes import TEXT, Record, Shape, matching, shown, text_that
+
+_METADATA_HOSTS = ("metadata.google.internal", "fd00:ec2::254", "100.100.100.200", "0.0.0.0", "::")
+
+
+def is_archive_url(url: str) -> bool:
+    """Whether Claude Code would fetch an archive from `url`."""
+    host = shapes.host_of(url)
+    is_internal = is_loopback(host) or host in _METADATA_HOSTS or re.match(r"169\.254\.[0-9.]+$|fe80:", host)
+    return url.lower().startswith("https://") and shapes.is_url(url) and not is_internal
+
+
+_GIT = {"source": TEXT, "ref": TEXT, "sha": matching("40 lower-case hex digits", "[0-9a-f]{40}")}
+_TYPES: dict[str, Shape] = {
+    "github": Record({"repo": text_that("owner/repo", OWNER_REPO.fullmatch)}, _GIT),
+    "url": Record({"url": text_that("a git address", is_git_url)}, _GIT),
+    "git-subdir": Record(
+        {
+            "url": text_that(
+                "a git address or owner/repo", lambda url: is_git_url(url) or OWNER_REPO.fullmatch(url)
+            ),
+            "path": text_that(
+                "a folder in the repository", lambda path: path and ".." not in re.split(r"[/\\]", path)
+            ),
+        },
+        _GIT,
+    ),
+    "npm": Record(
+        {"package": text_that("an npm package", lambda name: name and ".." not in name)},
+        {
+            "source": TEXT,
+            "version": TEXT,
+            "registry": text_that(
+                "an http(s) URL", lambda url: url.startswith(("http://", "https://")) and shapes.is_url(url)
+            ),
+        },
+    ),
+    "archive": Record(
+        {
+            "url": text_that(
+                "an https URL on a host that is not loopback, link-local or for metadata", is_archive_url
+            )
+        },
+        {"source": TEXT, "sha256": matching("64 hex digits", "[0-9a-fA-F]{64}")},
+    ),
+    "command": Record(
+        {
+            "command": matching(
+                "1 to 500 printable ASCII characters, with no four spaces in a row", "(?!.*    )[ -~]{1,500}"
+            )
+        },
+        {
+            "source": TEXT,
+            "timeout": Shape(
+                (int, float), "whole seconds, from 1 to 600", lambda time: 0 < time <= 600 and time % 1 == 0
+            ),
+            "mode": shapes.one_of("copy", "link"),
+        },
+    ),
+}
+_UNKNOWN = Record({"source": shapes.one_of(*_TYPES)})
+_HINTS = {"git": 'Use the type "url".'} | dict.fromkeys(
+    ("local", "directory"), 'Write a path: "source": "./folder".'
+)
+_PINS = dict.fromkeys(("github", "url", "git-subdir"), "sha") | {"archive": "sha256"}
+
+
+def check_source(checker: Checker, marketplace: Marketplace, plugin: Plugin, source: Node) -> None:
+    if isinstance(source.value, str):
+        _check_relative(checker, marketplace, plugin, source)
+    elif isinstance(source.value, dict):
+        kind = source.text("source")
+        checker.fits("source-invalid", source, _TYPES.get(kind, _UNKNOWN), _HINTS.get(kind, ""))
+        if kind in _PINS and not source.has(_PINS[kind]):
+            checker.at_value("source-unpinned", source, f"The source has no {_PINS[kind]}.")
+        if without_credentials(source.text("url")) != source.text("url"):
+            checker.at_value("source-credentials", source["url"], "The address holds credentials.")
+
+
+def _check_relative(checker: Checker, marketplace: Marketplace, plugin: Plugin, source: Node) -> None:
+    text: str = source.value
+    tree, plugin_root = marketplace.tree, marketplace.plugin_root
+    is_bare = plugin_root is not None and "/" not in text
+    under_root = join(plugin_root, normalized(text) or "") if plugin_root else None
+    if "\\" in text:
+        checker.at_value(
+            "source-invalid", source, f"{shown(text)} has a backslash.", "Write / on every system."
+        )
+    elif plugin.folder is None:
+        message = f"{shown(text)} is not a path inside the marketplace."
+        checker.at_value(
+            "source-invalid", source, message, "Start at the folder that holds .claude-plugin, with ./"
+        )
+    elif not text.startswith("./") and text != "." and not is_bare:
+        is_plain = plugin.is_present and not (under_root and tree.kind(under_root))
+        is_remote = not plugin.is_present and (is_git_url(text) or OWNER_REPO.fullmatch(text))
+        fix = (
+            'A remote source is an object, such as {"source": "github", "repo": "owner/repo"}.'
+            if is_remote
+            else ""
+        )
+        repair = prefix_repair(source) if is_plain else None
+        checker.at_value("source-prefix", source, f"{shown(text)} does not start with ./", fix, repair)
+    elif tree.kind(plugin.folder) is not None and not plugin.is_present:
+        checker.at_value("source-missing", source, f"{shown(text)} is not a folder.")
+    elif not plugin.is_present:
+        other = tree.in_other_case(plugin.folder)
+        fix = f"Mind the letter case: it is ./{other}." if other else ""
+        if under_root and tree.kind(under_root):
+            fix = f"pluginRoot applies to bare names alone. Write ./{under_root}."
+        checker.at_value("source-missing", source, f"There is no folder {plugin.folder}.", fix)

@@ -1,0 +1,37 @@
+"""The lists in defer-tools."""
+
+from defer_tools_cli.files import UnreadableError
+from defer_tools_cli.host import names
+from defer_tools_cli.marketplace.catalog import Plugin
+from defer_tools_cli.marketplace.document import Document
+from defer_tools_cli.spelling import did_you_mean
+from defer_tools_cli.toollist.arrays import DEFERRED, KEPT, MODULE, read_array
+from defer_tools_cli.toollist.known import is_mcp_tool
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.shapes import shown
+
+
+def check_tool_lists(checker: Checker, plugin: Plugin) -> None:
+    document = Document(plugin.tree, plugin.path(MODULE))
+    if document.fault or DEFERRED not in document.text:
+        return
+    try:
+        listed = [*read_array(document.text, DEFERRED), *read_array(document.text, KEPT)]
+    except UnreadableError as error:
+        if "syntax error" not in error.reason:
+            checker.unreadable("tool-list-name", document, error)
+        return
+    seen = set()
+    for each in listed:
+        if each.name == names.TOOL_SEARCH:
+            checker.in_text("tool-list-invalid", document, each.offset, "ToolSearch is listed.")
+        elif each.name in seen:
+            checker.in_text(
+                "tool-list-name", document, each.offset, f"{each.name} is listed twice.", "Remove one."
+            )
+        elif each.name not in checker.tools and not is_mcp_tool(each.name):
+            message = f"dtm knows no tool {shown(each.name)}."
+            checker.in_text(
+                "tool-list-name", document, each.offset, message, did_you_mean(each.name, checker.tools)
+            )
+        seen.add(each.name)

@@ -1,0 +1,103 @@
+"""Running every check on a target."""
+
+import os
+from collections.abc import Collection
+from dataclasses import replace
+
+from defer_tools_cli.files import UnreadableError
+from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.components import read_components
+from defer_tools_cli.marketplace.config import Config, read_config
+from defer_tools_cli.marketplace.tree import Tree
+from defer_tools_cli.progress import Progress, unreported
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.checks import catalog, fields, hooks
+from defer_tools_cli.validation.checks.dependencies import check_dependencies
+from defer_tools_cli.validation.checks.layout import check_layout
+from defer_tools_cli.validation.checks.lsp import check_lsp
+from defer_tools_cli.validation.checks.manifest import check_manifest
+from defer_tools_cli.validation.checks.markdown import check_markdown
+from defer_tools_cli.validation.checks.mcp import check_mcp
+from defer_tools_cli.validation.checks.paths import check_paths
+from defer_tools_cli.validation.checks.settings import check_settings
+from defer_tools_cli.validation.checks.shipping import Shipping
+from defer_tools_cli.validation.findings import Report
+from defer_tools_cli.validation.target import Target
+
+
+def validate(
+    target: Target,
+    ignore: Collection[str] = (),
+    since: str | None = None,
+    online: bool = False,
+    progress: Progress = unreported,
+    marketplace: Marketplace | None = None,
+) -> Report:
+    """`marketplace` is the target's, for a caller that has read it already."""
+    marketplace = marketplace or (Marketplace(target.marketplace) if target.marketplace else None)
+    tree = marketplace.tree if marketplace else Tree(str(target.folder))
+    try:
+        config, config_fault = read_config(target.root), None
+    except UnreadableError as error:
+        config, config_fault = Config(), error
+    checker = Checker(tree, config, ignore)
+    check_settings(checker, config_fault)
+
+    if marketplace and not target.one_plugin:
+        plugins, subject = marketplace.plugins, f"marketplace {marketplace.name}".strip()
+        catalog.check_catalog(checker, marketplace)
+    else:
+        plugins = marketplace.plugins_in(target.folder) if marketplace else [Plugin(tree, "")]
+        subject = f"plugin {plugins[0].name}"
+    shipping = Shipping(checker, is_lone=marketplace is None)
+    for plugin in plugins:
+        checker.plugin, checker.needed = plugin.name, set()
+        _check_plugin(checker, plugin, marketplace)
+        if plugin.folder is not None and plugin.is_present:
+            shipping.check(plugin.folder)
+    if since:
+        from defer_tools_cli.validation.checks.releases import check_releases
+
+        check_releases(checker, plugins, since)
+    if online:
+        from defer_tools_cli.validation.checks.online import check_online
+
+        check_online(checker, plugins, progress)
+
+    findings = checker.findings
+    if target.root != target.folder:
+        paths = (os.path.relpath(target.root / each.file, target.folder) for each in findings)
+        findings = [
+            replace(each, file=path.replace(os.sep, "/")) for each, path in zip(findings, paths, strict=True)
+        ]
+    return Report(target.folder, subject, len(plugins), findings)
+
+
+def _check_plugin(checker: Checker, plugin: Plugin, marketplace: Marketplace | None) -> None:
+    if marketplace and plugin.entry:
+        catalog.check_entry(checker, marketplace, plugin, plugin.entry)
+    if plugin.manifest:
+        check_manifest(checker, plugin.manifest, plugin.entry)
+    for declaration in plugin.declarations:
+        check_paths(checker, plugin, declaration)
+    check_dependencies(checker, plugin, marketplace)
+
+    components = read_components(plugin)
+    for file in components.hooks.files:
+        hooks.check_hooks_file(checker, plugin, file)
+    for events in components.hooks.inline:
+        hooks.check_events(checker, plugin, events)
+    for file in components.monitors.files:
+        if checker.readable(file):
+            checker.fits("manifest-field", file.root, fields.MONITORS)
+    check_mcp(checker, plugin, components)
+    check_lsp(checker, plugin, components)
+    if plugin.is_present:
+        check_markdown(checker, plugin, components)
+        check_layout(checker, plugin, components)
+    if modules := components.modules:
+        from defer_tools_cli.validation.checks.mods import check_modules
+        from defer_tools_cli.validation.checks.tool_lists import check_tool_lists
+
+        check_modules(checker, plugin, modules)
+        check_tool_lists(checker, plugin)

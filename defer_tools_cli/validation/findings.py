@@ -1,0 +1,72 @@
+"""What validation finds."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from defer_tools_cli.validation.rules import RULES, Severity
+
+
+class Repair(NamedTuple):
+    """A safe change to a file. `replace` puts `text` between `start` and `end`."""
+
+    action: Literal["replace", "run-bit", "line-ends", "move-catalog"]
+    start: int = 0
+    end: int = 0
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`excerpt` is part of the offending line, and `caret` the column's place in it."""
+
+    rule: str
+    severity: Severity
+    plugin: str | None
+    file: str
+    line: int
+    column: int
+    message: str
+    fix: str
+    excerpt: str = ""
+    caret: int = 0
+    repair: Repair | None = None
+
+    @property
+    def effect(self) -> str:
+        return RULES[self.rule].effect
+
+    def as_json(self) -> dict[str, Any]:
+        keys = ("rule", "severity", "file", "line", "column", "plugin", "message", "effect", "fix")
+        return {key: getattr(self, key) for key in keys} | {"fixable": self.repair is not None}
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message} [{self.rule}]".replace("\n", " ")
+
+
+@dataclass(frozen=True)
+class Report:
+    """Files are relative to `root`, the marketplace or lone plugin that `subject` names."""
+
+    root: Path
+    subject: str
+    plugin_count: int
+    findings: list[Finding]
+
+    def of(self, severity: Severity) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == severity]
+
+    def path_from_here(self, finding: Finding) -> str:
+        """CI services place a finding by its path from the checkout, where commands run."""
+        path = Path(os.path.normpath(self.root / finding.file))
+        return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else finding.file
+
+    def passes(self, strict: bool = False) -> bool:
+        return not self.of("error") and not (strict and self.of("warning"))
+
+
+def listing(findings: list[Finding], most: int = 10) -> str:
+    """Findings as lines, for the message of a command that they stop."""
+    more = [f"and {len(findings) - most} more"] if len(findings) > most else []
+    return "\n".join(f"  {line}" for line in [*map(str, findings[:most]), *more])

@@ -1,0 +1,60 @@
+"""What `validate` checks: a marketplace, one plugin of a marketplace, or a lone plugin."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.marketplace import locate
+from defer_tools_cli.marketplace.catalog import Marketplace
+
+
+@dataclass(frozen=True)
+class Target:
+    """`folder` is what was asked for. `marketplace` is that folder, one that lists it, or None."""
+
+    folder: Path
+    marketplace: Path | None
+    one_plugin: bool = False
+
+    @property
+    def root(self) -> Path:
+        return self.marketplace or self.folder
+
+
+def whole(root: Path) -> Target:
+    return Target(root, root)
+
+
+def find_target(path: str | None, marketplace: str | None, may_fall_back: bool) -> Target:
+    if path:
+        folder = locate.folder_meant(path)
+        if locate.is_marketplace(folder) and not path.endswith("plugin.json"):
+            return whole(folder)
+        target = _plugin_at(folder)
+        if not target.marketplace and not locate.looks_like_plugin(folder):
+            raise DtmError(
+                f"{folder} is neither a marketplace nor a plugin.", "Give the folder with .claude-plugin."
+            )
+        return target
+    if named := locate.named_root(marketplace):
+        return whole(named)
+    here = locate.real(".")
+    for folder in (here, *here.parents):
+        if locate.is_marketplace(folder):
+            return whole(folder)
+        if locate.has_manifest(folder):
+            target = _plugin_at(folder)
+            return whole(target.marketplace) if target.marketplace else target
+    may_fall_back = may_fall_back and not os.environ.get("CI")
+    if may_fall_back and locate.is_marketplace(locate.personal_root()):
+        return whole(locate.personal_root())
+    raise DtmError(
+        f"There is no marketplace or plugin at or above {here}.", "Give its path, or run `dtm init`."
+    )
+
+
+def _plugin_at(folder: Path) -> Target:
+    root = locate.nearest_marketplace(folder)
+    is_listed = root and Marketplace(root).plugins_in(folder)
+    return Target(folder, root if is_listed else None, one_plugin=True)
