@@ -1,0 +1,81 @@
+"""Edits to dtm.toml that keep its comments and form."""
+
+import os
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from defer_tools_cli.change import Change
+from defer_tools_cli.files import BOM, newline_of, read_text
+from defer_tools_cli.marketplace.config import CONFIG, FORMAT, Origin, read_config
+from defer_tools_cli.marketplace.tree import holds
+
+_NEW = f"# dtm's settings for this marketplace, and where its plugins came from.\nformat = {FORMAT}\n"
+
+
+class ConfigEdit:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._is_edited = False
+
+    def set_origin(self, name: str, origin: Origin) -> None:
+        import tomlkit
+
+        values = {"name": name, **asdict(origin)}
+        table = self._origin(name)
+        if table is None:
+            origins = self._document.setdefault("origin", tomlkit.aot())
+            table = tomlkit.table() if isinstance(origins, tomlkit.items.AoT) else tomlkit.inline_table()
+            table.update({key: value for key, value in values.items() if value})
+            if origins and isinstance(origins, tomlkit.items.AoT):
+                table.trivia.indent = "" if origins[-1].as_string().endswith("\n\n") else "\n"
+            origins.append(table)
+        for key, value in values.items():
+            if value and table.get(key) != value:
+                table[key] = value
+            elif not value and key in table:
+                del table[key]
+        self._is_edited = True
+
+    def drop_origin(self, name: str) -> None:
+        if (table := self._origin(name)) is not None:
+            origins = self._document["origin"]
+            del origins[list(origins).index(table)]
+            self._is_edited = True
+
+    def rename_origin(self, old: str, new: str) -> None:
+        if (table := self._origin(old)) is not None:
+            self.drop_origin(new)
+            table["name"] = new
+            self._is_edited = True
+
+    def move_ignored_paths(self, old: str, new: str) -> None:
+        for patterns in self._document.get("validate", {}).get("ignore", {}).values():
+            for index, pattern in enumerate(patterns):
+                if holds(old, pattern.removeprefix("./")):
+                    patterns[index] = pattern.replace(old, new, 1)
+                    self._is_edited = True
+
+    def save(self, change: Change) -> None:
+        if self._is_edited:
+            text = self._document.as_string()
+            if self._text.count("\r\n") == self._text.count("\n"):
+                text = text.replace("\r\n", "\n").replace("\n", newline_of(self._text))
+            change.write(CONFIG, BOM * self._text.startswith(BOM) + text)
+
+    def _origin(self, name: str) -> Any:
+        return next((table for table in self._document.get("origin", []) if table["name"] == name), None)
+
+    @cached_property
+    def _text(self) -> str:
+        # A file that dtm cannot understand, as from a later release, is never rewritten.
+        read_config(self._root)
+        return read_text(self._root / CONFIG) if os.path.lexists(self._root / CONFIG) else _NEW
+
+    @cached_property
+    def _document(self) -> Any:
+        import tomlkit
+
+        text = self._text.removeprefix(BOM)
+        return tomlkit.parse(text if text.endswith("\n") or not text else text + newline_of(text))

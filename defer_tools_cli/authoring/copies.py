@@ -1,0 +1,76 @@
+"""A plugin's files in memory, and telling whether a copy was edited."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from defer_tools_cli import jsonedit, jsontext
+from defer_tools_cli.change import Blob, Files
+from defer_tools_cli.files import UnreadableError, decode, encode
+from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace
+from defer_tools_cli.marketplace.components import COMPONENT_KEYS
+from defer_tools_cli.marketplace.config import Origin
+from defer_tools_cli.marketplace.contents import content_hash
+from defer_tools_cli.marketplace.dependencies import declared_in
+from defer_tools_cli.marketplace.document import Node
+from defer_tools_cli.toollist.arrays import MODULE, code_outside_arrays
+
+# What an upstream marketplace's entry adds to the plugin's behaviour.
+ENTRY_COMPONENTS = (*COMPONENT_KEYS, "strict")
+
+
+def manifest_of(files: Files) -> dict[str, Any] | None:
+    with suppress(KeyError, UnreadableError):
+        manifest = jsontext.parse(decode(files[MANIFEST].data), MANIFEST)
+        return manifest if isinstance(manifest, dict) else None
+    return None
+
+
+def with_manifest(files: Files, edit: Callable[[dict[str, Any]], object]) -> Files:
+    """`files` with `edit` applied to the manifest, if there is one that can be read."""
+    manifest = manifest_of(files)
+    if manifest is None:
+        return files
+    edit(manifest)
+    old = files[MANIFEST]
+    return files | {MANIFEST: Blob(encode(jsonedit.rewrite(decode(old.data), manifest)), old.executable)}
+
+
+def fingerprint(files: Files, entry: dict[str, Any], origin: Origin) -> str:
+    """A hash that leaves out what dtm's own commands change: name, version, and the mod's lists."""
+    parts = {}
+    if (manifest := manifest_of(files)) is not None:
+        parts[MANIFEST] = {key: value for key, value in manifest.items() if key not in ("name", "version")}
+    if origin.plugin:
+        parts["/entry"] = {key: entry[key] for key in ENTRY_COMPONENTS if key in entry}
+    if origin.kind == "bundled" and MODULE in files:
+        with suppress(UnreadableError):
+            parts[MODULE] = {"code": code_outside_arrays(decode(files[MODULE].data))}
+    hashed = files | {name: Blob(json.dumps(part, sort_keys=True).encode()) for name, part in parts.items()}
+    # git may check a copy out with other line ends.
+    return content_hash(
+        {name: replace(blob, data=blob.data.replace(b"\r\n", b"\n")) for name, blob in hashed.items()}
+    )
+
+
+def localized(files: Files, name: str, marketplace: Marketplace, version: str = "") -> Files:
+    """`files` with the names, and any version, that the plugin and its dependencies have here."""
+
+    def edit(manifest: dict[str, Any]) -> None:
+        if manifest.get("name"):
+            manifest["name"] = name
+        if version:
+            manifest["version"] = version
+        follow_renames(manifest, marketplace)
+
+    return with_manifest(files, edit)
+
+
+def follow_renames(declaration: dict[str, Any], marketplace: Marketplace) -> None:
+    listed = declaration.get("dependencies")
+    for dependency in declared_in(Node(marketplace.catalog, (), declaration)):
+        current = marketplace.current_name(dependency.name)
+        if isinstance(listed, list) and current and dependency.is_within(marketplace):
+            listed[int(dependency.node.path[-1])] = dependency.written_for(current)

@@ -1,0 +1,84 @@
+"""Edits to a marketplace's catalog, manifests and dtm.toml, gathered into one change."""
+
+from typing import Any
+
+from defer_tools_cli import jsonedit
+from defer_tools_cli.authoring.config_edit import ConfigEdit
+from defer_tools_cli.change import Change
+from defer_tools_cli.files import UnreadableError
+from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.document import Document, JsonDocument, Node
+from defer_tools_cli.marketplace.tree import below, holds, join
+
+
+class Edit:
+    def __init__(self, marketplace: Marketplace) -> None:
+        self.marketplace = marketplace
+        self.change = Change(marketplace.root)
+        self.config = ConfigEdit(marketplace.root)
+        self.catalog = marketplace.catalog.editable()
+        self._entries = list(self.catalog["plugins"])
+        self._files: dict[str, tuple[Document, dict[str, Any]]] = {}
+        self._moved: tuple[str, str] | None = None
+
+    def file(self, document: JsonDocument) -> dict[str, Any]:
+        """The object in a JSON file, whose changes `save` writes."""
+        path = self.change.real_path(document.path)
+        if path not in self._files:
+            self._files[path] = document, document.editable()
+        return self._files[path][1]
+
+    def entry(self, plugin: Plugin) -> dict[str, Any]:
+        assert plugin.entry
+        entry: dict[str, Any] = self._entries[int(plugin.entry.path[1])]
+        return entry
+
+    def replace(self, node: Node, value: Any) -> None:
+        """Put `value` in the place of a value in the catalog or a manifest."""
+        assert isinstance(node.document, JsonDocument)
+        parent: Any = self.catalog if node.document is self.marketplace.catalog else self.file(node.document)
+        for key in node.path[:-1]:
+            parent = parent[key]
+        parent[node.path[-1]] = value
+
+    def add_entry(self, name: str, source: Any, fields: dict[str, Any]) -> None:
+        self.catalog["plugins"].append({"name": name, "source": source, **fields})
+        self.reuse_name(name)
+
+    def reuse_name(self, name: str) -> None:
+        """Clear the record that `name` was renamed or removed."""
+        renames = self.catalog.get("renames")
+        if not isinstance(renames, dict) or name not in renames:
+            return
+        successor = renames.pop(name)
+        # Older names that led through this one go on leading to the plugin that they meant.
+        renames |= {old: successor for old, new in renames.items() if new == name and successor}
+        if not renames:
+            del self.catalog["renames"]
+
+    def record_rename(self, old: str, new: str | None) -> None:
+        renames = self.catalog.setdefault("renames", {})
+        if not isinstance(renames, dict):
+            raise UnreadableError(self.marketplace.catalog.path, 'has "renames" that are not an object')
+        renames[old] = new
+
+    def move_folder(self, old: str, new: str) -> None:
+        self._moved = self.change.real_path(old), self.change.real_path(new)
+
+    def save(self) -> Change:
+        """Add the steps, in an order that leaves the marketplace loadable after each."""
+        old, new = self._moved or ("", "")
+        if self._moved:
+            self.change.put(new, old)
+        for path, (document, data) in self._files.items():
+            text = jsonedit.rewrite(document.text, data)
+            if self._moved and holds(old, path):
+                self.change.write(join(new, below(old, path)), text, like=path)
+            else:
+                self.change.write(path, text)
+        self.config.save(self.change)
+        catalog = self.marketplace.catalog
+        self.change.write(catalog.path, jsonedit.rewrite(catalog.text, self.catalog))
+        if self._moved:
+            self.change.put(old, None)
+        return self.change

@@ -1,0 +1,39 @@
+"""Where plugins' folders go, and which of them a command may move or delete."""
+
+import os
+
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.inventory import inventory
+from defer_tools_cli.marketplace.tree import holds, join
+
+
+def folder_for(marketplace: Marketplace, name: str) -> str:
+    return join(marketplace.plugin_root or "plugins", name)
+
+
+def require_free(marketplace: Marketplace, folder: str, hint: str) -> None:
+    if os.path.lexists(marketplace.root / folder):
+        raise DtmError(f"{marketplace.root / folder} already exists.", hint)
+
+
+def why_not_its_own(marketplace: Marketplace, plugin: Plugin) -> str | None:
+    """Why the plugin's folder has to stay where it is, if it does."""
+    tree, folder = marketplace.tree, plugin.local_folder()
+    if not folder or holds(folder, tree.target(marketplace.catalog.path) or ""):
+        return "it holds the marketplace itself"
+    if tree.target(folder) != folder:
+        return "it is reached through a link"
+    others = {other.folder: other.name for other in marketplace.plugins if other is not plugin}
+    for other, name in others.items():
+        if other is None:
+            continue
+        if holds(folder, tree.target(other) or other) or (other and holds(other, folder)):
+            return f"{name} shares it"
+        for path, _ in tree.walk(other):
+            if path in tree.links and not holds(folder, path) and holds(folder, tree.target(path) or ""):
+                return f"{path} links into it"
+    for other_plugin in marketplace.plugins:
+        if other_plugin.folder == "" and any(holds(folder, part.file) for part in inventory(other_plugin)):
+            return f"{other_plugin.name} shares it"
+    return None

@@ -1,0 +1,40 @@
+"""Refusing a name before anything is written."""
+
+import re
+import unicodedata
+
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.host import reserved
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.vendor import is_vendor_repository
+
+# Windows can make no folder with these names.
+_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\..*)?|.*\.", re.IGNORECASE)
+
+
+def slug(text: str) -> str:
+    """A name made from a folder's."""
+    unaccented = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9]+", "-", unaccented.lower()).strip("-")
+
+
+def require_marketplace_name(name: str) -> None:
+    if not reserved.is_well_formed(name):
+        raise DtmError(
+            f"{name!r} cannot be a marketplace's name.", f"{reserved.NAME_RULE} Give it with --name."
+        )
+    if reserved.is_forbidden_marketplace(name) or reserved.is_vendor_marketplace(name):
+        raise DtmError(f"Claude Code reserves the marketplace name {name}.", "Choose another with --name.")
+
+
+def require_plugin_name(marketplace: Marketplace, name: str, hint: str, replacing: str = "") -> None:
+    """Refuse `name` unless a new entry can have it. `hint` says how to give another."""
+    if not reserved.is_well_formed(name):
+        raise DtmError(f"{name!r} cannot be a plugin's name.", f"{reserved.NAME_RULE} {hint}")
+    if len(name) > reserved.LONGEST_PLUGIN_NAME or _DEVICE.fullmatch(name):
+        raise DtmError(f"{name} cannot be a folder's name on every system.", hint)
+    if reserved.is_vendor_plugin(name) and not is_vendor_repository(marketplace.root):
+        raise DtmError(f"The plugin name {name} is reserved for Anthropic.", hint)
+    for other in marketplace.by_name:
+        if other.lower() == name.lower() and other != replacing:
+            raise DtmError(f"The marketplace {marketplace.name} already has a plugin {other}.", hint)

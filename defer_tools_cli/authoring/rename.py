@@ -1,0 +1,74 @@
+"""Renaming a plugin so that installed copies and dependants follow."""
+
+import posixpath
+from dataclasses import replace
+
+from defer_tools_cli.authoring.copies import fingerprint, with_manifest
+from defer_tools_cli.authoring.edit import Edit
+from defer_tools_cli.authoring.folders import require_free, why_not_its_own
+from defer_tools_cli.authoring.names import require_plugin_name
+from defer_tools_cli.change import Change, Plan
+from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.dependencies import dependants
+from defer_tools_cli.marketplace.tree import join
+
+
+def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
+    data = {"name": new, "old_name": old}
+    if new in marketplace.by_name and marketplace.current_name(old) == new:
+        return Plan(Change(marketplace.root), [f"It is called {new} already."], data=data)
+    plugin = marketplace.plugin(old)
+    require_plugin_name(marketplace, new, "Choose another name.", replacing=old)
+    edit = Edit(marketplace)
+    notes, warnings = [f"Renamed {old} to {new}, and recorded that for installed copies."], []
+
+    needing = dependants(marketplace).get(old, [])
+    for _, dependency in needing:
+        edit.replace(dependency.node, dependency.written_for(new))
+    for dependant in dict.fromkeys(dependant for dependant, _ in needing):
+        _keep_unedited(edit, dependant)
+        notes.append(f"Changed the dependency in {dependant.name}.")
+    if any(dependant.version for dependant, _ in needing):
+        warnings.append(
+            "Installed copies of those get the change only with a new version: `dtm bump --changed`."
+        )
+
+    edit.entry(plugin)["name"] = new
+    edit.reuse_name(new)
+    edit.record_rename(old, new)
+    edit.config.rename_origin(old, new)
+    if plugin.folder is None:
+        warnings.append("It is stored elsewhere, so its components keep the prefix in its own plugin.json.")
+    elif reason := why_not_its_own(marketplace, plugin):
+        warnings.append(f"Its folder ./{plugin.folder} stays, because {reason}.")
+    elif posixpath.basename(plugin.folder) != new:
+        notes.append(f"Moved {plugin.folder} to {_move(edit, plugin, new)}.")
+    is_shared = sum(other.folder == plugin.folder for other in marketplace.plugins) > 1
+    if plugin.manifest and (not is_shared or plugin.manifest.root.text("name") == old):
+        edit.file(plugin.manifest)["name"] = new
+    return Plan(edit.save(), notes, warnings, data=data)
+
+
+def _move(edit: Edit, plugin: Plugin, name: str) -> str:
+    old = plugin.local_folder()
+    new = join(posixpath.dirname(old), name)
+    require_free(edit.marketplace, new, "Move it away, or choose another name.")
+    edit.move_folder(old, new)
+    edit.config.move_ignored_paths(old, new)
+    entry = edit.entry(plugin)
+    before, _, after = entry["source"].rpartition(posixpath.basename(old))
+    entry["source"] = before + name + after
+    return new
+
+
+def _keep_unedited(edit: Edit, dependant: Plugin) -> None:
+    """Record a copy's new content, so that `update` does not take this change for a local edit."""
+    origin = edit.marketplace.config.origins.get(dependant.name)
+    if not origin or not dependant.manifest or dependant.manifest.fault:
+        return
+    files, entry = list_contents(dependant.tree, dependant.local_folder()).read(), edit.entry(dependant)
+    if fingerprint(files, entry, origin) == origin.hash:
+        edited = edit.file(dependant.manifest)
+        files = with_manifest(files, lambda manifest: manifest.update(edited))
+        edit.config.set_origin(dependant.name, replace(origin, hash=fingerprint(files, entry, origin)))

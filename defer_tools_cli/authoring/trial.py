@@ -1,0 +1,74 @@
+"""Validating a plugin before it enters the marketplace."""
+
+import tempfile
+from dataclasses import dataclass
+from typing import Any
+
+from defer_tools_cli import jsonedit
+from defer_tools_cli.change import Blob, Files, save_files
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.files import encode
+from defer_tools_cli.host.reserved import is_vendor_plugin
+from defer_tools_cli.marketplace import locate
+from defer_tools_cli.marketplace.catalog import CATALOG, Marketplace
+from defer_tools_cli.marketplace.config import CONFIG
+from defer_tools_cli.marketplace.dependencies import Dependency, dependencies_of
+from defer_tools_cli.marketplace.inventory import what_runs
+from defer_tools_cli.validation.engine import validate
+from defer_tools_cli.validation.findings import Finding, listing
+from defer_tools_cli.validation.target import Target
+from defer_tools_cli.versions import satisfies
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    version: str
+    runs: list[str]
+    errors: list[Finding]
+    warnings: list[str]
+
+    def require_sound(self, force: bool) -> list[str]:
+        """The warnings to show. Errors are refused unless forced."""
+        if self.errors and not force:
+            raise DtmError(
+                f"{self.name} has errors, so nothing was changed:\n{listing(self.errors)}",
+                "Mend them, or take it as it is with --force.",
+            )
+        return [*(f"{self.name} has an error: {error}" for error in self.errors), *self.warnings]
+
+
+def try_out(marketplace: Marketplace, name: str, files: Files, entry: dict[str, Any]) -> Trial:
+    """Judge the plugin in a scratch marketplace that has the real one's name and settings."""
+    catalog = {"name": marketplace.name, "plugins": [entry | {"name": name, "source": "./plugins/" + name}]}
+    with tempfile.TemporaryDirectory(prefix="dtm-trial-") as scratch:
+        root = locate.real(scratch)
+        save_files(files, root / "plugins" / name)
+        Blob(encode(jsonedit.dump(catalog))).save(root / CATALOG)
+        if (marketplace.root / CONFIG).is_file():
+            Blob((marketplace.root / CONFIG).read_bytes()).save(root / CONFIG)
+        # Only the real marketplace can tell about dependencies and reserved names.
+        ignored = ["dependency-missing", "config-unknown", *["plugin-name"] * is_vendor_plugin(name)]
+        report = validate(Target(root / "plugins" / name, root, one_plugin=True), ignored)
+        plugin = Marketplace(root).plugins[0]
+        unmet = [_unmet(marketplace, each) for each in dependencies_of(plugin) if each.name != name]
+        warnings = [f"{name} needs {what}, and will not load without it." for what in unmet if what]
+        if count := len(report.of("warning")):
+            warnings.append(f"`dtm validate` has {count} warning{'s' * (count > 1)} about {name}.")
+        return Trial(name, plugin.version, what_runs(plugin), report.of("error"), warnings)
+
+
+def _unmet(marketplace: Marketplace, dependency: Dependency) -> str | None:
+    if not dependency.is_within(marketplace):
+        allowed = dependency.marketplace in marketplace.allowed_marketplaces
+        return (
+            None
+            if allowed
+            else f"{dependency.name} from the marketplace {dependency.marketplace}, which is not allowed here"
+        )
+    present = marketplace.by_name.get(dependency.name)
+    if not present:
+        return f"the plugin {dependency.name}, which is missing here"
+    if dependency.version and present.is_present and not satisfies(present.version, dependency.version):
+        return f"{dependency.name} {dependency.version}, not {present.version or 'a copy with no version'}"
+    return None

@@ -1,0 +1,165 @@
+"""Moving copies and pins to their upstream's newest state."""
+
+import posixpath
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from defer_tools_cli.authoring.bump import unmet_ranges
+from defer_tools_cli.authoring.compare import Standing, compare_copy, compare_pin
+from defer_tools_cli.authoring.edit import Edit
+from defer_tools_cli.change import Change, Plan, Step
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace, Plugin
+from defer_tools_cli.marketplace.config import Origin
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.remote import remote_of
+from defer_tools_cli.marketplace.tree import below, holds, join
+from defer_tools_cli.progress import Progress, unreported
+from defer_tools_cli.toollist.mod import mod_name
+
+_AT_ONCE = 6
+_MOST_FILES_SHOWN = 15
+
+
+def plan_update(
+    marketplace: Marketplace,
+    names: Sequence[str] = (),
+    check: bool = False,
+    force: bool = False,
+    progress: Progress = unreported,
+) -> Plan:
+    standings = _standings(marketplace, names, progress)
+    moving = [each for each in standings if each.is_behind or (force and each.is_edited and not check)]
+    notes = [line for each in moving for line in _described(each, check)]
+    if current := len(standings) - len(moving):
+        subject = (
+            standings[0].plugin.name if len(standings) == 1 else f"{current} of {len(standings)} plugins"
+        )
+        notes.append(f"{subject} {'is' if current == 1 else 'are'} up to date.")
+    notes = notes or ["No plugin here is a copy or a pin that dtm can update."]
+    data = {
+        "plugins": [_as_json(each) for each in standings],
+        "behind": [each.plugin.name for each in standings if each.is_behind],
+    }
+    if check:
+        return Plan(Change(marketplace.root), notes, next_step="Run `dtm update`." * bool(moving), data=data)
+
+    edit, warnings = Edit(marketplace), []
+    for standing in moving:
+        warnings += _move(edit, standing, force)
+    for standing in standings:
+        name = standing.plugin.name
+        if standing.plugin.folder is not None and standing.origin != marketplace.config.origins.get(name):
+            edit.config.set_origin(name, standing.origin)
+    warnings += unmet_ranges(
+        marketplace, {each.plugin.name: each.trial.version for each in moving if each.trial}
+    )
+    return Plan(edit.save(), notes, warnings, data=data)
+
+
+def _standings(marketplace: Marketplace, names: Sequence[str], progress: Progress) -> list[Standing]:
+    plugins = [marketplace.plugin(name) for name in dict.fromkeys(names)] or marketplace.plugins
+    mod = mod_name(marketplace) if names else None
+    comparisons = {plugin.name: _comparison(marketplace, plugin, plugin.name == mod) for plugin in plugins}
+    for name in names:
+        if not comparisons[name]:
+            raise DtmError(f"{name} has no upstream: it is no copy made by `dtm add`, and no pinned link.")
+    pool, standings = ThreadPoolExecutor(_AT_ONCE), []
+    try:
+        started = {name: pool.submit(compare) for name, compare in comparisons.items() if compare}
+        for name, future in started.items():
+            try:
+                standings.append(future.result())
+            except DtmError as error:
+                others = "To update only others, name them." * (len(started) > 1)
+                raise DtmError(f"{name}: {error.cause}", error.next_step or others) from error
+            progress(len(standings), len(started))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    return standings
+
+
+def _comparison(marketplace: Marketplace, plugin: Plugin, is_mod: bool) -> Callable[[], Standing] | None:
+    if remote := remote_of(plugin):
+        origin = remote.origin
+        return partial(compare_pin, marketplace, plugin, remote, origin) if origin and remote.pin else None
+    origin = marketplace.config.origins.get(plugin.name) or (Origin("bundled") if is_mod else None)
+    return partial(compare_copy, marketplace, plugin, origin) if origin else None
+
+
+def _move(edit: Edit, standing: Standing, force: bool) -> list[str]:
+    plugin, trial = standing.plugin, standing.trial
+    assert trial
+    if standing.is_edited and not force:
+        raise DtmError(
+            f"{plugin.name} has local edits, which the update would overwrite. Nothing was changed.",
+            "With --force they move to a backup.",
+        )
+    warnings = trial.require_sound(force) + standing.warnings
+    entry = edit.entry(plugin)
+    entry.clear()
+    entry.update(standing.entry)
+    if plugin.folder is not None:
+        _replace_files(edit.change, plugin, standing)
+    if trial.version and trial.version == standing.version and standing.changed_files:
+        remedy = f"`dtm bump {plugin.name}`" if plugin.folder is not None else "its author raises it"
+        warnings.append(
+            f"{plugin.name} is still at {trial.version}, so installed copies stay as they are until {remedy}."
+        )
+    return warnings
+
+
+def _replace_files(change: Change, plugin: Plugin, standing: Standing) -> None:
+    """File by file, so that ignored files such as .env stay, and the folder never goes missing."""
+    tree, folder = plugin.tree, change.real_path(plugin.local_folder())
+    if folder == ".":
+        raise DtmError(f"{plugin.name} is the marketplace's root, which dtm never replaces.")
+    new, changed = standing.new_files, standing.changed_files
+    staying = [*new, *list_contents(tree, folder).withheld]
+    staying_folders = {parent for name in staying for parent in _parents(name)}
+    links = [below(folder, path) for path, _ in tree.walk(folder) if path in tree.links]
+    # The outermost folder that is left empty goes as a whole, and nothing is written through a link.
+    gone = {link for link in links if link in staying_folders}
+    for name in changed.keys() - new.keys():
+        gone.add(next((parent for parent in _parents(name) if parent not in staying_folders), name))
+    gone = {name for name in gone if gone.isdisjoint(_parents(name))}
+    written = [
+        name for name in new if name in changed or any(holds(link, name) for link in links if link in gone)
+    ]
+    change.saved_folders.append(folder)
+    change.steps += [Step(join(folder, name), None) for name in sorted(gone - new.keys())]
+    # The manifest comes last, since it may name the new files.
+    change.steps += [Step(join(folder, name), new[name]) for name in sorted(written, key=MANIFEST.__eq__)]
+
+
+def _parents(name: str) -> list[str]:
+    parts = posixpath.dirname(name).split("/") if "/" in name else []
+    return ["/".join(parts[: depth + 1]) for depth in range(len(parts))]
+
+
+def _described(standing: Standing, check: bool) -> list[str]:
+    name, files = standing.plugin.name, standing.changed_files
+    old, new = standing.version, standing.trial.version if standing.trial else ""
+    version = f" {old or 'no version'} -> {new}" if old != new else f" {old}".rstrip()
+    commit = f" ({standing.origin.commit[:12]})" if standing.origin.commit else ""
+    lines = [f"{name} is behind:{version}{commit}" if check else f"Updated {name}{version}{commit}"]
+    lines += [f"  {how:8}{path}" for path, how in list(files.items())[:_MOST_FILES_SHOWN]]
+    lines += [f"  and {len(files) - _MOST_FILES_SHOWN} more files"] * (len(files) > _MOST_FILES_SHOWN)
+    lines += [f"  now runs {each}" for each in standing.new_runs]
+    return lines + ["  It has local edits."] * (check and standing.is_edited)
+
+
+def _as_json(standing: Standing) -> dict[str, Any]:
+    is_moving = standing.is_behind and standing.trial
+    return {
+        "name": standing.plugin.name,
+        "behind": standing.is_behind,
+        "edited": standing.is_edited,
+        "from": standing.version or None,
+        "to": (standing.trial.version if standing.trial else standing.version) or None,
+        "commit": standing.origin.commit or None,
+        "files": standing.changed_files if is_moving else {},
+        "new_runs": standing.new_runs,
+    }

@@ -1,0 +1,88 @@
+"""Zip files, on disk or on the web."""
+
+import hashlib
+import stat
+import zipfile
+import zlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from defer_tools_cli.addresses import is_loopback, without_credentials
+from defer_tools_cli.authoring.upstream.unpack import require_within_limits, unpack
+from defer_tools_cli.change import Blob
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.progress import Progress
+
+if TYPE_CHECKING:
+    import httpx
+
+MAX_DOWNLOAD_BYTES = 200 * 2**20
+_TIMEOUT_SECONDS = 30
+
+
+def download(url: str, target: Path, progress: Progress) -> None:
+    import ssl
+
+    import httpx
+
+    shown = without_credentials(url)
+    too_large = DtmError(f"{shown} is over the download limit of {MAX_DOWNLOAD_BYTES // 2**20} MiB.")
+    client = httpx.Client(
+        verify=ssl.create_default_context(),
+        timeout=_TIMEOUT_SECONDS,
+        follow_redirects=True,
+        headers={"Accept-Encoding": "identity"},
+        event_hooks={"request": [_require_tls]},
+    )
+    try:
+        with client, client.stream("GET", url) as response, target.open("wb") as file:
+            if not response.is_success:
+                raise DtmError(f"{shown} answers {response.status_code} {response.reason_phrase}.")
+            total = int(response.headers.get("Content-Length", 0))
+            for chunk in response.iter_bytes():
+                if max(total, file.tell() + len(chunk)) > MAX_DOWNLOAD_BYTES:
+                    raise too_large
+                file.write(chunk)
+                progress(file.tell(), total or None)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise DtmError(f"The download of {shown} failed: {without_credentials(str(error))}") from error
+
+
+def digest_of(archive: Path, expected: str) -> str:
+    with archive.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if expected and digest != expected.lower():
+        raise DtmError(f"The zip's sha256 is {digest}, not {expected}.", "Check the address and the digest.")
+    return digest
+
+
+def unzip(archive: Path, folder: Path, name: str) -> list[str]:
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            members = [each for each in opened.infolist() if _is_content(_name_of(each))]
+            # zipfile reads no more of a member than its stated size.
+            require_within_limits([member.file_size for member in members])
+            return unpack(((_name_of(member), _blob(opened, member)) for member in members), folder)
+    except (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError, EOFError, ValueError) as error:
+        raise DtmError(f"{name} cannot be read as a zip file: {error}") from error
+
+
+def _require_tls(request: "httpx.Request") -> None:
+    if request.url.scheme != "https" and not is_loopback(request.url.host):
+        raise DtmError(
+            f"{without_credentials(str(request.url))} is not https, so anyone on the way could alter it."
+        )
+
+
+def _name_of(member: zipfile.ZipInfo) -> str:
+    return member.filename.replace("\\", "/")
+
+
+def _is_content(name: str) -> bool:
+    return not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX/")
+
+
+def _blob(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Blob:
+    mode = member.external_attr >> 16
+    with archive.open(member) as file:
+        return Blob(file.read(member.file_size + 1), bool(mode & 0o100), stat.S_ISLNK(mode))

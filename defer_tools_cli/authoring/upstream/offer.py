@@ -1,0 +1,91 @@
+"""A plugin from elsewhere, made ready to stand on its own."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from defer_tools_cli import jsonedit
+from defer_tools_cli.authoring.names import slug
+from defer_tools_cli.authoring.scaffold import FIRST_VERSION
+from defer_tools_cli.change import Blob, Files
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.files import encode
+from defer_tools_cli.marketplace.catalog import MANIFEST, Plugin
+from defer_tools_cli.marketplace.components import (
+    SKILL_FILE,
+    ships_with,
+)
+from defer_tools_cli.marketplace.config import Origin
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.frontmatter import Markdown
+
+_LICENCE = re.compile(r"(?:un)?licen[cs]e|copying|notice", re.IGNORECASE)
+_NOT_WORTH_A_WORD = (".git", ".dtm", ".claude-plugin/types", "dtm.toml")
+
+
+@dataclass(frozen=True)
+class Offer:
+    """`entry` has the entry's fields but name and source. `place` is the folder, at a commit or digest."""
+
+    name: str
+    files: Files
+    entry: dict[str, Any]
+    left_out: dict[str, str]
+    place: Origin = field(default=Origin("folder"))
+
+    def left_out_warnings(self) -> list[str]:
+        by_reason: dict[str, list[str]] = {}
+        for path, reason in self.left_out.items():
+            by_reason.setdefault(reason, []).append(path)
+        return [
+            f"Left out of {self.name} ({reason}): {', '.join(paths[:8])}{', ...' * (len(paths) > 8)}"
+            for reason, paths in by_reason.items()
+        ]
+
+
+def entry_fields(plugin: Plugin) -> dict[str, Any]:
+    fields: dict[str, Any] = dict(plugin.entry.value) if plugin.entry else {}
+    if plugin.description:
+        fields["description"] = plugin.description
+    # A version in two places is one more to keep in step.
+    has_own_version = plugin.manifest and plugin.manifest.root.text("version")
+    unwanted = ("name", "source", "version") if has_own_version else ("name", "source")
+    return {key: value for key, value in fields.items() if key not in unwanted}
+
+
+def read_offer(plugin: Plugin, source_root: Path, fallback_name: str, as_it_is: bool) -> Offer:
+    contents = list_contents(plugin.tree, plugin.local_folder())
+    files = contents.read()
+    if not files:
+        raise DtmError(f"{plugin.name} has no files that can be copied: they are missing, or all ignored.")
+    if MANIFEST in contents.links:
+        files[MANIFEST] = Blob.read(Path(plugin.tree.absolute(plugin.path(MANIFEST))).resolve())
+    files = {name: blob for name, blob in files.items() if ships_with(plugin, name)}
+    name, entry = plugin.declared("name") or slug(fallback_name), entry_fields(plugin)
+    licences = _licences(
+        Path(plugin.tree.absolute(plugin.local_folder())), source_root, Path(plugin.tree.root)
+    )
+    if SKILL_FILE in files and not plugin.declarations and not as_it_is:
+        skill = Markdown(plugin.tree, plugin.path(SKILL_FILE)).root
+        name = slug(skill.text("name")) or name
+        entry = {"description": skill.text("description").strip() or f"The {name} skill."}
+        manifest = {"name": name, "version": FIRST_VERSION, **entry}
+        files = {f"skills/{name}/{path}": blob for path, blob in files.items()}
+        files[MANIFEST] = Blob(encode(jsonedit.dump(manifest)))
+    left_out = {path: why for path, why in contents.withheld.items() if path not in _NOT_WORTH_A_WORD}
+    return Offer(plugin.name if plugin.entry else name, licences | files, entry, left_out)
+
+
+def _licences(folder: Path, *roots: Path) -> Files:
+    """The nearest licence files, looking up as far as the source or the repository goes."""
+    chain = [folder, *folder.parents]
+    repository = next((each for each in chain if (each / ".git").exists()), folder)
+    top = max(chain.index(each) for each in (*roots, repository) if each in chain)
+    for place in chain[: top + 1]:
+        names = [path for path in place.iterdir() if _LICENCE.fullmatch(re.split(r"[.-]", path.name)[0])]
+        if found := {
+            path.name: Blob.read(path) for path in names if path.is_file() and not path.is_symlink()
+        }:
+            return found
+    return {}
