@@ -1,0 +1,1 @@
+"""What requests cost, which tools get used, and what to defer."""

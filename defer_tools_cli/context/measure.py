@@ -1,0 +1,103 @@
+"""What the mod saves, from the requests that Claude Code really sends."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+from defer_tools_cli.change import Files
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.host import names
+from defer_tools_cli.host.probe import Probe, Request
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.toollist.known import remember_tools
+from defer_tools_cli.toollist.mod import Mod, runs_only_bundled_code
+
+# Claude's tokenizer is not public. /context counts about this many bytes of schema to a token.
+BYTES_PER_TOKEN = 4
+Placement = Literal["loaded", "deferred"]
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    bytes: int
+    before: Placement
+    after: Placement
+
+
+@dataclass(frozen=True)
+class Saving:
+    """The first request without the mod, and with it."""
+
+    claude_code: str
+    before: Request
+    after: Request
+    tools: list[Tool]
+
+    @property
+    def saved(self) -> int:
+        return self.before.tool_bytes - self.after.tool_bytes
+
+    def __str__(self) -> str:
+        before, after = self.before.tool_bytes, self.after.tool_bytes
+        change = f"{abs(self.saved) / before:.0%} {'less' if self.saved >= 0 else 'more'}"
+        tokens = abs(self.saved) // BYTES_PER_TOKEN
+        return f"Loaded schemas: {before:,} -> {after:,} bytes, {change} (an estimated {tokens:,} tokens)."
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "claude_code": self.claude_code,
+            "model": self.after.model,
+            "before": self.before.totals(),
+            "after": self.after.totals(),
+            "saved_bytes": self.saved,
+            "estimated_tokens_saved": self.saved // BYTES_PER_TOKEN,
+            "tools": [vars(tool) for tool in self.tools],
+        }
+
+
+class EditedModError(DtmError):
+    pass
+
+
+def measure_saving(probe: Probe, mod: Mod, run_code: bool = False) -> Saving:
+    files = _files_to_run(mod, run_code)
+    before, after, everything = probe.side_by_side(
+        [
+            partial(probe.first_request, run_code=True),
+            partial(probe.first_request, [files], run_code=True),
+            partial(probe.first_request, variables={"ENABLE_TOOL_SEARCH": "false"}),
+        ]
+    )
+    if failure := after.mod_failure(mod.plugin.declared("name")):
+        raise probe.failure(f"Claude Code did not load the mod: {failure}", "Run `dtm validate`.")
+    if names.TOOL_SEARCH not in before.loaded:
+        raise probe.failure(
+            f"ToolSearch is off for {before.model}, so no tool can be deferred.", "Try another --model."
+        )
+    if stuck := [name for name in mod.lists.deferred if name in after.loaded and name != names.TOOL_SEARCH]:
+        raise probe.failure(
+            f"The mod loaded, but did not defer {', '.join(stuck)}.",
+            "`dtm update defer-tools --force` restores it.",
+        )
+    sizes = everything.loaded | after.loaded | before.loaded
+    present = [*before.loaded, *before.announced, *after.loaded]
+    remember_tools([*sizes, *present])
+    tools = [
+        Tool(name, sizes.get(name, 0), _placement(name, before), _placement(name, after))
+        for name in dict.fromkeys(present)
+    ]
+    return Saving(probe.version, before, after, sorted(tools, key=lambda tool: -tool.bytes))
+
+
+def _placement(name: str, request: Request) -> Placement:
+    return "loaded" if name in request.loaded else "deferred"
+
+
+def _files_to_run(mod: Mod, run_code: bool) -> Files:
+    if not run_code and not runs_only_bundled_code(mod):
+        raise EditedModError(
+            f"{mod.plugin.name} differs from the bundled mod in more than its lists, so dtm did not run it.",
+            f"Allow that with --run-code, or restore it with `dtm update {mod.plugin.name} --force`.",
+        )
+    return list_contents(mod.plugin.tree, mod.plugin.local_folder()).read()

@@ -1,0 +1,145 @@
+"""What each plugin adds to every conversation's first request."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from defer_tools_cli import jsonedit
+from defer_tools_cli.change import Blob, Files
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.files import encode
+from defer_tools_cli.host.probe import Probe, Request
+from defer_tools_cli.marketplace import components
+from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace, Plugin
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.inventory import inventory
+from defer_tools_cli.progress import Progress, unreported
+from defer_tools_cli.toollist.mod import read_mod, runs_only_bundled_code
+
+_TEXT_KEYS = ("skills", *components.REPLACEABLE_FOLDERS)
+_RUNNING_KEYS = ("hooks", "mcpServers", "lspServers")
+_RUNNING_PLACES = ("hooks", "monitors", "bin", "settings.json", components.MCP_FILE, components.LSP_FILE)
+
+
+@dataclass(frozen=True)
+class Cost:
+    """`bytes` is None if nothing could be measured. `unknown` names what it leaves out."""
+
+    name: str
+    bytes: int | None
+    unknown: list[str]
+    listing_cut: bool = False
+    is_remote: bool = False
+
+
+@dataclass(frozen=True)
+class Costs:
+    """`after` has all the plugins at once, so the total can differ from their sum."""
+
+    claude_code: str
+    before: Request
+    after: Request
+    plugins: list[Cost]
+    over_budget: list[str]
+
+    @property
+    def total(self) -> int:
+        return self.after.size - self.before.size
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "claude_code": self.claude_code,
+            "model": self.after.model,
+            "before": self.before.totals(),
+            "after": self.after.totals(),
+            "tools": [],
+            "plugins": [vars(cost) for cost in self.plugins],
+            "total_bytes": self.total,
+            "listing_cut": self.after.cut_skill_listing,
+            "over_budget": self.over_budget,
+        }
+
+
+def measure_costs(
+    probe: Probe,
+    marketplace: Marketplace,
+    plugins: Sequence[Plugin],
+    run_code: bool,
+    progress: Progress = unreported,
+) -> Costs:
+    running = set(plugins) if run_code else _exempt(marketplace).intersection(plugins)
+    local = [plugin for plugin in plugins if plugin.folder is not None]
+    files = {plugin: _files(plugin, plugin in running) for plugin in local}
+    runs = [partial(probe.first_request, [files[plugin]], plugin in running) for plugin in local]
+    together = partial(probe.first_request, list(files.values()), bool(running))
+    before, *requests = probe.side_by_side(
+        [probe.first_request, *runs, *[together] * (len(local) != 1)], progress
+    )
+    costs = [
+        _cost(plugin, request, before, plugin in running)
+        for plugin, request in zip(local, requests, strict=False)
+    ]
+    costs += [
+        Cost(plugin.name, None, ["everything"], is_remote=True) for plugin in plugins if plugin.folder is None
+    ]
+    costs.sort(key=lambda cost: (cost.bytes is None, -(cost.bytes or 0)))
+    total = requests[-1].size - before.size
+    return Costs(probe.version, before, requests[-1], costs, _over_budget(marketplace, costs, total))
+
+
+def _exempt(marketplace: Marketplace) -> set[Plugin]:
+    with suppress(DtmError):
+        mod = read_mod(marketplace)
+        if runs_only_bundled_code(mod):
+            return {mod.plugin}
+    return set()
+
+
+def _files(plugin: Plugin, runs: bool) -> Files:
+    """The plugin as one folder, with what its entry declares, and with no code unless it `runs`."""
+    files = list_contents(plugin.tree, plugin.local_folder()).read()
+    own = plugin.manifest.editable() if plugin.manifest else {}
+    manifest = {key: value for key, value in own.items() if runs and key != "dependencies"}
+    manifest["name"] = plugin.declared("name")
+    for key in (*_TEXT_KEYS, *_RUNNING_KEYS * runs):
+        sources = plugin.declarations[:1] if key.endswith("Servers") else plugin.declarations
+        values = [node.value for node in components.declared(sources, key)]
+        default = components.REPLACEABLE_FOLDERS.get(key)
+        # An entry's paths add to the default folder, where a manifest's would replace it.
+        if values and default and plugin.manifest and key not in own:
+            values += [
+                f"./{name}" for name in files if name.startswith(f"{default}/") and name.endswith(".md")
+            ]
+        if values:
+            manifest[key] = values[0] if len(values) == 1 else values
+    kept = {
+        name: blob
+        for name, blob in files.items()
+        if components.ships_with(plugin, name)
+        and (runs or name.lower().partition("/")[0] not in _RUNNING_PLACES)
+    }
+    return kept | {MANIFEST: Blob(encode(jsonedit.dump(manifest)))}
+
+
+def _cost(plugin: Plugin, request: Request, before: Request, ran: bool) -> Cost:
+    parts, name = inventory(plugin), plugin.declared("name")
+    failure = request.plugin_failure()
+    if ran and any(part.kind == "mod" for part in parts):
+        failure = failure or request.mod_failure(name)
+    if failure:
+        raise DtmError(f"Claude Code did not load {plugin.name}: {failure}", "Run `dtm validate`.")
+    unknown = [] if ran else sorted({part.kind for part in parts if part.runs})
+    growth = request.size - before.size
+    return Cost(plugin.name, None if unknown and not growth else growth, unknown, request.cut_skill_listing)
+
+
+def _over_budget(marketplace: Marketplace, costs: list[Cost], total: int) -> list[str]:
+    config = marketplace.config
+    spent = [(cost.name, cost.bytes or 0, config.plugin_budget) for cost in costs]
+    return [
+        f"{name} adds {size:,} bytes, over the budget of {budget:,}."
+        for name, size, budget in [*spent, ("The whole set", total, config.total_budget)]
+        if budget is not None and size > budget
+    ]
