@@ -1,0 +1,72 @@
+"""Settings and variables that turn mods or ToolSearch off. Their values are never shown."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+
+from defer_tools_cli.host import names, settings
+from defer_tools_cli.setup.checks import Check
+
+_MODS, _SEARCH = "turns mods off", "turns ToolSearch off"
+
+
+def _is_on(value: str) -> bool:
+    return value in ("1", "true", "yes", "on")
+
+
+# With auto, tools are deferred only once they fill a share of the context that built-in ones never do.
+_VARIABLES: dict[str, tuple[Callable[[str], object], str]] = {
+    "ENABLE_TOOL_SEARCH": (re.compile(r"false|0|no|off|auto(?::0*[1-9][0-9]*)?").fullmatch, _SEARCH),
+    "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS": (_is_on, _SEARCH),
+    "CLAUDE_CODE_SAFE_MODE": (_is_on, _MODS),
+    "CLAUDE_CODE_SIMPLE": (_is_on, _MODS),
+}
+
+
+def check_settings() -> list[Check]:
+    files = settings.settings_files()
+    found = [*_in_variables(files), *_in_settings(files)]
+    return found or [Check("settings", "ok", "No setting or variable turns mods or ToolSearch off.")]
+
+
+def _in_variables(files: list[settings.SettingsFile]) -> Iterator[Check]:
+    layers = [("the environment", dict(os.environ))]
+    layers += [
+        (f"the env block of {file.path}", file.variables) for file in settings.global_variables() + files
+    ]
+    for name, (blocks, effect) in _VARIABLES.items():
+        states = [
+            (place, bool(blocks(values[name].strip().lower()))) for place, values in layers if name in values
+        ]
+        yield from _reported(name, effect, states)
+
+
+def _in_settings(files: list[settings.SettingsFile]) -> Iterator[Check]:
+    for key in ("disableAllHooks", "allowManagedHooksOnly"):
+        setting = [file for file in files if key in file.values]
+        counts = [file for file in setting if key == "disableAllHooks" or file.scope == "managed"]
+        yield from _reported(key, _MODS, [(str(file.path), file.values[key] is True) for file in counts])
+        for file in setting:
+            if file not in counts and file.values[key] is True:
+                message = f"{key} in {file.path} has no effect there; in managed settings it {_MODS}."
+                yield Check("settings", "warning", message, "Remove it.")
+    for file in files:
+        if file.fault:
+            yield Check("settings", "failure", f"{file.path} {file.fault}.", "Mend it: none of it applies.")
+        denied = file.table("permissions").get("deny")
+        rules = [rule for rule in denied if isinstance(rule, str)] if isinstance(denied, list) else []
+        if any(fnmatchcase(names.TOOL_SEARCH, rule.removesuffix("(*)").removesuffix("()")) for rule in rules):
+            yield from _reported(
+                "A rule of permissions.deny that covers ToolSearch", _SEARCH, [(str(file.path), True)]
+            )
+
+
+def _reported(name: str, effect: str, states: list[tuple[str, bool]]) -> Iterator[Check]:
+    """`states` says for each place that sets `name` whether it blocks. The last one counts."""
+    for place, blocks in states:
+        if blocks and states[-1][1]:
+            yield Check("settings", "failure", f"{name} in {place} {effect}.", "Remove it there.")
+        elif blocks:
+            message = f"{name} in {place} {effect}, but here {states[-1][0]} overrides it."
+            yield Check("settings", "warning", message, "Remove it there.")

@@ -1,0 +1,47 @@
+"""Why nothing is saved, or a plugin does not load."""
+
+from defer_tools_cli import versions
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.host import names
+from defer_tools_cli.host.claude import Claude
+from defer_tools_cli.host.probe import version_of
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.setup import blockers, loading, registration
+from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.toollist.mod import mod_name
+
+
+def diagnose(marketplace: Marketplace, run_code: bool = False) -> list[Check]:
+    mod = mod_name(marketplace)
+    claude, found = _find_claude()
+    registered = registration.check_registration(marketplace)
+    checks = [found, registered]
+    plugins = [mod] if mod else []
+    if claude and registered.status != "failure":
+        try:
+            rows = loading.installed_plugins(claude, marketplace)
+            plugins = list(dict.fromkeys([*plugins, *rows]))
+            checks += [loading.check_plugin(marketplace, name, rows.get(name, [])) for name in plugins]
+        except DtmError as error:
+            checks.append(
+                Check("plugin", "failure", error.cause, error.next_step or "Run that command yourself.")
+            )
+    checks += loading.check_files(marketplace, plugins)
+    if mod:
+        checks.append(registration.check_copy(marketplace, mod))
+    checks += blockers.check_settings()
+    if mod and claude:
+        checks.append(loading.check_effect(marketplace, run_code))
+    return checks
+
+
+def _find_claude() -> tuple[Claude | None, Check]:
+    try:
+        claude = Claude.find()
+        version = version_of(claude)
+    except DtmError as error:
+        return None, Check("claude", "failure", error.cause, error.next_step)
+    if versions.is_lower(version, names.OLDEST_TRIED):
+        message = f"Claude Code {version} is too old: mods were tried from {names.OLDEST_TRIED} on."
+        return claude, Check("claude", "failure", message, "Run `claude update`.")
+    return claude, Check("claude", "ok", f"Claude Code {version} is at {claude.path}.")

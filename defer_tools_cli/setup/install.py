@@ -1,0 +1,66 @@
+"""Pointing Claude Code at the marketplace's folder, and installing from it."""
+
+import shlex
+from collections.abc import Sequence
+
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.host.claude import Claude
+from defer_tools_cli.marketplace.catalog import CATALOG, Marketplace
+from defer_tools_cli.setup import blockers, loading, registration
+from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.toollist.mod import mod_name, require_mod_name
+
+
+def install_commands(marketplace: Marketplace, names: Sequence[str], scope: str) -> list[list[str]]:
+    """The arguments of each `claude plugin` call."""
+    if marketplace.catalog.path != CATALOG:
+        raise DtmError(
+            f"Claude Code looks for the catalog only at {CATALOG}.", "`dtm validate --fix` moves it."
+        )
+    ids = [f"{marketplace.plugin(name).name}@{marketplace.name}" for name in _wanted(marketplace, names)]
+    if option := next((each for each in ids if each.startswith("-")), None):
+        raise DtmError(f"{option} is not a name that Claude Code can install.", "Run `dtm validate`.")
+    calls = [["marketplace", "add", str(marketplace.root)], *(["install", each] for each in ids)]
+    return [[*call, "--scope", scope] for call in calls]
+
+
+def as_typed(command: list[str]) -> str:
+    return shlex.join(["claude", "plugin", *command])
+
+
+def install(
+    marketplace: Marketplace, names: Sequence[str], scope: str, run_code: bool = False
+) -> list[Check]:
+    commands = install_commands(marketplace, names, scope)
+    try:
+        claude = Claude.find()
+    except DtmError as error:
+        typed = "".join(f"\n  {as_typed(command)}" for command in commands)
+        raise DtmError(error.cause, f"Where Claude Code is installed, run:{typed}") from error
+    # Claude Code would silently point the name at this folder.
+    if other := registration.name_is_taken_by(marketplace):
+        raise DtmError(
+            f"Claude Code already has a marketplace {marketplace.name}, from {other}. Nothing was changed.",
+            f'Give this one another "name" in {CATALOG}. Or run `claude plugin marketplace remove '
+            f"{marketplace.name}` yourself, which uninstalls that one's plugins and deletes their data.",
+        )
+    for command in commands:
+        claude.plugin(*command)
+
+    wanted, rows = _wanted(marketplace, names), loading.installed_plugins(claude, marketplace)
+    checks = [registration.check_registration(marketplace)]
+    checks += [loading.check_plugin(marketplace, name, rows.get(name, [])) for name in wanted]
+    checks += loading.check_files(marketplace, wanted)
+    mod = mod_name(marketplace)
+    if mod and mod in wanted:
+        obstacles = [registration.check_copy(marketplace, mod), *blockers.check_settings()]
+        checks += [check for check in obstacles if check.status != "ok"]
+        checks.append(loading.check_effect(marketplace, run_code))
+    if scope == "project":
+        message = ".claude/settings.json now holds this folder's absolute path, which others may not have."
+        checks.append(Check("scope", "warning", message, "For a team, see `dtm serve-marketplace`."))
+    return checks
+
+
+def _wanted(marketplace: Marketplace, names: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(names)) or [require_mod_name(marketplace)]

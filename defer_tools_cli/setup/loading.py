@@ -1,0 +1,67 @@
+"""Whether installed plugins load, and whether the mod has its effect."""
+
+import shlex
+from collections.abc import Collection
+from typing import Any
+
+from defer_tools_cli.addresses import without_credentials
+from defer_tools_cli.context.measure import EditedModError, measure_saving
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.host.claude import Claude
+from defer_tools_cli.host.probe import Probe, RedirectedError
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.toollist.mod import read_mod
+from defer_tools_cli.validation.engine import validate
+from defer_tools_cli.validation.findings import listing
+from defer_tools_cli.validation.target import whole
+
+
+def installed_plugins(claude: Claude, marketplace: Marketplace) -> dict[str, list[dict[str, Any]]]:
+    """Claude Code's rows for this marketplace's plugins, one for each scope."""
+    rows: dict[str, list[dict[str, Any]]] = {}
+    for row in claude.plugin("list"):
+        name, _, source = row["id"].rpartition("@")
+        if source == marketplace.name:
+            rows.setdefault(name, []).append(row)
+    return rows
+
+
+def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]) -> Check:
+    plugin_id, fix = f"{name}@{marketplace.name}", f"Run `dtm install {shlex.quote(name)}`."
+    errors = list(dict.fromkeys(str(error) for row in rows for error in row.get("errors") or []))
+    if not rows:
+        return Check("plugin", "failure", f"{plugin_id} is not installed.", fix)
+    if errors:
+        message = f"{plugin_id} has load errors: {without_credentials('; '.join(errors))}"
+        return Check("plugin", "failure", message, "Run `dtm validate`.")
+    if not any(row["enabled"] for row in rows):
+        return Check("plugin", "failure", f"{plugin_id} is installed, but disabled.", fix)
+    return Check("plugin", "ok", f"{plugin_id} is installed and enabled, with no load errors.")
+
+
+def check_files(marketplace: Marketplace, plugins: Collection[str]) -> list[Check]:
+    """Claude Code shows no error for most of what it drops."""
+    errors = [
+        each for each in validate(whole(marketplace.root)).of("error") if each.plugin in (None, *plugins)
+    ]
+    message = f"`dtm validate` finds errors:\n{listing(errors)}"
+    return [Check("files", "failure", message, "Run `dtm validate` for the fixes.")] if errors else []
+
+
+def check_effect(marketplace: Marketplace, run_code: bool) -> Check:
+    try:
+        mod = read_mod(marketplace)
+        saving = measure_saving(Probe.prepare(), mod, run_code)
+    except (EditedModError, RedirectedError) as error:
+        return Check("effect", "warning", f"The effect is not proved. {error.cause}", error.next_step)
+    except DtmError as error:
+        return Check("effect", "failure", error.cause, error.next_step or "Run `claude update`.")
+    if not saving.saved:
+        return Check(
+            "effect",
+            "warning",
+            "The mod loads, but its list saves nothing.",
+            "Run `dtm add-tool --preset default`.",
+        )
+    return Check("effect", "ok", f"The mod works in a probe. {saving}")

@@ -1,0 +1,73 @@
+"""Whether Claude Code uses this marketplace, and this copy of the mod. Reads settings, and runs nothing."""
+
+import shlex
+from pathlib import Path
+
+from defer_tools_cli.addresses import without_credentials
+from defer_tools_cli.host import settings
+from defer_tools_cli.marketplace import locate
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.toollist.mod import MOD_NAME
+
+
+def check_registration(marketplace: Marketplace) -> Check:
+    name, source = marketplace.name, settings.registered_source(marketplace.name)
+    if source is None:
+        return Check(
+            "marketplace", "failure", f"{name} is not registered with Claude Code.", "Run `dtm install`."
+        )
+    if isinstance(source, str):
+        message = f"Claude Code takes {name} from {without_credentials(source)}, not from this folder."
+        update = f"`claude plugin marketplace update {name}`, then `claude plugin update PLUGIN@{name}`"
+        fix = f"If that serves this folder, edits arrive after {update}."
+        return Check("marketplace", "warning", message, fix)
+    if locate.real(source) == marketplace.root:
+        return Check("marketplace", "ok", f"{name} is registered at this folder.")
+    if not source.exists():
+        message = f"{name} is registered at {source}, which has moved or is gone."
+        return Check("marketplace", "failure", message, "Run `dtm install` to point Claude Code here.")
+    fix = f"Work on that one with `-m {shlex.quote(str(source))}`, or rename this one in its catalog."
+    return Check(
+        "marketplace", "failure", f"Claude Code's marketplace {name} is another folder, {source}.", fix
+    )
+
+
+def name_is_taken_by(marketplace: Marketplace) -> str | None:
+    """The other source that Claude Code has under this marketplace's name."""
+    source = settings.registered_source(marketplace.name)
+    if isinstance(source, Path):
+        return str(source) if source.exists() and locate.real(source) != marketplace.root else None
+    return source and without_credentials(source)
+
+
+def check_copy(marketplace: Marketplace, mod: str) -> Check:
+    """Of two enabled copies only one takes effect, and nothing says so."""
+    ours = f"{mod}@{marketplace.name}"
+    enabled = settings.enabled_plugins()
+    copies = [each for each in enabled if each.partition("@")[0] == mod]
+    if ours not in copies:
+        copies += [each for each in enabled if each.partition("@")[0] == MOD_NAME]
+    if not copies:
+        return Check("copy", "warning", f"{ours} is not enabled in Claude Code.", "Run `dtm install`.")
+    disable = " and ".join(
+        f"`claude plugin disable {shlex.quote(each)} --scope {enabled[each]}`"
+        for each in dict.fromkeys(copies)
+        if each != ours
+    )
+    if copies[0] != ours:
+        fix = f"Run {disable}{'' if ours in copies else ', then `dtm install`'}."
+        return Check("copy", "failure", f"Claude Code uses {copies[0]}, not this copy, {ours}.", fix)
+    if disable:
+        message = f"This copy takes effect, and shadows {', '.join(copies[1:])}."
+        return Check("copy", "warning", message, f"Run {disable}.")
+    return Check("copy", "ok", f"{ours} is the only enabled copy.")
+
+
+def why_not_in_use(marketplace: Marketplace, mod: str) -> Check | None:
+    """What keeps an edit of this copy's lists from reaching the next conversation."""
+    copy = check_copy(marketplace, mod)
+    if copy.status == "failure" or f"{mod}@{marketplace.name}" not in settings.enabled_plugins():
+        return copy
+    registration = check_registration(marketplace)
+    return None if registration.status == "ok" else registration
