@@ -1,0 +1,1 @@
+"""A marketplace over HTTP: snapshots, the git responder and the catalog page."""
