@@ -1,0 +1,66 @@
+"""The commands, of which only the one that runs is imported."""
+
+import os
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+from defer_tools_cli import __version__
+from defer_tools_cli.cli.options import Json, MarketplaceOption, takes_text
+from defer_tools_cli.marketplace.locate import MARKETPLACE_VARIABLE
+
+GROUPS = {
+    "Get context back": (
+        "install",
+        "measure",
+        "tune",
+        "add-tool",
+        "remove-tool",
+        "keep-tool",
+        "list-tools",
+        "doctor",
+    ),
+    "Run a marketplace": ("init", "list", "show", "scaffold", "add", "update", "rename", "remove", "bump"),
+    "Check and share it": ("validate", "explain", "serve-marketplace"),
+}
+
+
+def _dtm(
+    context: typer.Context,
+    marketplace: MarketplaceOption = None,
+    as_json: Json = False,
+    version: Annotated[bool, typer.Option("--version", help="Show dtm's version.")] = False,
+) -> None:
+    """Manage a marketplace of Claude Code plugins, and keep rarely used tools out of context.
+
+    With no command, dtm shows where you stand and the next step.
+    """
+    if version:
+        print(f"dtm {__version__}")
+        raise typer.Exit
+    if not context.invoked_subcommand:
+        from defer_tools_cli.cli.status import show_status
+
+        show_status(marketplace, as_json)
+    elif as_json:
+        raise typer.BadParameter("it goes after the command.", param_hint="--json")
+    elif marketplace:
+        os.environ[MARKETPLACE_VARIABLE] = marketplace
+
+
+def build_command(arguments: list[str]) -> Any:
+    groups = {name: group for group, names in GROUPS.items() for name in names}
+    first = arguments[0] if arguments else ""
+    is_completing = "_DTM_COMPLETE" in os.environ
+    needs_all = is_completing or first not in ("", "--version", *groups)
+    app = typer.Typer(add_completion=needs_all, context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback(invoke_without_command=True)(_dtm)
+    for name in groups if needs_all else groups.keys() & {first}:
+        run = import_module(f"defer_tools_cli.cli.commands.{name.replace('-', '_')}").run
+        summary, example = run.__doc__.splitlines()[0], run.__doc__.rpartition("Example: ")[2].strip()
+        app.command(name, rich_help_panel=groups[name], short_help=f"{summary}\n[dim]{example}[/]")(run)
+    group: Any = typer.main.get_command(app)
+    for command in (group, *group.commands.values()):
+        takes_text(command)
+    return group

@@ -1,0 +1,29 @@
+"""Showing the checks of `install` and `doctor`."""
+
+import typer
+
+from defer_tools_cli.cli import output
+from defer_tools_cli.cli.output import Styled
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.setup.checks import Check, all_pass
+
+_LABELS = {
+    "ok": Styled("ok    ", "green"),
+    "warning": Styled("warn  ", "yellow"),
+    "failure": Styled("FAIL  ", "red"),
+}
+
+
+def show_checks(marketplace: Marketplace, checks: list[Check], as_json: bool, if_well: str) -> None:
+    """Exits with 1 on a failure."""
+    if as_json:
+        listed = [vars(check) for check in checks]
+        output.say_json({"ok": all_pass(checks), "marketplace": str(marketplace.root), "checks": listed})
+    else:
+        for check in checks:
+            output.say_wrapped(_LABELS[check.status], check.message)
+            output.say_wrapped(Styled("      Fix: ", "dim"), check.fix)
+        failures = sum(check.status == "failure" for check in checks)
+        output.say(f"{output.counted(failures, 'failure')}." if failures else if_well)
+    if not all_pass(checks):
+        raise typer.Exit(1)

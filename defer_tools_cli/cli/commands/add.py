@@ -1,0 +1,56 @@
+from typing import Annotated
+
+import typer
+
+from defer_tools_cli.authoring.add import plan_add
+from defer_tools_cli.authoring.upstream.source import parse_source
+from defer_tools_cli.change import Plan
+from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.options import (
+    DryRun,
+    Json,
+    MarketplaceOption,
+)
+from defer_tools_cli.marketplace.catalog import Marketplace
+
+
+def run(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE",
+            help="A folder, zip file, https zip, git URL, owner/repo, GitHub folder URL, or defer-tools.",
+        ),
+    ],
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="Call it this here.")] = None,
+    ref: Annotated[str | None, typer.Option(metavar="TEXT", help="A branch, tag or commit.")] = None,
+    path: Annotated[
+        str | None, typer.Option(metavar="DIR", help="The plugin's folder within the source.")
+    ] = None,
+    plugin: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The plugin to take, if the source is a marketplace.")
+    ] = None,
+    sha256: Annotated[
+        str | None, typer.Option(metavar="HEX", help="The digest that a zip must have.")
+    ] = None,
+    link: Annotated[
+        bool, typer.Option("--link", help="Write a pinned remote entry instead of a copy.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Add it despite errors.")] = False,
+    marketplace: MarketplaceOption = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Add a plugin from a folder, a zip or a repository.
+
+    It is validated first, and none of its code runs.
+
+    Example: dtm add anthropics/claude-code --plugin code-review
+    """
+    origin = parse_source(source, ref or "", path or "", plugin or "", is_zip=bool(sha256))
+
+    def plan(opened: Marketplace) -> Plan:
+        with output.progress_bar("Fetching", origin.kind in ("git", "zip")) as progress:
+            return plan_add(opened, origin, name, link, sha256 or "", force, progress)
+
+    session.edit(marketplace, plan, dry_run, as_json)

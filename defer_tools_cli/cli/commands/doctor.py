@@ -1,0 +1,26 @@
+from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.checklist import show_checks
+from defer_tools_cli.cli.options import (
+    Json,
+    MarketplaceOption,
+    RunCode,
+)
+from defer_tools_cli.setup.doctor import diagnose
+
+
+def run(run_code: RunCode = False, marketplace: MarketplaceOption = None, as_json: Json = False) -> None:
+    """Find why nothing is saved, or a plugin does not load.
+
+    Run it in the project's folder, so that it sees that project's settings. Exits with 1 on a failure.
+
+    Example: dtm doctor
+    """
+    opened = session.open_marketplace(marketplace, as_json)
+    with output.progress_bar("Checking"):
+        checks = diagnose(opened, run_code)
+    show_checks(
+        opened,
+        checks,
+        as_json,
+        "No failure. The flags --bare and --safe-mode, which turn mods off, cannot be seen from here.",
+    )

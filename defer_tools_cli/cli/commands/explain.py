@@ -1,0 +1,39 @@
+from typing import Annotated
+
+import typer
+
+from defer_tools_cli.cli import output
+from defer_tools_cli.cli.findings import COLOURS
+from defer_tools_cli.cli.options import (
+    Json,
+    MarketplaceOption,
+)
+from defer_tools_cli.cli.output import Styled, Text, say
+from defer_tools_cli.validation.rules import RULES, rule_named
+
+
+def run(
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="RULE", autocompletion=lambda: list(RULES), help="Default: list them all."),
+    ] = None,
+    marketplace: MarketplaceOption = None,
+    as_json: Json = False,
+) -> None:
+    """Explain a rule of validate, or list them.
+
+    Example: dtm explain script-missing
+    """
+    rule = rule_named(name) if name else None
+    if as_json:
+        output.say_json(rule._asdict() if rule else [each._asdict() for each in RULES.values()])
+    elif rule:
+        say(Styled(rule.id, "bold"), " ", Styled(rule.severity, COLOURS[rule.severity]))
+        fix = rule.fix + "\n`dtm validate --fix` does it where that is safe." * rule.fixable
+        for label, text in {"Finds": rule.finds, "Effect": rule.effect, "Fix": fix}.items():
+            output.say_wrapped(Styled(f"{label:8}", "dim"), text)
+    else:
+        rows: list[list[Text]] = [
+            [each.id, Styled(each.severity, COLOURS[each.severity]), each.finds] for each in RULES.values()
+        ]
+        output.table(["Rule", "Severity", "Finds"], rows)

@@ -1,0 +1,57 @@
+from typing import Annotated
+
+import typer
+
+from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.options import (
+    Json,
+    MarketplaceOption,
+)
+from defer_tools_cli.cli.output import Styled, Text, counted, say
+from defer_tools_cli.marketplace import locate
+from defer_tools_cli.marketplace.history import NoHistoryError, drifted
+from defer_tools_cli.marketplace.summary import search, summarize
+
+
+def run(
+    query: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="QUERY", help="Words to find in names, descriptions, tags and components."),
+    ] = None,
+    marketplace: MarketplaceOption = None,
+    as_json: Json = False,
+) -> None:
+    """List or search the plugins.
+
+    A * marks a plugin that changed since its version was set.
+
+    Example: dtm list review
+    """
+    opened = session.open_marketplace(marketplace, as_json)
+    plugins = search(opened, " ".join(query or ()))
+    try:
+        drift, unknown = drifted(opened.tree, plugins), ""
+    except NoHistoryError as error:
+        drift, unknown = {}, error.cause
+    summaries = [summarize(plugin) for plugin in plugins]
+    if as_json:
+        output.say_json(
+            [vars(each) | {"drifted": None if unknown else each.name in drift} for each in summaries]
+        )
+        return
+    rows: list[list[Text]] = [
+        [
+            Styled(each.name, "cyan"),
+            Styled(f"{each.version}*", "yellow") if each.name in drift else each.version or "-",
+            each.description,
+        ]
+        for each in summaries
+    ]
+    if rows:
+        output.table(["Plugin", "Version", "Description"], rows)
+    total = counted(len(opened.plugins), "plugin")
+    say(Styled(f"{len(rows)} of {total} match." if query else f"{total}.", "dim"))
+    if drift:
+        say(Styled("* Changed since its version was set. `dtm bump --changed` releases that.", "yellow"))
+    elif unknown and opened.root != locate.personal_root():
+        say(Styled(f"Drift is unknown. {unknown}", "dim"))

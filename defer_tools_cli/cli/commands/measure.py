@@ -1,0 +1,59 @@
+from typing import Annotated
+
+import typer
+
+from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.measurements import show_costs, show_saving
+from defer_tools_cli.cli.options import (
+    Json,
+    MarketplaceOption,
+    Model,
+    RunCode,
+    complete_plugins,
+)
+from defer_tools_cli.context.measure import measure_saving
+from defer_tools_cli.context.plugin_cost import measure_costs
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.host.probe import Probe
+from defer_tools_cli.toollist.mod import read_mod
+
+
+def run(
+    plugins: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="PLUGIN...", autocompletion=complete_plugins, help="Measure these plugins' cost instead."
+        ),
+    ] = None,
+    every: Annotated[bool, typer.Option("--all", help="Measure every plugin's cost.")] = False,
+    model: Model = None,
+    run_code: RunCode = False,
+    marketplace: MarketplaceOption = None,
+    as_json: Json = False,
+) -> None:
+    """Measure what the mod saves, or what plugins cost.
+
+    Runs your claude against a stub API on loopback, with none of your settings. It needs no
+    account and spends nothing. Exits with 1 if plugins are over a budget in dtm.toml.
+
+    Example: dtm measure
+    """
+    if plugins and every:
+        raise typer.BadParameter("give plugins or --all, not both.")
+    opened = session.open_marketplace(marketplace, as_json)
+    about = {"marketplace": str(opened.root)}
+    if not plugins and not every:
+        mod = read_mod(opened)
+        with output.progress_bar("Measuring"):
+            saving = measure_saving(Probe.prepare(model), mod, run_code)
+        return output.say_json(saving.as_json() | about) if as_json else show_saving(saving)
+    chosen = [opened.plugin(name) for name in dict.fromkeys(plugins or opened.by_name)]
+    with output.progress_bar("Measuring") as progress:
+        costs = measure_costs(Probe.prepare(model), opened, chosen, run_code, progress)
+    if as_json:
+        output.say_json(costs.as_json() | about)
+    else:
+        show_costs(costs)
+    if costs.over_budget:
+        raise DtmError("\n".join(costs.over_budget), "Shorten descriptions, or raise the budget in dtm.toml.")
+    return None

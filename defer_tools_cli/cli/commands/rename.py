@@ -1,0 +1,28 @@
+from typing import Annotated
+
+import typer
+
+from defer_tools_cli.authoring.rename import plan_rename
+from defer_tools_cli.cli import session
+from defer_tools_cli.cli.options import (
+    DryRun,
+    Json,
+    MarketplaceOption,
+    complete_plugins,
+)
+
+
+def run(
+    old: Annotated[str, typer.Argument(metavar="OLD", autocompletion=complete_plugins, help="A plugin.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="Its new name.")],
+    marketplace: MarketplaceOption = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Rename a plugin, so that installed copies follow.
+
+    Changes its folder, manifest, entry, dependants and dtm.toml.
+
+    Example: dtm rename reviews team-reviews
+    """
+    session.edit(marketplace, lambda opened: plan_rename(opened, old, new), dry_run, as_json)

@@ -1,0 +1,39 @@
+from typing import Annotated
+
+import typer
+
+from defer_tools_cli.authoring.scaffold import KINDS, plan_scaffold
+from defer_tools_cli.cli import session
+from defer_tools_cli.cli.options import (
+    DryRun,
+    Json,
+    MarketplaceOption,
+    PluginName,
+    choice,
+)
+
+
+def run(
+    name: PluginName,
+    kinds: Annotated[
+        list[str] | None,
+        typer.Option("--with", metavar="KIND,...", help=f"Any of {', '.join(KINDS)}. Default: skill."),
+    ] = None,
+    description: Annotated[
+        str, typer.Option(metavar="TEXT", help="What a new plugin does.", show_default=False)
+    ] = "",
+    marketplace: MarketplaceOption = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Make a working plugin, or add components to one.
+
+    Nothing is overwritten.
+
+    Example: dtm scaffold reviews --with skill,hook
+    """
+    typed = ",".join(kinds or ()).replace(",", " ").lower().split() or ["skill"]
+    chosen = [choice(kind, KINDS, "--with") for kind in dict.fromkeys(typed)]
+    session.edit(
+        marketplace, lambda opened: plan_scaffold(opened, name, chosen, description), dry_run, as_json
+    )

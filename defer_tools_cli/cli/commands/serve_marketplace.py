@@ -1,0 +1,81 @@
+import shlex
+import sys
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.options import (
+    Json,
+    MarketplaceOption,
+)
+from defer_tools_cli.cli.output import Styled, say
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.serving.access import decide_access
+
+DEFAULT_PORT = 7857
+
+
+def run(
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token, or --no-auth.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="Clients store it. 0 takes a free one.")
+    ] = DEFAULT_PORT,
+    token_file: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A file with the token. Default: $DTM_TOKEN.")
+    ] = None,
+    no_auth: Annotated[bool, typer.Option("--no-auth", help="Let anyone read it.")] = False,
+    public_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="The address of a reverse proxy in front.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Start despite validation errors.")] = False,
+    marketplace: MarketplaceOption = None,
+    as_json: Json = False,
+) -> None:
+    """Serve the marketplace over git, with a catalog page.
+
+    Runs until Ctrl-C. Edits are served as you make them, and the folder is never written to.
+
+    Example: dtm serve-marketplace --port 8080
+    """
+    from defer_tools_cli.serving.server import open_server
+
+    access = decide_access(host, token_file, no_auth, public_url or "")
+    opened = Marketplace.open(session.find_root(marketplace))
+    with open_server(opened.root, access, port, force, _log) as server, suppress(KeyboardInterrupt):
+        url, page = access.git_url(server.authority), f"{access.page_url(server.authority)}/"
+        if as_json:
+            output.say_json(
+                {
+                    "marketplace": str(opened.root),
+                    "url": access.git_url(server.authority, False),
+                    "page": page,
+                }
+            )
+        else:
+            session.say_which(opened)
+            say("Point Claude Code at it in either way:")
+            for source in (str(opened.root), url):
+                say(Styled(f"  claude plugin marketplace add {shlex.quote(source)}", "bold"))
+            if access.token:
+                say("Put the token in the place of TOKEN.")
+            say(f"Catalog page: {page}")
+            say(Styled("Ctrl-C stops it.", "dim"))
+        if names := server.state.snapshot.root_plugins:
+            output.warn(
+                f"The source of {', '.join(names)} is ./, which exposes the whole root.",
+                "Only ignored files and .env stay private.",
+            )
+        sys.stdout.flush()
+        server.run()
+
+
+def _log(message: str) -> None:
+    # A log that nobody reads any more must not stop the serving.
+    with suppress(OSError):
+        for line in message.split("\n"):
+            say(Styled(time.strftime("%F %T "), "dim"), line, stream=sys.stderr)

@@ -1,0 +1,44 @@
+from typing import Annotated
+
+import typer
+
+from defer_tools_cli.authoring.update import plan_update
+from defer_tools_cli.change import Plan
+from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.options import (
+    DryRun,
+    Json,
+    MarketplaceOption,
+    complete_plugins,
+)
+from defer_tools_cli.marketplace.catalog import Marketplace
+
+
+def run(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="NAME...", autocompletion=complete_plugins, help="Default: every copy and pin."
+        ),
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only report. Exit with 1 if something is behind.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite local edits, and accept errors.")] = False,
+    marketplace: MarketplaceOption = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Bring copies and pins up to their upstream.
+
+    A plugin keeps its name here, and its version never goes down. defer-tools keeps its lists.
+
+    Example: dtm update --check
+    """
+
+    def plan(opened: Marketplace) -> Plan:
+        with output.progress_bar("Comparing") as progress:
+            return plan_update(opened, names or (), check, force, progress)
+
+    if session.edit(marketplace, plan, dry_run, as_json).data["behind"] and check:
+        raise typer.Exit(1)

@@ -1,0 +1,94 @@
+from dataclasses import replace
+from typing import Annotated, Any
+
+import typer
+
+from defer_tools_cli import transaction
+from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.findings import show_report
+from defer_tools_cli.cli.options import (
+    Json,
+    MarketplaceOption,
+    choice,
+)
+from defer_tools_cli.cli.output import say
+from defer_tools_cli.validation.engine import validate
+from defer_tools_cli.validation.findings import Report
+from defer_tools_cli.validation.rules import rule_named
+from defer_tools_cli.validation.target import Target, find_target
+
+_FORMATS = ("text", "json", "sarif", "github")
+
+
+def run(
+    path: Annotated[
+        str | None,
+        typer.Argument(metavar="PATH", help="A marketplace, a plugin, or either one's manifest file."),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    notes: Annotated[bool, typer.Option("--notes", help="Show notes too.")] = False,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="RULE", help="Skip a rule. Can be repeated.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="REF", help="Fail on plugins changed since REF with no new version.")
+    ] = None,
+    online: Annotated[bool, typer.Option("--online", help="Also check that remote sources exist.")] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="Make the repairs that cannot change meaning.")] = False,
+    form: Annotated[
+        str, typer.Option("--format", metavar="FORMAT", help="text, json, sarif or github.")
+    ] = "text",
+    marketplace: MarketplaceOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="With --fix: show a diff, and change nothing.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Find all that would not install or load.
+
+    Works offline, without Claude Code, and runs none of a plugin's code. Exits with 1 on an error.
+
+    Example: dtm validate --strict
+    """
+    form = "json" if as_json else choice(form, _FORMATS, "--format")
+    ignored = [rule_named(rule).id for rule in ",".join(ignore or ()).replace(",", " ").split()]
+    target = find_target(path, marketplace, may_fall_back=not strict and since is None)
+    transaction.settle(target.root)
+    about_fixes = _fix(target, ignored, dry_run, show=form == "text") if fix else {}
+    with output.progress_bar("Checking remote sources", online) as progress:
+        report = validate(target, ignored, since, online, progress)
+    shown = replace(report, findings=[each for each in report.findings if notes or each.severity != "note"])
+    if form == "text":
+        show_report(shown, len(report.findings) - len(shown.findings), strict)
+    else:
+        _print_for_programs(shown, form, strict, about_fixes)
+    if not report.passes(strict):
+        raise typer.Exit(1)
+
+
+def _fix(target: Target, ignored: list[str], dry_run: bool, show: bool) -> dict[str, Any]:
+    from defer_tools_cli.validation.fixes import plan_fixes
+
+    with transaction.locked(target.root):
+        plan = plan_fixes(target, validate(target, ignored))
+        diff, _ = session.carry_out(plan, dry_run)
+    if show:
+        session.report(plan, diff, None, as_json=False)
+    return plan.data | ({} if diff is None else {"diff": "\n".join(diff)})
+
+
+def _print_for_programs(report: Report, form: str, strict: bool, about_fixes: dict[str, Any]) -> None:
+    if form == "json":
+        findings = [finding.as_json() for finding in report.findings]
+        output.say_json(
+            {"ok": report.passes(strict), "root": str(report.root), "findings": findings} | about_fixes
+        )
+    elif form == "sarif":
+        from defer_tools_cli.validation.formats.sarif import sarif
+
+        output.say_json(sarif(report))
+    else:
+        from defer_tools_cli.validation.formats.github import annotations
+
+        for annotation in annotations(report):
+            say(annotation)

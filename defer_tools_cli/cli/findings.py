@@ -1,0 +1,45 @@
+"""Showing a validation report on the terminal."""
+
+from itertools import groupby
+
+from defer_tools_cli.cli import output
+from defer_tools_cli.cli.output import Styled, counted, say
+from defer_tools_cli.validation.findings import Finding, Report
+from defer_tools_cli.validation.rules import Severity
+
+COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "note": "cyan"}
+
+
+def show_report(report: Report, hidden_notes: int, strict: bool) -> None:
+    say(Styled(f"Checked the {report.subject} at {report.root}", "dim"))
+    for plugin, findings in groupby(report.findings, lambda finding: finding.plugin):
+        say()
+        say(Styled(plugin or "The marketplace", "bold"))
+        for finding in findings:
+            _show(finding)
+    if report.findings:
+        say()
+    counts = [
+        counted(len(report.of(level)), level) for level in COLOURS if level != "note" or report.of(level)
+    ]
+    verdict = Styled("Passed", "green") if report.passes(strict) else Styled("Failed", "red")
+    say(verdict, f": {', '.join(counts)} in {counted(report.plugin_count, 'plugin')}.")
+    if fixable := sum(finding.repair is not None for finding in report.findings):
+        say(Styled(f"--fix repairs {fixable}.", "dim"))
+    if hidden_notes:
+        say(Styled(f"--notes shows {counted(hidden_notes, 'note')}.", "dim"))
+
+
+def _show(finding: Finding) -> None:
+    colour = COLOURS[finding.severity]
+    place = f"  {finding.file}:{finding.line}:{finding.column} "
+    say(Styled(place, "cyan"), Styled(finding.severity, colour), Styled(f" [{finding.rule}]", "dim"))
+    output.say_wrapped(Styled("    "), output.visible(finding.message))
+    if finding.excerpt.strip():
+        room = output.width() - 8
+        before = output.visible(finding.excerpt[: finding.caret].expandtabs(2).lstrip(" "))[-room // 2 :]
+        after = output.visible(finding.excerpt[finding.caret :].expandtabs(2))
+        say(Styled("    | ", "dim"), (before + after)[:room])
+        say(Styled("    | ", "dim"), " " * output.cells(before), Styled("^", colour))
+    output.say_wrapped(Styled("    Effect: ", "dim"), finding.effect)
+    output.say_wrapped(Styled("    Fix: ", "dim"), output.visible(finding.fix))

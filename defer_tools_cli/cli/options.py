@@ -1,0 +1,80 @@
+"""Options and completions that commands share."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.marketplace import locate
+from defer_tools_cli.marketplace.catalog import Marketplace
+
+_TEXT_TYPES = (str, str | None, list[str], list[str] | None)
+
+
+def takes_text(command: Any) -> None:
+    """Spare text arguments Typer's conversion: it loads pydantic, which doubles a command's time."""
+
+    def as_given(parameter: Any, context: Any, value: Any) -> Any:
+        if parameter.required and parameter.value_is_missing(value):
+            return type(parameter).process_value(parameter, context, value)
+        return list(value) if isinstance(value, tuple) else value
+
+    for parameter in command.params:
+        if parameter.type_descriptor.validation_annotation in _TEXT_TYPES and not parameter.callback:
+            parameter.process_value = partial(as_given, parameter)
+
+
+def choice(value: str, choices: Iterable[str], option: str) -> str:
+    if value not in choices:
+        raise typer.BadParameter(f"{value!r} is not one of {', '.join(choices)}.", param_hint=option)
+    return value
+
+
+def complete_tools(context: typer.Context, incomplete: str) -> list[str]:
+    from defer_tools_cli.toollist.known import known_tools
+    from defer_tools_cli.toollist.mod import read_mod
+
+    names = set(known_tools())
+    with suppress(DtmError):
+        marketplace = _marketplace_of(context)
+        names |= marketplace.config.known_tools
+        lists = read_mod(marketplace).lists
+        names.update(lists.deferred, lists.kept)
+    return sorted(name for name in names if name.startswith(incomplete))
+
+
+def complete_plugins(context: typer.Context, incomplete: str) -> list[str]:
+    from defer_tools_cli.host.reserved import is_well_formed
+
+    with suppress(DtmError):
+        names = _marketplace_of(context).by_name
+        return sorted(name for name in names if name.startswith(incomplete) and is_well_formed(name))
+    return []
+
+
+def _marketplace_of(context: typer.Context) -> Marketplace:
+    return Marketplace.open(locate.find_root(context.params.get("marketplace")))
+
+
+MarketplaceOption = Annotated[
+    str | None,
+    typer.Option(
+        "--marketplace",
+        "-m",
+        metavar="DIR",
+        help="The marketplace's folder. Default: $DTM_MARKETPLACE, else the nearest one, else your own.",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show a diff, and change nothing.")]
+RunCode = Annotated[bool, typer.Option("--run-code", help="Let plugins' own code run in the probe.")]
+Model = Annotated[str | None, typer.Option(metavar="NAME", help="The model to probe with.")]
+UnknownTool = Annotated[bool, typer.Option("--force", help="Admit a name that dtm does not know.")]
+PluginName = Annotated[str, typer.Argument(metavar="NAME", autocompletion=complete_plugins, help="A plugin.")]
+ToolNames = Annotated[
+    list[str],
+    typer.Argument(metavar="NAME...", autocompletion=complete_tools, help="Tools, in any letter case."),
+]

@@ -1,0 +1,133 @@
+"""Writing to the terminal. All text is taken as text: escape codes in it are shown, not obeyed."""
+
+import json
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TextIO
+
+from defer_tools_cli.progress import Progress, unreported
+
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Styled(NamedTuple):
+    text: str
+    style: str = ""
+
+
+Text = str | Styled
+
+
+def say(*parts: Text, stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    is_coloured = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    pieces = [(visible(part.text), part.style) for part in map(_styled, parts)]
+    line = "".join(
+        f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and is_coloured else text for text, style in pieces
+    )
+    stream.write(line.rstrip(" ") + "\n")
+
+
+def say_wrapped(label: Styled, text: str, stream: TextIO | None = None) -> None:
+    """`text` beside `label`. On a terminal its lines break between words; in a pipe they stay whole."""
+    import textwrap
+
+    room = max(20, width() - len(label.text)) if (stream or sys.stdout).isatty() else sys.maxsize
+    for paragraph in text.split("\n"):
+        for line in textwrap.wrap(paragraph, room, break_long_words=False, break_on_hyphens=False):
+            say(label, line, stream=stream)
+            label = Styled(" " * len(label.text))
+
+
+def complain(label: str, colour: str, *paragraphs: str) -> None:
+    sys.stdout.flush()
+    say_wrapped(Styled(f"{label}: ", colour), "\n".join(paragraphs), sys.stderr)
+
+
+def warn(*paragraphs: str) -> None:
+    complain("Warning", "yellow", *paragraphs)
+
+
+def say_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def visible(text: str) -> str:
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def width() -> int:
+    from shutil import get_terminal_size
+
+    return get_terminal_size().columns
+
+
+def table(headers: Sequence[str], rows: Sequence[Sequence[Text]], numbers: Sequence[int] = ()) -> None:
+    """One line a row. The last column is cut to fit; those in `numbers` are aligned right."""
+    lines = [[Styled(header, "bold") for header in headers]]
+    lines += [
+        [Styled(visible(" ".join(cell.text.split())), cell.style) for cell in map(_styled, row)]
+        for row in rows
+    ]
+    room = width()
+    # One very long name overflows its own row, and leaves the others their room.
+    sizes = [min(room * 2 // 5, max(cells(line[n].text) for line in lines)) for n in range(len(headers) - 1)]
+    for line in lines:
+        parts, used, planned = [], 0, 0
+        for number, (cell, size) in enumerate(zip(line, sizes, strict=False)):
+            planned += size + 2
+            padding = " " * max(0, planned - 2 - used - cells(cell.text))
+            text = f"{padding}{cell.text}  " if number in numbers else f"{cell.text}{padding}  "
+            parts.append(Styled(text, cell.style))
+            used += cells(text)
+        say(*parts, Styled(_cut(line[-1].text, room - used), line[-1].style))
+
+
+def bar(size: int, largest: int, length: int = 20) -> str:
+    block = "\u2588" if sys.stdout.encoding.lower() == "utf-8" else "#"
+    return block * max(size > 0, round(length * size / max(1, largest)))
+
+
+def cells(text: str) -> int:
+    """How many columns `text` takes."""
+    if text.isascii():
+        return len(text)
+    return sum(
+        0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF")
+        for each in text
+    )
+
+
+@contextmanager
+def progress_bar(label: str, wanted: bool = True) -> Iterator[Progress]:
+    if not wanted or not sys.stderr.isatty():
+        yield unreported
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bars
+
+    with Bars(console=Console(stderr=True), transient=True) as bars:
+        task = bars.add_task(label, total=None)
+        yield lambda done, total: bars.update(task, completed=done, total=total)
+
+
+def _styled(part: Text) -> Styled:
+    return part if isinstance(part, Styled) else Styled(part)
+
+
+def _cut(text: str, room: int) -> str:
+    if cells(text) <= room:
+        return text
+    text = text[: max(0, room - 3)]
+    while text and cells(text) > room - 3:
+        text = text[:-1]
+    return f"{text.rstrip()}..." if text else ""

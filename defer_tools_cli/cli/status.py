@@ -1,0 +1,45 @@
+"""What bare `dtm` shows. It makes nothing and runs nothing."""
+
+from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.output import Styled, counted, say
+from defer_tools_cli.marketplace import locate
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.setup.registration import why_not_in_use
+from defer_tools_cli.toollist.mod import mod_name, read_mod
+
+
+def show_status(given: str | None, as_json: bool) -> None:
+    root = locate.find_root(given)
+    marketplace = Marketplace.open(root) if locate.is_marketplace(root) else None
+    lines, next_step = (
+        _standing(marketplace)
+        if marketplace
+        else (
+            ["There is no marketplace yet."],
+            "`dtm install` gets context back; `dtm init` starts a marketplace.",
+        )
+    )
+    if as_json:
+        output.say_json(
+            {"marketplace": str(root) if marketplace else None, "messages": lines, "next": next_step}
+        )
+        return
+    if marketplace:
+        session.say_which(marketplace)
+    for line in lines:
+        say(line)
+    output.say_wrapped(Styled("Next: ", "bold"), next_step)
+    say(Styled("`dtm --help` lists the commands.", "dim"))
+
+
+def _standing(marketplace: Marketplace) -> tuple[list[str], str]:
+    plugins = counted(len(marketplace.plugins), "plugin")
+    mod = mod_name(marketplace)
+    if not mod:
+        next_step = "`dtm validate` checks them." if marketplace.plugins else "`dtm scaffold NAME` makes one."
+        return [f"{plugins}."], next_step
+    lists = read_mod(marketplace).lists
+    lines = [f"{plugins}; {mod} defers {counted(len(lists.deferred), 'tool')} and keeps {len(lists.kept)}."]
+    if check := why_not_in_use(marketplace, mod):
+        return [*lines, check.message], check.fix
+    return [*lines, "Claude Code has this copy enabled."], "`dtm tune` fits the list to how you work."

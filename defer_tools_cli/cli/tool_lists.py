@@ -1,0 +1,30 @@
+"""What the commands that edit the mod's lists have in common."""
+
+from collections.abc import Sequence
+
+from defer_tools_cli.cli import output, session
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.setup.registration import why_not_in_use
+from defer_tools_cli.toollist.edit import move_tools
+from defer_tools_cli.toollist.mod import require_mod_name
+
+
+def edit_lists(
+    given: str | None,
+    dry_run: bool,
+    as_json: bool,
+    defer: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    remove: Sequence[str] = (),
+    force: bool = False,
+) -> None:
+    plan = session.edit(
+        given, lambda marketplace: move_tools(marketplace, defer, keep, remove, force), dry_run, as_json
+    )
+    say_if_not_in_use(Marketplace(plan.change.root))
+
+
+def say_if_not_in_use(marketplace: Marketplace) -> None:
+    if check := why_not_in_use(marketplace, require_mod_name(marketplace)):
+        label, colour = ("Warning", "yellow") if check.status == "failure" else ("Note", "cyan")
+        output.complain(label, colour, check.message, check.fix)
