@@ -5,6 +5,7 @@ import stat
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+from io import FileIO
 from itertools import accumulate
 
 from defer_tools_cli.errors import DtmError
@@ -39,8 +40,8 @@ def read_text(path: str | os.PathLike[str]) -> str:
             raise UnreadableError(name, "is not a regular file")
         if status.st_size > MAX_TEXT_BYTES:
             raise UnreadableError(name, f"is over the limit of {MAX_TEXT_BYTES // 2**20} MiB")
-        with open(name, "rb", buffering=0) as file:
-            data = file.read()
+        with FileIO(name) as file:
+            data = file.readall()
     except OSError as error:
         raise UnreadableError(name, f"cannot be read ({error.strerror})") from error
     if b"\0" in data:

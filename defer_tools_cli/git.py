@@ -35,7 +35,7 @@ def run(*arguments: str, cwd: str | Path | None = None, timeout: float = 600) ->
     except subprocess.TimeoutExpired:
         raise GitError(f"git {arguments[0]} gave no answer in {timeout:g} s.") from None
     if done.returncode:
-        said = " ".join(decode(done.stderr or done.stdout).replace("fatal: ", "").split())
+        said = " ".join(decode(done.stderr or done.stdout).replace("fatal: ", "").replace("\0", "").split())
         raise GitError(f"git {arguments[0]} failed: {without_credentials(said)}")
     return decode(done.stdout)
 

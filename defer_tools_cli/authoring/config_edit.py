@@ -28,8 +28,9 @@ class ConfigEdit:
             origins = self._document.setdefault("origin", tomlkit.aot())
             table = tomlkit.table() if isinstance(origins, tomlkit.items.AoT) else tomlkit.inline_table()
             table.update({key: value for key, value in values.items() if value})
-            if origins and isinstance(origins, tomlkit.items.AoT):
-                table.trivia.indent = "" if origins[-1].as_string().endswith("\n\n") else "\n"
+            if isinstance(origins, tomlkit.items.AoT):
+                before = origins[-1].as_string() if origins else self._text
+                table.trivia.indent = "" if before.replace("\r", "").endswith("\n\n") else "\n"
             origins.append(table)
         for key, value in values.items():
             if value and table.get(key) != value:

@@ -2,29 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from defer_tools_cli.errors import DtmError
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
-
-_TEXT_TYPES = (str, str | None, list[str], list[str] | None)
-
-
-def takes_text(command: Any) -> None:
-    """Spare text arguments Typer's conversion: it loads pydantic, which doubles a command's time."""
-
-    def as_given(parameter: Any, context: Any, value: Any) -> Any:
-        if parameter.required and parameter.value_is_missing(value):
-            return type(parameter).process_value(parameter, context, value)
-        return list(value) if isinstance(value, tuple) else value
-
-    for parameter in command.params:
-        if parameter.type_descriptor.validation_annotation in _TEXT_TYPES and not parameter.callback:
-            parameter.process_value = partial(as_given, parameter)
 
 
 def choice(value: str, choices: Iterable[str], option: str) -> str:

@@ -13,7 +13,7 @@ MAX_FRONTMATTER_CHARACTERS = 256 * 2**10
 _OPENING = re.compile(r"\ufeff?---[ \t\r]*\n")
 _ONE_LINE_FIELD = re.compile(r"([A-Za-z_-]+):[ \t]+(\S.*)")
 _NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
-_PLAIN_FIELD = re.compile(r"([A-Za-z][\w-]*): ([A-Za-z][^:#\t]*)")
+_PLAIN_FIELD = re.compile(r'([A-Za-z][\w-]*): (?:([A-Za-z](?:[^:#\t\r]|:(?=\S))*+)|"([^"\\\r]*)")')
 
 
 class Markdown(Document):
@@ -58,7 +58,11 @@ def parse_block(block: str) -> dict[str, Any]:
     # Most blocks are this simple, and need no YAML parser.
     plain = [_PLAIN_FIELD.fullmatch(line) for line in lines if line]
     if all(plain):
-        return {field[1]: yamltext.scalar(field[2].rstrip(" ")) for field in plain if field}
+        return {
+            field[1]: yamltext.scalar(field[2].rstrip(" ")) if field[2] else field[3]
+            for field in plain
+            if field
+        }
     try:
         value = yamltext.load("\n".join(lines))
     except yamltext.YamlLimitError:

@@ -2,8 +2,9 @@
 
 import io
 import os
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from defer_tools_cli.files import BOM, encode, read_text
 from defer_tools_cli.marketplace.config import CONFIG
@@ -13,14 +14,14 @@ if TYPE_CHECKING:
     from dulwich.ignore import IgnoreFilter
 
 
+_PRIVATE = re.compile(
+    r"(?:^|/)(?:\.git|git~1|\.dtm|\.env(?:\.[^/]*)?|\.claude-plugin/types)(?:/|$)", re.IGNORECASE
+)
+
+
 def is_private(path: str) -> bool:
     """Whether `path` is withheld whatever .gitignore says."""
-    parts = path.lower().split("/")
-    return (
-        path == CONFIG
-        or "/.claude-plugin/types/" in f"/{path}/"
-        or any(part in (".git", "git~1", ".dtm", ".env") or part.startswith(".env.") for part in parts)
-    )
+    return path == CONFIG or _PRIVATE.search(path) is not None
 
 
 class IgnoreRules:
@@ -28,39 +29,49 @@ class IgnoreRules:
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._filters: dict[str, IgnoreFilter | None] = {}
+        self._filters: dict[str, list[_Filter]] = {}
         self._folders: dict[str, bool] = {"": False}
-        self._outer = _outer_filters(Path(tree.root))
+        self._outer = [_Filter("", f"{prefix}/", rules) for prefix, rules in _outer_filters(Path(tree.root))]
 
     def withholds(self, path: str, is_folder: bool = False) -> bool:
-        return is_private(path) or self.ignores(path, is_folder)
+        return is_private(path) or self._ignores(path, is_folder)
 
-    def ignores(self, path: str, is_folder: bool = False) -> bool:
+    def _ignores(self, path: str, is_folder: bool) -> bool:
         if is_folder and path in self._folders:
             return self._folders[path]
-        ignored = self.ignores(path.rpartition("/")[0], True) or self._matches(path, "/" * is_folder)
+        parent = path.rpartition("/")[0]
+        filters = self._filters_in(parent)
+        if not filters:
+            return False
+        verdicts = (
+            each.rules.is_ignored(each.prefix + below(each.folder, path) + "/" * is_folder)
+            for each in filters
+        )
+        ignored = self._ignores(parent, True) or next((each for each in verdicts if each is not None), False)
         if is_folder:
             self._folders[path] = ignored
         return ignored
 
-    def _matches(self, path: str, slash: str) -> bool:
-        folder = path
-        while folder:
-            folder = folder.rpartition("/")[0]
-            rules = self._filter(folder)
-            verdict = rules.is_ignored(below(folder, path) + slash) if rules else None
-            if verdict is not None:
-                return verdict
-        verdicts = (rules.is_ignored(f"{prefix}/{path}{slash}") for prefix, rules in self._outer)
-        return next((verdict for verdict in verdicts if verdict is not None), False)
+    def _filters_in(self, folder: str) -> list["_Filter"]:
+        """Those that apply to what `folder` holds, nearest first."""
+        filters = self._filters.get(folder)
+        if filters is None:
+            filters = self._filters_in(folder.rpartition("/")[0]) if folder else self._outer
+            if self._tree.entries(folder).get(".gitignore") == "file":
+                filters = [
+                    _Filter(folder, "", _load(self._tree.absolute(join(folder, ".gitignore")))),
+                    *filters,
+                ]
+            self._filters[folder] = filters
+        return filters
 
-    def _filter(self, folder: str) -> "IgnoreFilter | None":
-        if folder not in self._filters:
-            path = join(folder, ".gitignore")
-            self._filters[folder] = (
-                _load(self._tree.absolute(path)) if self._tree.kind(path) == "file" else None
-            )
-        return self._filters[folder]
+
+class _Filter(NamedTuple):
+    """The rules in `folder`, or above the tree, from where `prefix` leads down to it."""
+
+    folder: str
+    prefix: str
+    rules: "IgnoreFilter"
 
 
 def _load(path: str | Path) -> "IgnoreFilter":

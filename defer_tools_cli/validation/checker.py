@@ -1,6 +1,7 @@
 """What the checks report to. It places findings in their files, and applies dtm.toml's settings."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -18,8 +19,8 @@ from defer_tools_cli.validation.findings import Finding, Repair
 from defer_tools_cli.validation.rules import RULES, Severity
 from defer_tools_cli.validation.shapes import Shape
 
-# More than anyone reads, and each costs time.
-MAX_FINDINGS_OF_A_RULE_IN_A_FILE = 1000
+# Of one rule, in one file, about one plugin: more than anyone reads, and each costs time.
+MAX_ALIKE_FINDINGS = 1000
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -30,12 +31,14 @@ class Checker:
         self.plugin: str | None = None
         self.needed: set[str] = set()
         self._ignored_rules = ignored_rules
-        self._found: dict[tuple[str, str], dict[tuple[int, str], Finding]] = {}
+        self._counts: Counter[tuple[str, str, str | None]] = Counter()
+        self._found: dict[tuple[object, ...], Finding] = {}
 
     @property
     def findings(self) -> list[Finding]:
-        found = [finding for findings in self._found.values() for finding in findings.values()]
-        return sorted(found, key=lambda each: (each.plugin or "", each.file, each.line, each.column))
+        return sorted(
+            self._found.values(), key=lambda each: (each.plugin or "", each.file, each.line, each.column)
+        )
 
     @cached_property
     def is_vendor(self) -> bool:
@@ -44,6 +47,11 @@ class Checker:
     @cached_property
     def tools(self) -> frozenset[str]:
         return known_tools(self.config.known_tools)
+
+    def absorb(self, findings: list[Finding]) -> None:
+        # Entries that share a folder lead to the same finding, which counts once.
+        for each in findings:
+            self._found.setdefault((each.rule, each.file, each.line, each.column, each.message), each)
 
     def at_value(
         self, rule: str, node: Node, message: str, fix: str = "", repair: Repair | None = None
@@ -94,7 +102,7 @@ class Checker:
     def fits(self, rule: str, node: Node, shape: Shape, fix: str = "") -> bool:
         """Whether `node` has `shape`. Each fault is reported."""
         fits = True
-        for fault in shape.faults(node.value)[:MAX_FINDINGS_OF_A_RULE_IN_A_FILE]:
+        for fault in shape.faults(node.value)[:MAX_ALIKE_FINDINGS]:
             place = Node(node.document, (*node.path, *fault.path), None)
             message = f"{place.label} {fault.problem}."
             if fault.known is None:
@@ -119,23 +127,16 @@ class Checker:
         repair: Repair | None,
     ) -> None:
         severity = self.config.severity.get(rule, RULES[rule].severity)
-        found = self._found.setdefault((rule, path), {})
-        # Entries that share a folder lead to the same finding.
-        if severity == "off" or (offset, message) in found or self._is_ignored(rule, path):
-            return
-        if (
-            len(found) >= MAX_FINDINGS_OF_A_RULE_IN_A_FILE
-            and self.plugin == next(reversed(found.values())).plugin
-        ):
+        self._counts[rule, path, self.plugin] += 1
+        is_too_many = self._counts[rule, path, self.plugin] > MAX_ALIKE_FINDINGS
+        if severity == "off" or is_too_many or self._is_ignored(rule, path):
             return
         line, column = document.lines.position(offset) if document else (1, 1)
         excerpt, caret = document.lines.excerpt(offset) if document else ("", 0)
         if rule in ("mcp-insecure", "source-credentials") or without_credentials(excerpt) != excerpt:
             excerpt = ""
-        found[offset, message] = Finding(
-            *(rule, cast(Severity, severity), self.plugin, path, line, column),
-            *(without_credentials(message), fix or RULES[rule].fix, excerpt, caret, repair),
-        )
+        about = (without_credentials(message), fix or RULES[rule].fix, excerpt, caret, repair)
+        self.absorb([Finding(rule, cast(Severity, severity), self.plugin, path, line, column, *about)])
 
     def _is_ignored(self, rule: str, path: str) -> bool:
         patterns = (pattern.removeprefix("./") for pattern in self.config.ignore.get(rule, ()))

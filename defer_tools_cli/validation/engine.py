@@ -1,8 +1,9 @@
 """Running every check on a target."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 from defer_tools_cli.files import UnreadableError
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
@@ -21,7 +22,8 @@ from defer_tools_cli.validation.checks.mcp import check_mcp
 from defer_tools_cli.validation.checks.paths import check_paths
 from defer_tools_cli.validation.checks.settings import check_settings
 from defer_tools_cli.validation.checks.shipping import Shipping
-from defer_tools_cli.validation.findings import Report
+from defer_tools_cli.validation.findings import Finding, Report
+from defer_tools_cli.validation.parallel import in_shares
 from defer_tools_cli.validation.target import Target
 
 
@@ -34,6 +36,7 @@ def validate(
     marketplace: Marketplace | None = None,
 ) -> Report:
     """`marketplace` is the target's, for a caller that has read it already."""
+    is_callers = marketplace is not None
     marketplace = marketplace or (Marketplace(target.marketplace) if target.marketplace else None)
     tree = marketplace.tree if marketplace else Tree(str(target.folder))
     try:
@@ -49,12 +52,10 @@ def validate(
     else:
         plugins = marketplace.plugins_in(target.folder) if marketplace else [Plugin(tree, "")]
         subject = f"plugin {plugins[0].name}"
-    shipping = Shipping(checker, is_lone=marketplace is None)
-    for plugin in plugins:
-        checker.plugin, checker.needed = plugin.name, set()
-        _check_plugin(checker, plugin, marketplace)
-        if plugin.folder is not None and plugin.is_present:
-            shipping.check(plugin.folder)
+    check = partial(_check_plugins, checker, marketplace)
+    # A caller's own reader has to see every folder, so then the work stays in this process.
+    for findings in [check(plugins)] if is_callers else in_shares(check, plugins):
+        checker.absorb(findings)
     if since:
         from defer_tools_cli.validation.checks.releases import check_releases
 
@@ -71,6 +72,18 @@ def validate(
             replace(each, file=path.replace(os.sep, "/")) for each, path in zip(findings, paths, strict=True)
         ]
     return Report(target.folder, subject, len(plugins), findings)
+
+
+def _check_plugins(
+    checker: Checker, marketplace: Marketplace | None, plugins: Sequence[Plugin]
+) -> list[Finding]:
+    shipping = Shipping(checker, is_lone=marketplace is None)
+    for plugin in plugins:
+        checker.plugin, checker.needed = plugin.name, set()
+        _check_plugin(checker, plugin, marketplace)
+        if plugin.folder is not None and plugin.is_present:
+            shipping.check(plugin.folder)
+    return checker.findings
 
 
 def _check_plugin(checker: Checker, plugin: Plugin, marketplace: Marketplace | None) -> None:

@@ -353,7 +353,7 @@ _GROUPS = {
         List one file, relative to the hooks file.
 
         mod-code error
-        A mod with a syntax error, no `register`, a bad import, or a part of `$` in a variable.
+        A mod with a syntax error, no `register`, a bad import, or `$` used as a value.
         The mod does not load, and `claude plugin list` shows no error.
         Correct the code.
 

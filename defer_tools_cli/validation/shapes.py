@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Collection, Sequence
+from copy import copy
 from typing import Any, Literal, NamedTuple
 
 from defer_tools_cli.addresses import without_credentials
@@ -32,6 +33,12 @@ class Shape:
         if self.test and not self.test(value):
             return [Fault((), f"must be {self.expected}, not {shown(value)}")]
         return self.inner_faults(value)
+
+    def where(self, expected: str, test: Callable[[Any], object]) -> "Shape":
+        """This shape, with a test of the value as a whole."""
+        narrowed = copy(self)
+        narrowed.expected, narrowed.test = expected, test
+        return narrowed
 
     def inner_faults(self, value: Any) -> Sequence[Fault]:
         return ()

@@ -1,3 +1,4 @@
+import gc
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -54,6 +55,8 @@ def run(
     ignored = [rule_named(rule).id for rule in ",".join(ignore or ()).replace(",", " ").split()]
     target = find_target(path, marketplace, may_fall_back=not strict and since is None)
     transaction.settle(target.root)
+    # What validation builds lives until the end, so looking for garbage in it is time lost.
+    gc.disable()
     about_fixes = _fix(target, ignored, dry_run, show=form == "text") if fix else {}
     with output.progress_bar("Checking remote sources", online) as progress:
         report = validate(target, ignored, since, online, progress)

@@ -53,7 +53,14 @@ _EXPERIMENTAL = Record(
     others="ignored",
 )
 _ENGINES = Record({}, {"claude-code": shapes.text_that("a version range", versions.is_range)})
-_LENIENT = ("metadata", "engines", "binaries", "experimental")
+_SIGNAL_LISTS: dict[str, Shape] = each(ListOf(FILLED_TEXT), "cli filesRead cwd") | {
+    "hosts": ListOf(shapes.matching("a bare host name in lower case", "[a-z0-9.-]+")),
+    "manifestDeps": ListOf(Record(each(FILLED_TEXT, "file pattern")), "a non-empty list", bool),
+}
+_SIGNALS = Record({}, _SIGNAL_LISTS).where(
+    "an object with a signal in it", lambda signals: any(map(signals.get, _SIGNAL_LISTS))
+)
+_LENIENT = ("metadata", "engines", "binaries", "network", "experimental")
 
 SHARED_FIELDS: dict[str, Shape] = (
     each(TEXT, "$schema displayName version description repository license types")
@@ -78,7 +85,7 @@ ENTRY_ONLY_FIELDS: dict[str, Shape] = each(TEXT, "category headersHelper") | {
     "id": ANYTHING,
     "tags": TEXTS,
     "strict": shapes.FLAG,
-    "relevance": OBJECT,
+    "relevance": Record({"signals": _SIGNALS}, {"topic": FILLED_TEXT}),
     "headers": shapes.TEXT_MAP,
 }
 

@@ -18,6 +18,15 @@ if TYPE_CHECKING:
     from tree_sitter import Node as Syntax
 
 _FUNCTIONS = ("arrow_function", "function_expression", "function_declaration")
+_NAMES = ("identifier", "shorthand_property_identifier")
+# Types and casts vanish in compiling, as does `void $`.
+_PASSED_OVER = (
+    "type_query",
+    "unary_expression",
+    "as_expression",
+    "non_null_expression",
+    "instantiation_expression",
+)
 _NAMESPACES = frozenset(event.partition(".")[0] for event in names.MOD_EVENTS)
 _CLASSIC_EVENTS = frozenset(f"classic.{event}" for event in names.HOOK_EVENTS)
 
@@ -69,6 +78,7 @@ def _check_with_imports(checker: Checker, plugin: Plugin, entry: str) -> None:
 class _Module:
     def __init__(self, checker: Checker, plugin: Plugin, document: Document) -> None:
         self.checker, self.plugin, self.document = checker, plugin, document
+        self.followed: set[tuple[int, int]] = set()
         self.source = encode(document.text)
         self.root = typescript.parse(self.source, jsx=not document.path.endswith("ts"))
 
@@ -112,7 +122,7 @@ class _Module:
             self.report("mod-code", self.root, "The module exports no function called register.", fix)
             return
         unmatched: set[str] = set()
-        for call in _calls(register, _first_parameter(register)):
+        for call in _calls(register, _parameter(register)):
             arguments = parts(call.child_by_field_name("arguments"))
             event = self._checked_event(arguments[0]) if arguments else None
             if event and len(arguments) == 2:
@@ -153,29 +163,60 @@ class _Module:
             self.report("mod-event-unheard", argument, f"Nothing raises {name}.", did_you_mean(name, known))
         return event
 
-    def _check_engine_use(self, hook: "Syntax") -> None:
-        engine = _first_parameter(hook)
-        for node in descendants(hook):
-            field = {"variable_declarator": "value", "assignment_expression": "right"}.get(node.type)
-            value = typescript.unwrapped(node.child_by_field_name(field)) if field else None
-            if not value or value.type not in ("identifier", "member_expression"):
-                continue
-            steps = text_of(value).replace("?", "").split(".")
-            is_plain_value = len(steps) == 3 and steps[1] == "plugin"
-            if (
-                steps[0] == engine
-                and len(steps) <= 3
-                and all(map(str.isidentifier, steps[1:]))
-                and not is_plain_value
-            ):
+    def _check_engine_use(self, function: "Syntax", position: int = 0) -> None:
+        """Claude Code lists a mod's calls from its text, so `$` may only be called, or handed to a function."""
+        engine = _parameter(function, position)
+        body = function.child_by_field_name("body")
+        if not body or (function.id, position) in self.followed:
+            return
+        self.followed.add((function.id, position))
+        uses = [node for node in descendants(body) if node.type in _NAMES and text_of(node) == engine]
+        # Where the name is declared again, it takes more than the text to tell what it means.
+        if any(_is_declaration(use) for use in uses):
+            return
+        for use in uses:
+            steps = _member_chain(use)
+            whole = steps[-1]
+            call = whole.parent.parent if whole.parent and whole.parent.type == "arguments" else None
+            callee = call.child_by_field_name("function") if call else None
+            if whole is use and callee and callee.type == "identifier":
+                if helper := typescript.top_level_value(self.root, text_of(callee)):
+                    self._check_engine_use(helper, parts(use.parent).index(use))
+            elif not _is_proper_use(steps):
                 fix = f"Write each call in full, as {engine}.session.usage(...)."
-                self.report("mod-code", value, f"{text_of(value)} is put in a variable.", fix)
+                self.report("mod-code", whole, f"{text_of(whole)[:60]} is used as a value.", fix)
 
 
-def _first_parameter(function: "Syntax") -> str:
+def _is_declaration(name: "Syntax") -> bool:
+    parent = name.parent
+    fields = ("name", "pattern", "parameter")
+    return parent is not None and any(parent.child_by_field_name(field) == name for field in fields)
+
+
+def _member_chain(name: "Syntax") -> list["Syntax"]:
+    """`$`, `$.a`, `$.a.b` and so on, as far as they are written with plain dots."""
+    steps = [name]
+    while (parent := steps[-1].parent) and parent.type == "member_expression":
+        if parent.child_by_field_name("optional_chain"):
+            break
+        steps.append(parent)
+    return steps
+
+
+def _is_proper_use(steps: list["Syntax"]) -> bool:
+    parent = steps[-1].parent
+    if not parent or parent.type in _PASSED_OVER:
+        return True
+    if len(steps) < 3:
+        return False
+    return text_of(steps[1]).endswith("plugin") or (len(steps) == 3 and parent.type == "call_expression")
+
+
+def _parameter(function: "Syntax", position: int = 0) -> str:
     listed = parts(function.child_by_field_name("parameters"))
-    first = listed[0].child_by_field_name("pattern") if listed else function.child_by_field_name("parameter")
-    return text_of(first)
+    if position < len(listed):
+        return text_of(listed[position].child_by_field_name("pattern"))
+    return text_of(function.child_by_field_name("parameter"))
 
 
 def _calls(scope: "Syntax", name: str) -> list["Syntax"]:

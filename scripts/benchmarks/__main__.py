@@ -1,0 +1,23 @@
+"""Benchmarks, each a ratio within one run: python -m scripts.benchmarks NAME [ARGUMENT ...]
+
+validate OFFICIAL AGNIX   beside `claude plugin validate` and agnix
+serve OFFICIAL            beside `git http-backend`, and under load
+startup OFFICIAL          beside a one-command Typer program
+scaling                   every command on 300 and on 3,000 plugins
+tune                      1 GB of transcripts, beside json.loads
+
+OFFICIAL is a clone of anthropics/claude-plugins-official, and AGNIX the path of that program.
+"""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from scripts.scratch import scratch_machine
+
+if sys.argv[1:2] not in (["validate"], ["serve"], ["startup"], ["scaling"], ["tune"]):
+    sys.exit(__doc__)
+benchmark = import_module(f"scripts.benchmarks.{sys.argv[1]}")
+paths = [Path(argument).absolute() for argument in sys.argv[2:]]
+with scratch_machine() as work:
+    benchmark.main(work, *paths)

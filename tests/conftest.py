@@ -1,0 +1,56 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from defer_tools_cli.host.stub_api import stub_api
+from scripts.scratch import PINNED_CLAUDE, environment_in
+from tests.support.claude import Conversation
+from tests.support.commands import dtm
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=int(os.environ.get("DTM_EXAMPLES", 150)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# For the tests that install packages.
+OUTER_ENVIRONMENT = dict(os.environ)
+CLAUDE = Path(os.environ.get("DTM_TEST_CLAUDE", PINNED_CLAUDE))
+
+
+@pytest.fixture(scope="session")
+def idle_api():
+    with stub_api() as stub:
+        yield stub
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, tmp_path, monkeypatch, idle_api):
+    """Every test has an empty home, a fresh environment and the pinned Claude Code, and starts in tmp_path."""
+    scratch = tmp_path_factory.mktemp("machine")
+    environment = environment_in(scratch, idle_api.url, CLAUDE)
+    for name in set(os.environ) - {"PYTEST_CURRENT_TEST"}:
+        monkeypatch.delenv(name)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path)
+    return scratch / "home"
+
+
+@pytest.fixture
+def market(tmp_path, monkeypatch):
+    """A new marketplace called team, with defer-tools, as the current folder."""
+    dtm("init", "team")
+    monkeypatch.chdir(tmp_path / "team")
+    return tmp_path / "team"
+
+
+@pytest.fixture
+def converse(tmp_path_factory):
+    return Conversation(tmp_path_factory.mktemp("project")).run

@@ -1,0 +1,85 @@
+"""Driving the real Claude Code, and reading what it sends without dtm's own measuring code."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from defer_tools_cli.host.stub_api import stub_api
+from tests.support.commands import run
+
+
+def claude_plugin(*arguments, **options):
+    return run("claude", "plugin", *arguments, **options)
+
+
+def installed():
+    return {row["id"]: row for row in claude_plugin("list", "--json").json if "@builtin" not in row["id"]}
+
+
+@dataclass
+class Sent:
+    body: dict
+
+    @property
+    def loaded(self):
+        return {tool["name"]: tool for tool in self.body["tools"] if not tool.get("defer_loading")}
+
+    @property
+    def tool_bytes(self):
+        return sum(len(json.dumps(tool)) for tool in self.loaded.values())
+
+    @property
+    def text(self):
+        return json.dumps(self.body)
+
+    @property
+    def announced(self):
+        lists = re.findall(r"before calling them:((?:\\n[\w-]+)+)", json.dumps(self.body["messages"]))
+        return [name for names in lists for name in names.split("\\n")[1:]]
+
+    @property
+    def results(self):
+        blocks = [
+            block
+            for each in self.body["messages"]
+            if isinstance(each["content"], list)
+            for block in each["content"]
+        ]
+        return [block for block in blocks if block["type"] == "tool_result"]
+
+
+@dataclass
+class Transcript:
+    requests: list
+    out: str
+
+    @property
+    def first(self):
+        return self.requests[0]
+
+    @property
+    def last(self):
+        return self.requests[-1]
+
+
+@dataclass
+class Conversation:
+    project: Path
+
+    def run(self, *arguments, prompts=("hi",), calls=(), env=None):
+        """Send `prompts`. The stub answers with `calls`, one a request, and then ends each turn."""
+        waiting = list(calls)
+        lines = [
+            json.dumps({"type": "user", "message": {"role": "user", "content": each}}) for each in prompts
+        ]
+        with stub_api(lambda request: waiting.pop(0) if waiting and request.get("tools") else None) as stub:
+            streaming = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
+            result = run(
+                *("claude", "-p", *(streaming if prompts[1:] else prompts), *arguments),
+                cwd=self.project,
+                env={"ANTHROPIC_BASE_URL": stub.url} | (env or {}),
+                input="\n".join(lines) + "\n" if prompts[1:] else "",
+            )
+        bodies = [json.loads(request) for request in stub.requests]
+        return Transcript([Sent(body) for body in bodies if body.get("tools")], result.out)

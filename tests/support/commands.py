@@ -1,0 +1,98 @@
+"""Running dtm and git as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+DTM = (sys.executable, "-m", "defer_tools_cli")
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def run(*command, code=0, env=None, **options):
+    done = subprocess.run(
+        list(map(str, command)),
+        env=os.environ | (env or {}),
+        capture_output=True,
+        encoding="utf-8",
+        timeout=300,
+        **({} if "input" in options else {"stdin": subprocess.DEVNULL}),
+        **options,
+    )
+    result = Result(done.returncode, done.stdout, done.stderr)
+    assert code is None or result.code == code, result.text
+    assert "Traceback" not in result.err, result.err
+    return result
+
+
+def dtm(*arguments, **options):
+    return run(*DTM, *arguments, **options)
+
+
+def refused(*arguments, **options):
+    """The message of a command that exits with 1."""
+    return dtm(*arguments, code=1, **options).err
+
+
+def git(*arguments, **options):
+    return run("git", *arguments, **options).out.strip()
+
+
+def commit_all(folder="."):
+    git("init", "-q", cwd=folder)
+    git("add", "-A", cwd=folder)
+    git("commit", "-qm", "Change", "--allow-empty", cwd=folder)
+    return git("rev-parse", "HEAD", cwd=folder)
+
+
+@dataclass
+class Served:
+    url: str
+    page: str
+    process: subprocess.Popen
+    log_file: object
+
+    @property
+    def log(self):
+        return os.pread(self.log_file.fileno(), 2**24, 0).decode()
+
+    @property
+    def port(self):
+        return int(self.page.rstrip("/").rpartition(":")[2])
+
+
+@contextmanager
+def serving(*arguments, program=DTM, env=None):
+    with tempfile.TemporaryFile("a+b") as log:
+        command = [*map(str, program), "serve-marketplace", "--port", "0", "--json", *map(str, arguments)]
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=log, env=os.environ | (env or {})
+        ) as process:
+            try:
+                lines = []
+                while line := process.stdout.readline():
+                    lines.append(line)
+                    if line == b"}\n":
+                        break
+                assert lines, os.pread(log.fileno(), 2**16, 0).decode()
+                started = json.loads(b"".join(lines))
+                yield Served(started["url"], started["page"], process, log)
+            finally:
+                process.terminate()
