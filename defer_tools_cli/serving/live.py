@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +21,7 @@ from defer_tools_cli.validation.target import whole
 # A pack stays while a client that was offered it may still be on its way, and a few always do.
 _OFFER_SECONDS = 120
 _FEWEST_PACKS, _MOST_PACKS = 4, 256
-_TRIES = 3
+_TRIES = 2
 
 
 @dataclass(frozen=True)
@@ -35,35 +36,19 @@ class State:
 class LiveMarketplace:
     def __init__(self, root: Path, packs: Path, force: bool, log: Callable[[str], None]) -> None:
         self._root, self._packs, self._log = root, packs, log
-        self._refreshing, self._offering = threading.Lock(), threading.Lock()
+        # One thread builds every snapshot, so each reuses the memory of the last.
+        self._builder = ThreadPoolExecutor(1)
+        self._packer, self._offering = packing.Packer(), threading.Lock()
         self._offered: dict[str, float] = {}
         self._checked_at = 0.0
         self._folders: list[str] = []
         self._signature = 0
         self._tolerated: set[tuple[str, str, str]] = set()
-        self.state = self._build(tolerate=force)
+        self.state = self._builder.submit(self._build, tolerate=force).result()
 
     def refresh(self) -> None:
         """Catch up with every edit made before this call."""
-        asked_at = time.monotonic()
-        with self._refreshing:
-            if self._checked_at > asked_at:
-                return
-            self._checked_at = time.monotonic()
-            if _signature(self._folders) == self._signature:
-                return
-            before = self.state
-            try:
-                self.state = self._build()
-            except (DtmError, OSError) as error:
-                self.state = replace(
-                    before, problem=error.cause if isinstance(error, DtmError) else str(error)
-                )
-            if self.state.problem and self.state.problem != before.problem:
-                self._log(f"Still serving the last good snapshot, {before.commit[:12]}. {self.state.problem}")
-            elif (self.state.commit, self.state.problem) != (before.commit, before.problem):
-                self._log(f"Serving the snapshot {self.state.commit[:12]}.")
-            self._prune()
+        self._builder.submit(self._catch_up, time.monotonic()).result()
 
     def offer(self) -> str:
         """The commit to advertise."""
@@ -78,6 +63,23 @@ class LiveMarketplace:
             return (self._packs / commit).open("rb")
         except FileNotFoundError:
             return None
+
+    def _catch_up(self, asked_at: float) -> None:
+        if self._checked_at > asked_at:
+            return
+        self._checked_at = time.monotonic()
+        if _signature(self._folders) == self._signature:
+            return
+        before = self.state
+        try:
+            self.state = self._build()
+        except (DtmError, OSError) as error:
+            self.state = replace(before, problem=error.cause if isinstance(error, DtmError) else str(error))
+        if self.state.problem and self.state.problem != before.problem:
+            self._log(f"Still serving the last good snapshot, {before.commit[:12]}. {self.state.problem}")
+        elif (self.state.commit, self.state.problem) != (before.commit, before.problem):
+            self._log(f"Serving the snapshot {self.state.commit[:12]}.")
+        self._prune()
 
     def _build(self, tolerate: bool = False) -> State:
         # A file that changes while it is read may be torn, so that reading is done again.
@@ -97,7 +99,7 @@ class LiveMarketplace:
         if not (self._packs / commit).exists():
             with (self._packs / "new").open("wb") as file:
                 file.write(protocol.BEFORE_PACK)
-                packing.write_pack(file.write, objects)
+                file.writelines(self._packer.chunks(objects))
             os.replace(self._packs / "new", self._packs / commit)
         return State(commit, snapshot)
 

@@ -1,11 +1,12 @@
 """Files as one parentless git commit, whose id depends on their content alone."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
+from hashlib import sha1
 
 from dulwich import objects
 from dulwich.object_format import DEFAULT_OBJECT_FORMAT
-from dulwich.pack import write_pack_objects
+from dulwich.pack import pack_header_chunks, pack_object_chunks
 
 from defer_tools_cli.change import Blob, Files
 
@@ -36,8 +37,23 @@ def commit_files(files: Files) -> tuple[str, list[objects.ShaFile]]:
     return commit.id.decode(), [commit, *stored.values()]
 
 
-def write_pack(write: Callable[[bytes], object], packed: Iterable[objects.ShaFile]) -> None:
-    write_pack_objects(write, [(each, None) for each in packed], DEFAULT_OBJECT_FORMAT, deltify=False)  # type: ignore[arg-type]
+class Packer:
+    """Compresses only the objects that the previous pack did not have."""
+
+    def __init__(self) -> None:
+        self._entries: dict[bytes, bytes] = {}
+
+    def chunks(self, packed: list[objects.ShaFile]) -> Iterator[bytes]:
+        self._entries = {each.id: self._entries.get(each.id) or _entry(each) for each in packed}
+        checksum = sha1(usedforsecurity=False)
+        for chunk in (*pack_header_chunks(len(self._entries)), *self._entries.values()):
+            checksum.update(chunk)
+            yield chunk
+        yield checksum.digest()
+
+
+def _entry(stored: objects.ShaFile) -> bytes:
+    return b"".join(pack_object_chunks(stored.type_num, stored.as_raw_chunks(), DEFAULT_OBJECT_FORMAT))
 
 
 def _tree_of(folder: str, trees: dict[str, objects.Tree]) -> objects.Tree:

@@ -12,7 +12,8 @@ from defer_tools_cli.errors import DtmError
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _SMALLEST_SHARE, _MOST_PROCESSES = 400, 4
 
 

@@ -35,7 +35,7 @@ def _compare(url: str, work: Path) -> None:
     with _HttpBackend(("127.0.0.1", 0), _Cgi) as backend:
         threading.Thread(target=backend.serve_forever, daemon=True).start()
         other = f"http://127.0.0.1:{backend.server_port}/marketplace.git"
-        for count, rounds in ((1, 15), (50, 3)):
+        for count, rounds in ((1, 31), (50, 3)):
             runs = [(_clones(url, count, count), _clones(other, count, count)) for _ in range(rounds)]
             ours, theirs = (median(column) for column in zip(*runs, strict=True))
             print(
