@@ -7,6 +7,7 @@ can put everything back, and may itself be interrupted and run again.
 
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -29,8 +30,8 @@ class _Record(NamedTuple):
 
 
 @contextmanager
-def locked(root: Path) -> Iterator[None]:
-    """Be the only dtm that edits `root`, having undone any edit that was cut short."""
+def locked(root: Path) -> Iterator[Path | None]:
+    """Be the only dtm that edits `root`. If an edit was cut short it is undone, and its backup given."""
     from hashlib import sha256
 
     from filelock import FileLock, Timeout
@@ -42,16 +43,15 @@ def locked(root: Path) -> Iterator[None]:
     except Timeout:
         raise DtmError(f"Another dtm is still editing {root}.", "Try again when it has finished.") from None
     with lock:
-        if _was_interrupted(root):
-            _recover(root)
-        yield
+        yield _recover(root) if _was_interrupted(root) else None
 
 
-def settle(root: Path) -> None:
+def settle(root: Path) -> Path | None:
     """For a command that only reads: wait for an edit that is under way, or undo one that was cut short."""
-    if _was_interrupted(root):
-        with locked(root):
-            pass
+    if not _was_interrupted(root):
+        return None
+    with locked(root) as backup:
+        return backup
 
 
 def _was_interrupted(root: Path) -> bool:
@@ -80,7 +80,7 @@ def apply(change: Change) -> Path | None:
         _stage(change, work)
         if backup:
             for folder in change.saved_folders:
-                shutil.copytree(root / folder, backup / folder, symlinks=True)
+                _copy_folder(root / folder, backup / folder)
         journal = {"steps": records, "folders": sorted(new_folders, reverse=True)}
         (work / "journal.new").write_text(json.dumps(journal), encoding="ascii")
         os.replace(work / "journal.new", work / "journal")
@@ -120,9 +120,17 @@ def _stage(change: Change, work: Path) -> None:
             if not step.content.is_link and not target.is_symlink() and target.is_file():
                 _keep_permissions(target, staged, step.content.executable)
         elif isinstance(step.content, str):
-            shutil.copytree(change.root / step.content, staged, symlinks=True)
+            _copy_folder(change.root / step.content, staged)
         elif step.content is not None:
             save_files(step.content, staged)
+
+
+def _copy_folder(source: Path, target: Path) -> None:
+    try:
+        shutil.copytree(source, target, symlinks=True)
+    except shutil.Error as error:
+        path, _, reason = error.args[0][0]
+        raise OSError(0, re.sub(r"\[Errno \d+\] |: '.*", "", reason), path) from error
 
 
 def _keep_permissions(target: Path, staged: Path, executable: bool) -> None:
@@ -173,7 +181,8 @@ def _undo(root: Path) -> None:
         old, new = (root / _WORK / side / str(number) for side in ("old", "new"))
         if not record.existed and os.path.lexists(target) and not os.path.lexists(new):
             os.rename(target, new)
-        if os.path.lexists(old):
+        was_never_replaced = os.path.lexists(new) and os.path.lexists(target)
+        if os.path.lexists(old) and not was_never_replaced:
             _remove_empty_folders(
                 root, [name for name in new_folders if f"{name}/".startswith(f"{record.path}/")]
             )
@@ -184,7 +193,7 @@ def _undo(root: Path) -> None:
     (root / _WORK / "journal").unlink(missing_ok=True)
 
 
-def _recover(root: Path) -> None:
+def _recover(root: Path) -> Path | None:
     _work_folder(root)
     # The user may have edited these files since the crash.
     backup = _new_backup(root)
@@ -193,11 +202,12 @@ def _recover(root: Path) -> None:
         if found.exists() and not found.is_symlink() and not copy.exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
             if found.is_dir():
-                shutil.copytree(found, copy, symlinks=True)
+                _copy_folder(found, copy)
             else:
                 shutil.copy2(found, copy)
     _undo(root)
     _tidy(root)
+    return backup if backup.exists() else None
 
 
 def _remove_empty_folders(root: Path, folders: list[str]) -> None:

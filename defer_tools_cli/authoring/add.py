@@ -57,7 +57,7 @@ def plan_add(
     edit = Edit(marketplace)
     source: Any
     if link:
-        source, where = _remote_source(offer.place), f", pinned to {offer.place.commit[:12]}"
+        source, where = remote_source(offer.place), f", pinned to {offer.place.commit[:12]}"
         if name != offer.name:
             warnings.append(f"Its components keep the prefix {offer.name}, from its own plugin.json.")
     elif own:
@@ -134,7 +134,7 @@ def _place_copy(
     return folder
 
 
-def _remote_source(place: Origin) -> dict[str, str]:
+def remote_source(place: Origin) -> dict[str, str]:
     url = without_credentials(place.location)
     if place.kind == "zip" and is_archive_url(url) and not place.path:
         return {"source": "archive", "url": url, "sha256": place.commit}

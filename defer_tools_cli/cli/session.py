@@ -1,6 +1,7 @@
 """Opening the marketplace that a command means, and carrying out an edit of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,9 +27,25 @@ def find_root(given: str | None) -> Path:
     return root
 
 
+def settle(root: Path) -> None:
+    _say_if_undone(transaction.settle(root))
+
+
+@contextmanager
+def locked(root: Path) -> Iterator[None]:
+    with transaction.locked(root) as backup:
+        _say_if_undone(backup)
+        yield
+
+
+def _say_if_undone(backup: Path | None) -> None:
+    if backup:
+        output.warn(f"An earlier edit was cut short, and is now undone. What it left is in {backup}")
+
+
 def open_marketplace(given: str | None, as_json: bool) -> Marketplace:
     root = find_root(given)
-    transaction.settle(root)
+    settle(root)
     marketplace = Marketplace.open(root)
     if not as_json:
         say_which(marketplace)
@@ -41,7 +58,7 @@ def say_which(marketplace: Marketplace) -> None:
 
 def edit(given: str | None, planner: Callable[[Marketplace], "Plan"], dry_run: bool, as_json: bool) -> "Plan":
     root = find_root(given)
-    with transaction.locked(root):
+    with locked(root):
         marketplace = Marketplace.open(root)
         plan = planner(marketplace)
         diff, backup = carry_out(plan, dry_run)

@@ -116,7 +116,10 @@ class Marketplace:
 
     @cached_property
     def by_name(self) -> dict[str, Plugin]:
-        return {plugin.name: plugin for plugin in reversed(self.plugins)}
+        first_with: dict[str, Plugin] = {}
+        for plugin in self.plugins:
+            first_with.setdefault(plugin.name, plugin)
+        return first_with
 
     @cached_property
     def renames(self) -> dict[str, str | None]:

@@ -3,7 +3,6 @@ from typing import Annotated
 
 import typer
 
-from defer_tools_cli import transaction
 from defer_tools_cli.authoring.init import plan_init
 from defer_tools_cli.cli import session
 from defer_tools_cli.cli.options import (
@@ -36,7 +35,7 @@ def run(
     Example: dtm init team-plugins
     """
     root = locate.real(folder or marketplace or os.environ.get(locate.MARKETPLACE_VARIABLE) or ".")
-    with transaction.locked(root):
+    with session.locked(root):
         plan = plan_init(root, name, owner, description, empty)
         diff, backup = session.carry_out(plan, dry_run)
     session.report(plan, diff, backup, as_json)

@@ -2,7 +2,6 @@ from typing import Annotated, Any
 
 import typer
 
-from defer_tools_cli import transaction
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import (
     DryRun,
@@ -64,7 +63,7 @@ def run(
         _show(usage, days, proposals)
 
     if probe and proposals and (apply or dry_run):
-        with transaction.locked(opened.root):
+        with session.locked(opened.root):
             plan = move_tools(
                 Marketplace.open(opened.root), tools["defer"], tools["keep"], tools["restore"], force=True
             )

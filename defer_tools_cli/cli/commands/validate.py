@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 import typer
 
-from defer_tools_cli import transaction
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.findings import show_report
 from defer_tools_cli.cli.options import (
@@ -54,7 +53,7 @@ def run(
     form = "json" if as_json else choice(form, _FORMATS, "--format")
     ignored = [rule_named(rule).id for rule in ",".join(ignore or ()).replace(",", " ").split()]
     target = find_target(path, marketplace, may_fall_back=not strict and since is None)
-    transaction.settle(target.root)
+    session.settle(target.root)
     # What validation builds lives until the end, so looking for garbage in it is time lost.
     gc.disable()
     about_fixes = _fix(target, ignored, dry_run, show=form == "text") if fix else {}
@@ -72,7 +71,7 @@ def run(
 def _fix(target: Target, ignored: list[str], dry_run: bool, show: bool) -> dict[str, Any]:
     from defer_tools_cli.validation.fixes import plan_fixes
 
-    with transaction.locked(target.root):
+    with session.locked(target.root):
         plan = plan_fixes(target, validate(target, ignored))
         diff, _ = session.carry_out(plan, dry_run)
     if show:

@@ -1,0 +1,127 @@
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import commit_all, dtm, git, refused
+from tests.support.files import (
+    CATALOG,
+    MANIFEST,
+    Link,
+    Script,
+    catalog,
+    edit_json,
+    entry_of,
+    marketplace,
+    skill,
+    state_of,
+    write,
+)
+
+
+@pytest.fixture(autouse=True)
+def repository():
+    bare = {"name": "bare", "source": "./plugins/bare", "version": "1.0.0"}
+    write(
+        ".",
+        marketplace("kettle", "pot")
+        | {CATALOG: catalog("kettle", "pot", bare), "plugins/bare/SKILL.md": skill()},
+    )
+    commit_all()
+
+
+def versions():
+    return {each["name"]: each["version"] for each in dtm("list", "--json").json}
+
+
+def drifted():
+    return [each["name"] for each in dtm("list", "--json").json if each["drifted"]]
+
+
+def test_levels_and_entries_in_step():
+    write(".", {CATALOG: catalog({"name": "kettle", "source": "./plugins/kettle", "version": "0.9.0"})})
+    for level, expected in {
+        "patch": "1.0.1",
+        "minor": "1.1.0",
+        "major": "2.0.0",
+        "2.5.0-rc.1": "2.5.0-rc.1",
+    }.items():
+        dtm("bump", "kettle", level)
+        assert versions()["kettle"] == entry_of("kettle")["version"] == expected
+    assert "lower" in refused("bump", "kettle", "1.0.0")
+    dtm("bump", "kettle", "huge", code=2)
+
+
+def test_a_dependant_whose_range_no_longer_fits_is_named():
+    edit_json(f"plugins/pot/{MANIFEST}", dependencies=[{"name": "kettle", "version": "^1.0.0"}])
+    assert dtm("bump", "kettle", "minor").err == ""
+    assert "pot needs kettle ^1.0.0" in dtm("bump", "kettle", "major").err
+
+
+def test_drift_is_change_since_the_version_was_set():
+    assert drifted() == []
+    write("plugins", {"kettle/new.md": "", "pot/undone.md": ""})
+    commit_all()
+    Path("plugins/pot/undone.md").unlink()
+    commit_all()
+    write("plugins", {"bare/untracked.md": ""})
+    assert drifted() == ["kettle", "bare"]
+    assert "1.0.0*" in dtm("list").out
+    dtm("bump", "--changed", "minor")
+    assert versions() == {"kettle": "1.1.0", "pot": "1.0.0", "bare": "1.1.0"}
+    assert drifted() == []
+    commit_all()
+    assert dtm("bump", "--changed", "--json").json["plugins"] == []
+    edit_json(f"plugins/kettle/{MANIFEST}", description="New.")
+    assert drifted() == ["kettle"]
+
+
+def test_a_change_behind_a_link_counts():
+    write(".", {"shared/SKILL.md": skill(), "plugins/pot/skills/shared": Link("../../../shared")})
+    dtm("bump", "pot")
+    commit_all()
+    write(".", {"shared/SKILL.md": skill("New.")})
+    assert drifted() == ["pot"]
+
+
+def test_since_judges_only_what_the_branch_did():
+    git("checkout", "-qb", "topic")
+    commit_all(write(".", {"plugins/kettle/new.md": ""}))
+    git("checkout", "-q", "main")
+    write(".", {"plugins/pot/new.md": ""})
+    commit_all()
+    git("checkout", "-q", "topic")
+    findings = dtm("validate", "--since", "main", "--json", code=1).json["findings"]
+    assert [(each["rule"], each["plugin"], each["line"]) for each in findings] == [
+        ("version-not-bumped", "kettle", 3)
+    ]
+    dtm("bump", "kettle")
+    dtm("validate", "--since", "main")
+
+
+def test_tag_commits_just_its_own_files():
+    write(".", {"staged.md": ""})
+    git("add", "staged.md")
+    dtm("bump", "kettle", "--tag")
+    assert git("show", "--name-only", "--format=", "kettle--v1.0.1^{commit}") == f"plugins/kettle/{MANIFEST}"
+    assert git("status", "--porcelain") == "A  staged.md"
+
+
+def test_a_tag_that_exists_or_a_commit_that_fails_changes_nothing():
+    git("tag", "kettle--v1.0.1")
+    before, head = state_of("."), git("rev-parse", "HEAD")
+    assert "exists" in refused("bump", "kettle", "--tag")
+    write(".git/hooks", {"pre-commit": Script("#!/bin/sh\necho declined >&2; exit 1\n")})
+    assert "declined" in refused("bump", "pot", "--tag")
+    assert (state_of("."), git("rev-parse", "HEAD"), git("status", "--porcelain")) == (before, head, "")
+
+
+def test_without_history_the_message_says_so(tmp_path, tmp_path_factory):
+    commit_all()
+    shallow = tmp_path_factory.mktemp("shallow")
+    git("clone", "-q", "--depth=1", tmp_path.as_uri(), shallow)
+    plain = write(tmp_path_factory.mktemp("plain"), marketplace("kettle"))
+    for folder, message in ((shallow, "shallow clone"), (plain, "not in a git repository")):
+        assert message in refused("bump", "--changed", cwd=folder)
+        assert message in refused("validate", "--since", "HEAD^", cwd=folder)
+        assert message in dtm("list", cwd=folder).out
+    assert "no commit" in refused("validate", "--since=--output=x")

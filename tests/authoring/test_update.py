@@ -1,0 +1,124 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import commit_all, dtm, refused
+from tests.support.files import (
+    MANIFEST,
+    REGISTER,
+    Link,
+    edit_json,
+    entry_of,
+    hooks,
+    manifest,
+    plugin,
+    read_json,
+    skill,
+    state_of,
+    write,
+)
+
+
+@pytest.fixture
+def upstream(market):
+    repository = write("../upstream", plugin() | {"old/gone.md": ""}).resolve()
+    commit_all(repository)
+    return repository
+
+
+def release(upstream, version, files=None):
+    shutil.rmtree(upstream / "old", ignore_errors=True)
+    return commit_all(write(upstream, {MANIFEST: manifest(version=version)} | (files or {})))
+
+
+def test_check_reports_and_update_brings_the_change(upstream):
+    dtm("add", upstream.as_uri())
+    dtm("update", "--check")
+    write("plugins/kettle", {".env": "mine"})
+    commit = release(upstream, "1.1.0", {"hooks/hooks.json": hooks("echo new")})
+    before = state_of(".")
+    report = dtm("update", "--check", code=1).out
+    assert all(
+        part in report for part in ("1.0.0 -> 1.1.0", "removed old/gone.md", "now runs hook Stop: echo new")
+    )
+    assert state_of(".") == before
+    dtm("update")
+    assert state_of("plugins/kettle").keys() == state_of(upstream).keys() | {".env"}
+    assert commit in Path("dtm.toml").read_text()
+    dtm("update", "--check")
+
+
+def test_local_edits_need_force_and_go_to_a_backup(upstream):
+    dtm("add", upstream.as_uri())
+    write("plugins/kettle", {"skills/brew/SKILL.md": skill("Mine.")})
+    assert dtm("update", "--json").json["changed"] is False
+    release(upstream, "1.1.0")
+    assert "local edits" in refused("update")
+    backup = dtm("update", "--force", "--json").json["backup"]
+    assert Path(backup, "plugins/kettle/skills/brew/SKILL.md").read_text() == skill("Mine.")
+    assert state_of("plugins/kettle") == state_of(upstream)
+
+
+def test_a_local_bump_and_rename_are_no_edit_and_outlast_updates(upstream):
+    dtm("add", upstream.as_uri())
+    dtm("bump", "kettle", "major")
+    dtm("rename", "kettle", "pot")
+    dtm("update", "--check")
+    release(upstream, "1.1.0", {"new.md": ""})
+    assert "dtm bump pot" in dtm("update", "pot").err
+    assert read_json(f"plugins/pot/{MANIFEST}") == manifest("pot", version="2.0.0")
+    assert Path("plugins/pot/new.md").exists()
+    release(upstream, "10.0.0")
+    dtm("update")
+    assert read_json(f"plugins/pot/{MANIFEST}") == manifest("pot", version="10.0.0")
+
+
+def test_a_renamed_dependency_stays_renamed(upstream):
+    dtm("scaffold", "water")
+    edit_json(upstream / MANIFEST, dependencies=["water"])
+    dtm("add", upstream)
+    dtm("rename", "water", "spring")
+    edit_json(upstream / MANIFEST, description="New.")
+    dtm("update")
+    assert read_json(f"plugins/kettle/{MANIFEST}") == manifest(description="New.", dependencies=["spring"])
+
+
+def test_files_folders_and_links_can_change_places(upstream):
+    write(upstream, {"a": "file", "b/inner": "", "c": Link("b")})
+    dtm("add", upstream)
+    shutil.rmtree(upstream / "b")
+    for name in "ac":
+        (upstream / name).unlink()
+    write(upstream, {"a/inner": "", "b": Link("a"), "c/inner": "own"})
+    dtm("update")
+    assert state_of("plugins/kettle") == state_of(upstream)
+
+
+def test_a_pin_moves(upstream):
+    dtm("add", upstream.as_uri(), "--link")
+    commit = release(upstream, "1.1.0", {"hooks/hooks.json": hooks("echo new")})
+    moved = dtm("update", "kettle", "--json").json["plugins"][0]
+    assert (moved["from"], moved["to"], moved["new_runs"]) == ("1.0.0", "1.1.0", ["hook Stop: echo new"])
+    assert entry_of("kettle")["source"]["sha"] == commit
+
+
+def test_a_broken_or_missing_upstream_changes_nothing(upstream):
+    dtm("add", upstream.as_uri())
+    before = state_of(".")
+    release(upstream, "1.1.0", {".mcp.json": "{"})
+    assert "has errors" in refused("update")
+    shutil.rmtree(upstream)
+    assert "kettle: git" in refused("update")
+    assert state_of(".") == before
+
+
+def test_the_mod_keeps_its_lists_and_their_comments(market):
+    dtm("add-tool", "Agent")
+    dtm("keep-tool", "WebFetch")
+    wanted = Path(REGISTER).read_text().replace("'Agent',", "'Agent', // rarely")
+    write(".", {REGISTER: wanted})
+    assert dtm("update", "defer-tools", "--json").json["plugins"][0]["edited"] is False
+    write(".", {REGISTER: wanted.replace("'summary'", "'other'")})
+    dtm("update", "defer-tools", "--force")
+    assert Path(REGISTER).read_text() == wanted

@@ -1,0 +1,196 @@
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from defer_tools_cli.context.measure import measure_saving
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.host import names, probe, settings
+from defer_tools_cli.host.stub_api import stub_api
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.toollist.known import known_tools
+from defer_tools_cli.toollist.mod import read_mod
+from tests.support.commands import DTM, dtm, refused
+from tests.support.fakes import replace_claude
+from tests.support.files import (
+    CATALOG,
+    MANIFEST,
+    REGISTER,
+    edit_json,
+    hooks,
+    read_json,
+    skill,
+    state_of,
+    write,
+)
+
+pytestmark = pytest.mark.usefixtures("market")
+
+
+def test_it_agrees_with_a_request_captured_apart_and_leaves_nothing(converse, home):
+    dtm("keep-tool", "WebFetch")
+    before = state_of(".")
+    measured = dtm("measure", "--json").json
+    assert (state_of("."), os.listdir(os.environ["TMPDIR"]), (home / ".claude").exists()) == (
+        before,
+        [],
+        False,
+    )
+    without = converse().first
+    dtm("install")
+    for side, sent in {"before": without, "after": converse().first}.items():
+        assert measured[side]["request_bytes"] == pytest.approx(len(sent.text), rel=0.02)
+        assert measured[side]["tool_bytes"] == sent.tool_bytes
+    tools = {tool["name"]: (tool["before"], tool["after"]) for tool in measured["tools"]}
+    assert (tools["Workflow"], tools["WebFetch"]) == (("loaded", "deferred"), ("deferred", "loaded"))
+    assert {name for name, (place, _) in tools.items() if place == "deferred"} <= names.DEFERRED_BY_HOST
+
+
+def test_the_users_settings_cannot_redirect_it(home, converse):
+    with stub_api() as billed:
+        redirect = {"env": {"ANTHROPIC_BASE_URL": billed.url}}
+        write(home, {".claude/settings.json": redirect})
+        for folder in (".", os.environ["TMPDIR"]):
+            write(folder, {".claude/settings.json": redirect})
+        for command in ("measure", "install", "doctor"):
+            dtm(command, env={"ANTHROPIC_BASE_URL": billed.url})
+        assert billed.requests == []
+        converse()
+        assert billed.requests
+
+
+@pytest.mark.parametrize("name", ["managed-settings.json", "managed-settings.d/proxy.json"])
+@pytest.mark.parametrize("variable", ["ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK", "https_proxy"])
+def test_managed_settings_that_redirect_are_refused_before_anything_runs(name, variable, monkeypatch):
+    monkeypatch.setattr(settings, "MANAGED_FOLDER", write("../managed", {name: {"env": {variable: "1"}}}))
+    replace_claude("exit 1")
+    with pytest.raises(probe.RedirectedError, match=variable):
+        probe.Probe.prepare()
+
+
+def test_model_and_newly_seen_names(monkeypatch):
+    assert "sonnet" in dtm("measure", "--model", "sonnet", "--json").json["model"]
+    monkeypatch.setattr(names, "TOOLS", names.TOOLS - {"Monitor"})
+    assert "Monitor" not in known_tools()
+    measure_saving(probe.Probe.prepare(), read_mod(Marketplace(Path.cwd())))
+    assert "Monitor" in known_tools()
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [(None, "no `claude` on PATH"), ("echo 1.0.0", "too old"), ("echo broken >&2; exit 3", "broken")],
+)
+def test_a_broken_claude_gives_an_error_and_no_figure(script, message):
+    replace_claude(script)
+    result = dtm("measure", "--json", code=1)
+    assert (result.out, message in result.err) == ("", True)
+
+
+def hanging(home):
+    replace_claude(
+        f'[ "$1" = --version ] && echo {names.SEEN_ON} && exit\nsleep 100 &\necho $! >> {home}/pids\nwait'
+    )
+
+
+def assert_nothing_left(home):
+    for pid in (home / "pids").read_text().split():
+        status = Path(f"/proc/{pid}/status")
+        assert not status.exists() or "zombie" in status.read_text()
+    assert os.listdir(os.environ["TMPDIR"]) == []
+
+
+def test_a_hanging_claude_is_ended(home, monkeypatch):
+    hanging(home)
+    monkeypatch.setattr(probe, "PROBE_SECONDS", 1)
+    with pytest.raises(DtmError, match="hung"):
+        probe.Probe.prepare().first_request()
+    assert_nothing_left(home)
+
+
+@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_no_file_or_process(home, blow):
+    hanging(home)
+    with subprocess.Popen([*DTM, "measure"], stdout=subprocess.DEVNULL) as process:
+        while not (home / "pids").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(blow)
+    assert process.returncode == 130
+    assert_nothing_left(home)
+
+
+def test_an_edited_mod_runs_only_when_asked_and_a_broken_one_gives_no_figure():
+    code = Path(REGISTER).read_text()
+    write(".", {REGISTER: code.replace("(on) => {", "(on) => {\n  throw new Error('oops')")})
+    assert "--run-code" in refused("measure")
+    assert "did not load" in refused("measure", "--run-code")
+    write(".", {REGISTER: code.replace("isDeferred: true", "isDeferred: false")})
+    assert "did not defer Workflow" in refused("measure", "--run-code")
+
+
+def costs(*arguments, **options):
+    report = dtm("measure", *arguments, "--json", **options).json
+    return report, {cost["name"]: cost for cost in report["plugins"]}
+
+
+def test_plugins_are_ranked_and_their_code_runs_only_when_asked(home, converse):
+    dtm("scaffold", "small")
+    dtm("scaffold", "large", "--with", "skill,agent,command")
+    dtm("scaffold", "code", "--with", "hook")
+    mark = {"command": "touch", "args": [str(home / "ran")]}
+    write(
+        "plugins/code",
+        {
+            "hooks/hooks.json": hooks(f"touch {home}/ran; echo Hello", "SessionStart"),
+            ".mcp.json": {"a": mark},
+        },
+    )
+    edit_json(
+        f"plugins/code/{MANIFEST}",
+        lspServers={"a": mark | {"extensionToLanguage": {".a": "a"}}},
+        dependencies=["small"],
+    )
+    edit_json(
+        CATALOG,
+        plugins=[
+            *read_json(CATALOG)["plugins"],
+            {"name": "far", "source": {"source": "github", "repo": "a/b"}},
+        ],
+    )
+
+    report, by_name = costs("--all")
+    assert list(by_name) == ["large", "small", "defer-tools", "code", "far"]
+    assert (by_name["code"]["bytes"], by_name["code"]["unknown"], by_name["far"]["bytes"]) == (
+        None,
+        ["hook", "lsp", "mcp"],
+        None,
+    )
+    assert report["total_bytes"] == pytest.approx(
+        sum(cost["bytes"] or 0 for cost in by_name.values()), rel=0.02
+    )
+    assert not (home / "ran").exists()
+    growth = len(converse("--plugin-dir", Path("plugins/large").absolute()).first.text) - len(
+        converse().first.text
+    )
+    assert by_name["large"]["bytes"] == growth
+
+    assert costs("code", "--run-code")[1]["code"]["bytes"] > 0
+    assert (home / "ran").exists()
+
+
+def test_a_plugin_that_does_not_load_gives_no_figure():
+    dtm("scaffold", "tea")
+    edit_json(f"plugins/tea/{MANIFEST}", agents="./skills")
+    assert "did not load tea" in refused("measure", "tea")
+
+
+def test_budgets_and_an_overflowing_listing():
+    dtm("scaffold", "wordy")
+    write("plugins/wordy", {f"skills/s{n}/SKILL.md": skill("Makes tea. " * 80) for n in range(120)})
+    assert "overflows" in dtm("measure", "wordy").err
+    for setting, named in {"plugin_bytes": "wordy adds", "total_bytes": "whole set"}.items():
+        write(".", {"dtm.toml": f"[budget]\n{setting} = 1000\n"})
+        assert named in refused("measure", "wordy")

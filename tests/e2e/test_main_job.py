@@ -1,0 +1,162 @@
+"""By either route, the next conversation no longer loads the listed tools."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+
+from tests.conftest import OUTER_ENVIRONMENT
+from tests.support.claude import claude_plugin, installed
+from tests.support.commands import DTM, commit_all, dtm, git, run, serving
+from tests.support.files import DEFAULT_TOOLS, REPOSITORY, write
+
+
+@pytest.fixture
+def mod(market):
+    return "--plugin-dir", market / "plugins" / "defer-tools"
+
+
+def assert_deferred(request, tools):
+    assert not request.loaded.keys() & set(tools)
+    assert [request.announced.count(tool) for tool in tools] == [1] * len(tools)
+
+
+def main_job_by_folder(program, converse):
+    assert "already" in run(*program, "add-tool", "CronList").out
+    run(*program, "add-tool", "ReportFindings")
+    run(*program, "validate")
+    assert "48% less" in run(*program, "install").out
+    assert_deferred(converse().first, [*DEFAULT_TOOLS, "ReportFindings"])
+
+
+def test_by_folder(converse):
+    main_job_by_folder(DTM, converse)
+    assert dtm("add-tool", "Agent").err == ""
+    assert_deferred(converse().first, ["Agent"])
+
+
+def test_by_url_with_an_update(converse):
+    dtm("add-tool", "ReportFindings")
+    dtm("scaffold", "other")
+    with serving() as server:
+        claude_plugin("marketplace", "add", server.url)
+        for name in ("defer-tools", "other"):
+            claude_plugin("install", f"{name}@dtm-local")
+        request, before = converse().first, installed()
+        assert_deferred(request, [*DEFAULT_TOOLS, "ReportFindings"])
+        assert "Agent" in request.loaded
+        assert "marketplace update" in dtm("add-tool", "Agent").err
+        claude_plugin("marketplace", "update", "dtm-local")
+        for name in before:
+            claude_plugin("update", name)
+    assert_deferred(converse().first, ["Agent"])
+    assert [name for name, row in installed().items() if row["version"] != before[name]["version"]] == [
+        "defer-tools@dtm-local"
+    ]
+
+
+def test_the_default_list_saves_39_percent_and_a_deferred_tool_can_be_called(mod, converse):
+    calls = [("ToolSearch", {"query": "select:ListAgents"}), ("ListAgents", {})]
+    with_mod = converse(*mod, calls=calls)
+    assert with_mod.first.tool_bytes <= 0.61 * converse().first.tool_bytes
+    found, called = with_mod.last.results
+    assert found["content"] == [{"type": "tool_reference", "tool_name": "ListAgents"}]
+    assert not called.get("is_error")
+    assert_deferred(with_mod.last, DEFAULT_TOOLS)
+
+
+def test_lean_saves_64_percent_and_every_moved_tool_is_announced_and_callable(mod, converse):
+    tools = dtm("add-tool", "--preset", "lean", "--json").json["deferred"]
+    first = converse(*mod, "--permission-prompt-tool", "stdio").first
+    assert_deferred(first, tools)
+    assert converse(*mod).first.tool_bytes <= 0.36 * converse().first.tool_bytes
+    search = ("ToolSearch", {"query": f"select:{','.join(tools)}", "max_results": len(tools)})
+    # A complaint about its input comes from the tool's own schema, so the tool was reached.
+    last = converse(
+        *mod, "--permission-prompt-tool", "stdio", calls=[search, *((tool, {"unknown": 1}) for tool in tools)]
+    ).last
+    found, *answers = last.results
+    assert [reference["tool_name"] for reference in found["content"]] == tools
+    assert len(answers) == len(tools)
+    assert not re.search("No such tool|schema was not sent", json.dumps(answers))
+
+
+def test_tools_are_announced_again_after_clear(mod, converse):
+    before, after = converse(*mod, prompts=["first", "/clear", "second"]).requests
+    assert '"first"' not in after.text
+    for request in (before, after):
+        assert_deferred(request, DEFAULT_TOOLS)
+
+
+def test_context_is_right_before_the_first_message(mod, converse):
+    def system_tools(*arguments):
+        return float(
+            re.search(r"\| System tools \| ([0-9.]+)k", converse(*arguments, prompts=["/context"]).out)[1]
+        )
+
+    assert system_tools(*mod) < 0.7 * system_tools()
+
+
+def test_a_denied_tool_stays_removed_and_a_kept_one_is_loaded(mod, converse, home):
+    dtm("keep-tool", "WebFetch")
+    write(home, {".claude/settings.json": {"permissions": {"deny": ["Workflow"]}}})
+    first = converse(*mod).first
+    assert "Workflow" not in [*first.loaded, *first.announced]
+    assert "WebFetch" in first.loaded.keys() - first.announced
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """This project as a git repository elsewhere."""
+    for name in git(
+        "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=REPOSITORY, env=TRUSTING
+    ).split("\0"):
+        if (REPOSITORY / name).is_file():
+            (tmp_path / "checkout" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(REPOSITORY / name, tmp_path / "checkout" / name, follow_symlinks=False)
+    commit_all(tmp_path / "checkout")
+    return tmp_path / "checkout"
+
+
+TRUSTING = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"}
+
+
+def test_the_mod_installs_from_this_repository_without_dtm(checkout, converse):
+    claude_plugin("install", "defer-tools", "--marketplace", checkout)
+    assert_deferred(converse().first, DEFAULT_TOOLS)
+
+
+@pytest.mark.parametrize("route", ["wheel", "git URL"])
+def test_an_installed_dtm_does_the_main_job_outside_the_checkout(route, checkout, converse):
+    # pip, unlike Claude Code, needs this machine's own settings to find packages.
+    def pip(*arguments):
+        run(
+            "env",
+            "-i",
+            *(f"{name}={value}" for name, value in OUTER_ENVIRONMENT.items()),
+            "tool/bin/python",
+            "-m",
+            "pip",
+            *arguments,
+        )
+
+    run(sys.executable, "-m", "venv", "tool")
+    if route == "wheel":
+        pip("wheel", "--no-deps", checkout)
+    pip(
+        "install",
+        "--no-compile",
+        *(Path().glob("*.whl") if route == "wheel" else [f"git+{checkout.as_uri()}"]),
+    )
+    shutil.rmtree(checkout)
+    program = [Path("tool/bin/dtm").absolute()]
+    main_job_by_folder(program, converse)
+    run(*program, "scaffold", "tea", "--with", "mod,mcp")
+    with serving(program=program) as server:
+        git("clone", server.url, "clone")
+        assert b"defer-tools" in urlopen(server.page).read()
+    assert Path("clone/plugins/tea/.mcp.json").exists()

@@ -1,0 +1,89 @@
+import pytest
+
+from defer_tools_cli.host import settings
+from defer_tools_cli.setup.blockers import check_settings
+from tests.support.claude import claude_plugin
+from tests.support.commands import dtm
+from tests.support.fakes import replace_claude
+from tests.support.files import REGISTER, read_json, write
+
+
+def failures(*arguments, **options):
+    checks = dtm("doctor", "--json", *arguments, code=1, **options).json["checks"]
+    assert all(check["fix"] for check in checks if check["status"] != "ok")
+    return " ".join(check["message"] for check in checks if check["status"] == "failure")
+
+
+def test_each_step_of_the_set_up(market, monkeypatch):
+    assert "not registered" in failures()
+    claude_plugin("marketplace", "add", market)
+    assert "not installed" in failures()
+    dtm("install")
+    dtm("doctor")
+    claude_plugin("disable", "defer-tools@team")
+    assert "disabled" in failures()
+    monkeypatch.chdir(market.rename(market.with_name("moved")))
+    assert "has moved" in failures()
+    dtm("install")
+    dtm("doctor")
+    with open(REGISTER, "a") as module:
+        module.write("throw new Error('oops')\n")
+    assert "did not load" in failures("--run-code")
+    replace_claude("echo 2.0.1")
+    assert "too old" in failures()
+    replace_claude()
+    assert "no `claude`" in failures()
+
+
+@pytest.mark.parametrize(
+    ("place", "setting", "named"),
+    [
+        ("environment", {"ENABLE_TOOL_SEARCH": "false"}, "ENABLE_TOOL_SEARCH"),
+        ("environment", {"CLAUDE_CODE_SIMPLE": "1"}, "CLAUDE_CODE_SIMPLE"),
+        ("environment", {"CLAUDE_CODE_SAFE_MODE": "1"}, "CLAUDE_CODE_SAFE_MODE"),
+        ("user", {"env": {"ENABLE_TOOL_SEARCH": "auto"}}, "ENABLE_TOOL_SEARCH"),
+        ("global", {"env": {"CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS": "1"}}, "EXPERIMENTAL_BETAS"),
+        ("project", {"disableAllHooks": True}, "disableAllHooks"),
+        ("local", {"permissions": {"deny": ["ToolSearch"]}}, "permissions.deny"),
+        ("user", {"permissions": {"deny": ["Tool*"]}}, "permissions.deny"),
+    ],
+)
+def test_what_it_names_really_stops_the_saving(market, converse, home, place, setting, named):
+    dtm("install")
+    project = converse.__self__.project
+    files = {
+        "user": home / ".claude/settings.json",
+        "global": home / ".claude/.claude.json",
+        "project": project / ".claude/settings.json",
+        "local": project / ".claude/settings.local.json",
+    }
+    variables = {"SECRET": "hunter2"} | (setting if place == "environment" else {})
+    if path := files.get(place):
+        write(".", {str(path): (read_json(path) if path.exists() else {}) | setting})
+    assert "Workflow" not in converse(env=variables).first.announced
+    found = failures("-m", market, cwd=project, env=variables)
+    assert named in found
+    assert str(files.get(place, "the environment")) in found
+
+
+def test_managed_settings_overrides_and_secrets(home, monkeypatch):
+    monkeypatch.setattr(
+        settings,
+        "MANAGED_FOLDER",
+        write("managed", {"managed-settings.json": {"allowManagedHooksOnly": True}}),
+    )
+    write(home, {".claude/settings.json": {"disableAllHooks": True, "env": {"ANTHROPIC_API_KEY": "hunter2"}}})
+    write(
+        ".",
+        {
+            ".claude/settings.json": {"disableAllHooks": False},
+            ".claude/settings.local.json": '{"a": hunter2}',
+        },
+    )
+    checks = check_settings()
+    assert [(each.status, each.message.split()[0].rpartition("/")[2]) for each in checks] == [
+        ("warning", "disableAllHooks"),
+        ("failure", "allowManagedHooksOnly"),
+        ("failure", "settings.local.json"),
+    ]
+    assert "hunter2" not in repr(checks)

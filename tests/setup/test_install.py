@@ -1,0 +1,66 @@
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.support.claude import claude_plugin, installed
+from tests.support.commands import dtm, refused, run
+from tests.support.fakes import replace_claude
+from tests.support.files import MANIFEST, edit_json, read_json
+
+pytestmark = pytest.mark.usefixtures("market")
+
+
+def test_it_is_safe_to_repeat_and_finds_plugins_added_since():
+    dtm("install")
+    dtm("scaffold", "tea")
+    claude_plugin("disable", "defer-tools@team")
+    dtm("install", "defer-tools", "tea")
+    assert {name: row["enabled"] for name, row in installed().items()} == {
+        "defer-tools@team": True,
+        "tea@team": True,
+    }
+
+
+@pytest.mark.parametrize(("scope", "file"), [("project", "settings.json"), ("local", "settings.local.json")])
+def test_scopes(scope, file, market, tmp_path):
+    dtm("install", "--scope", scope, "-m", market, cwd=tmp_path)
+    assert read_json(tmp_path / ".claude" / file)["enabledPlugins"] == {"defer-tools@team": True}
+    dtm("doctor", "-m", market, cwd=tmp_path)
+    assert "FAIL" in dtm("doctor", code=1).out
+
+
+@pytest.mark.parametrize("fault", [{"skills": "./absent"}, {"hooks": {"stop": []}}])
+def test_a_plugin_that_installs_but_does_not_load_fails(fault):
+    dtm("scaffold", "tea")
+    edit_json(f"plugins/tea/{MANIFEST}", **fault)
+    assert "FAIL" in dtm("install", "tea", code=1).out
+    assert "plugins/tea" in dtm("doctor", code=1).out
+
+
+def test_a_shadowed_copy_is_named_with_a_fix_that_works(converse):
+    dtm("install", cwd="..")
+    assert "uses defer-tools@dtm-local" in dtm("add-tool", "Agent").err
+    (failure,) = (
+        each for each in dtm("install", "--json", code=1).json["checks"] if each["status"] == "failure"
+    )
+    assert "Agent" in converse().first.loaded
+    assert "uses defer-tools@dtm-local" in dtm("doctor", code=1).out
+    run(*shlex.split(failure["fix"].split("`")[1]))
+    assert "Agent" not in converse().first.loaded
+    assert dtm("list-tools").err == ""
+
+
+def test_without_claude_it_prints_the_commands(market):
+    replace_claude()
+    message = refused("install")
+    assert f"claude plugin marketplace add {market}" in message
+    assert "claude plugin install defer-tools@team" in message
+
+
+def test_a_name_clash_is_explained_and_nothing_is_removed(market):
+    dtm("install")
+    dtm("init", "../other", "--name", "team")
+    assert str(market) in refused("install", "-m", "../other")
+    assert "another folder" in dtm("add-tool", "Agent", "-m", "../other").err
+    assert [Path(each["path"]) for each in claude_plugin("marketplace", "list", "--json").json] == [market]

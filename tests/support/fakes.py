@@ -1,0 +1,14 @@
+"""Broken `claude` commands, which no real release can stand in for."""
+
+import os
+from pathlib import Path
+
+from tests.support.files import Script, write
+
+
+def replace_claude(script=None):
+    """Put a shell script in the place of `claude`, or nothing."""
+    path = Path(os.get_exec_path()[0], "claude")
+    path.unlink()
+    if script:
+        write(path.parent, {"claude": Script(f"#!/bin/sh\n{script}\n")})

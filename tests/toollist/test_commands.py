@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import dtm, refused, run
+from tests.support.files import DEFAULT_TOOLS, REGISTER, state_of, write
+
+pytestmark = pytest.mark.usefixtures("market")
+
+
+def lists():
+    shown = dtm("list-tools", "--json").json
+    return shown["deferred"], shown["kept"]
+
+
+def test_adding_and_removing_are_idempotent_and_take_any_case():
+    original = Path(REGISTER).read_bytes()
+    assert "already" in dtm("add-tool", "CronList").out
+    for _ in range(2):
+        assert dtm("add-tool", "reportfindings", "mcp__db__query", "--json").json["deferred"][6:] == [
+            "ReportFindings",
+            "mcp__db__query",
+        ]
+    for _ in range(2):
+        dtm("remove-tool", "REPORTFINDINGS", "mcp__db__query")
+    assert Path(REGISTER).read_bytes() == original
+
+
+def test_the_list_can_be_emptied_and_filled_again():
+    original = Path(REGISTER).read_bytes()
+    dtm("remove-tool", *DEFAULT_TOOLS)
+    assert lists() == ([], [])
+    dtm("validate", "--strict")
+    dtm("add-tool", "--preset", "default")
+    assert Path(REGISTER).read_bytes() == original
+
+
+def test_a_name_is_in_one_list_at_most():
+    dtm("keep-tool", "CronList", "WebFetch")
+    assert lists() == (DEFAULT_TOOLS[:5], ["CronList", "WebFetch"])
+    dtm("add-tool", "CronList")
+    dtm("remove-tool", "WebFetch")
+    assert lists() == (DEFAULT_TOOLS, [])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["add-tool", "Agent", "Workflw"], "Did you mean Workflow?"),
+        (["add-tool", "toolsearch", "--force"], "ToolSearch cannot"),
+        (["keep-tool", "ToolSearch"], "ToolSearch cannot"),
+        (["add-tool", "x'], evil(['", "--force"], "cannot be a tool's name"),
+        (["remove-tool", "Workflw"], "Did you mean Workflow?"),
+    ],
+)
+def test_refusals_change_nothing(arguments, message):
+    before = state_of(".")
+    assert message in refused(*arguments)
+    assert state_of(".") == before
+
+
+def test_force_warnings_and_dry_run():
+    assert "+  'BrandNew'," in dtm("add-tool", "BrandNew", "--force", "--dry-run").out
+    assert lists() == (DEFAULT_TOOLS, [])
+    assert "round trip" in dtm("add-tool", "Bash").err
+    dtm("add-tool", code=2)
+
+
+def test_list_tools_says_what_each_is_for():
+    rows = {line.split()[0]: line for line in dtm("list-tools").out.splitlines()}
+    assert "orchestration" in rows["Workflow"]
+    assert "*" in rows["CronList"]
+    assert "*" not in rows["Workflow"]
+
+
+def test_a_list_that_is_computed_is_left_alone():
+    text = Path(REGISTER).read_text().replace("'Workflow',", "...others,")
+    write(".", {REGISTER: text})
+    assert "...others" in refused("add-tool", "Agent")
+    assert Path(REGISTER).read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"), [("dtm add-tool Rep", "ReportFindings"), ("dtm show de", "defer-tools")]
+)
+def test_completion(words, expected):
+    assert run(
+        "dtm", env={"_DTM_COMPLETE": "complete_bash", "COMP_WORDS": words, "COMP_CWORD": "2"}
+    ).out.split() == [expected]
