@@ -52,10 +52,11 @@ def read_usage(projects: Path, days: int, progress: Progress = unreported) -> Us
     tally, done, total = _Tally(start), 0, sum(size for _, size, _ in files)
     # Oldest first, so that a call belongs to the conversation that made it, not to one that repeats it.
     for _, _, path in sorted(files):
+        tally.is_subagent = "subagents" in path.parts
         try:
             with path.open("rb", buffering=_BATCH_BYTES) as file:
                 while lines := file.readlines(_BATCH_BYTES):
-                    tally.read(lines, is_subagent="subagents" in path.parts)
+                    tally.read(lines)
                     progress(done + file.tell(), total)
                 done += file.tell()
         except OSError:
@@ -72,10 +73,11 @@ class _Tally:
         self.calls: Counter[bytes] = Counter()
         self.torn = self.unknown = self.unreadable = 0
         self.last_reply = self.last_shape = b""
+        self.is_subagent = False
         # Hashes of calls' ids, packed, since a set of millions of ids would take hundreds of MB.
         self.seen = [bytearray() for _ in range(2**16)]
 
-    def read(self, lines: list[bytes], is_subagent: bool) -> None:
+    def read(self, lines: list[bytes]) -> None:
         match_kind = _KIND.match
         for line in lines:
             head = match_kind(line, 0, _HEAD_BYTES)
@@ -85,7 +87,7 @@ class _Tally:
             kind = head[head.lastindex or 0]
             if kind == b"assistant":
                 self.read_reply(line)
-            elif kind == b"api-request-shape" and not is_subagent:
+            elif kind == b"api-request-shape" and not self.is_subagent:
                 self.last_shape = line
             elif kind not in _KNOWN_KINDS:
                 self.unknown += 1
@@ -120,6 +122,8 @@ class _Tally:
         try:
             if row["type"] not in names.TRANSCRIPT_ROW_TYPES:
                 self.unknown += 1
+            elif row["type"] == "api-request-shape" and not self.is_subagent:
+                self.last_shape = line
             elif (
                 row["type"] == "assistant"
                 and datetime.fromisoformat(row["timestamp"]).astimezone() >= self.start

@@ -120,5 +120,5 @@ STYLE_KEYS = words("name description keep-coding-instructions force-for-plugin")
 TRANSCRIPT_ROW_TYPES = words("""
     assistant user system attachment summary progress api-request api-request-blob api-request-route
     api-request-shape atis-latch cost-state last-prompt mode permission-mode queue-operation
-    file-history-snapshot custom-title ai-title agent-name
+    file-history-snapshot custom-title ai-title agent-name tools-used
 """)

@@ -15,9 +15,8 @@ def _is_on(value: str) -> bool:
     return value in ("1", "true", "yes", "on")
 
 
-# With auto, tools are deferred only once they fill a share of the context that built-in ones never do.
 _VARIABLES: dict[str, tuple[Callable[[str], object], str]] = {
-    "ENABLE_TOOL_SEARCH": (re.compile(r"false|0|no|off|auto(?::0*[1-9][0-9]*)?").fullmatch, _SEARCH),
+    "ENABLE_TOOL_SEARCH": (re.compile(r"false|0|no|off|auto:[1-9][0-9]{2,}").fullmatch, _SEARCH),
     "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS": (_is_on, _SEARCH),
     "CLAUDE_CODE_SAFE_MODE": (_is_on, _MODS),
     "CLAUDE_CODE_SIMPLE": (_is_on, _MODS),
@@ -40,6 +39,10 @@ def _in_variables(files: list[settings.SettingsFile]) -> Iterator[Check]:
             (place, bool(blocks(values[name].strip().lower()))) for place, values in layers if name in values
         ]
         yield from _reported(name, effect, states)
+    for place, values in layers:
+        if re.fullmatch(r"auto(?::[1-9][0-9]?)?", values.get("ENABLE_TOOL_SEARCH", "")):
+            message = f"ENABLE_TOOL_SEARCH in {place} leaves it to Claude Code whether ToolSearch is on."
+            yield Check("settings", "warning", message, "Remove it there.")
 
 
 def _in_settings(files: list[settings.SettingsFile]) -> Iterator[Check]:

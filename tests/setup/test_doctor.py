@@ -41,7 +41,7 @@ def test_each_step_of_the_set_up(market, monkeypatch):
         ("environment", {"ENABLE_TOOL_SEARCH": "false"}, "ENABLE_TOOL_SEARCH"),
         ("environment", {"CLAUDE_CODE_SIMPLE": "1"}, "CLAUDE_CODE_SIMPLE"),
         ("environment", {"CLAUDE_CODE_SAFE_MODE": "1"}, "CLAUDE_CODE_SAFE_MODE"),
-        ("user", {"env": {"ENABLE_TOOL_SEARCH": "auto"}}, "ENABLE_TOOL_SEARCH"),
+        ("user", {"env": {"ENABLE_TOOL_SEARCH": "auto:100"}}, "ENABLE_TOOL_SEARCH"),
         ("global", {"env": {"CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS": "1"}}, "EXPERIMENTAL_BETAS"),
         ("project", {"disableAllHooks": True}, "disableAllHooks"),
         ("local", {"permissions": {"deny": ["ToolSearch"]}}, "permissions.deny"),
