@@ -1,0 +1,54 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from defer_tools_cli.marketplace.config import read_config
+from defer_tools_cli.validation.rules import RULES
+from scripts.generate_docs import pages
+from tests.support.commands import dtm, run
+from tests.support.files import REPOSITORY, write
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (REPOSITORY / page).read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize(("name", "text"), pages().items(), ids=pages())
+def test_generated_pages_are_fresh(name, text):
+    assert (REPOSITORY / "docs" / name).read_text() == text, "Run `python -m scripts.generate_docs`."
+
+
+def test_the_readmes_examples_run():
+    examples = [block for block in blocks("README.md", "sh") if block.startswith("dtm ")]
+    assert len(examples) == 2
+    for example in examples:
+        # The server runs until it is interrupted.
+        script = example.replace(
+            "dtm serve-marketplace", "timeout --preserve-status 8 dtm serve-marketplace --port 0"
+        )
+        said = run("sh", "-ec", script).out
+    assert "claude plugin marketplace add http://127.0.0.1:" in said
+
+
+def test_the_sample_dtm_toml_is_valid(market):
+    write(".", {"dtm.toml": blocks("docs/configuration.md", "toml")[0]})
+    dtm("validate", "--strict")
+    assert read_config(Path.cwd()).plugin_budget
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_rule_is_used_by_a_check():
+    source = "".join(path.read_text() for path in REPOSITORY.glob("defer_tools_cli/validation/**/*.py"))
+    assert [rule for rule in RULES if f'"{rule}"' not in source] == []
+
+
+def test_this_repository_is_a_sound_marketplace():
+    assert dtm("validate", "--strict", REPOSITORY, "--json").json["findings"] == []
