@@ -77,7 +77,7 @@ def _offset_in(text: str, message: str) -> int:
 
 def _interpret(data: dict[str, Any]) -> Config:
     if data.get("format", FORMAT) != FORMAT:
-        raise ValueError(f"this dtm reads format {FORMAT}, not {data['format']}; upgrade dtm")
+        raise ValueError(f"this dtm reads format {FORMAT}, not {data['format']!r}; upgrade dtm")
     tables = {name: _table(data, name) for name in _TABLES}
     unknown = [key for key in data if key not in (*_TABLES, "format", "origin")]
     unknown += [f"{name}.{key}" for name, keys in _TABLES.items() for key in tables[name] if key not in keys]

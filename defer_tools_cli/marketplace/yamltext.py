@@ -8,6 +8,7 @@ from defer_tools_cli.jsontext import MAX_DEPTH
 
 MAX_VALUES = 100_000
 
+_TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
 _WORDS: dict[str, Any] = {"": None, "~": None} | {
     spelling: value
     for word, value in {"null": None, "true": True, "false": False}.items()
@@ -48,6 +49,9 @@ def load(text: str) -> Any:
     try:
         return _build(_UNPRINTABLE.sub("\ufffd", text))
     except yaml.MarkedYAMLError as error:
+        # libyaml reads ahead, and may meet its own limit first.
+        if "nesting depth" in str(error.problem):
+            raise YamlLimitError(_TOO_DEEP) from error
         # An unclosed quote or a stray line is noticed only later, so its start says more.
         started = error.context_mark if "scanning" in (error.context or "") else None
         mark = started or error.problem_mark
@@ -67,7 +71,7 @@ def _build(text: str) -> Any:
         if isinstance(event, yaml.CollectionStartEvent):
             stack.append(_Collection(event, count))
             if len(stack) > MAX_DEPTH:
-                raise YamlLimitError(f"it is nested deeper than the limit of {MAX_DEPTH} levels")
+                raise YamlLimitError(_TOO_DEEP)
             continue
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style or event.tag else scalar(event.value)

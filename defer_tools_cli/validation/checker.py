@@ -17,10 +17,8 @@ from defer_tools_cli.spelling import did_you_mean
 from defer_tools_cli.toollist.known import known_tools
 from defer_tools_cli.validation.findings import Finding, Repair
 from defer_tools_cli.validation.rules import RULES, Severity
-from defer_tools_cli.validation.shapes import Shape
+from defer_tools_cli.validation.shapes import MOST_FAULTS, Shape
 
-# Of one rule, in one file, about one plugin: more than anyone reads, and each costs time.
-MAX_ALIKE_FINDINGS = 1000
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -102,7 +100,7 @@ class Checker:
     def fits(self, rule: str, node: Node, shape: Shape, fix: str = "") -> bool:
         """Whether `node` has `shape`. Each fault is reported."""
         fits = True
-        for fault in shape.faults(node.value)[:MAX_ALIKE_FINDINGS]:
+        for fault in shape.faults(node.value)[:MOST_FAULTS]:
             place = Node(node.document, (*node.path, *fault.path), None)
             message = f"{place.label} {fault.problem}."
             if fault.known is None:
@@ -128,7 +126,7 @@ class Checker:
     ) -> None:
         severity = self.config.severity.get(rule, RULES[rule].severity)
         self._counts[rule, path, self.plugin] += 1
-        is_too_many = self._counts[rule, path, self.plugin] > MAX_ALIKE_FINDINGS
+        is_too_many = self._counts[rule, path, self.plugin] > MOST_FAULTS
         if severity == "off" or is_too_many or self._is_ignored(rule, path):
             return
         line, column = document.lines.position(offset) if document else (1, 1)

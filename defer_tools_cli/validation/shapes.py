@@ -2,13 +2,18 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from defer_tools_cli.addresses import without_credentials
 from defer_tools_cli.jsontext import JsonPath
 from defer_tools_cli.spelling import near_miss
+
+# More than anyone reads, and each costs time.
+MOST_FAULTS = 1000
+_MOST_KEYS_COMPARED = 100
 
 
 class Fault(NamedTuple):
@@ -50,7 +55,7 @@ class ListOf(Shape):
         self.item = item
 
     def inner_faults(self, value: Any) -> Sequence[Fault]:
-        return [fault.under(index) for index, item in enumerate(value) for fault in self.item.faults(item)]
+        return _faults_in(enumerate(value), self.item)
 
 
 class MapOf(Shape):
@@ -59,7 +64,7 @@ class MapOf(Shape):
         self.item = item
 
     def inner_faults(self, value: Any) -> Sequence[Fault]:
-        return [fault.under(key) for key, item in value.items() for fault in self.item.faults(item)]
+        return _faults_in(value.items(), self.item)
 
 
 class Record(Shape):
@@ -85,7 +90,8 @@ class Record(Shape):
         return faults
 
     def _is_near_miss(self, key: str, value: Any) -> bool:
-        return near_miss(key, self.fields, 0.85) not in (None, *value)
+        meant = near_miss(key, self.fields, 0.85) if len(value) <= _MOST_KEYS_COMPARED else None
+        return meant is not None and meant not in value
 
 
 class Either(Shape):
@@ -97,6 +103,12 @@ class Either(Shape):
 
     def inner_faults(self, value: Any) -> Sequence[Fault]:
         return next(shape for shape in self.shapes if type(value) in shape.types).faults(value)
+
+
+def _faults_in(items: Iterable[tuple[str | int, Any]], shape: Shape) -> list[Fault]:
+    return list(
+        islice((fault.under(key) for key, item in items for fault in shape.faults(item)), MOST_FAULTS)
+    )
 
 
 def shown(value: Any) -> str:

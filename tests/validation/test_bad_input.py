@@ -55,6 +55,8 @@ def test_a_damaged_file_is_named_and_hides_no_other(name, damage):
     DAMAGE[damage](Path(name))
     findings = dtm("validate", ".", "--json", code=1, preexec_fn=as_ordinary_user).json["findings"]
     assert {name, name if name == CATALOG else "plugins/pot/.mcp.json"} <= {each["file"] for each in findings}
+    is_only_a_warning = name.endswith(".md") and damage == "invalid UTF-8"
+    assert any(each["severity"] == "error" for each in findings if each["file"] == name) != is_only_a_warning
 
 
 def test_unreadable_and_looping_folders():

@@ -168,6 +168,11 @@ def test_reserved_names_are_waived_for_anthropics_own_repositories(remote, expec
     assert rules() == expected
 
 
+def test_a_variable_without_braces_is_not_filled_in_where_there_is_no_shell():
+    exec_form = hooks("sh", args=["$CLAUDE_PLUGIN_ROOT/a.sh"])
+    assert rules_with({"a.sh": "", "hooks/hooks.json": exec_form}) == ["script-path"]
+
+
 def test_an_ignored_file_that_git_tracks_is_only_a_warning():
     write(".", marketplace("kettle"))
     commit_all()
