@@ -60,7 +60,7 @@ def _was_interrupted(root: Path) -> bool:
 
 def apply(change: Change) -> Path | None:
     """Carry out `change` under `locked`. Returns the backup, if it made one."""
-    if not change.steps:
+    if not change.steps and not change.finish:
         return None
     root, work = change.root, _work_folder(change.root)
     backup = _new_backup(root) if change.saved_folders else None

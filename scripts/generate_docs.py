@@ -35,6 +35,7 @@ def _commands() -> Iterator[str]:
 def _row(parameter: Any) -> str:
     flags = parameter.opts if parameter.param_type_name == "option" else []
     written = " ".join(filter(None, [*flags, parameter.metavar]))
+    written += "..." * (parameter.nargs == -1)
     default = f" Default: {parameter.default}." if parameter.default else ""
     return _cells(f"`{written}`", parameter.help + default)
 

@@ -46,7 +46,7 @@ def plan_add(
     else:
         offer = fetch(origin, sha256, progress)
     name = name or offer.name
-    files = localized(offer.files, name, marketplace)
+    files = localized(offer, name, marketplace)
     record = _record(marketplace, origin, offer, files)
     if _is_added(marketplace, name, own, record) and not link:
         return Plan(Change(marketplace.root), [f"{name} is already in the marketplace."], data={"name": name})
@@ -76,7 +76,7 @@ def plan_add(
         else ["It runs no code."]
     )
     data = {"name": name, "version": trial.version or None, "source": source, "runs": trial.runs}
-    return Plan(edit.save(), notes, warnings, f"`dtm install {name}` installs it.", data)
+    return Plan(edit.save(), notes, warnings + edit.warnings, f"`dtm install {name}` installs it.", data)
 
 
 def _already_inside(marketplace: Marketplace, origin: Origin) -> Plugin | None:

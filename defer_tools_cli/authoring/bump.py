@@ -39,10 +39,16 @@ def plan_bump(marketplace: Marketplace, name: str | None, level: str = "patch", 
         f"{plugin.name}: {plugin.version or 'no version'} -> {version}" for plugin, version in raised.items()
     ]
     warnings = unmet_ranges(marketplace, {plugin.name: version for plugin, version in raised.items()})
-    tags = [f"{plugin.name}--v{version}" for plugin, version in raised.items()] if tag else []
+    warnings += [
+        f"Until now every commit updated {plugin.name}. From now on users get a change only with a bump."
+        for plugin in raised
+        if not plugin.version
+    ]
+    # Naming the present version tags it, for a release that was bumped without --tag.
+    tags = [f"{plugin.name}--v{raised.get(plugin, plugin.version)}" for plugin in plugins] if tag else []
     if tags:
-        warnings += _plan_release(marketplace, change, list(raised), tags)
-        notes += [f"Committed, and tagged {each}." for each in tags]
+        warnings += _plan_release(marketplace, change, plugins, tags)
+        notes += [f"Tagged {each}." for each in tags]
     nothing = f"{name} is at {level} already." if name else "No plugin has changed since its version was set."
     bumped = [
         {"name": plugin.name, "from": plugin.version or None, "to": new} for plugin, new in raised.items()
@@ -103,21 +109,28 @@ def _plan_release(
         )
 
     def release() -> None:
-        git.run("commit", "--quiet", "--only", f"--message=Release {', '.join(tags)}", "--", *paths, cwd=root)
+        if paths:
+            git.run(
+                "commit", "--quiet", "--only", f"--message=Release {', '.join(tags)}", "--", *paths, cwd=root
+            )
         try:
             for tag in tags:
                 git.run("tag", "--annotate", f"--message={tag}", "--", tag, cwd=root)
         except BaseException:
             git.ask("tag", "--delete", "--", *tags, cwd=root)
-            git.ask("reset", "--soft", "HEAD^", cwd=root)
-            git.ask("reset", "--quiet", "--", *paths, cwd=root)
+            if paths:
+                git.ask("reset", "--soft", "HEAD^", cwd=root)
+                git.ask("reset", "--quiet", "--", *paths, cwd=root)
             raise
 
     change.finish = release
     return [
         f"{plugin.name} has uncommitted changes, which the tag does not include."
         for plugin in plugins
-        if any(not line.endswith(MANIFEST) for line in _uncommitted(marketplace, plugin.folder or "."))
+        if any(
+            not (paths and line.endswith(MANIFEST))
+            for line in _uncommitted(marketplace, plugin.folder or ".")
+        )
     ]
 
 

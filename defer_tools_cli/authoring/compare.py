@@ -59,7 +59,7 @@ def compare_copy(marketplace: Marketplace, plugin: Plugin, origin: Origin) -> St
     offered = str((manifest_of(offer.files) or {}).get("version") or offer.entry.get("version") or "")
     is_newer = bool(offered) and (not plugin.version or versions.is_lower(plugin.version, offered))
     version = offered if is_newer else plugin.version
-    files = localized(offer.files, plugin.name, marketplace, version)
+    files = localized(offer, plugin.name, marketplace, version)
     if origin.kind == "bundled" and MODULE in old_files:
         with suppress(UnreadableError):
             files[MODULE] = Blob(
@@ -102,7 +102,7 @@ def compare_pin(marketplace: Marketplace, plugin: Plugin, remote: Remote, origin
     with suppress(DtmError):
         old_files = fetch(origin, remote.pin, as_it_is=True).files if origin.kind == "git" else {}
     before = try_out(marketplace, plugin.name, old_files, entry)
-    trial = try_out(marketplace, plugin.name, localized(offer.files, plugin.name, marketplace), entry)
+    trial = try_out(marketplace, plugin.name, localized(offer, plugin.name, marketplace), entry)
     if "version" in entry and trial.version:
         entry["version"] = trial.version
     return Standing(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from defer_tools_cli import jsonedit, jsontext
+from defer_tools_cli.authoring.upstream.offer import Offer
 from defer_tools_cli.change import Blob, Files
 from defer_tools_cli.files import UnreadableError, decode, encode
 from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace
@@ -55,17 +56,19 @@ def fingerprint(files: Files, entry: dict[str, Any], origin: Origin) -> str:
     )
 
 
-def localized(files: Files, name: str, marketplace: Marketplace, version: str = "") -> Files:
-    """`files` with the names, and any version, that the plugin and its dependencies have here."""
+def localized(offer: Offer, name: str, marketplace: Marketplace, version: str = "") -> Files:
+    """The files, with the names, and any version, that the plugin and its dependencies have here."""
 
     def edit(manifest: dict[str, Any]) -> None:
         if manifest.get("name"):
             manifest["name"] = name
         if version:
             manifest["version"] = version
+        if offer.is_bare_skill:
+            manifest["author"] = {"name": marketplace.owner or marketplace.name}
         follow_renames(manifest, marketplace)
 
-    return with_manifest(files, edit)
+    return with_manifest(offer.files, edit)
 
 
 def follow_renames(declaration: dict[str, Any], marketplace: Marketplace) -> None:

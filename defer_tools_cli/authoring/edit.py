@@ -17,6 +17,7 @@ class Edit:
         self.change = Change(marketplace.root)
         self.config = ConfigEdit(marketplace.root)
         self.catalog = marketplace.catalog.editable()
+        self.warnings: list[str] = []
         self._entries = list(self.catalog["plugins"])
         self._files: dict[str, tuple[Document, dict[str, Any]]] = {}
         self._moved: tuple[str, str] | None = None
@@ -45,12 +46,16 @@ class Edit:
         self.catalog["plugins"].append({"name": name, "source": source, **fields})
         self.reuse_name(name)
 
-    def reuse_name(self, name: str) -> None:
-        """Clear the record that `name` was renamed or removed."""
+    def reuse_name(self, name: str, heir: str = "") -> None:
+        """Clear the record that `name` was renamed or removed. `heir` is the plugin that takes it."""
         renames = self.catalog.get("renames")
         if not isinstance(renames, dict) or name not in renames:
             return
-        successor = renames.pop(name)
+        successor, meant = renames.pop(name), self.marketplace.current_name(name)
+        if meant and meant != heir:
+            self.warnings.append(
+                f"{name} used to mean {meant}. Users who have not migrated yet get this plugin instead."
+            )
         # Older names that led through this one go on leading to the plugin that they meant.
         renames |= {old: successor for old, new in renames.items() if new == name and successor}
         if not renames:

@@ -1,17 +1,40 @@
 """Taking a plugin out of the catalog."""
 
 from defer_tools_cli.authoring.edit import Edit
-from defer_tools_cli.authoring.folders import why_not_its_own
+from defer_tools_cli.authoring.folders import folder_for, why_not_its_own
 from defer_tools_cli.change import Change, Plan
 from defer_tools_cli.errors import DtmError
-from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
 from defer_tools_cli.marketplace.dependencies import dependants
+from defer_tools_cli.marketplace.tree import normalized
 
 
 def plan_remove(marketplace: Marketplace, name: str, delete: bool = False) -> Plan:
     if marketplace.current_name(name) is None:
-        return Plan(Change(marketplace.root), [f"{name} was removed already."], data={"name": name})
-    plugin = marketplace.plugin(name)
+        plugin = Plugin(marketplace.tree, normalized(folder_for(marketplace, name)))
+        change, notes = Change(marketplace.root), [f"{name} is out of the catalog already."]
+    else:
+        plugin = marketplace.plugin(name)
+        change, notes = (
+            _unlist(marketplace, plugin),
+            [f"Removed {name}, and recorded that for installed copies."],
+        )
+    warnings = []
+    if plugin.folder is not None and plugin.is_present:
+        reason = why_not_its_own(marketplace, plugin) if delete else None
+        if reason:
+            warnings.append(f"Its folder ./{plugin.folder} stays, because {reason}.")
+        elif delete:
+            change.saved_folders.append(plugin.folder)
+            change.put(plugin.folder, None)
+            notes.append(f"Moved ./{plugin.folder} to a backup.")
+        else:
+            notes.append(f"Its folder ./{plugin.folder} stays.")
+    return Plan(change, notes, warnings, data={"name": name})
+
+
+def _unlist(marketplace: Marketplace, plugin: Plugin) -> Change:
+    name = plugin.name
     needing = sorted({other.name for other, _ in dependants(marketplace).get(name, [])} - {name})
     if needing:
         raise DtmError(f"{name} is a dependency of {', '.join(needing)}.", "Remove the dependency first.")
@@ -21,15 +44,4 @@ def plan_remove(marketplace: Marketplace, name: str, delete: bool = False) -> Pl
     if sum(other.name == name for other in marketplace.plugins) == 1:
         edit.record_rename(name, None)
         edit.config.drop_origin(name)
-    change = edit.save()
-    notes, warnings = [f"Removed {name}, and recorded that for installed copies."], []
-    if plugin.folder is not None and plugin.is_present:
-        reason = why_not_its_own(marketplace, plugin) if delete else None
-        if reason:
-            warnings.append(f"Its folder ./{plugin.folder} stays, because {reason}.")
-        elif delete:
-            change.saved_folders.append(plugin.folder)
-            change.put(plugin.folder, None)
-        else:
-            notes.append(f"Its folder ./{plugin.folder} stays.")
-    return Plan(change, notes, warnings, data={"name": name})
+    return edit.save()

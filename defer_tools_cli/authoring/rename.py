@@ -1,6 +1,7 @@
 """Renaming a plugin so that installed copies and dependants follow."""
 
 import posixpath
+import re
 from dataclasses import replace
 
 from defer_tools_cli.authoring.copies import fingerprint, with_manifest
@@ -11,6 +12,7 @@ from defer_tools_cli.change import Change, Plan
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.dependencies import dependants
+from defer_tools_cli.marketplace.document import Document
 from defer_tools_cli.marketplace.tree import join
 
 
@@ -35,7 +37,7 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
         )
 
     edit.entry(plugin)["name"] = new
-    edit.reuse_name(new)
+    edit.reuse_name(new, heir=old)
     edit.record_rename(old, new)
     edit.config.rename_origin(old, new)
     if plugin.folder is None:
@@ -47,7 +49,21 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
     is_shared = sum(other.folder == plugin.folder for other in marketplace.plugins) > 1
     if plugin.manifest and (not is_shared or plugin.manifest.root.text("name") == old):
         edit.file(plugin.manifest)["name"] = new
-    return Plan(edit.save(), notes, warnings, data=data)
+    if mentions := _files_that_mention(plugin, old):
+        shown = ", ".join(mentions[:10]) + f" and {len(mentions) - 10} more" * (len(mentions) > 10)
+        warnings.append(
+            f"Its components are now {new}:NAME, but these of its files still have the old prefix: {shown}"
+        )
+    return Plan(edit.save(), notes, warnings + edit.warnings, data=data)
+
+
+def _files_that_mention(plugin: Plugin, name: str) -> list[str]:
+    """Only their author can tell which of these to change."""
+    if not plugin.is_present:
+        return []
+    prefix = re.compile(rf"(?<![\w-]){re.escape(name)}:[\w*]|mcp__plugin_{re.escape(name)}_")
+    files = list_contents(plugin.tree, plugin.local_folder()).files
+    return sorted(shown for shown, path in files.items() if prefix.search(Document(plugin.tree, path).text))
 
 
 def _move(edit: Edit, plugin: Plugin, name: str) -> str:

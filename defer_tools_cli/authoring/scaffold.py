@@ -46,7 +46,7 @@ def plan_scaffold(marketplace: Marketplace, name: str, kinds: Sequence[str], des
     )
     next_step = f"Edit the files, then run `dtm validate` and `dtm install {name}`."
     notes += [_LSP_NOTE] * ("lsp" in kinds)
-    return Plan(edit.save(), notes, next_step=next_step, data={"name": name})
+    return Plan(edit.save(), notes, edit.warnings, next_step, {"name": name})
 
 
 def _create(edit: Edit, name: str, kinds: Sequence[str], description: str) -> list[str]:
@@ -75,6 +75,11 @@ def _create(edit: Edit, name: str, kinds: Sequence[str], description: str) -> li
 
 def _extend(edit: Edit, plugin: Plugin, kinds: Sequence[str]) -> list[str]:
     folder, notes = plugin.local_folder(), []
+    for other in edit.marketplace.plugins:
+        if other is not plugin and other.folder == folder:
+            raise DtmError(
+                f"{plugin.name} shares its folder with {other.name}, which would get the components too."
+            )
     new_json: dict[str, Any] = {}
     for kind in kinds:
         files = {join(folder, path): content for path, content in _filled(kind, plugin.name).items()}
@@ -111,7 +116,9 @@ def _why_not_added(plugin: Plugin, kind: str, files: dict[str, Any]) -> str | No
         if kind == server_kind and any(servers.has(name) for servers in maps):
             return f"there is a server called {name}"
     if kind == "skill" and (picks_skills_from_root(plugin) or plugin.path(SKILL_FILE) in components.skills):
-        raise DtmError(f"{plugin.name} does not load its skills from skills/.", "Move them there first.")
+        raise DtmError(
+            f"{plugin.name} does not load every skill in skills/.", "Add the skill by hand, and declare it."
+        )
     return None
 
 

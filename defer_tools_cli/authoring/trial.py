@@ -33,7 +33,8 @@ class Trial:
         if self.errors and not force:
             raise DtmError(
                 f"{self.name} has errors, so nothing was changed:\n{listing(self.errors)}",
-                "Mend them, or take it as it is with --force.",
+                "Mend them, or take it as it is with --force."
+                + " `dtm validate --fix` can then repair some." * any(each.repair for each in self.errors),
             )
         return [*(f"{self.name} has an error: {error}" for error in self.errors), *self.warnings]
 

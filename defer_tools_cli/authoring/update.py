@@ -9,6 +9,7 @@ from typing import Any
 from defer_tools_cli.authoring.bump import unmet_ranges
 from defer_tools_cli.authoring.compare import Standing, compare_copy, compare_pin
 from defer_tools_cli.authoring.edit import Edit
+from defer_tools_cli.authoring.upstream.fetch import GoneError
 from defer_tools_cli.change import Change, Plan, Step
 from defer_tools_cli.errors import DtmError
 from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace, Plugin
@@ -30,7 +31,16 @@ def plan_update(
     force: bool = False,
     progress: Progress = unreported,
 ) -> Plan:
-    standings = _standings(marketplace, names, progress)
+    standings, failures = _standings(marketplace, names, progress)
+    # A downloaded zip gets deleted, and a teammate has other folders.
+    gone = {name for name, error in failures.items() if isinstance(error, GoneError) and not names}
+    warnings = [
+        f"{name}: {error.cause}{' It is skipped.' * (name in gone)}" for name, error in failures.items()
+    ]
+    failed = [name for name in failures if name not in gone]
+    if failed and not check:
+        others = "Nothing was changed. To update only others, name them." * (len(names) != 1)
+        raise DtmError("\n".join(warnings), others or failures[failed[0]].next_step)
     moving = [each for each in standings if each.is_behind or (force and each.is_edited and not check)]
     notes = [line for each in moving for line in _described(each, check)]
     if current := len(standings) - len(moving):
@@ -38,15 +48,17 @@ def plan_update(
             standings[0].plugin.name if len(standings) == 1 else f"{current} of {len(standings)} plugins"
         )
         notes.append(f"{subject} {'is' if current == 1 else 'are'} up to date.")
-    notes = notes or ["No plugin here is a copy or a pin that dtm can update."]
+    if not standings and not failures:
+        notes.append("No plugin here is a copy or a pin that dtm can update.")
     data = {
         "plugins": [_as_json(each) for each in standings],
         "behind": [each.plugin.name for each in standings if each.is_behind],
+        "failed": failed,
     }
     if check:
-        return Plan(Change(marketplace.root), notes, next_step="Run `dtm update`." * bool(moving), data=data)
+        return Plan(Change(marketplace.root), notes, warnings, "Run `dtm update`." * bool(moving), data)
 
-    edit, warnings = Edit(marketplace), []
+    edit = Edit(marketplace)
     for standing in moving:
         warnings += _move(edit, standing, force)
     for standing in standings:
@@ -59,26 +71,27 @@ def plan_update(
     return Plan(edit.save(), notes, warnings, data=data)
 
 
-def _standings(marketplace: Marketplace, names: Sequence[str], progress: Progress) -> list[Standing]:
+def _standings(
+    marketplace: Marketplace, names: Sequence[str], progress: Progress
+) -> tuple[list[Standing], dict[str, DtmError]]:
     plugins = [marketplace.plugin(name) for name in dict.fromkeys(names)] or marketplace.plugins
     mod = mod_name(marketplace) if names else None
     comparisons = {plugin.name: _comparison(marketplace, plugin, plugin.name == mod) for plugin in plugins}
     for name in names:
         if not comparisons[name]:
             raise DtmError(f"{name} has no upstream: it is no copy made by `dtm add`, and no pinned link.")
-    pool, standings = ThreadPoolExecutor(_AT_ONCE), []
+    pool, standings, failures = ThreadPoolExecutor(_AT_ONCE), [], {}
     try:
         started = {name: pool.submit(compare) for name, compare in comparisons.items() if compare}
         for name, future in started.items():
             try:
                 standings.append(future.result())
             except DtmError as error:
-                others = "To update only others, name them." * (len(started) > 1)
-                raise DtmError(f"{name}: {error.cause}", error.next_step or others) from error
-            progress(len(standings), len(started))
+                failures[name] = error
+            progress(len(standings) + len(failures), len(started))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    return standings
+    return standings, failures
 
 
 def _comparison(marketplace: Marketplace, plugin: Plugin, is_mod: bool) -> Callable[[], Standing] | None:

@@ -24,6 +24,6 @@ def show_checks(marketplace: Marketplace, checks: list[Check], as_json: bool, if
             output.say_wrapped(_LABELS[check.status], check.message)
             output.say_wrapped(Styled("      Fix: ", "dim"), check.fix)
         failures = sum(check.status == "failure" for check in checks)
-        output.say(f"{output.counted(failures, 'failure')}." if failures else if_well)
+        output.say_wrapped(Styled(""), f"{output.counted(failures, 'failure')}." if failures else if_well)
     if not all_pass(checks):
         raise typer.Exit(1)

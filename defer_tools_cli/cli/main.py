@@ -8,6 +8,8 @@ from contextlib import suppress
 
 from defer_tools_cli.errors import DtmError
 
+_SHORT_FORMS = {"serve": "serve-marketplace", "help": "--help"}
+
 
 def main() -> None:
     # Plugins' files are named in UTF-8 whatever the locale says.
@@ -24,7 +26,8 @@ def main() -> None:
         try:
             from defer_tools_cli.cli.app import build_command
 
-            build_command(sys.argv[1:])(prog_name="dtm")
+            arguments = [_SHORT_FORMS.get(word, word) for word in sys.argv[1:2]] + sys.argv[2:]
+            build_command(arguments)(arguments, prog_name="dtm")
         finally:
             sys.stdout.flush()
     except KeyboardInterrupt:

@@ -60,5 +60,5 @@ UnknownTool = Annotated[bool, typer.Option("--force", help="Admit a name that dt
 PluginName = Annotated[str, typer.Argument(metavar="NAME", autocompletion=complete_plugins, help="A plugin.")]
 ToolNames = Annotated[
     list[str],
-    typer.Argument(metavar="NAME...", autocompletion=complete_tools, help="Tools, in any letter case."),
+    typer.Argument(metavar="NAME", autocompletion=complete_tools, help="Tools, in any letter case."),
 ]

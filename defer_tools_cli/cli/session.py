@@ -83,7 +83,7 @@ def report(plan: "Plan", diff: list[str] | None, backup: Path | None, as_json: b
         details = {"messages": plan.notes, "warnings": plan.warnings, "backup": backup and str(backup)}
         output.say_json(plan.data | about | details | ({} if diff is None else {"diff": "\n".join(diff)}))
         return
-    if diff is not None and plan.change.steps:
+    if diff is not None and (plan.change.steps or plan.change.finish):
         say(Styled("Dry run: nothing is changed. This is what would happen.", "bold"))
     for note in plan.notes:
         say(note)

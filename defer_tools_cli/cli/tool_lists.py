@@ -18,6 +18,7 @@ def edit_lists(
     remove: Sequence[str] = (),
     force: bool = False,
 ) -> None:
+    defer, keep, remove = (" ".join(names).replace(",", " ").split() for names in (defer, keep, remove))
     plan = session.edit(
         given, lambda marketplace: move_tools(marketplace, defer, keep, remove, force), dry_run, as_json
     )

@@ -64,13 +64,23 @@ def enabled_plugins() -> dict[str, str]:
 
 def registered_source(marketplace: str) -> Path | str | None:
     """The folder or URL that Claude Code has under this marketplace name."""
-    for file in _read([("user", config_folder() / "plugins" / "known_marketplaces.json")]):
-        source = file.table(marketplace).get("source")
-        if isinstance(source, dict):
-            if source.get("source") in ("directory", "file"):
-                return Path(str(source.get("path")))
-            return str(source.get("url") or source.get("repo") or source.get("source"))
-    return None
+    source = _registered(marketplace).get("source")
+    if not isinstance(source, dict):
+        return None
+    if source.get("source") in ("directory", "file"):
+        return Path(str(source.get("path")))
+    return str(source.get("url") or source.get("repo") or source.get("source"))
+
+
+def stored_at(marketplace: str) -> Path | None:
+    """The folder that Claude Code reads a marketplace from: the registered one, or its own clone."""
+    location = _registered(marketplace).get("installLocation")
+    return Path(location) if isinstance(location, str) else None
+
+
+def _registered(marketplace: str) -> dict[str, Any]:
+    files = _read([("user", config_folder() / "plugins" / "known_marketplaces.json")])
+    return files[0].table(marketplace) if files else {}
 
 
 def _read(places: list[tuple[str, Path]]) -> list[SettingsFile]:

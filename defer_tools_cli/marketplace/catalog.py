@@ -6,6 +6,7 @@ from pathlib import Path
 
 from defer_tools_cli.errors import DtmError
 from defer_tools_cli.files import UnreadableError
+from defer_tools_cli.host.names import TOOLS
 from defer_tools_cli.marketplace.config import Config, read_config
 from defer_tools_cli.marketplace.document import JsonDocument, Node
 from defer_tools_cli.marketplace.tree import Tree, join, normalized
@@ -140,6 +141,7 @@ class Marketplace:
             return self.by_name[name]
         renamed = self.current_name(name)
         hint = did_you_mean(name, self.by_name, "`dtm list` shows its plugins.")
+        hint = "It is a tool: see `dtm list-tools`, `add-tool` and `remove-tool`." if name in TOOLS else hint
         raise DtmError(
             f"The marketplace {self.name} has no plugin {name}.",
             f"It was renamed to {renamed}." if renamed in self.by_name else hint,

@@ -8,6 +8,7 @@ from defer_tools_cli import git, jsontext
 from defer_tools_cli.errors import DtmError
 from defer_tools_cli.files import UnreadableError, decode
 from defer_tools_cli.marketplace.catalog import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Plugin
+from defer_tools_cli.marketplace.components import ships_with
 from defer_tools_cli.marketplace.ignore import is_private
 from defer_tools_cli.marketplace.tree import Tree, join
 
@@ -62,7 +63,7 @@ def require_history(tree: Tree) -> bool:
     answer = git.ask("rev-parse", "--is-shallow-repository", "HEAD", cwd=tree.root)
     if answer is None:
         raise NoHistoryError(
-            "The marketplace is not in a git repository with a commit.",
+            "The folder is not in a git repository with a commit.",
             "Changes are told from history: run `git init` there, and commit.",
         )
     return answer.startswith("true")
@@ -126,11 +127,11 @@ def _unreleased(tree: Tree, owners: dict[str, list[Plugin]], edits: list[_Edit])
 def _owners_of(path: str, owners: dict[str, list[Plugin]]) -> set[Plugin]:
     if path in (CATALOG, TOP_LEVEL_CATALOG) or is_private(path):
         return set()
-    found = set(owners.get(path, ()))
-    while path:
-        path = path.rpartition("/")[0]
-        found.update(owners.get(path, ()))
-    return found
+    found, place = set(owners.get(path, ())), path
+    while place:
+        place = place.rpartition("/")[0]
+        found.update(owners.get(place, ()))
+    return {plugin for plugin in found if plugin.folder or ships_with(plugin, path)}
 
 
 class _PastVersions:

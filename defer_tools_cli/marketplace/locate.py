@@ -58,7 +58,7 @@ def named_root(given: str | None) -> Path | None:
     if not given:
         return None
     if not os.path.lexists(os.path.expanduser(given)) or not is_marketplace(folder_meant(given)):
-        raise DtmError(f"There is no marketplace in {given}.", "`dtm init FOLDER` starts one.")
+        raise DtmError(f"There is no marketplace in {real(given)}", "`dtm init FOLDER` starts one.")
     return folder_meant(given)
 
 

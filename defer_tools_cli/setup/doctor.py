@@ -7,7 +7,7 @@ from defer_tools_cli.host.claude import Claude
 from defer_tools_cli.host.probe import version_of
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.setup import blockers, loading, registration
-from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.setup.checks import Check, all_pass
 from defer_tools_cli.toollist.mod import mod_name
 
 
@@ -20,15 +20,18 @@ def diagnose(marketplace: Marketplace, run_code: bool = False) -> list[Check]:
     if claude and registered.status != "failure":
         try:
             rows = loading.installed_plugins(claude, marketplace)
-            plugins = list(dict.fromkeys([*plugins, *rows]))
+            migrating = set(map(marketplace.current_name, rows))
+            plugins = [*(name for name in plugins if name not in migrating), *rows]
             checks += [loading.check_plugin(marketplace, name, rows.get(name, [])) for name in plugins]
         except DtmError as error:
             checks.append(
                 Check("plugin", "failure", error.cause, error.next_step or "Run that command yourself.")
             )
     checks += loading.check_files(marketplace, plugins)
-    if mod:
-        checks.append(registration.check_copy(marketplace, mod))
+    copy = registration.check_copy(marketplace, mod) if mod else None
+    # That the mod is not enabled needs no second line beside the failure that causes it.
+    if copy and (copy.status != "warning" or all_pass(checks)):
+        checks.append(copy)
     checks += blockers.check_settings()
     if mod and claude:
         checks.append(loading.check_effect(marketplace, run_code))

@@ -45,7 +45,10 @@ def install(
             f"{marketplace.name}` yourself, which uninstalls that one's plugins and deletes their data.",
         )
     for command in commands:
-        claude.plugin(*command)
+        try:
+            claude.plugin(*command)
+        except DtmError as error:
+            raise DtmError(error.cause, error.next_step or "`dtm validate` may tell more.") from error
 
     wanted, rows = _wanted(marketplace, names), loading.installed_plugins(claude, marketplace)
     checks = [registration.check_registration(marketplace)]

@@ -30,6 +30,12 @@ def installed_plugins(claude: Claude, marketplace: Marketplace) -> dict[str, lis
 def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]) -> Check:
     plugin_id, fix = f"{name}@{marketplace.name}", f"Run `dtm install {shlex.quote(name)}`."
     errors = list(dict.fromkeys(str(error) for row in rows for error in row.get("errors") or []))
+    current = marketplace.current_name(name)
+    if current is None:
+        uninstall = f"Run `claude plugin uninstall {shlex.quote(plugin_id)}`."
+        return Check("plugin", "warning", f"{plugin_id} was removed from the marketplace.", uninstall)
+    if current != name and current in marketplace.by_name:
+        return Check("plugin", "ok", f"{plugin_id} was renamed to {current}, and Claude Code migrates it.")
     if not rows:
         return Check("plugin", "failure", f"{plugin_id} is not installed.", fix)
     if errors:

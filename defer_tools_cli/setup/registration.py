@@ -8,14 +8,19 @@ from defer_tools_cli.host import settings
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.setup.checks import Check
-from defer_tools_cli.toollist.mod import MOD_NAME
+from defer_tools_cli.toollist.mod import MOD_NAME, mod_name
 
 
 def check_registration(marketplace: Marketplace) -> Check:
     name, source = marketplace.name, settings.registered_source(marketplace.name)
+    install = "`dtm install`" if mod_name(marketplace) else "`dtm install PLUGIN`"
     if source is None:
         return Check(
-            "marketplace", "failure", f"{name} is not registered with Claude Code.", "Run `dtm install`."
+            "marketplace", "failure", f"{name} is not registered with Claude Code.", f"Run {install}."
+        )
+    if isinstance(source, str) and locate.real(settings.stored_at(name) or "/") == marketplace.root:
+        return Check(
+            "marketplace", "ok", f"This is Claude Code's own clone of {without_credentials(source)}."
         )
     if isinstance(source, str):
         message = f"Claude Code takes {name} from {without_credentials(source)}, not from this folder."
@@ -26,7 +31,7 @@ def check_registration(marketplace: Marketplace) -> Check:
         return Check("marketplace", "ok", f"{name} is registered at this folder.")
     if not source.exists():
         message = f"{name} is registered at {source}, which has moved or is gone."
-        return Check("marketplace", "failure", message, "Run `dtm install` to point Claude Code here.")
+        return Check("marketplace", "failure", message, f"Run {install} to point Claude Code here.")
     fix = f"Work on that one with `-m {shlex.quote(str(source))}`, or rename this one in its catalog."
     return Check(
         "marketplace", "failure", f"Claude Code's marketplace {name} is another folder, {source}.", fix
@@ -44,7 +49,7 @@ def name_is_taken_by(marketplace: Marketplace) -> str | None:
 def check_copy(marketplace: Marketplace, mod: str) -> Check:
     """Of two enabled copies only one takes effect, and nothing says so."""
     ours = f"{mod}@{marketplace.name}"
-    enabled = settings.enabled_plugins()
+    enabled = _enabled(marketplace)
     copies = [each for each in enabled if each.partition("@")[0] == mod]
     if ours not in copies:
         copies += [each for each in enabled if each.partition("@")[0] == MOD_NAME]
@@ -67,7 +72,27 @@ def check_copy(marketplace: Marketplace, mod: str) -> Check:
 def why_not_in_use(marketplace: Marketplace, mod: str) -> Check | None:
     """What keeps an edit of this copy's lists from reaching the next conversation."""
     copy = check_copy(marketplace, mod)
-    if copy.status == "failure" or f"{mod}@{marketplace.name}" not in settings.enabled_plugins():
+    if copy.status == "failure" or f"{mod}@{marketplace.name}" not in _enabled(marketplace):
         return copy
     registration = check_registration(marketplace)
     return None if registration.status == "ok" else registration
+
+
+def marketplace_in_use() -> Path | None:
+    """Where the enabled defer-tools comes from, for a user who never installed the personal marketplace."""
+    if settings.registered_source(locate.PERSONAL_NAME):
+        return None
+    copies = (each.partition("@") for each in settings.enabled_plugins())
+    folders = (settings.stored_at(source) for name, _, source in copies if name == MOD_NAME)
+    return next((locate.real(folder) for folder in folders if folder and locate.is_marketplace(folder)), None)
+
+
+def _enabled(marketplace: Marketplace) -> dict[str, str]:
+    """The enabled plugins, with this marketplace's under the names that Claude Code migrates them to."""
+    enabled = {}
+    for plugin_id, scope in settings.enabled_plugins().items():
+        name, _, source = plugin_id.partition("@")
+        current = marketplace.current_name(name) if source == marketplace.name else name
+        if current:
+            enabled[f"{current}@{source}"] = scope
+    return enabled

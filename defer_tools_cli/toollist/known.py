@@ -62,4 +62,5 @@ def resolve_tool(typed: str, known: frozenset[str], listed: Iterable[str], force
     if force:
         return typed
     hint = did_you_mean(typed, known, "`dtm list-tools --all` shows the known ones.")
+    hint = "Task is now called Agent." if typed.lower() == "task" else hint
     raise DtmError(f"dtm knows no tool {typed}.", f"{hint} If it is a new tool, add --force.")

@@ -31,7 +31,9 @@ def plan_fixes(target: Target, report: Report) -> Plan:
             change.write(path, text, executable="run-bit" in actions)
     fixed = [finding for findings in by_file.values() for finding in findings]
     return Plan(
-        change, [f"Fixed {finding}" for finding in fixed], data={"fixed": [each.as_json() for each in fixed]}
+        change,
+        [f"Fixed {finding}" for finding in fixed] or ["There is nothing that --fix can repair."],
+        data={"fixed": [each.as_json() for each in fixed]},
     )
 
 

@@ -202,8 +202,8 @@ _GROUPS = {
 
         manifest-incomplete warning
         A plugin.json with no version, description or author.
-        Users see less about it; with no version, every commit is an update.
-        Add the field.
+        It loads, but Claude Code's validator warns.
+        Add what is missing.
 
         plugin-name error
         A plugin name that is malformed or reserved for Anthropic.
@@ -272,7 +272,7 @@ _GROUPS = {
         Move it to its default place, or declare it in plugin.json.
 
         file-not-loaded warning
-        A CLAUDE.md in a plugin, or a loose Markdown file among skills.
+        A plugin's CLAUDE.md, a loose Markdown file among skills, or a near miss of a component folder.
         Claude never sees it.
         Put instructions in a skill.
 
@@ -333,7 +333,7 @@ _GROUPS = {
         Put the script in the plugin, or correct the path.
 
         script-path error
-        A script named relative to the project, or with the plugin root left unexpanded.
+        A script named relative to the project, by this machine's path, with backslashes or an unexpanded root.
         The script is not found when the hook or server starts.
         Start the path with ${CLAUDE_PLUGIN_ROOT}/, in double quotes for a shell.
 
@@ -346,6 +346,16 @@ _GROUPS = {
         Windows line ends in a script that cannot run with them.
         It fails on Linux and macOS.
         Save it with LF line ends.
+
+        script-bom error fixable
+        A byte order mark before the #! of a script that is run directly.
+        The #! line is not recognised, so the script fails.
+        Save it as UTF-8 without a BOM.
+
+        variable-unknown warning
+        A CLAUDE_PLUGIN_ variable that Claude Code does not set.
+        It is empty when the hook runs.
+        The plugin's folder is CLAUDE_PLUGIN_ROOT.
 
         mod-module error
         A `modules` list that does not name one existing TypeScript or JavaScript file.

@@ -92,6 +92,7 @@ def test_a_bare_skill_becomes_a_plugin():
     assert Path("plugins/my-skill/skills/my-skill/notes.md").exists()
     assert entry_of("my-skill")["description"] == "Steeps: slowly"
     assert dtm("update", "--check", "--json").json["behind"] == []
+    dtm("validate", "--strict")
 
 
 def test_a_marketplace_lists_its_choices_and_gives_one_with_its_entry_licence_and_links():
@@ -265,3 +266,10 @@ def test_a_zip_bomb_is_refused():
     members = [(f"big{number}", 0o644, bytes(2**27)) for number in range(4)]
     Path("../a.zip").write_bytes(zip_of(write("../source", {MANIFEST: manifest()}), extra=members))
     assert "limit" in refused_whole("../a.zip")
+
+
+def test_a_repositorys_own_claude_folder_is_left_out():
+    commit_all(write("../source", plugin() | {".claude/commands/triage.md": skill()}))
+    dtm("validate", "--strict", "../source")
+    assert ".claude" in dtm("add", "../source").err
+    dtm("validate", "--strict")

@@ -125,3 +125,21 @@ def test_without_history_the_message_says_so(tmp_path, tmp_path_factory):
         assert message in refused("validate", "--since", "HEAD^", cwd=folder)
         assert message in dtm("list", cwd=folder).out
     assert "no commit" in refused("validate", "--since=--output=x")
+
+
+def test_naming_the_present_version_tags_it():
+    head = git("rev-parse", "HEAD")
+    dtm("bump", "kettle", "1.0.0", "--tag")
+    assert git("rev-parse", "kettle--v1.0.0^{commit}") == git("rev-parse", "HEAD") == head
+
+
+def test_entries_that_share_the_root_drift_by_their_own_skills():
+    entries = [
+        {"name": name, "source": "./", "version": "1.0.0", "skills": [f"./skills/{name}"]} for name in "ab"
+    ]
+    commit_all(
+        write(".", {CATALOG: catalog(*entries), "skills/a/SKILL.md": skill(), "skills/b/SKILL.md": skill()})
+    )
+    write(".", {"skills/b/SKILL.md": skill("New.")})
+    assert drifted() == ["b"]
+    assert "shares its folder" in refused("scaffold", "a", "--with", "hook")

@@ -121,3 +121,20 @@ def test_on_a_large_catalog_each_command_changes_only_its_own_lines():
     assert len(changed_by("rename", "kettle", "urn")) == 4
     assert len(changed_by("remove", "urn")) == 3
     assert [line[0] for line in changed_by("scaffold", "new")].count("-") == 1
+
+
+def test_rename_warns_of_old_prefixes_and_of_a_reused_name():
+    write(
+        ".",
+        marketplace("kettle", "pot")
+        | under("plugins/kettle", {"a.md": "Run /kettle:brew", "b.md": "kettle: hot"}),
+    )
+    assert dtm("rename", "kettle", "urn").err.endswith("old prefix: a.md\n")
+    assert "used to mean urn" in dtm("rename", "pot", "kettle").err
+
+
+def test_delete_works_after_a_plain_remove():
+    write(".", marketplace("kettle"))
+    dtm("remove", "kettle")
+    assert Path(dtm("remove", "kettle", "--delete", "--json").json["backup"], "plugins/kettle").is_dir()
+    assert not Path("plugins/kettle").exists()

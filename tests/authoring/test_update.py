@@ -122,3 +122,13 @@ def test_the_mod_keeps_its_lists_and_their_comments(market):
     write(".", {REGISTER: wanted.replace("'summary'", "'other'")})
     dtm("update", "defer-tools", "--force")
     assert Path(REGISTER).read_text() == wanted
+
+
+def test_a_folder_that_is_gone_holds_up_no_other(upstream):
+    dtm("add", upstream.as_uri())
+    dtm("add", write("../download", plugin("pot")))
+    shutil.rmtree("../download")
+    release(upstream, "1.1.0")
+    assert "dtm.toml" in refused("update", "pot")
+    assert "skipped" in dtm("update").err
+    assert read_json(f"plugins/kettle/{MANIFEST}")["version"] == "1.1.0"

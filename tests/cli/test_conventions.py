@@ -32,7 +32,7 @@ def test_which_marketplace():
     assert "Marketplace variable at" in dtm("list", cwd="near/deep", env=variable).out
     assert "Marketplace near at" in dtm("list", cwd="near/deep").out
     assert "Marketplace dtm-local at" in dtm("list").out
-    assert "no marketplace in absent" in refused("list", "-m", "absent")
+    assert "no marketplace in" in refused("list", "-m", "absent")
 
 
 def test_bare_dtm_gives_the_next_step_and_makes_nothing(home):

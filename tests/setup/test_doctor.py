@@ -3,7 +3,7 @@ import pytest
 from defer_tools_cli.host import settings
 from defer_tools_cli.setup.blockers import check_settings
 from tests.support.claude import claude_plugin
-from tests.support.commands import dtm
+from tests.support.commands import dtm, serving
 from tests.support.fakes import replace_claude
 from tests.support.files import REGISTER, read_json, write
 
@@ -87,3 +87,20 @@ def test_managed_settings_overrides_and_secrets(home, monkeypatch):
         ("failure", "settings.local.json"),
     ]
     assert "hunter2" not in repr(checks)
+
+
+def test_renamed_and_removed_plugins_are_no_failure(market):
+    dtm("scaffold", "tea")
+    dtm("install", "defer-tools", "tea")
+    dtm("rename", "defer-tools", "mod")
+    dtm("remove", "tea")
+    assert dtm("add-tool", "Agent").err == ""
+    assert "was renamed to mod" in dtm("doctor").out
+
+
+def test_a_user_with_only_the_teams_copy_gets_that_one_examined(market, tmp_path):
+    dtm("add-tool", "ReportFindings")
+    with serving() as server:
+        claude_plugin("marketplace", "add", server.url)
+        claude_plugin("install", "defer-tools@team")
+    assert "48% less" in dtm("doctor", cwd=tmp_path).out

@@ -15,9 +15,14 @@ from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.marketplace.tree import Tree, below, holds, join, normalized
 from defer_tools_cli.progress import Progress, unreported
+from defer_tools_cli.spelling import did_you_mean
 from defer_tools_cli.toollist.mod import bundled_folder
 
 _MOST_CHOICES_SHOWN = 300
+
+
+class GoneError(DtmError):
+    """The source was a folder or file on this machine."""
 
 
 def fetch(origin: Origin, pin: str = "", progress: Progress = unreported, as_it_is: bool = False) -> Offer:
@@ -48,7 +53,9 @@ def _bring(origin: Origin, pin: str, scratch: Path, progress: Progress) -> tuple
         return bundled_folder(), "", []
     is_local = "://" not in origin.location and origin.kind != "git"
     if is_local and not os.path.exists(origin.location):
-        raise DtmError(f"{origin.location} does not exist.")
+        raise GoneError(
+            f"{locate.real(origin.location)} does not exist.", "Correct or remove its [[origin]] in dtm.toml."
+        )
     if origin.kind == "folder":
         return locate.real(origin.location), "", []
     folder = scratch / "files"
@@ -78,7 +85,10 @@ def _choose(origin: Origin, root: Path, folder: Path) -> Plugin:
                 origin.plugin not in marketplace.by_name
                 and marketplace.current_name(origin.plugin) not in marketplace.by_name
             ):
-                raise DtmError(f"The source has no plugin {origin.plugin}.", _choices(marketplace))
+                raise DtmError(
+                    f"The source has no plugin {origin.plugin}.",
+                    did_you_mean(origin.plugin, marketplace.by_name, _choices(marketplace)),
+                )
             return marketplace.by_name[marketplace.current_name(origin.plugin) or ""]
         if [plugin.folder for plugin in marketplace.plugins] != [""]:
             raise DtmError(f"The source is a marketplace, {marketplace.name}.", _choices(marketplace))

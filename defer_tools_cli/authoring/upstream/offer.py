@@ -19,6 +19,8 @@ from defer_tools_cli.marketplace.components import (
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.frontmatter import Markdown
+from defer_tools_cli.marketplace.inventory import inventory
+from defer_tools_cli.marketplace.tree import holds
 
 _LICENCE = re.compile(r"(?:un)?licen[cs]e|copying|notice", re.IGNORECASE)
 _NOT_WORTH_A_WORD = (".git", ".dtm", ".claude-plugin/types", "dtm.toml")
@@ -32,6 +34,7 @@ class Offer:
     files: Files
     entry: dict[str, Any]
     left_out: dict[str, str]
+    is_bare_skill: bool
     place: Origin = field(default=Origin("folder"))
 
     def left_out_warnings(self) -> list[str]:
@@ -66,7 +69,8 @@ def read_offer(plugin: Plugin, source_root: Path, fallback_name: str, as_it_is: 
     licences = _licences(
         Path(plugin.tree.absolute(plugin.local_folder())), source_root, Path(plugin.tree.root)
     )
-    if SKILL_FILE in files and not plugin.declarations and not as_it_is:
+    is_bare_skill = SKILL_FILE in files and not plugin.declarations and not as_it_is
+    if is_bare_skill:
         skill = Markdown(plugin.tree, plugin.path(SKILL_FILE)).root
         name = slug(skill.text("name")) or name
         entry = {"description": skill.text("description").strip() or f"The {name} skill."}
@@ -74,7 +78,18 @@ def read_offer(plugin: Plugin, source_root: Path, fallback_name: str, as_it_is: 
         files = {f"skills/{name}/{path}": blob for path, blob in files.items()}
         files[MANIFEST] = Blob(encode(jsonedit.dump(manifest)))
     left_out = {path: why for path, why in contents.withheld.items() if path not in _NOT_WORTH_A_WORD}
-    return Offer(plugin.name if plugin.entry else name, licences | files, entry, left_out)
+    if _has_project_folder(plugin):
+        files = {path: blob for path, blob in files.items() if not holds(".claude", path)}
+        left_out[".claude"] = "for those who work on it, and never loaded"
+    return Offer(plugin.name if plugin.entry else name, licences | files, entry, left_out, is_bare_skill)
+
+
+def _has_project_folder(plugin: Plugin) -> bool:
+    """Whether the plugin is a whole repository, whose .claude/ it does not need."""
+    if plugin.folder or not plugin.tree.kind(".claude"):
+        return False
+    parts = inventory(plugin)
+    return bool(parts) and not any(holds(".claude", part.file) or ".claude/" in part.runs for part in parts)
 
 
 def _licences(folder: Path, *roots: Path) -> Files:

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from defer_tools_cli import git
 from defer_tools_cli.addresses import OWNER_REPO, git_url, is_git_url, without_credentials
 from defer_tools_cli.errors import DtmError
+from defer_tools_cli.host.names import TOOLS
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.components import SKILL_FILE
 from defer_tools_cli.marketplace.config import Origin
@@ -58,7 +59,9 @@ def _located(text: str, origin: Origin, is_zip: bool) -> Origin:
         return replace(origin, location=git_url(text))
     raise DtmError(
         f"There is no folder or file {without_credentials(text)!r}, and it is no address that dtm can fetch.",
-        "Give a folder, a zip file, an https zip, a git URL or owner/repo.",
+        f"To defer the tool, run `dtm add-tool {text}`."
+        if text in TOOLS
+        else "Give a folder, a zip file, an https zip, a git URL or owner/repo.",
     )
 
 

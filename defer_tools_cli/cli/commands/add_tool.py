@@ -17,7 +17,7 @@ from defer_tools_cli.toollist.known import PRESETS
 def run(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="NAME...", autocompletion=complete_tools, help="Tools, in any letter case."),
+        typer.Argument(metavar="NAME", autocompletion=complete_tools, help="Tools, in any letter case."),
     ] = None,
     preset: Annotated[str | None, typer.Option(metavar="default|lean", help="Add a set of tools.")] = None,
     force: UnknownTool = False,

@@ -5,7 +5,9 @@ from defer_tools_cli.cli.options import (
     MarketplaceOption,
     RunCode,
 )
+from defer_tools_cli.marketplace import locate
 from defer_tools_cli.setup.doctor import diagnose
+from defer_tools_cli.setup.registration import marketplace_in_use
 
 
 def run(run_code: RunCode = False, marketplace: MarketplaceOption = None, as_json: Json = False) -> None:
@@ -15,7 +17,9 @@ def run(run_code: RunCode = False, marketplace: MarketplaceOption = None, as_jso
 
     Example: dtm doctor
     """
-    opened = session.open_marketplace(marketplace, as_json)
+    is_default = not locate.named_root(marketplace) and locate.find_root(None) == locate.personal_root()
+    in_use = marketplace_in_use() if is_default else None
+    opened = session.open_marketplace(str(in_use) if in_use else marketplace, as_json)
     with output.progress_bar("Checking"):
         checks = diagnose(opened, run_code)
     show_checks(

@@ -18,7 +18,7 @@ from defer_tools_cli.setup.install import as_typed, install, install_commands
 def run(
     plugins: Annotated[
         list[str] | None,
-        typer.Argument(metavar="PLUGIN...", autocompletion=complete_plugins, help="Default: defer-tools."),
+        typer.Argument(metavar="PLUGIN", autocompletion=complete_plugins, help="Default: defer-tools."),
     ] = None,
     scope: Annotated[
         str, typer.Option(metavar="user|project|local", help="Whose settings to write.")

@@ -54,4 +54,4 @@ def run(
     if drift:
         say(Styled("* Changed since its version was set. `dtm bump --changed` releases that.", "yellow"))
     elif unknown and opened.root != locate.personal_root():
-        say(Styled(f"Drift is unknown. {unknown}", "dim"))
+        say(Styled(f"Unreleased changes are not marked. {unknown}", "dim"))

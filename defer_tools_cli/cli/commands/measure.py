@@ -22,7 +22,7 @@ def run(
     plugins: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="PLUGIN...", autocompletion=complete_plugins, help="Measure these plugins' cost instead."
+            metavar="PLUGIN", autocompletion=complete_plugins, help="Measure these plugins' cost instead."
         ),
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Measure every plugin's cost.")] = False,

@@ -33,7 +33,7 @@ def run(
     Example: dtm scaffold reviews --with skill,hook
     """
     typed = ",".join(kinds or ()).replace(",", " ").lower().split() or ["skill"]
-    chosen = [choice(kind, KINDS, "--with") for kind in dict.fromkeys(typed)]
+    chosen = list(dict.fromkeys(choice(kind.removesuffix("s"), KINDS, "--with") for kind in typed))
     session.edit(
         marketplace, lambda opened: plan_scaffold(opened, name, chosen, description), dry_run, as_json
     )

@@ -33,6 +33,8 @@ def run(name: PluginName, marketplace: MarketplaceOption = None, as_json: Json =
     say(Styled(name, "bold"), f" {summary.version or ''}")
     output.say_wrapped(Styled(""), " ".join(summary.description.split()))
     say()
+    if plugin.folder is not None and not plugin.is_present:
+        output.warn(f"Its folder, {plugin.folder}, is missing.")
     fields = {
         "Source": [source_text(plugin)],
         "Pinned to": [remote.pin if remote else ""],

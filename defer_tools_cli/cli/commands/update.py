@@ -17,9 +17,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 def run(
     names: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="NAME...", autocompletion=complete_plugins, help="Default: every copy and pin."
-        ),
+        typer.Argument(metavar="NAME", autocompletion=complete_plugins, help="Default: every copy and pin."),
     ] = None,
     check: Annotated[
         bool, typer.Option("--check", help="Only report. Exit with 1 if something is behind.")
@@ -40,5 +38,6 @@ def run(
         with output.progress_bar("Comparing") as progress:
             return plan_update(opened, names or (), check, force, progress)
 
-    if session.edit(marketplace, plan, dry_run, as_json).data["behind"] and check:
+    outcome = session.edit(marketplace, plan, dry_run, as_json).data
+    if check and (outcome["behind"] or outcome["failed"]):
         raise typer.Exit(1)

@@ -1,6 +1,7 @@
 """Hooks, in files, in manifests and in frontmatter."""
 
 import json
+import re
 
 from defer_tools_cli.host import names
 from defer_tools_cli.marketplace.catalog import Plugin
@@ -14,6 +15,7 @@ from defer_tools_cli.validation.findings import Repair
 from defer_tools_cli.validation.shapes import FLAG, TEXT, Record, each
 from defer_tools_cli.validation.shell import Variable, read_script
 
+_UNKNOWN_VARIABLE = re.compile(r"\$\{?(CLAUDE_PLUGIN_(?!ROOT\b|DATA\b|OPTION_)\w++)(?!:)")
 _COMMON = each(TEXT, "type if statusMessage") | {"timeout": shapes.POSITIVE, "once": FLAG}
 _ON_FAILURE = {"onFailure": shapes.one_of("continue", "block")}
 _HANDLERS = {
@@ -92,6 +94,8 @@ def _check_handler(checker: Checker, plugin: Plugin, event: str, handler: Node) 
         checker.at_value("hook-invalid", handler["type"], "A prompt hook cannot run on SessionStart.", fix)
     if kind != "command" or not isinstance(handler.get("command"), str):
         return
+    if unknown := _UNKNOWN_VARIABLE.search(" ".join([handler.text("command"), *handler["args"].strings()])):
+        checker.at_value("variable-unknown", handler["command"], f"Claude Code sets no {unknown[1]}.")
     if not handler.get("command").strip():
         checker.at_value("hook-invalid", handler["command"], "The command is empty.", "Give a command.")
     elif handler.has("args"):

@@ -16,6 +16,8 @@ from defer_tools_cli.marketplace.tree import below, join
 from defer_tools_cli.validation.checker import Checker
 
 _NOTES = ("readme", "license", "changelog", "contributing", "claude", "agents", "index")
+# Notepad adds .txt.
+_SKILL_NAMES = ("/skill.md", "/skill.md.txt", "/skill.md.md")
 _OTHER_COMPONENTS = ("bin", "settings.json", "themes", "workflows")
 
 
@@ -40,10 +42,23 @@ def check_layout(checker: Checker, plugin: Plugin, components: Components) -> No
         if not found.files and not found.inline:
             _check_misplaced_file(checker, plugin, proper)
     # At the top of a repository, .claude/ is for those who work on it.
-    for hiding_place in (".claude-plugin", ".claude") if plugin.folder or is_empty else (".claude-plugin",):
+    is_repository = ".git" in top or (plugin.folder == "" and plugin.entry is not None)
+    for hiding_place in (
+        (".claude-plugin", ".claude") if is_empty or not is_repository else (".claude-plugin",)
+    ):
         for kind in markdown.keys() & plugin.tree.entries(plugin.path(hiding_place)):
             if not markdown[kind]:
                 _check_hidden(checker, plugin, hiding_place, kind)
+    for name in top:
+        meant = name.lower().replace("_", "-").removesuffix("s") + "s"
+        if (
+            meant != name
+            and markdown.get(meant) == []
+            and any(path.endswith(".md") for path, _ in plugin.tree.walk(plugin.path(name)))
+        ):
+            checker.at_path(
+                "file-not-loaded", plugin.path(name), "Claude Code does not look here.", f"Call it {meant}."
+            )
     if "plugin.json" in top and not plugin.manifest:
         _misplaced(checker, plugin.path("plugin.json"), MANIFEST)
     if "CLAUDE.md" in top and (plugin.folder or plugin.manifest):
@@ -86,9 +101,9 @@ def _check_skill_folder(checker: Checker, plugin: Plugin, folder: str, loaded: s
 
 
 def _check_folder_without_skill(checker: Checker, plugin: Plugin, folder: str, loaded: set[str]) -> None:
-    found = [path for path, _ in plugin.tree.walk(folder) if path.lower().endswith("/skill.md")]
+    found = [path for path, _ in plugin.tree.walk(folder) if path.lower().endswith(_SKILL_NAMES)]
     # One inside another skill is that skill's template.
-    skills = tuple(path[: -len(SKILL_FILE)] for path in found)
+    skills = tuple(path.rpartition("/")[0] + "/" for path in found)
     for path in found:
         parent = path.rpartition("/")[0]
         if path not in loaded and not parent.startswith(skills):

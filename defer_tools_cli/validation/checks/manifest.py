@@ -34,9 +34,10 @@ def check_manifest(checker: Checker, manifest: JsonDocument, entry: Node | None)
         checker.at_key(
             "ignored-key", root[key], f"{key} has no effect in plugin.json.", "Move it to the entry."
         )
-    for key in ("version", "description", "author"):
-        if root.value.get(key, "") == "":
-            checker.at_value("manifest-incomplete", root, f"plugin.json has no {key}.")
+    if missing := [key for key in ("version", "description", "author") if root.value.get(key, "") == ""]:
+        checker.at_path(
+            "manifest-incomplete", manifest.path, f"plugin.json has no {' and no '.join(missing)}."
+        )
     if root.text("name"):
         _check_name(checker, root["name"])
     if entry:

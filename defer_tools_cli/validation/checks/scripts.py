@@ -65,7 +65,7 @@ def _script_of(program: str, arguments: list[Word]) -> tuple[Word | None, str]:
     """The word that names a script, and the program that reads it, if it is not run directly."""
     is_own = "CLAUDE_PLUGIN_ROOT" in arguments[0].text
     if is_own or not (program in _READERS or _PYTHON.fullmatch(program)):
-        return (arguments[0] if "/" in arguments[0].text else None), ""
+        return (arguments[0] if is_own or "/" in arguments[0].text else None), ""
     for word in arguments[1:]:
         if _INLINE_CODE.fullmatch(word.text):
             break
@@ -82,6 +82,12 @@ def _find(
     if script.has_unexpanded_root:
         message = f"{script.text} is taken as it stands: nothing fills in the plugin root."
         checker.at_value("script-path", node, message)
+        return None
+    if script.text.startswith(ROOT) and "\\" in script.text:
+        checker.at_value("script-path", node, f"{script.text} has backslashes.", "Write / on every system.")
+        return None
+    if script.text.startswith(tree.absolute(plugin.path("")) + "/"):
+        checker.at_value("script-path", node, f"{script.text} is the plugin's place on this machine only.")
         return None
     if not script.text.startswith(f"{ROOT}/"):
         relative = normalized(script.text)
@@ -129,6 +135,10 @@ def _check_runnable(checker: Checker, path: str, reader: str) -> None:
         checker.at_path("script-not-executable", path, message, repair=Repair("run-bit"))
     first_line = data.removeprefix(encode(BOM)).partition(b"\n")[0]
     has_shebang = first_line.startswith(b"#!")
+    if not reader and has_shebang and not data.startswith(b"#!"):
+        checker.at_path(
+            "script-bom", path, "A byte order mark stands before the #!.", repair=Repair("replace", 0, 1)
+        )
     repair = None if b"\0" in data else Repair("line-ends")
     if not reader and has_shebang and first_line.endswith(b"\r"):
         checker.at_path("script-crlf", path, "The #! line ends in a carriage return (CRLF).", repair=repair)
