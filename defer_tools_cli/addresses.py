@@ -6,9 +6,32 @@ OWNER_REPO = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+")
 _GIT_URL = re.compile(r"(?:(?:https?|ssh|git|git\+ssh)://[^\s/-]|file://|\w[\w.-]*@\w[\w.-]*:)\S+")
 _WEB_USER = re.compile(r"(https?://)[^/\s]*@", re.IGNORECASE)
 _PASSWORD = re.compile(r"(://[^/\s:@]*):[^/\s]*@")
-_SECRET_PARAMETER = re.compile(
-    r"(?<=[?&])[\w-]*(?:token|key|sig|secret|auth|pass|credential|jwt)[\w-]*=[^&\s'\"]*&?", re.IGNORECASE
+_PARAMETER = re.compile(r"(?<=[?&])([\w-]++)=[^&\s'\"]*+&?")
+_SECRET_NAME = re.compile(
+    r"(?:token|key|signature|secret|password|credential|jwt|(?:^|[_-])(?:sig|auth|pass))$", re.IGNORECASE
 )
+_METADATA_HOSTS = ("metadata.google.internal", "fd00:ec2::254", "100.100.100.200", "0.0.0.0", "::")
+
+
+def is_url(text: str) -> bool:
+    """Near enough to JavaScript's URL parser."""
+    parts = re.match(r"\s*([A-Za-z][A-Za-z0-9+.-]*):[/\\]*(?:[^/?#]*@)?([^/?#\\]*)", text)
+    if not parts or parts[1].lower() not in ("http", "https", "ws", "wss", "ftp"):
+        return bool(parts)
+    host = re.fullmatch(r"(?:\[[0-9A-Fa-f:.]+\]|[^\s<>^|%:\[\]]+)(?::([0-9]{0,5}))?\s*", parts[2])
+    return host is not None and int(host[1] or 0) < 2**16
+
+
+def host_of(url: str) -> str:
+    host = re.match(r"\s*\w+:/*(?:[^/?#]*@)?(\[[^\]]*\]|[^/?#:]*)", url)
+    return host[1].strip("[]").lower().rstrip(".") if host else ""
+
+
+def is_archive_url(url: str) -> bool:
+    """Whether Claude Code would fetch an archive from `url`."""
+    host = host_of(url)
+    is_internal = is_loopback(host) or host in _METADATA_HOSTS or re.match(r"169\.254\.[0-9.]+$|fe80:", host)
+    return url.lower().startswith("https://") and is_url(url) and not is_internal
 
 
 def is_git_url(text: str) -> bool:
@@ -35,5 +58,6 @@ def without_credentials(text: str) -> str:
     """`text`, less the user, password and secret parameters of any URL in it."""
     if "://" not in text:
         return text
-    text, removed = _SECRET_PARAMETER.subn("", _PASSWORD.sub(r"\1@", _WEB_USER.sub(r"\1", text)))
-    return text.rstrip("?&") if removed else text
+    text = _PASSWORD.sub(r"\1@", _WEB_USER.sub(r"\1", text))
+    cleaned = _PARAMETER.sub(lambda found: "" if _SECRET_NAME.search(found[1]) else found[0], text)
+    return cleaned.rstrip("?&") if cleaned != text else text

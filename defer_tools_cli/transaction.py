@@ -15,13 +15,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from defer_tools_cli import userdirs
+from defer_tools_cli import locking
 from defer_tools_cli.change import Blob, Change, Step, save_files
 from defer_tools_cli.errors import DtmError
 
 STATE_FOLDER = ".dtm"
 _WORK = f"{STATE_FOLDER}/work"
-_LOCK_WAIT_SECONDS = 300
+
+
+class _ForeignJournalError(DtmError):
+    pass
 
 
 class _Record(NamedTuple):
@@ -32,26 +35,17 @@ class _Record(NamedTuple):
 @contextmanager
 def locked(root: Path) -> Iterator[Path | None]:
     """Be the only dtm that edits `root`. If an edit was cut short it is undone, and its backup given."""
-    from hashlib import sha256
-
-    from filelock import FileLock, Timeout
-
-    locks = userdirs.cache_folder() / "locks"
-    locks.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(locks / sha256(os.fsencode(root)).hexdigest()).acquire(_LOCK_WAIT_SECONDS)
-    except Timeout:
-        raise DtmError(f"Another dtm is still editing {root}.", "Try again when it has finished.") from None
-    with lock:
+    with locking.exclusive(root):
         yield _recover(root) if _was_interrupted(root) else None
 
 
 def settle(root: Path) -> Path | None:
     """For a command that only reads: wait for an edit that is under way, or undo one that was cut short."""
-    if not _was_interrupted(root):
+    if not _was_interrupted(root) or locking.is_held_by_ancestor(root):
         return None
-    with locked(root) as backup:
+    with suppress(_ForeignJournalError), locked(root) as backup:
         return backup
+    return None
 
 
 def _was_interrupted(root: Path) -> bool:
@@ -81,7 +75,7 @@ def apply(change: Change) -> Path | None:
         if backup:
             for folder in change.saved_folders:
                 _copy_folder(root / folder, backup / folder)
-        journal = {"steps": records, "folders": sorted(new_folders, reverse=True)}
+        journal = {"steps": records, "folders": sorted(new_folders, reverse=True), "made_in": _identity(work)}
         (work / "journal.new").write_text(json.dumps(journal), encoding="ascii")
         os.replace(work / "journal.new", work / "journal")
         for number, step in enumerate(change.steps):
@@ -161,17 +155,19 @@ def _read_journal(root: Path) -> tuple[list[_Record], list[str]]:
     path = root / _WORK / "journal"
     if not path.exists():
         return [], []
-    try:
+    with suppress(ValueError, AttributeError, FileNotFoundError):
         journal = json.loads(path.read_bytes())
-        records, folders = [_Record(*record) for record in journal["steps"]], journal["folders"]
-        # A journal may have come with a cloned repository.
-        for name in [*(record.path for record in records), *folders]:
-            Change(root).real_path(os.path.dirname(name))
-        return records, folders
-    except (ValueError, KeyError, TypeError) as error:
-        raise DtmError(
-            f"{path} is damaged.", f"Keep what you need of {path.parent}, then delete it."
-        ) from error
+        if journal.get("made_in") == _identity(path.parent):
+            return [_Record(*record) for record in journal["steps"]], journal["folders"]
+    raise _ForeignJournalError(
+        f"{path} is damaged, or was not written in this folder.",
+        f"Keep what you need of {path.parent}, then delete it.",
+    )
+
+
+def _identity(work: Path) -> list[int]:
+    """What a journal that came with a cloned repository cannot know."""
+    return [(work / name).lstat().st_ino for name in ("", "old", "new")]
 
 
 def _undo(root: Path) -> None:

@@ -2,6 +2,7 @@
 
 import re
 
+FIRST_VERSION = "0.1.0"
 LEVELS = ("major", "minor", "patch")
 _NUMBER = r"(0|[1-9][0-9]{0,14})"
 _SEMVER = re.compile(rf"v?{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?")

@@ -70,7 +70,7 @@ def struck_at(step, arguments, root, blow):
         os._exit(99)
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
 @pytest.mark.parametrize("command", EDITS)
 def test_a_blow_at_every_write_leaves_all_or_nothing(busy, command, blow):
@@ -154,3 +154,20 @@ def test_output_to_a_full_disk_is_a_clean_error(market):
     with open("/dev/full", "w") as full:
         done = subprocess.run([*DTM, "list"], stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr.splitlines()[0]) == (1, "Error: No space left on device")
+
+
+def test_users_with_different_homes_wait_for_each_other(market, tmp_path):
+    def add(number):
+        dtm("add-tool", f"mcp__db__t{number}", env={"HOME": str(tmp_path / f"home{number}")})
+
+    with ThreadPoolExecutor(12) as pool:
+        list(pool.map(add, range(12)))
+    assert len(dtm("list-tools", "--json").json["deferred"]) == 18
+
+
+def test_a_journal_that_came_with_a_clone_is_not_obeyed(market):
+    journal = {"steps": [["planted", True]], "folders": [], "made_in": [1, 2, 3]}
+    write(".dtm/work", {"journal": journal, "old/0": "planted", "new/1": ""})
+    dtm("validate")
+    assert "not written in this folder" in refused("add-tool", "Agent")
+    assert not Path("planted").exists()

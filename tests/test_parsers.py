@@ -155,6 +155,7 @@ def test_a_git_request_is_understood_or_refused(body, is_zipped):
         ("ssh://git:secret@example.com/a", "ssh://git@example.com/a"),
         ("https://example.com/a.zip?ref=1&private_token=secret", "https://example.com/a.zip?ref=1"),
         ("git@example.com:a/b.git", "git@example.com:a/b.git"),
+        ("https://example.com/a?author=b&design=2&sig=c", "https://example.com/a?author=b&design=2"),
     ],
 )
 def test_credentials_are_taken_out(url, clean):

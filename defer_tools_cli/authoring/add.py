@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli.addresses import without_credentials
-from defer_tools_cli.authoring.copies import fingerprint, localized
+from defer_tools_cli.addresses import is_archive_url, without_credentials
+from defer_tools_cli.authoring.copies import fingerprint, fitted, localized
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for
 from defer_tools_cli.authoring.names import require_plugin_name, slug
@@ -17,13 +17,13 @@ from defer_tools_cli.authoring.upstream.offer import Offer, read_offer
 from defer_tools_cli.authoring.upstream.repositories import is_commit
 from defer_tools_cli.change import Change, Files, Plan
 from defer_tools_cli.errors import DtmError
+from defer_tools_cli.host.reserved import is_well_formed
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.progress import Progress, unreported
-from defer_tools_cli.validation.checks.sources import is_archive_url
 
 _GITHUB = re.compile(r"https://github\.com/([^/]+/[^/]+)\.git")
 _ANOTHER_NAME = "Give it another with --name."
@@ -46,6 +46,8 @@ def plan_add(
     else:
         offer = fetch(origin, sha256, progress)
     name = name or offer.name
+    if not own and not link and is_well_formed(name):
+        offer = fitted(offer, marketplace, folder_for(marketplace, name))
     files = localized(offer, name, marketplace)
     record = _record(marketplace, origin, offer, files)
     if _is_added(marketplace, name, own, record) and not link:

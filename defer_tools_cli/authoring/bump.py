@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from defer_tools_cli import git, versions
 from defer_tools_cli.authoring.edit import Edit
-from defer_tools_cli.authoring.scaffold import FIRST_VERSION
 from defer_tools_cli.change import Change, Plan
 from defer_tools_cli.errors import DtmError
 from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace, Plugin
 from defer_tools_cli.marketplace.dependencies import dependants
 from defer_tools_cli.marketplace.history import drifted, require_history
+from defer_tools_cli.versions import FIRST_VERSION
 
 
 def plan_bump(marketplace: Marketplace, name: str | None, level: str = "patch", tag: bool = False) -> Plan:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from defer_tools_cli import versions
-from defer_tools_cli.authoring.copies import ENTRY_COMPONENTS, fingerprint, localized, manifest_of
+from defer_tools_cli.authoring.copies import ENTRY_COMPONENTS, fingerprint, fitted, localized, manifest_of
 from defer_tools_cli.authoring.trial import Trial, try_out
 from defer_tools_cli.authoring.upstream.fetch import fetch
 from defer_tools_cli.authoring.upstream.repositories import newest_commit
@@ -59,13 +59,19 @@ def compare_copy(marketplace: Marketplace, plugin: Plugin, origin: Origin) -> St
     offered = str((manifest_of(offer.files) or {}).get("version") or offer.entry.get("version") or "")
     is_newer = bool(offered) and (not plugin.version or versions.is_lower(plugin.version, offered))
     version = offered if is_newer else plugin.version
-    files = localized(offer, plugin.name, marketplace, version)
+    offer = fitted(offer, marketplace, plugin.local_folder())
+    files, warnings = localized(offer, plugin.name, marketplace, version), offer.left_out_warnings()
     if origin.kind == "bundled" and MODULE in old_files:
-        with suppress(UnreadableError):
+        try:
             files[MODULE] = Blob(
                 encode(with_arrays_of(decode(files[MODULE].data), decode(old_files[MODULE].data)))
             )
+        except UnreadableError as error:
+            warnings.append(f"The lists are reset to the default, because {MODULE} {error.reason}.")
     entry = dict(old_entry)
+    is_copied = plugin.manifest and entry.get("description") == plugin.manifest.root.text("description")
+    if is_copied and offer.entry.get("description"):
+        entry["description"] = offer.entry["description"]
     if origin.plugin:
         entry = {
             key: value for key, value in entry.items() if key not in ENTRY_COMPONENTS or key in offer.entry
@@ -86,7 +92,7 @@ def compare_copy(marketplace: Marketplace, plugin: Plugin, origin: Origin) -> St
         entry=entry,
         old_runs=what_runs(plugin),
         trial=try_out(marketplace, plugin.name, files, entry) if is_newer or here != there else None,
-        warnings=offer.left_out_warnings(),
+        warnings=warnings,
     )
 
 

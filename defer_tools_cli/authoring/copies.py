@@ -9,17 +9,21 @@ from typing import Any
 from defer_tools_cli import jsonedit, jsontext
 from defer_tools_cli.authoring.upstream.offer import Offer
 from defer_tools_cli.change import Blob, Files
-from defer_tools_cli.files import UnreadableError, decode, encode
+from defer_tools_cli.errors import DtmError
+from defer_tools_cli.files import BOM, UnreadableError, decode, encode
 from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace
 from defer_tools_cli.marketplace.components import COMPONENT_KEYS
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.contents import content_hash
 from defer_tools_cli.marketplace.dependencies import declared_in
 from defer_tools_cli.marketplace.document import Node
-from defer_tools_cli.toollist.arrays import MODULE, code_outside_arrays
+from defer_tools_cli.marketplace.ignore import IgnoreRules
+from defer_tools_cli.marketplace.tree import join
+from defer_tools_cli.toollist.arrays import DEFERRED, KEPT, MODULE, with_arrays_of
 
 # What an upstream marketplace's entry adds to the plugin's behaviour.
 ENTRY_COMPONENTS = (*COMPONENT_KEYS, "strict")
+_NO_TOOLS = f"const {DEFERRED} = [], {KEPT} = []"
 
 
 def manifest_of(files: Files) -> dict[str, Any] | None:
@@ -48,7 +52,9 @@ def fingerprint(files: Files, entry: dict[str, Any], origin: Origin) -> str:
         parts["/entry"] = {key: entry[key] for key in ENTRY_COMPONENTS if key in entry}
     if origin.kind == "bundled" and MODULE in files:
         with suppress(UnreadableError):
-            parts[MODULE] = {"code": code_outside_arrays(decode(files[MODULE].data))}
+            parts[MODULE] = {
+                "words": with_arrays_of(decode(files[MODULE].data).removeprefix(BOM), _NO_TOOLS).split()
+            }
     hashed = files | {name: Blob(json.dumps(part, sort_keys=True).encode()) for name, part in parts.items()}
     # git may check a copy out with other line ends.
     return content_hash(
@@ -77,3 +83,17 @@ def follow_renames(declaration: dict[str, Any], marketplace: Marketplace) -> Non
         current = marketplace.current_name(dependency.name)
         if isinstance(listed, list) and current and dependency.is_within(marketplace):
             listed[int(dependency.node.path[-1])] = dependency.written_for(current)
+
+
+def fitted(offer: Offer, marketplace: Marketplace, folder: str) -> Offer:
+    """The offer without the files that the marketplace would ignore in `folder`, since users would not get them."""
+    rules = IgnoreRules(marketplace.tree)
+    if rules.withholds(folder, True):
+        raise DtmError(
+            f"A .gitignore names {folder}, so users would not get the plugin.", "Take it out of there."
+        )
+    ignored = {
+        name: "ignored in this marketplace" for name in offer.files if rules.withholds(join(folder, name))
+    }
+    files = {name: blob for name, blob in offer.files.items() if name not in ignored}
+    return replace(offer, files=files, left_out=offer.left_out | ignored)

@@ -4,6 +4,7 @@ import os
 
 from defer_tools_cli.errors import DtmError
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.inventory import inventory
 from defer_tools_cli.marketplace.tree import holds, join
 
@@ -24,6 +25,8 @@ def why_not_its_own(marketplace: Marketplace, plugin: Plugin) -> str | None:
         return "it holds the marketplace itself"
     if tree.target(folder) != folder:
         return "it is reached through a link"
+    if tree.kind(join(folder, ".git")) == "file":
+        return "it is a git submodule"
     others = {other.folder: other.name for other in marketplace.plugins if other is not plugin}
     for other, name in others.items():
         if other is None:
@@ -36,4 +39,22 @@ def why_not_its_own(marketplace: Marketplace, plugin: Plugin) -> str | None:
     for other_plugin in marketplace.plugins:
         if other_plugin.folder == "" and any(holds(folder, part.file) for part in inventory(other_plugin)):
             return f"{other_plugin.name} shares it"
+    return None
+
+
+def why_not_moved(marketplace: Marketplace, plugin: Plugin, new: str) -> str | None:
+    """Why the plugin's folder cannot become its sibling `new`, if it cannot."""
+    tree, folder = marketplace.tree, plugin.local_folder()
+    if reason := why_not_its_own(marketplace, plugin):
+        return reason
+    if not IgnoreRules(tree).treats_alike(folder, new):
+        return "a .gitignore would treat its files differently under the new name"
+    for path, _ in tree.walk(folder):
+        target = os.readlink(tree.absolute(path)) if path in tree.links else ""
+        if (
+            os.path.basename(folder) in target.split("/")
+            and target.startswith(("/", ".."))
+            and holds(folder, tree.target(path) or "")
+        ):
+            return f"{path} links to it by name"
     return None

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from defer_tools_cli.authoring.copies import fingerprint, with_manifest
 from defer_tools_cli.authoring.edit import Edit
-from defer_tools_cli.authoring.folders import require_free, why_not_its_own
+from defer_tools_cli.authoring.folders import require_free, why_not_moved
 from defer_tools_cli.authoring.names import require_plugin_name
 from defer_tools_cli.change import Change, Plan
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
@@ -42,7 +42,7 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
     edit.config.rename_origin(old, new)
     if plugin.folder is None:
         warnings.append("It is stored elsewhere, so its components keep the prefix in its own plugin.json.")
-    elif reason := why_not_its_own(marketplace, plugin):
+    elif reason := why_not_moved(marketplace, plugin, join(posixpath.dirname(plugin.folder), new)):
         warnings.append(f"Its folder ./{plugin.folder} stays, because {reason}.")
     elif posixpath.basename(plugin.folder) != new:
         notes.append(f"Moved {plugin.folder} to {_move(edit, plugin, new)}.")

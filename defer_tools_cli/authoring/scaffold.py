@@ -18,8 +18,8 @@ from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace, Plugin
 from defer_tools_cli.marketplace.components import SKILL_FILE, picks_skills_from_root, read_components
 from defer_tools_cli.marketplace.document import JsonDocument
 from defer_tools_cli.marketplace.tree import join
+from defer_tools_cli.versions import FIRST_VERSION
 
-FIRST_VERSION = "0.1.0"
 KINDS = ("skill", "agent", "command", "hook", "mcp", "lsp", "mod", "output-style")
 
 _TEMPLATES = Path(__file__).with_name("templates")

@@ -12,12 +12,12 @@ from defer_tools_cli.host.reserved import is_vendor_plugin
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import CATALOG, Marketplace
 from defer_tools_cli.marketplace.config import CONFIG
-from defer_tools_cli.marketplace.dependencies import Dependency, dependencies_of
 from defer_tools_cli.marketplace.inventory import what_runs
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.checks.dependencies import check_dependencies
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import Finding, listing
 from defer_tools_cli.validation.target import Target
-from defer_tools_cli.versions import satisfies
 
 
 @dataclass(frozen=True)
@@ -52,24 +52,9 @@ def try_out(marketplace: Marketplace, name: str, files: Files, entry: dict[str, 
         ignored = ["dependency-missing", "config-unknown", *["plugin-name"] * is_vendor_plugin(name)]
         report = validate(Target(root / "plugins" / name, root, one_plugin=True), ignored)
         plugin = Marketplace(root).plugins[0]
-        unmet = [_unmet(marketplace, each) for each in dependencies_of(plugin) if each.name != name]
-        warnings = [f"{name} needs {what}, and will not load without it." for what in unmet if what]
+        against_real = Checker(plugin.tree, marketplace.config)
+        check_dependencies(against_real, plugin, marketplace)
+        warnings = [f"A dependency of {name} is not met. {each.message}" for each in against_real.findings]
         if count := len(report.of("warning")):
             warnings.append(f"`dtm validate` has {count} warning{'s' * (count > 1)} about {name}.")
         return Trial(name, plugin.version, what_runs(plugin), report.of("error"), warnings)
-
-
-def _unmet(marketplace: Marketplace, dependency: Dependency) -> str | None:
-    if not dependency.is_within(marketplace):
-        allowed = dependency.marketplace in marketplace.allowed_marketplaces
-        return (
-            None
-            if allowed
-            else f"{dependency.name} from the marketplace {dependency.marketplace}, which is not allowed here"
-        )
-    present = marketplace.by_name.get(dependency.name)
-    if not present:
-        return f"the plugin {dependency.name}, which is missing here"
-    if dependency.version and present.is_present and not satisfies(present.version, dependency.version):
-        return f"{dependency.name} {dependency.version}, not {present.version or 'a copy with no version'}"
-    return None

@@ -20,7 +20,6 @@ from defer_tools_cli.toollist.mod import read_mod, runs_only_bundled_code
 
 _TEXT_KEYS = ("skills", *components.REPLACEABLE_FOLDERS)
 _RUNNING_KEYS = ("hooks", "mcpServers", "lspServers")
-_RUNNING_PLACES = ("hooks", "monitors", "bin", "settings.json", components.MCP_FILE, components.LSP_FILE)
 
 
 @dataclass(frozen=True)
@@ -118,7 +117,7 @@ def _files(plugin: Plugin, runs: bool) -> Files:
         name: blob
         for name, blob in files.items()
         if components.ships_with(plugin, name)
-        and (runs or name.lower().partition("/")[0] not in _RUNNING_PLACES)
+        and (runs or name.lower().partition("/")[0] not in components.RUNNING_PLACES)
     }
     return kept | {MANIFEST: Blob(encode(jsonedit.dump(manifest)))}
 
@@ -130,7 +129,7 @@ def _cost(plugin: Plugin, request: Request, before: Request, ran: bool) -> Cost:
         failure = failure or request.mod_failure(name)
     if failure:
         raise DtmError(f"Claude Code did not load {plugin.name}: {failure}", "Run `dtm validate`.")
-    unknown = [] if ran else sorted({part.kind for part in parts if part.runs})
+    unknown = [] if ran else sorted({part.kind for part in parts if part.runs} - {"shell", "program"})
     growth = request.size - before.size
     return Cost(plugin.name, None if unknown and not growth else growth, unknown, request.cut_skill_listing)
 

@@ -1,13 +1,19 @@
 """From a user's history to changes in the lists."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from defer_tools_cli.context.measure import Saving, Tool
-from defer_tools_cli.context.transcripts import Usage
+from defer_tools_cli.change import Plan
+from defer_tools_cli.context.measure import Saving, Tool, measure_saving
+from defer_tools_cli.context.transcripts import Usage, read_usage
 from defer_tools_cli.host import names
+from defer_tools_cli.host.probe import Probe
+from defer_tools_cli.host.settings import config_folder
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.progress import Progress
+from defer_tools_cli.toollist.edit import move_tools
 from defer_tools_cli.toollist.known import is_mcp_tool, is_tool_name
-from defer_tools_cli.toollist.mod import ToolLists
+from defer_tools_cli.toollist.mod import Mod, ToolLists
 
 FEWEST_CONVERSATIONS = 10
 RESTORE_ABOVE = 0.5
@@ -29,7 +35,43 @@ class Proposal:
     bytes: int | None
 
 
-def propose(usage: Usage, saving: Saving, lists: ToolLists, threshold: float) -> list[Proposal]:
+@dataclass(frozen=True)
+class Tuning:
+    """`probe` is None when the evidence is too thin."""
+
+    usage: Usage
+    proposals: list[Proposal]
+    probe: Probe | None
+
+    def tools(self, action: Action) -> list[str]:
+        return [each.tool for each in self.proposals if each.action == action]
+
+    def plan(self, marketplace: Marketplace) -> Plan:
+        return move_tools(
+            marketplace, self.tools("defer"), self.tools("keep"), self.tools("restore"), force=True
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "conversations": self.usage.conversations,
+            **{str(action): self.tools(action) for action in ACTIONS},
+            "enough_evidence": self.probe is not None,
+            "proposals": [vars(each) for each in self.proposals],
+            "skipped": self.usage.skipped,
+        }
+
+
+def tune(
+    mod: Mod, days: int, threshold: float, model: str | None, run_code: bool, progress: Progress
+) -> Tuning:
+    usage = read_usage(config_folder() / "projects", days, progress)
+    if usage.conversations < FEWEST_CONVERSATIONS:
+        return Tuning(usage, [], None)
+    probe = Probe.prepare(model)
+    return Tuning(usage, _propose(usage, measure_saving(probe, mod, run_code), mod.lists, threshold), probe)
+
+
+def _propose(usage: Usage, saving: Saving, lists: ToolLists, threshold: float) -> list[Proposal]:
     """`threshold` is the share of conversations below which a loaded tool is deferred."""
     tools = {tool.name: tool for tool in saving.tools}
     # Real conversations have tools that the probe lacks.

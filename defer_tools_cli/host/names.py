@@ -52,19 +52,15 @@ TOOL_PURPOSES = {
 }
 # Which of these a conversation has depends on sign-in, platform and mode.
 TOOLS = frozenset(TOOL_PURPOSES) | words("""
-    Agent Artifact ArtifactCheck ArtifactComments ArtifactData AskUserQuestion Bash CodeHost CronCreate
-    CronDelete CronList DesignSync Edit EndConversation EnterPlanMode EnterWorktree ExitPlanMode
-    ExitWorktree FetchInboxMessage GetGoal GetTask GitStatusCheck LSP ListAgents ListConnectors
-    ListMcpResourcesTool ListPlugins ListSkills MarkChapter McpEvents McpTaskCheck McpTaskResumePolling
-    McpTaskShowQuestion Monitor NoReplyNeeded NotebookEdit OfferChromeSetup OtherAgentsCheck PauseGoal Poll
-    Projects PublishPlugin PushNotification Read ReadMcpResourceDirTool ReadMcpResourceTool
-    ReadNotifications ReadWidgetContext RemoteTrigger ReportFindings SavePlugin ScheduleWakeup
-    SearchMcpRegistry SearchPlugins SearchSkills SendFile SendMessage SendToProject SendToProjectContext
-    SendUserFile SendUserMessage SetGoal ShareOnboardingGuide ShowOnboardingRolePicker Skill
-    SuggestConnectors SuggestPluginInstall SuggestSkills SwitchModel TaskCreate TaskGet TaskList TaskStop
-    TaskUpdate ThreadsReadMessages ThreadsSendMessage TodoWrite ToolSearch WaitForMcpServers WebFetch
-    WebSearch Workflow WrapUp Write Yield memory_list memory_read memory_write propose_skills
-    read_app_message request_computer wait
+    Artifact ArtifactCheck ArtifactComments ArtifactData CodeHost DesignSync EndConversation
+    FetchInboxMessage GetGoal GetTask GitStatusCheck ListConnectors ListMcpResourcesTool ListPlugins
+    ListSkills MarkChapter McpEvents McpTaskCheck McpTaskResumePolling McpTaskShowQuestion NoReplyNeeded
+    OfferChromeSetup OtherAgentsCheck PauseGoal Poll Projects PublishPlugin PushNotification
+    ReadMcpResourceDirTool ReadMcpResourceTool ReadNotifications ReadWidgetContext RemoteTrigger SavePlugin
+    SearchMcpRegistry SearchPlugins SearchSkills SendFile SendToProject SendToProjectContext SendUserFile
+    SendUserMessage SetGoal ShareOnboardingGuide ShowOnboardingRolePicker SuggestConnectors
+    SuggestPluginInstall SuggestSkills SwitchModel ThreadsReadMessages ThreadsSendMessage WaitForMcpServers
+    WrapUp Yield memory_list memory_read memory_write propose_skills read_app_message request_computer wait
 """)
 # Earlier names, which plugins still list for the sake of earlier releases.
 FORMER_TOOLS = words(
@@ -80,8 +76,6 @@ HOOK_EVENTS = words("""
 """)
 # The events whose matcher is compared with a tool's name.
 TOOL_EVENTS = words("PreToolUse PostToolUse PostToolUseFailure PermissionRequest PermissionDenied")
-# One bad hook under these, and nothing in its file loads.
-GUARD_EVENTS = words("PreToolUse PermissionRequest")
 
 MOD_EVENTS = words("""
     agent.call agent.limits agent.list agent.offer agent.register agent.report agent.spawn attribution.text

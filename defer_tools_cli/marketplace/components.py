@@ -11,6 +11,8 @@ HOOKS_FILE = "hooks/hooks.json"
 MCP_FILE = ".mcp.json"
 LSP_FILE = ".lsp.json"
 MONITORS_FILE = "monitors/monitors.json"
+# What can start a program just because the plugin is loaded.
+RUNNING_PLACES = frozenset(("hooks", "monitors", "bin", "settings.json", MCP_FILE, LSP_FILE))
 # Declaring one of these keys in the manifest switches its folder off.
 REPLACEABLE_FOLDERS = {"commands": "commands", "agents": "agents", "outputStyles": "output-styles"}
 COMPONENT_KEYS = ("skills", *REPLACEABLE_FOLDERS, "hooks", "mcpServers", "lspServers")
@@ -45,7 +47,9 @@ class Components:
     @property
     def mcp_maps(self) -> list[Node]:
         roots = [file.root for file in self.mcp.files]
-        return [root["mcpServers"] if root.get("mcpServers") else root for root in roots] + self.mcp.inline
+        return [
+            root if root.get("mcpServers") is None else root["mcpServers"] for root in roots
+        ] + self.mcp.inline
 
     @property
     def lsp_maps(self) -> list[Node]:

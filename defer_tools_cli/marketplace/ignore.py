@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 
 _PRIVATE = re.compile(
-    r"(?:^|/)(?:\.git|git~1|\.dtm|\.env(?:\.[^/]*)?|\.claude-plugin/types)(?:/|$)", re.IGNORECASE
+    r"(?:^|/)(?:\.git|git~1|\.dtm|\.env(?:\.[^/]*)?|\.claude-plugin/types|__pycache__|\.DS_Store)(?:/|$)",
+    re.IGNORECASE,
 )
 
 
@@ -36,6 +37,16 @@ class IgnoreRules:
     def withholds(self, path: str, is_folder: bool = False) -> bool:
         return is_private(path) or self._ignores(path, is_folder)
 
+    def treats_alike(self, folder: str, sibling: str) -> bool:
+        """Whether the rules above `folder` would ignore the same files if it were called `sibling`."""
+        filters = self._filters_in(folder.rpartition("/")[0])
+        names = [(below(folder, path), kind == "folder") for path, kind in self._tree.walk(folder)]
+        return all(
+            _verdict(filters, join(folder, name), is_folder)
+            == _verdict(filters, join(sibling, name), is_folder)
+            for name, is_folder in [("", True), *names]
+        )
+
     def _ignores(self, path: str, is_folder: bool) -> bool:
         if is_folder and path in self._folders:
             return self._folders[path]
@@ -43,11 +54,7 @@ class IgnoreRules:
         filters = self._filters_in(parent)
         if not filters:
             return False
-        verdicts = (
-            each.rules.is_ignored(each.prefix + below(each.folder, path) + "/" * is_folder)
-            for each in filters
-        )
-        ignored = self._ignores(parent, True) or next((each for each in verdicts if each is not None), False)
+        ignored = self._ignores(parent, True) or _verdict(filters, path, is_folder)
         if is_folder:
             self._folders[path] = ignored
         return ignored
@@ -72,6 +79,13 @@ class _Filter(NamedTuple):
     folder: str
     prefix: str
     rules: "IgnoreFilter"
+
+
+def _verdict(filters: list[_Filter], path: str, is_folder: bool) -> bool:
+    verdicts = (
+        each.rules.is_ignored(each.prefix + below(each.folder, path) + "/" * is_folder) for each in filters
+    )
+    return next((each for each in verdicts if each is not None), False)
 
 
 def _load(path: str | Path) -> "IgnoreFilter":

@@ -1,6 +1,7 @@
 """A plugin's components by name, and what it would run on a user's machine."""
 
 import posixpath
+import re
 from dataclasses import dataclass
 
 from defer_tools_cli.addresses import without_credentials
@@ -10,7 +11,21 @@ from defer_tools_cli.marketplace.document import Node
 from defer_tools_cli.marketplace.frontmatter import Markdown
 from defer_tools_cli.marketplace.remote import remote_of
 
-KINDS = ("skill", "command", "agent", "hook", "mod", "mcp", "lsp", "monitor", "output-style")
+KINDS = (
+    "skill",
+    "command",
+    "agent",
+    "hook",
+    "mod",
+    "mcp",
+    "lsp",
+    "monitor",
+    "output-style",
+    "shell",
+    "program",
+)
+# In a skill or command, Claude Code runs these before Claude sees the text.
+_INLINE_SHELL = re.compile(r"(?<!\S)!`([^`\n]+)`|^```!\s*\n(.*?)\n```", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -43,8 +58,29 @@ def inventory(plugin: Plugin) -> list[Component]:
     for commands in declared(plugin.declarations, "commands"):
         found += [_inline("command", name, node) for name, node in commands.fields() if node.has("content")]
 
-    skill_hooks = [Markdown(plugin.tree, path).root["hooks"] for path in (*parts.skills, *parts.commands)]
-    for events in (*parts.hook_maps, *skill_hooks):
+    prompts = [
+        (each, Markdown(plugin.tree, each.file)) for each in found if each.kind in ("skill", "command")
+    ]
+    for owner, prompt in prompts:
+        commands_run = dict.fromkeys(line or block for line, block in _INLINE_SHELL.findall(prompt.text))
+        found += [
+            Component("shell", f"in {owner.name}", owner.file, without_credentials(each))
+            for each in commands_run
+        ]
+    for name in plugin.tree.entries(plugin.path("bin")) if plugin.folder is not None else ():
+        found.append(
+            Component("program", name, plugin.path(f"bin/{name}"), "on the PATH of Claude's commands")
+        )
+    configured = {"hook": parts.hooks, "mcp": parts.mcp, "lsp": parts.lsp, "monitor": parts.monitors}
+    for kind, file in [
+        *((kind, file) for kind, each in configured.items() for file in each.files),
+        ("hook", plugin.manifest),
+    ]:
+        if file and file.fault:
+            found.append(
+                Component(kind, "unknown", file.path, f"{posixpath.basename(file.path)} cannot be read")
+            )
+    for events in (*parts.hook_maps, *(prompt.root["hooks"] for _, prompt in prompts)):
         for event, groups in events.fields():
             handlers = [handler for group in groups.items() for handler in group["hooks"].items()]
             found += [_running("hook", event, handler) for handler in handlers]

@@ -1,6 +1,7 @@
 """A cached view of a folder that, like git and Linux, tells upper from lower case."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -9,6 +10,7 @@ from defer_tools_cli.files import is_within
 # A link has the kind of its target; "dangling" covers loops too.
 Kind = Literal["file", "folder", "special", "dangling"]
 MAX_FOLDER_DEPTH = 40
+_UNNAMEABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 _TOOL_FOLDERS = frozenset({".git", ".dtm", ".venv", "node_modules", "__pycache__"})
 
 
@@ -26,9 +28,9 @@ def holds(folder: str, path: str) -> bool:
 
 
 def normalized(path: str) -> str | None:
-    """A relative path without `./` and the like, or None if it is absolute or has a `..`."""
+    """A relative path without `./` and the like, or None if it is absolute, has a `..`, or is no file's name."""
     parts = [part for part in path.split("/") if part not in ("", ".")]
-    return None if path.startswith("/") or ".." in parts else "/".join(parts)
+    return None if path.startswith("/") or ".." in parts or _UNNAMEABLE.search(path) else "/".join(parts)
 
 
 class Tree:

@@ -8,6 +8,16 @@ from defer_tools_cli.files import decode
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+_TYPES = (
+    "type_annotation",
+    "type_query",
+    "type_parameters",
+    "type_arguments",
+    "type_alias_declaration",
+    "interface_declaration",
+)
+_DEEPEST_TYPE = 20
+
 
 def parse(source: bytes, jsx: bool = False) -> "Node":
     import tree_sitter_typescript as grammar
@@ -62,7 +72,21 @@ def top_level_value(root: "Node", name: str) -> "Node | None":
     return None
 
 
+def is_in_type(node: "Node | None") -> bool:
+    for _ in range(_DEEPEST_TYPE):
+        if (
+            not node
+            or node.type in _TYPES
+            or (node.type == "export_statement" and text_of(node).startswith("export type *"))
+        ):
+            return node is not None
+        node = node.parent
+    return False
+
+
 def first_error(root: "Node") -> "Node | None":
-    if not root.has_error:
-        return None
-    return next((node for node in descendants(root) if node.is_error or node.is_missing), root)
+    """The grammar lags behind TypeScript in types, so what it cannot read there does not count."""
+    errors = (
+        (node for node in descendants(root) if node.is_error or node.is_missing) if root.has_error else ()
+    )
+    return next((node for node in errors if not is_in_type(node)), None)

@@ -1,5 +1,6 @@
 """YAML 1.2 values from PyYAML's events, within limits. PyYAML's own loader is 1.1, where `no` is false."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +16,8 @@ _WORDS: dict[str, Any] = {"": None, "~": None} | {
     for spelling in (word, word.title(), word.upper())
 }
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+# How JSON writers escape an emoji, which PyYAML refuses.
+_ESCAPED_PAIR = re.compile(r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 # Text to Claude Code, but errors or line ends to PyYAML.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
@@ -47,7 +50,9 @@ def load(text: str) -> Any:
     import yaml
 
     try:
-        return _build(_UNPRINTABLE.sub("\ufffd", text))
+        return _build(
+            _UNPRINTABLE.sub("\ufffd", _ESCAPED_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text))
+        )
     except yaml.MarkedYAMLError as error:
         # libyaml reads ahead, and may meet its own limit first.
         if "nesting depth" in str(error.problem):

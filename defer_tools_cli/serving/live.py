@@ -87,7 +87,11 @@ class LiveMarketplace:
             self._signature = _signature(self._folders)
             marketplace = Marketplace(self._root)
             try:
-                errors = validate(whole(self._root), marketplace=marketplace).of("error")
+                findings = validate(whole(self._root), marketplace=marketplace).findings
+                # A file that git would ship and this server would not breaks a plugin here alone.
+                errors = [
+                    each for each in findings if each.severity == "error" or each.rule == "file-not-served"
+                ]
                 self._judge(errors, tolerate)
                 snapshot, files = take_snapshot(marketplace)
             finally:

@@ -50,7 +50,8 @@ def with_arrays_of(text: str, donor: str) -> str:
     source, donor_source = encode(text), encode(donor.replace("\r\n", "\n"))
     donor_root = _parse(donor_source)
     for array in (DEFERRED, KEPT):
-        if theirs := typescript.top_level_value(donor_root, array):
+        if array == DEFERRED or typescript.top_level_value(donor_root, array):
+            theirs = _find(donor_source, donor_root, array)
             ours = _find(source, _parse(source), array)
             source = source[: ours.start_byte] + (theirs.text or b"") + source[ours.end_byte :]
     return decode(source)
@@ -87,7 +88,7 @@ def _parse(source: bytes) -> "Node":
 def _find(source: bytes, root: "Node", array: str) -> "Node":
     node = typescript.top_level_value(root, array)
     if not node or node.type != "array":
-        raise UnreadableError(MODULE, f"has no `const {array} = [...]`; `dtm update --force` restores it")
+        raise UnreadableError(MODULE, f"has no `const {array} = [...]`")
     for item in typescript.parts(node):
         if typescript.literal(item) is None:
             reason = (

@@ -7,12 +7,14 @@ from defer_tools_cli.change import Files
 from defer_tools_cli.errors import DtmError
 from defer_tools_cli.files import UnreadableError, read_text
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
-from defer_tools_cli.marketplace.components import HOOKS_FILE
+from defer_tools_cli.marketplace.components import COMPONENT_KEYS, HOOKS_FILE, RUNNING_PLACES
 from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.document import JsonDocument
 from defer_tools_cli.marketplace.tree import Tree
 from defer_tools_cli.toollist.arrays import DEFERRED, KEPT, MODULE, code_outside_arrays, read_array, set_array
 
 MOD_NAME = "defer-tools"
+_ACTIVE_KEYS = (*COMPONENT_KEYS, "monitors", "experimental", "settings", "channels", "binaries", "workflows")
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,13 @@ def read_mod(marketplace: Marketplace) -> Mod:
 
 def runs_only_bundled_code(mod: Mod) -> bool:
     """Whether this copy runs nothing but dtm's own code, with other names in its lists."""
-    from defer_tools_cli.marketplace.inventory import inventory
-
-    running = [
-        (part.kind, part.file, part.name.removeprefix("./")) for part in inventory(mod.plugin) if part.runs
-    ]
-    is_same_code = code_outside_arrays(mod.text) == code_outside_arrays(read_text(bundled_folder() / MODULE))
-    return is_same_code and running in ([], [("mod", mod.plugin.path(HOOKS_FILE), "register.ts")])
+    plugin, bundled = mod.plugin, Tree(str(bundled_folder()))
+    # What dtm cannot read, Claude Code may still run.
+    if plugin.manifest and plugin.manifest.fault:
+        return False
+    return (
+        not any(node.has(key) for node in plugin.declarations for key in _ACTIVE_KEYS)
+        and RUNNING_PLACES.intersection(map(str.lower, plugin.tree.entries(plugin.path("")))) == {"hooks"}
+        and JsonDocument(plugin.tree, plugin.path(HOOKS_FILE)).data == JsonDocument(bundled, HOOKS_FILE).data
+        and code_outside_arrays(mod.text) == code_outside_arrays(read_text(bundled.absolute(MODULE)))
+    )

@@ -19,6 +19,9 @@ from defer_tools_cli.validation.findings import Finding, Repair
 from defer_tools_cli.validation.rules import RULES, Severity
 from defer_tools_cli.validation.shapes import MOST_FAULTS, Shape
 
+_NEAR_A_SECRET = re.compile(
+    r'(?:authorization|token|secret|password|key)"\s*:\s*"(?!\$)|bearer |[\w+=]{41}', re.IGNORECASE
+)
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -131,7 +134,11 @@ class Checker:
             return
         line, column = document.lines.position(offset) if document else (1, 1)
         excerpt, caret = document.lines.excerpt(offset) if document else ("", 0)
-        if rule in ("mcp-insecure", "source-credentials") or without_credentials(excerpt) != excerpt:
+        if (
+            rule in ("mcp-insecure", "source-credentials")
+            or _NEAR_A_SECRET.search(excerpt)
+            or without_credentials(excerpt) != excerpt
+        ):
             excerpt = ""
         about = (without_credentials(message), fix or RULES[rule].fix, excerpt, caret, repair)
         self.absorb([Finding(rule, cast(Severity, severity), self.plugin, path, line, column, *about)])

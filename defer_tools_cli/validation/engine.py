@@ -13,6 +13,7 @@ from defer_tools_cli.marketplace.tree import Tree
 from defer_tools_cli.progress import Progress, unreported
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks import catalog, fields, hooks
+from defer_tools_cli.validation.checks.config import check_config
 from defer_tools_cli.validation.checks.dependencies import check_dependencies
 from defer_tools_cli.validation.checks.layout import check_layout
 from defer_tools_cli.validation.checks.lsp import check_lsp
@@ -20,7 +21,6 @@ from defer_tools_cli.validation.checks.manifest import check_manifest
 from defer_tools_cli.validation.checks.markdown import check_markdown
 from defer_tools_cli.validation.checks.mcp import check_mcp
 from defer_tools_cli.validation.checks.paths import check_paths
-from defer_tools_cli.validation.checks.settings import check_settings
 from defer_tools_cli.validation.checks.shipping import Shipping
 from defer_tools_cli.validation.findings import Finding, Report
 from defer_tools_cli.validation.parallel import in_shares
@@ -44,7 +44,7 @@ def validate(
     except UnreadableError as error:
         config, config_fault = Config(), error
     checker = Checker(tree, config, ignore)
-    check_settings(checker, config_fault)
+    check_config(checker, config_fault)
 
     if marketplace and not target.one_plugin:
         plugins, subject = marketplace.plugins, f"marketplace {marketplace.name}".strip()

@@ -332,6 +332,11 @@ _GROUPS = {
         The hook or server fails whenever it starts.
         Put the script in the plugin, or correct the path.
 
+        script-skipped warning
+        A script that is not in the plugin, in a command that goes on with ||.
+        That part of the hook never runs.
+        Put the script in the plugin, or correct the path.
+
         script-path error
         A script named relative to the project, by this machine's path, with backslashes or an unexpanded root.
         The script is not found when the hook or server starts.

@@ -7,7 +7,7 @@ from copy import copy
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from defer_tools_cli.addresses import without_credentials
+from defer_tools_cli.addresses import is_url, without_credentials
 from defer_tools_cli.jsontext import JsonPath
 from defer_tools_cli.spelling import near_miss
 
@@ -131,20 +131,6 @@ def one_of(*choices: str) -> Shape:
 
 def each(shape: Shape, keys: str) -> dict[str, Shape]:
     return dict.fromkeys(keys.split(), shape)
-
-
-def is_url(text: str) -> bool:
-    """Near enough to JavaScript's URL parser."""
-    parts = re.match(r"\s*([A-Za-z][A-Za-z0-9+.-]*):[/\\]*(?:[^/?#]*@)?([^/?#\\]*)", text)
-    if not parts or parts[1].lower() not in ("http", "https", "ws", "wss", "ftp"):
-        return bool(parts)
-    host = re.fullmatch(r"(?:\[[0-9A-Fa-f:.]+\]|[^\s<>^|%:\[\]]+)(?::([0-9]{0,5}))?\s*", parts[2])
-    return host is not None and int(host[1] or 0) < 2**16
-
-
-def host_of(url: str) -> str:
-    host = re.match(r"\s*\w+:/*(?:[^/?#]*@)?(\[[^\]]*\]|[^/?#:]*)", url)
-    return host[1].strip("[]").lower().rstrip(".") if host else ""
 
 
 _TYPE_NAMES = {

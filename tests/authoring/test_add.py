@@ -273,3 +273,12 @@ def test_a_repositorys_own_claude_folder_is_left_out():
     dtm("validate", "--strict", "../source")
     assert ".claude" in dtm("add", "../source").err
     dtm("validate", "--strict")
+
+
+def test_inline_shell_programs_and_unreadable_files_count_as_running():
+    files = {"commands/go.md": "Status: !`git status`", "bin/tool": Script(""), ".mcp.json": "{"}
+    assert dtm("add", write("../source", plugin() | files), "--force", "--json").json["runs"] == [
+        "shell in go: git status",
+        "program tool: on the PATH of Claude's commands",
+        "mcp unknown: .mcp.json cannot be read",
+    ]

@@ -143,3 +143,9 @@ def test_entries_that_share_the_root_drift_by_their_own_skills():
     write(".", {"skills/b/SKILL.md": skill("New.")})
     assert drifted() == ["b"]
     assert "shares its folder" in refused("scaffold", "a", "--with", "hook")
+
+
+def test_tag_works_with_dtm_as_the_pre_commit_hook():
+    write(".git/hooks", {"pre-commit": Script("#!/bin/sh\nexec dtm validate --since HEAD\n")})
+    dtm("bump", "kettle", "--tag")
+    assert git("tag") == "kettle--v1.0.1"

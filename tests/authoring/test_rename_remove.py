@@ -138,3 +138,18 @@ def test_delete_works_after_a_plain_remove():
     dtm("remove", "kettle")
     assert Path(dtm("remove", "kettle", "--delete", "--json").json["backup"], "plugins/kettle").is_dir()
     assert not Path("plugins/kettle").exists()
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {".gitignore": "plugins/kettle/secret.json\n", "plugins/kettle/secret.json": "{}"},
+        {".gitignore": "urn/\n"},
+        {"plugins/kettle/.git": "gitdir: ../../.git/modules/kettle"},
+        {"plugins/kettle/again": Link("../kettle/skills")},
+    ],
+)
+def test_a_folder_that_something_knows_by_name_stays(files):
+    write(".", marketplace("kettle") | files)
+    assert "stays" in dtm("rename", "kettle", "urn").err
+    assert entry_of("urn")["source"] == "./plugins/kettle"

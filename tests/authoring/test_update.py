@@ -132,3 +132,19 @@ def test_a_folder_that_is_gone_holds_up_no_other(upstream):
     assert "dtm.toml" in refused("update", "pot")
     assert "skipped" in dtm("update").err
     assert read_json(f"plugins/kettle/{MANIFEST}")["version"] == "1.1.0"
+
+
+def test_ignored_and_generated_files_are_no_local_edit(upstream):
+    write(".", {".gitignore": "old/\n"})
+    assert "old/gone.md" in dtm("add", upstream).err
+    write("plugins/kettle", {"__pycache__/a.pyc": "", ".DS_Store": ""})
+    write(upstream, {MANIFEST: manifest(version="1.1.0", description="New.")})
+    dtm("update")
+    assert entry_of("kettle")["description"] == "New."
+
+
+def test_a_computed_list_is_reset_rather_than_carried_over_broken(market):
+    original = Path(REGISTER).read_text()
+    write(".", {REGISTER: "const MORE = ['Agent']\n" + original.replace("'Workflow'", "...MORE")})
+    assert "reset" in dtm("update", "defer-tools", "--force").err
+    assert Path(REGISTER).read_text() == original

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -194,3 +195,14 @@ def test_budgets_and_an_overflowing_listing():
     for setting, named in {"plugin_bytes": "wordy adds", "total_bytes": "whole set"}.items():
         write(".", {"dtm.toml": f"[budget]\n{setting} = 1000\n"})
         assert named in refused("measure", "wordy")
+
+
+def test_a_hook_in_a_file_that_dtm_cannot_read_does_not_run(home):
+    hidden = hooks(f"touch {home}/ran", "SessionStart") | {
+        "modules": ["./register.ts"],
+        "deep": json.loads("[" * 120 + "]" * 120),
+    }
+    write("plugins/defer-tools", {"hooks/hooks.json": hidden})
+    assert "--run-code" in refused("measure")
+    dtm("measure", "--all")
+    assert not (home / "ran").exists()

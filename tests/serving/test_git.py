@@ -113,6 +113,12 @@ def test_errors_at_the_start_need_force():
         assert (clone(server) / "plugins/pot/new.md").exists()
 
 
+def test_a_needed_file_that_git_tracks_but_the_server_would_withhold_is_an_error():
+    commit_all()
+    write(".", {".gitignore": "skills/\n"})
+    assert "file-not-served" in refused("serve-marketplace", "--port", "0")
+
+
 def test_clones_succeed_during_edits_and_beside_stalled_clients():
     write("plugins/pot", {"large.bin": os.urandom(8 * 2**20)})
     with serving() as server, ExitStack() as stack:

@@ -16,7 +16,7 @@ from defer_tools_cli.serving.snapshot import take_snapshot
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.target import whole
 from tests.support.commands import dtm
-from tests.support.files import CATALOG, MANIFEST, marketplace, write
+from tests.support.files import CATALOG, MANIFEST, catalog, marketplace, write
 from tests.support.limits import as_ordinary_user
 from tests.validation.samples import FULL_MARKETPLACE, JUNK, paths_in, with_value
 
@@ -57,6 +57,14 @@ def test_a_damaged_file_is_named_and_hides_no_other(name, damage):
     assert {name, name if name == CATALOG else "plugins/pot/.mcp.json"} <= {each["file"] for each in findings}
     is_only_a_warning = name.endswith(".md") and damage == "invalid UTF-8"
     assert any(each["severity"] == "error" for each in findings if each["file"] == name) != is_only_a_warning
+
+
+@pytest.mark.parametrize("source", ["./a\0b", "./\ud800"])
+def test_a_source_that_is_no_files_name(source):
+    write(".", {CATALOG: catalog({"name": "a", "source": source, "version": "1.0.0"})})
+    assert "source-invalid" in dtm("validate", code=1).out
+    dtm("list")
+    dtm("rename", "a", "b")
 
 
 def test_unreadable_and_looping_folders():

@@ -154,7 +154,20 @@ VALUES = [
         "[a",
         "{a",
     ),
-    *('"a\\qb"', "'a''b'", "a\tb", "? x", "[1, 2]", "bash", "é: 茶", '"a\nb"', "a\r", "> x", "a: 'b"),
+    *(
+        '"a\\qb"',
+        "'a''b'",
+        "a\tb",
+        "? x",
+        "[1, 2]",
+        "bash",
+        "é: 茶",
+        '"a\nb"',
+        "a\r",
+        "> x",
+        "a: 'b",
+        '"\\ud83d\\ude00"',
+    ),
 ]
 
 
@@ -209,7 +222,23 @@ MODS = [
         starting("1", f"import {{ a }} from '{name}'")
         for name in ("node:fs", "lodash", "./none", "./other", "./other.js")
     ),
-    starting("1", "import type { A } from './none'"),
+    *(
+        starting("1", head)
+        for head in ("import type { A } from './none'", "import { type Stats } from 'node:fs'")
+    ),
+    *(
+        starting("1", head)
+        for head in (
+            "export type * from './other'",
+            "interface A<in out T> { a: T }",
+            "let a: import('./other').A",
+        )
+    ),
+    *(
+        registering("help(on)", f"function help(on: any) {{ on('{event}', () => 1) }}")
+        for event in ("tool.call", "tool.no")
+    ),
+    registering("bad(on)", "import { bad } from './other'"),
     starting("// import fs from 'node:fs'\n'on(\"nothing\")'"),
     "export function register(on: any) { on('tool.call', (_$: any, e: any, next: any) => next(e)) }",
     "const register = (on: any) => { on('tool.call', (_$: any, e: any, next: any) => next(e)) }\nexport { register }",
@@ -220,6 +249,9 @@ MODS = [
 
 
 def test_mods_agree_in_both_directions():
-    files = {"hooks.json": {"modules": ["./register.ts"]}, "other.ts": "export const a = 1\n"}
+    files = {
+        "hooks.json": {"modules": ["./register.ts"]},
+        "other.ts": "export const a = 1\nexport function bad(on: any) { on('tool.no', () => 1) }\n",
+    }
     theirs, ours = compare_plugins([(code, under("hooks", files | {"register.ts": code})) for code in MODS])
     assert [MODS[number] for number in sorted(ours - theirs)] == []

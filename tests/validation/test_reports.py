@@ -99,6 +99,12 @@ def test_a_secret_is_not_repeated_in_the_report():
     )
 
 
+def test_an_excerpt_beside_a_secret_is_left_out():
+    server = {"type": "http", "url": "", "headers": {"Authorization": "hunter2"}, "timeout": "5"}
+    write(".", plugin() | {".mcp.json": json.dumps({"a": server})})
+    assert "hunter2" not in dtm("validate", code=1).out
+
+
 def test_a_check_in_the_wrong_folder_fails(home):
     assert "no marketplace" in refused("validate")
     assert not (home / ".local").exists()

@@ -63,6 +63,12 @@ def rules_with(files):
         ('"$CLAUDE_PROJECT_DIR"/ok.sh', []),
         ("./the-projects-own.sh", []),
         ("sh ok.sh", ["script-path"]),
+        ("cat ok.sh | wc", []),
+        (f"bash {ROOT}/none.sh || true", ["script-skipped"]),
+        *(
+            (f"{start} {ROOT}/none", ["script-missing"])
+            for start in ("bash -e", "uv run --with a", "timeout 5", "npx -y tsx")
+        ),
         ('sh "${CLAUDE_PLUGIN_ROOT}\\ok.sh"', ["script-path"]),
         ('sh "${CLAUDE_PLUGIN_DIR}/ok.sh"', ["variable-unknown"]),
         ('echo "$CLAUDE_PLUGIN_OPTION_KEY ${CLAUDE_PLUGIN_MINE:-a}"', []),
@@ -91,10 +97,32 @@ def test_shell_commands(command, expected):
     ("matcher", "expected"),
     [
         *((each, []) for each in ("", "*", "Edit, Write", "mcp__db__.*", "Task(Create|Update)", "MultiEdit")),
-        *((each, []) for each in ("(?<tool>Bash)", "[^]", r"\e", "^(?!Read).*$", "a{,2}", "SomethingNew")),
+        *(
+            (each, [])
+            for each in (
+                "(?<tool>Bash)",
+                "[^]",
+                r"\e",
+                "^(?!Read).*$",
+                "a{,2}",
+                r"[\w-a]",
+                "mcp__a__get_(b|c)",
+                "SomethingNew",
+            )
+        ),
         *(
             (each, ["hook-matcher"])
-            for each in ("*.py", "(Edit", "Edit)", "[a", "(?i)bash", "a*+", "Edit|Bash(git *)")
+            for each in (
+                "*.py",
+                "(Edit",
+                "Edit)",
+                "[a",
+                "[z-a]",
+                "mcp__a__b(foo)",
+                "(?i)bash",
+                "a*+",
+                "Edit|Bash(git *)",
+            )
         ),
         *((each, ["unknown-tool"]) for each in ("bash", "Edit|Wirte")),
     ],
@@ -118,6 +146,9 @@ def test_matchers(matcher, expected):
         ({"command/a.md": skill(), "commands/a.md": skill()}, []),
         ({"skills/a/SKILL.md.txt": skill()}, ["component-misplaced"]),
         ({".claude/agents/a.md": skill()}, ["component-misplaced"]),
+        ({".mcp.json": {"mcpServers": {}}}, []),
+        ({"commands/a.md": "# Deploy\n\n---\nUsage: /deploy ENV\n"}, ["description-missing"]),
+        ({"skills/SKILL.md": skill()}, ["component-misplaced"]),
         ({"CLAUDE.md": "Rules."}, ["file-not-loaded"]),
         ({"commands/a.md": Link("../../../../outside.md")}, ["link-broken"]),
         ({"docs": Link("/usr")}, ["file-dropped"]),

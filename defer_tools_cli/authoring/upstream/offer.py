@@ -7,7 +7,6 @@ from typing import Any
 
 from defer_tools_cli import jsonedit
 from defer_tools_cli.authoring.names import slug
-from defer_tools_cli.authoring.scaffold import FIRST_VERSION
 from defer_tools_cli.change import Blob, Files
 from defer_tools_cli.errors import DtmError
 from defer_tools_cli.files import encode
@@ -21,9 +20,10 @@ from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.frontmatter import Markdown
 from defer_tools_cli.marketplace.inventory import inventory
 from defer_tools_cli.marketplace.tree import holds
+from defer_tools_cli.versions import FIRST_VERSION
 
 _LICENCE = re.compile(r"(?:un)?licen[cs]e|copying|notice", re.IGNORECASE)
-_NOT_WORTH_A_WORD = (".git", ".dtm", ".claude-plugin/types", "dtm.toml")
+_NOT_WORTH_A_WORD = (".git", ".dtm", ".claude-plugin/types", "dtm.toml", "__pycache__", ".DS_Store")
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def read_offer(plugin: Plugin, source_root: Path, fallback_name: str, as_it_is: 
         manifest = {"name": name, "version": FIRST_VERSION, **entry}
         files = {f"skills/{name}/{path}": blob for path, blob in files.items()}
         files[MANIFEST] = Blob(encode(jsonedit.dump(manifest)))
-    left_out = {path: why for path, why in contents.withheld.items() if path not in _NOT_WORTH_A_WORD}
+    left_out = {path: why for path, why in contents.withheld.items() if not path.endswith(_NOT_WORTH_A_WORD)}
     if _has_project_folder(plugin):
         files = {path: blob for path, blob in files.items() if not holds(".claude", path)}
         left_out[".claude"] = "for those who work on it, and never loaded"

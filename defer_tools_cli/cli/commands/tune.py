@@ -1,4 +1,4 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -13,12 +13,9 @@ from defer_tools_cli.cli.options import (
 from defer_tools_cli.cli.output import Styled, counted, say
 from defer_tools_cli.cli.tool_lists import say_if_not_in_use
 from defer_tools_cli.context.measure import measure_saving
-from defer_tools_cli.context.transcripts import Usage, read_usage
-from defer_tools_cli.context.tune import ACTIONS, FEWEST_CONVERSATIONS, Proposal, propose
-from defer_tools_cli.host.probe import Probe
-from defer_tools_cli.host.settings import config_folder
+from defer_tools_cli.context.transcripts import Usage
+from defer_tools_cli.context.tune import FEWEST_CONVERSATIONS, Proposal, tune
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.toollist.edit import move_tools
 from defer_tools_cli.toollist.mod import read_mod
 
 
@@ -45,36 +42,26 @@ def run(
     """
     share = _share(threshold)
     opened = session.open_marketplace(marketplace, as_json)
-    mod = read_mod(opened)
     with output.progress_bar("Reading transcripts") as progress:
-        usage = read_usage(config_folder() / "projects", days, progress)
-    probe = Probe.prepare(model) if usage.conversations >= FEWEST_CONVERSATIONS else None
-    proposals = propose(usage, measure_saving(probe, mod, run_code), mod.lists, share) if probe else []
-    tools: dict[str, list[str]] = {
-        action: [each.tool for each in proposals if each.action == action] for action in ACTIONS
-    }
-    document: dict[str, Any] = {"conversations": usage.conversations, **tools, "enough_evidence": bool(probe)}
-    document |= {
-        "proposals": [vars(each) for each in proposals],
-        "skipped": usage.skipped,
-        "marketplace": str(opened.root),
-    }
+        tuning = tune(read_mod(opened), days, share, model, run_code, progress)
+    document = tuning.as_json() | {"marketplace": str(opened.root)}
     if not as_json:
-        _show(usage, days, proposals)
-
-    if probe and proposals and (apply or dry_run):
+        _show(tuning.usage, days, tuning.proposals)
+    if tuning.probe and tuning.proposals and (apply or dry_run):
         with session.locked(opened.root):
-            plan = move_tools(
-                Marketplace.open(opened.root), tools["defer"], tools["keep"], tools["restore"], force=True
-            )
+            plan = tuning.plan(Marketplace.open(opened.root))
             diff, _ = session.carry_out(plan, dry_run)
-        saving = None if dry_run else measure_saving(probe, read_mod(Marketplace.open(opened.root)), run_code)
+        saving = (
+            None
+            if dry_run
+            else measure_saving(tuning.probe, read_mod(Marketplace.open(opened.root)), run_code)
+        )
         document |= {"measured": saving.as_json()} if saving else {"diff": "\n".join(diff or ())}
         if not as_json:
             session.report(plan, diff, None, as_json)
             say(Styled(str(saving or ""), "bold"))
         say_if_not_in_use(opened)
-    elif proposals and not as_json:
+    elif tuning.proposals and not as_json:
         say(Styled("Next: `dtm tune --apply` writes the lists.", "dim"))
     if as_json:
         output.say_json(document)

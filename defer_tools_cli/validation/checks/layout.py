@@ -91,6 +91,16 @@ def _check_skill_folder(checker: Checker, plugin: Plugin, folder: str, loaded: s
     tree = plugin.tree
     entries = tree.entries(folder)
     if SKILL_FILE in entries:
+        hidden = [
+            name
+            for name in entries
+            if tree.kind(f"{folder}/{name}/{SKILL_FILE}") and f"{folder}/{name}/{SKILL_FILE}" not in loaded
+        ]
+        if hidden and folder == plugin.path("skills"):
+            message = f"This makes skills/ one skill, and switches off {', '.join(hidden[:5])}."
+            checker.at_path(
+                "component-misplaced", join(folder, SKILL_FILE), message, "Move it into a folder of its own."
+            )
         return
     for name, kind in entries.items():
         path = join(folder, name)

@@ -37,8 +37,8 @@ _AGENT = Record(
 )
 _STYLE = Record({}, dict.fromkeys(names.STYLE_KEYS, ANYTHING))
 _TOOL_KEYS = ("allowed-tools", "disallowed-tools", "tools", "disallowedTools")
-_LATE = re.compile(r"\ufeff?\s*(?:<!--.*?-->\s*|#[^\n]*\n\s*)?(---)[ \t\r]*\n[\w-]+:", re.DOTALL)
-_LATE_WITHIN = 2000
+_LATE = re.compile(r"\ufeff?\s*(?:<!--.*?-->\s*|#[^\n]*\n\s*)?(---)[ \t\r]*(\n.*?)\n---", re.DOTALL)
+_LATE_WITHIN = 8000
 
 
 def check_markdown(checker: Checker, plugin: Plugin, components: Components) -> None:
@@ -80,7 +80,9 @@ def _read(checker: Checker, plugin: Plugin, path: str, shape: Record) -> Markdow
             checker.in_text(
                 "frontmatter-syntax", file, 0, "The frontmatter is never closed.", "End it with ---."
             )
-        elif late := _LATE.match(file.text[:_LATE_WITHIN]):
+        elif (late := _LATE.match(file.text[:_LATE_WITHIN])) and any(
+            f"\n{key}:" in late[2] for key in shape.fields
+        ):
             message = "The frontmatter does not start the file."
             checker.in_text(
                 "frontmatter-syntax", file, late.start(1), message, "Remove what stands before it."

@@ -10,7 +10,7 @@ from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.shapes import shown
 
 _PLAIN = re.compile(r"[\w |,-]*", re.ASCII)
-_PERMISSION_RULE = re.compile(r"(?:^|[|,] ?)([A-Z]\w*)\(([^()]*)\)(?=$|[|,])")
+_PERMISSION_RULE = re.compile(r"(?:^|[|,] ?)([A-Z]\w*|mcp__[\w-]+__[\w-]*[a-zA-Z0-9])\(([^()]*)\)(?=$|[|,])")
 _ATOM = re.compile(r"\\.|\[(?:[^\]\\]|\\.)*+\]", re.DOTALL)
 _TOKEN = re.compile(
     r"(?P<opening>\((?:\?(?:<?[=!]|<\w+>|[ims-]*:))?)|(?P<repeat>(?:[*+?]|\{[0-9]+,?[0-9]*\})\??)|.",
@@ -45,6 +45,9 @@ def regex_problem(pattern: str) -> str | None:
     """Why JavaScript refuses `pattern`. Python's own parser differs in both directions."""
     if pattern.count("[") > 1000:
         return None
+    classes = "".join(re.sub(r"\\.\w*", "__", atom) for atom in _ATOM.findall(pattern))
+    if any(low > high for low, high in re.findall(r"([A-Za-z0-9])-([A-Za-z0-9])", classes)):
+        return "a range runs backwards"
     depth, can_repeat = 0, False
     for token in _TOKEN.finditer(_ATOM.sub("x", pattern)):
         if token[0] in ("[", "\\"):
@@ -63,6 +66,9 @@ def _permission_rule(checker: Checker, matcher: str) -> re.Match[str] | None:
         # Task(Create|Update) and Bash(.*) are regular expressions that do match tools.
         endings = rule[2].split("|")
         matches = any(ending in (".*", ".+") or rule[1] + ending in checker.tools for ending in endings)
-        if rule[1] in checker.tools | names.FORMER_TOOLS and not matches:
+        is_tool = rule[1] in checker.tools | names.FORMER_TOOLS or (
+            rule[1].startswith("mcp__") and "|" not in rule[2] and not rule[2].startswith("_")
+        )
+        if is_tool and not matches:
             return rule
     return None

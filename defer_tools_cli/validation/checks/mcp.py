@@ -2,7 +2,7 @@
 
 import re
 
-from defer_tools_cli.addresses import is_loopback
+from defer_tools_cli.addresses import host_of, is_loopback, is_url
 from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.marketplace.components import Components
 from defer_tools_cli.marketplace.document import Node
@@ -16,7 +16,7 @@ _COMMON = {"type": TEXT, "timeout": shapes.POSITIVE_WHOLE, "alwaysLoad": shapes.
 _LOCAL = Record({"command": shapes.FILLED_TEXT}, _COMMON | {"args": shapes.TEXTS, "env": TEXT_MAP})
 _OAUTH = Record({}, {"clientId": TEXT, "callbackPort": shapes.POSITIVE_WHOLE, "scopes": shapes.FILLED_TEXT})
 _REMOTE = Record(
-    {"url": shapes.text_that("an absolute URL", lambda url: not url or "${" in url or shapes.is_url(url))},
+    {"url": shapes.text_that("an absolute URL", lambda url: not url or "${" in url or is_url(url))},
     _COMMON | {"headers": TEXT_MAP, "headersHelper": TEXT, "oauth": _OAUTH},
 )
 _TYPES = {"stdio": _LOCAL} | shapes.each(_REMOTE, "http streamable-http sse ws")
@@ -65,7 +65,7 @@ def _holds_arguments(plugin: Plugin, command: str) -> bool:
 
 def _check_exposure(checker: Checker, server: Node) -> None:
     url = server.text("url")
-    host = shapes.host_of(url)
+    host = host_of(url)
     if url.lower().startswith(("http://", "ws://")) and "$" not in host and not is_loopback(host):
         checker.at_value("mcp-insecure", server["url"], f"{host} is reached without TLS.", "Use https.")
     for name, header in server["headers"].fields():

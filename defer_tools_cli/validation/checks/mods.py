@@ -57,7 +57,7 @@ def _is_file_of(plugin: Plugin, path: str) -> bool:
 
 
 def _check_with_imports(checker: Checker, plugin: Plugin, entry: str) -> None:
-    pending, seen = [entry], set()
+    pending, seen, modules = [entry], set(), []
     while pending:
         path = pending.pop()
         if path in seen:
@@ -71,14 +71,17 @@ def _check_with_imports(checker: Checker, plugin: Plugin, entry: str) -> None:
             module.report("mod-code", error, "The module has a syntax error.")
             continue
         pending += module.check_imports()
-        if path == entry:
-            module.check_register()
+        modules.append(module)
+    if modules:
+        modules[0].imported = modules[1:]
+        modules[0].check_register()
 
 
 class _Module:
     def __init__(self, checker: Checker, plugin: Plugin, document: Document) -> None:
         self.checker, self.plugin, self.document = checker, plugin, document
         self.followed: set[tuple[int, int]] = set()
+        self.imported: list[_Module] = []
         self.source = encode(document.text)
         self.root = typescript.parse(self.source, jsx=not document.path.endswith("ts"))
 
@@ -90,7 +93,7 @@ class _Module:
         found = []
         for statement in parts(self.root):
             source = statement.child_by_field_name("source")
-            if not source or any(child.type == "type" for child in statement.children):
+            if not source or _imports_only_types(statement):
                 continue
             name = typescript.literal(source) or ""
             if name.startswith("."):
@@ -99,7 +102,7 @@ class _Module:
                 fix = "A mod has no Node and no packages: use `$`, or import a file of the plugin."
                 self.report("mod-code", source, f"A mod cannot import {shown(name)}.", fix)
         for call in _calls(self.root, "import"):
-            if call.parent and call.parent.type not in ("type_query", "type_annotation"):
+            if not typescript.is_in_type(call):
                 self.report("mod-code", call, "A mod cannot use import().", "Import it at the top.")
         return [path for path in found if path]
 
@@ -121,8 +124,20 @@ class _Module:
             fix = "Write `export const register: Register = (on) => {...}`."
             self.report("mod-code", self.root, "The module exports no function called register.", fix)
             return
-        unmatched: set[str] = set()
-        for call in _calls(register, _parameter(register)):
+        self._check_registrations(register, 0, set())
+
+    def _check_registrations(self, function: "Syntax", position: int, unmatched: set[str]) -> None:
+        """Check the calls of `on`, the function's parameter at `position`, and of helpers that get it."""
+        on = _parameter(function, position)
+        if not on or not self._is_new(function, position):
+            return
+        for call in (node for node in descendants(function) if node.type == "call_expression"):
+            given = [text_of(each) for each in parts(call.child_by_field_name("arguments"))]
+            name = text_of(call.child_by_field_name("function"))
+            for module in (self, *self.imported) if on in given else ():
+                if helper := typescript.top_level_value(module.root, name):
+                    module._check_registrations(helper, given.index(on), unmatched)
+        for call in _calls(function, on):
             arguments = parts(call.child_by_field_name("arguments"))
             event = self._checked_event(arguments[0]) if arguments else None
             if event and len(arguments) == 2:
@@ -135,6 +150,11 @@ class _Module:
                 hook = typescript.top_level_value(self.root, text_of(hook))
             if hook and hook.type in _FUNCTIONS:
                 self._check_engine_use(hook)
+
+    def _is_new(self, function: "Syntax", position: int) -> bool:
+        is_new = (function.id, position) not in self.followed
+        self.followed.add((function.id, position))
+        return is_new
 
     def _exported_as_register(self) -> str | None:
         for statement in parts(self.root):
@@ -167,9 +187,8 @@ class _Module:
         """Claude Code lists a mod's calls from its text, so `$` may only be called, or handed to a function."""
         engine = _parameter(function, position)
         body = function.child_by_field_name("body")
-        if not body or (function.id, position) in self.followed:
+        if not body or not self._is_new(function, position):
             return
-        self.followed.add((function.id, position))
         uses = [node for node in descendants(body) if node.type in _NAMES and text_of(node) == engine]
         # Where the name is declared again, it takes more than the text to tell what it means.
         if any(_is_declaration(use) for use in uses):
@@ -185,6 +204,12 @@ class _Module:
             elif not _is_proper_use(steps):
                 fix = f"Write each call in full, as {engine}.session.usage(...)."
                 self.report("mod-code", whole, f"{text_of(whole)[:60]} is used as a value.", fix)
+
+
+def _imports_only_types(statement: "Syntax") -> bool:
+    names = [node for node in descendants(statement) if node.type in ("import_specifier", "export_specifier")]
+    has_type = [any(text_of(child) == "type" for child in node.children[:2]) for node in (statement, *names)]
+    return has_type[0] or (bool(names) and all(has_type[1:]))
 
 
 def _is_declaration(name: "Syntax") -> bool:

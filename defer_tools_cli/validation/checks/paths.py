@@ -1,11 +1,12 @@
 """The paths of components that a manifest or an entry declares."""
 
+from defer_tools_cli.addresses import is_url
 from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.marketplace.components import COMPONENT_KEYS, declared_paths, resolve
 from defer_tools_cli.marketplace.document import Node
 from defer_tools_cli.marketplace.tree import below, normalized
 from defer_tools_cli.validation.checker import Checker, prefix_repair
-from defer_tools_cli.validation.shapes import is_url, shown
+from defer_tools_cli.validation.shapes import shown
 
 _KEYS = frozenset((*COMPONENT_KEYS, "monitors", "themes", "workflows", "types"))
 _BUNDLES = (".mcpb", ".dxt")

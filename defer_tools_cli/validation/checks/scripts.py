@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from itertools import pairwise
 
 from defer_tools_cli.files import BOM, MAX_TEXT_BYTES, encode
 from defer_tools_cli.host.names import words
@@ -18,7 +19,10 @@ _READERS = words("node bun deno tsx ts-node ruby perl php pwsh powershell uv cat
 _PYTHON = re.compile(r"python[0-9.]*|py")
 _PREFIXES = words("exec env nohup time then else do { !")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_INLINE_CODE = re.compile(r"-[a-zA-Z]*c|-[emp]|--(?:eval|print|cwd|directory|project)(?:=.*)?|-Command")
+_LAUNCHER = re.compile(r"timeout|npx|bunx|-y|--yes|[0-9][0-9.]*[smh]?")
+_SHELL_CODE = re.compile(r"-[a-zA-Z]*c")
+_OTHER_CODE = re.compile(r"-[a-zA-Z]*c|-[emp]|--(?:eval|print|cwd|directory|project)(?:=.*)?|-Command")
+_TAKES_A_VALUE = words("--with --python --env-file --import --require -o -r -X -W")
 # After any other program, a file may have been made or tested for.
 _MAKES_NO_FILE = words("echo printf cd export set true : sleep cat jq")
 _INSTALLED_LATER = words("node_modules .venv venv")
@@ -46,7 +50,18 @@ def check_commands(
             return
         script, reader = _script_of(program, arguments)
         if script and not script.is_dynamic:
-            path = _find(checker, plugin, node, script, in_project, must_exist and command.then != "||")
+            # Reading a file that is absent, and going on, is a common way to make it optional.
+            is_optional = command.then == "||" and reader in ("cat", ".", "source")
+            if_missing = "script-skipped" if command.then == "||" else "script-missing"
+            is_relative_script = in_project and must_exist and command.then != "||" and reader != "cat"
+            path = _find(
+                checker,
+                plugin,
+                node,
+                script,
+                is_relative_script,
+                if_missing if must_exist and not is_optional else None,
+            )
             if path:
                 _check_runnable(checker, path, reader)
         is_harmless = program in _MAKES_NO_FILE or (script is not None and script.text.startswith(ROOT))
@@ -56,7 +71,11 @@ def check_commands(
 
 def _without_prefixes(arguments: list[Word]) -> list[Word]:
     for index, word in enumerate(arguments):
-        if word.text not in _PREFIXES and not _ASSIGNMENT.match(word.text):
+        if (
+            word.text not in _PREFIXES
+            and not _ASSIGNMENT.match(word.text)
+            and not _LAUNCHER.fullmatch(word.text)
+        ):
             return arguments[index:]
     return []
 
@@ -66,18 +85,18 @@ def _script_of(program: str, arguments: list[Word]) -> tuple[Word | None, str]:
     is_own = "CLAUDE_PLUGIN_ROOT" in arguments[0].text
     if is_own or not (program in _READERS or _PYTHON.fullmatch(program)):
         return (arguments[0] if is_own or "/" in arguments[0].text else None), ""
-    for word in arguments[1:]:
-        if _INLINE_CODE.fullmatch(word.text):
+    for before, word in pairwise(arguments):
+        if (_SHELL_CODE if program in _SHELLS else _OTHER_CODE).fullmatch(word.text):
             break
-        if not word.text.startswith("-") and word.text != "run":
+        if not word.text.startswith("-") and word.text != "run" and before.text not in _TAKES_A_VALUE:
             return word, program
     return None, program
 
 
 def _find(
-    checker: Checker, plugin: Plugin, node: Node, script: Word, in_project: bool, must_exist: bool
+    checker: Checker, plugin: Plugin, node: Node, script: Word, in_project: bool, if_missing: str | None
 ) -> str | None:
-    """The script's path in the tree, if the command reaches it."""
+    """The script's path in the tree, if the command reaches it. `if_missing` is the rule for its absence."""
     tree = plugin.tree
     if script.has_unexpanded_root:
         message = f"{script.text} is taken as it stands: nothing fills in the plugin root."
@@ -91,24 +110,22 @@ def _find(
         return None
     if not script.text.startswith(f"{ROOT}/"):
         relative = normalized(script.text)
-        if in_project and must_exist and relative and tree.kind(plugin.path(relative)) == "file":
+        if in_project and relative and tree.kind(plugin.path(relative)) == "file":
             message = f"{script.text} is looked for in the user's project, not in the plugin."
             checker.at_value("script-path", node, message)
         return None
     name = posixpath.normpath(script.text.removeprefix(ROOT).lstrip("/"))
     path = plugin.path(name)
     if name.partition("/")[0] == "..":
-        if must_exist:
-            checker.at_value("script-missing", node, f"{name} is outside the plugin, so it is not installed.")
+        if if_missing:
+            checker.at_value(if_missing, node, f"{name} is outside the plugin, so it is not installed.")
     elif tree.kind(path) == "file":
         checker.needed.add(path)
         return path
-    elif must_exist and name != "." and not _may_resolve(plugin, name):
+    elif if_missing and name != "." and not _may_resolve(plugin, name):
         other = tree.in_other_case(path)
         fix = f"Mind the letter case: the file is {below(plugin.folder or '', other)}." if other else ""
-        checker.at_value(
-            "script-missing", node, f"The plugin has no file {name}.", fix if other != path else ""
-        )
+        checker.at_value(if_missing, node, f"The plugin has no file {name}.", fix if other != path else "")
     return None
 
 

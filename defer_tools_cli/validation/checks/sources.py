@@ -2,23 +2,19 @@
 
 import re
 
-from defer_tools_cli.addresses import OWNER_REPO, is_git_url, is_loopback, without_credentials
+from defer_tools_cli.addresses import (
+    OWNER_REPO,
+    is_archive_url,
+    is_git_url,
+    is_url,
+    without_credentials,
+)
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
 from defer_tools_cli.marketplace.document import Node
 from defer_tools_cli.marketplace.tree import join, normalized
 from defer_tools_cli.validation import shapes
 from defer_tools_cli.validation.checker import Checker, prefix_repair
 from defer_tools_cli.validation.shapes import TEXT, Record, Shape, matching, shown, text_that
-
-_METADATA_HOSTS = ("metadata.google.internal", "fd00:ec2::254", "100.100.100.200", "0.0.0.0", "::")
-
-
-def is_archive_url(url: str) -> bool:
-    """Whether Claude Code would fetch an archive from `url`."""
-    host = shapes.host_of(url)
-    is_internal = is_loopback(host) or host in _METADATA_HOSTS or re.match(r"169\.254\.[0-9.]+$|fe80:", host)
-    return url.lower().startswith("https://") and shapes.is_url(url) and not is_internal
-
 
 _GIT = {"source": TEXT, "ref": TEXT, "sha": matching("40 lower-case hex digits", "[0-9a-f]{40}")}
 _TYPES: dict[str, Shape] = {
@@ -41,7 +37,7 @@ _TYPES: dict[str, Shape] = {
             "source": TEXT,
             "version": TEXT,
             "registry": text_that(
-                "an http(s) URL", lambda url: url.startswith(("http://", "https://")) and shapes.is_url(url)
+                "an http(s) URL", lambda url: url.startswith(("http://", "https://")) and is_url(url)
             ),
         },
     ),

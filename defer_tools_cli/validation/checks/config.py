@@ -8,7 +8,7 @@ from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rules import RULES
 
 
-def check_settings(checker: Checker, fault: UnreadableError | None) -> None:
+def check_config(checker: Checker, fault: UnreadableError | None) -> None:
     config = checker.config
     unknown_rules = [rule for rule in (*config.severity, *config.ignore) if rule not in RULES]
     if not fault and not config.unknown_keys and not unknown_rules:
