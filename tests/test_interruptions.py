@@ -171,3 +171,15 @@ def test_a_journal_that_came_with_a_clone_is_not_obeyed(market):
     dtm("validate")
     assert "not written in this folder" in refused("add-tool", "Agent")
     assert not Path("planted").exists()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_init_can_be_run_again_after_a_crash(tmp_path):
+    dtm("init", "finished", "--name", "team")
+    for step in itertools.count():
+        root = tmp_path / f"try{step}"
+        if struck_at(step, ["init", "--name", "team"], root, signal.SIGKILL) == 0:
+            break
+        dtm("init", root, "--name", "team", code=None)
+        assert state_of(root) == state_of("finished")
+    assert step > 10

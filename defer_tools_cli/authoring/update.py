@@ -1,6 +1,5 @@
 """Moving copies and pins to their upstream's newest state."""
 
-import posixpath
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -9,14 +8,13 @@ from typing import Any
 from defer_tools_cli.authoring.bump import unmet_ranges
 from defer_tools_cli.authoring.compare import Standing, compare_copy, compare_pin
 from defer_tools_cli.authoring.edit import Edit
+from defer_tools_cli.authoring.replacing import replace_files
 from defer_tools_cli.authoring.upstream.fetch import GoneError
-from defer_tools_cli.change import Change, Plan, Step
+from defer_tools_cli.change import Change, Plan
 from defer_tools_cli.errors import DtmError
-from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
 from defer_tools_cli.marketplace.config import Origin
-from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.remote import remote_of
-from defer_tools_cli.marketplace.tree import below, holds, join
 from defer_tools_cli.progress import Progress, unreported
 from defer_tools_cli.toollist.mod import mod_name
 
@@ -115,41 +113,13 @@ def _move(edit: Edit, standing: Standing, force: bool) -> list[str]:
     entry.clear()
     entry.update(standing.entry)
     if plugin.folder is not None:
-        _replace_files(edit.change, plugin, standing)
+        replace_files(edit.change, plugin, standing.old_files, standing.new_files)
     if trial.version and trial.version == standing.version and standing.changed_files:
         remedy = f"`dtm bump {plugin.name}`" if plugin.folder is not None else "its author raises it"
         warnings.append(
             f"{plugin.name} is still at {trial.version}, so installed copies stay as they are until {remedy}."
         )
     return warnings
-
-
-def _replace_files(change: Change, plugin: Plugin, standing: Standing) -> None:
-    """File by file, so that ignored files such as .env stay, and the folder never goes missing."""
-    tree, folder = plugin.tree, change.real_path(plugin.local_folder())
-    if folder == ".":
-        raise DtmError(f"{plugin.name} is the marketplace's root, which dtm never replaces.")
-    new, changed = standing.new_files, standing.changed_files
-    staying = [*new, *list_contents(tree, folder).withheld]
-    staying_folders = {parent for name in staying for parent in _parents(name)}
-    links = [below(folder, path) for path, _ in tree.walk(folder) if path in tree.links]
-    # The outermost folder that is left empty goes as a whole, and nothing is written through a link.
-    gone = {link for link in links if link in staying_folders}
-    for name in changed.keys() - new.keys():
-        gone.add(next((parent for parent in _parents(name) if parent not in staying_folders), name))
-    gone = {name for name in gone if gone.isdisjoint(_parents(name))}
-    written = [
-        name for name in new if name in changed or any(holds(link, name) for link in links if link in gone)
-    ]
-    change.saved_folders.append(folder)
-    change.steps += [Step(join(folder, name), None) for name in sorted(gone - new.keys())]
-    # The manifest comes last, since it may name the new files.
-    change.steps += [Step(join(folder, name), new[name]) for name in sorted(written, key=MANIFEST.__eq__)]
-
-
-def _parents(name: str) -> list[str]:
-    parts = posixpath.dirname(name).split("/") if "/" in name else []
-    return ["/".join(parts[: depth + 1]) for depth in range(len(parts))]
 
 
 def _described(standing: Standing, check: bool) -> list[str]:

@@ -90,3 +90,20 @@ def first_error(root: "Node") -> "Node | None":
         (node for node in descendants(root) if node.is_error or node.is_missing) if root.has_error else ()
     )
     return next((node for node in errors if not is_in_type(node)), None)
+
+
+def parameter(function: "Node", position: int = 0) -> str:
+    listed = parts(function.child_by_field_name("parameters"))
+    if position < len(listed):
+        return text_of(listed[position].child_by_field_name("pattern"))
+    return text_of(function.child_by_field_name("parameter"))
+
+
+def calls_of(scope: "Node", name: str) -> list["Node"]:
+    calls = (node for node in descendants(scope) if node.type == "call_expression")
+    functions = ((call, call.child_by_field_name("function")) for call in calls)
+    return [
+        call
+        for call, function in functions
+        if function and function.type in ("identifier", "import") and text_of(function) == name
+    ]

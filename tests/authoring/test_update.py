@@ -148,3 +148,13 @@ def test_a_computed_list_is_reset_rather_than_carried_over_broken(market):
     write(".", {REGISTER: "const MORE = ['Agent']\n" + original.replace("'Workflow'", "...MORE")})
     assert "reset" in dtm("update", "defer-tools", "--force").err
     assert Path(REGISTER).read_text() == original
+
+
+def test_nothing_is_written_through_a_link_to_a_shared_folder(upstream):
+    dtm("add", upstream)
+    shutil.move("plugins/kettle/skills", "shared")
+    write(".", {"plugins/kettle/skills": Link("../../shared")})
+    shared = state_of("shared")
+    write(upstream, {"skills/brew/SKILL.md": skill("New.")})
+    dtm("update", "--force")
+    assert (state_of("shared"), state_of("plugins/kettle")) == (shared, state_of(upstream))

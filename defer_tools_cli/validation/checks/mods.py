@@ -12,21 +12,13 @@ from defer_tools_cli.marketplace.tree import holds
 from defer_tools_cli.marketplace.typescript import descendants, parts, text_of
 from defer_tools_cli.spelling import did_you_mean, near_miss
 from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.checks.engine_use import misuses_of_engine
 from defer_tools_cli.validation.shapes import shown
 
 if TYPE_CHECKING:
     from tree_sitter import Node as Syntax
 
 _FUNCTIONS = ("arrow_function", "function_expression", "function_declaration")
-_NAMES = ("identifier", "shorthand_property_identifier")
-# Types and casts vanish in compiling, as does `void $`.
-_PASSED_OVER = (
-    "type_query",
-    "unary_expression",
-    "as_expression",
-    "non_null_expression",
-    "instantiation_expression",
-)
 _NAMESPACES = frozenset(event.partition(".")[0] for event in names.MOD_EVENTS)
 _CLASSIC_EVENTS = frozenset(f"classic.{event}" for event in names.HOOK_EVENTS)
 
@@ -101,7 +93,7 @@ class _Module:
             elif name.partition("/")[0] != "claude-code":
                 fix = "A mod has no Node and no packages: use `$`, or import a file of the plugin."
                 self.report("mod-code", source, f"A mod cannot import {shown(name)}.", fix)
-        for call in _calls(self.root, "import"):
+        for call in typescript.calls_of(self.root, "import"):
             if not typescript.is_in_type(call):
                 self.report("mod-code", call, "A mod cannot use import().", "Import it at the top.")
         return [path for path in found if path]
@@ -128,16 +120,17 @@ class _Module:
 
     def _check_registrations(self, function: "Syntax", position: int, unmatched: set[str]) -> None:
         """Check the calls of `on`, the function's parameter at `position`, and of helpers that get it."""
-        on = _parameter(function, position)
-        if not on or not self._is_new(function, position):
+        on = typescript.parameter(function, position)
+        if not on or (function.id, position) in self.followed:
             return
+        self.followed.add((function.id, position))
         for call in (node for node in descendants(function) if node.type == "call_expression"):
             given = [text_of(each) for each in parts(call.child_by_field_name("arguments"))]
             name = text_of(call.child_by_field_name("function"))
             for module in (self, *self.imported) if on in given else ():
                 if helper := typescript.top_level_value(module.root, name):
                     module._check_registrations(helper, given.index(on), unmatched)
-        for call in _calls(function, on):
+        for call in typescript.calls_of(function, on):
             arguments = parts(call.child_by_field_name("arguments"))
             event = self._checked_event(arguments[0]) if arguments else None
             if event and len(arguments) == 2:
@@ -149,12 +142,9 @@ class _Module:
             if hook and hook.type == "identifier":
                 hook = typescript.top_level_value(self.root, text_of(hook))
             if hook and hook.type in _FUNCTIONS:
-                self._check_engine_use(hook)
-
-    def _is_new(self, function: "Syntax", position: int) -> bool:
-        is_new = (function.id, position) not in self.followed
-        self.followed.add((function.id, position))
-        return is_new
+                for use in misuses_of_engine(self.root, hook):
+                    fix = "Write each call in full, as $.session.usage(...)."
+                    self.report("mod-code", use, f"{text_of(use)[:60]} is used as a value.", fix)
 
     def _exported_as_register(self) -> str | None:
         for statement in parts(self.root):
@@ -183,72 +173,8 @@ class _Module:
             self.report("mod-event-unheard", argument, f"Nothing raises {name}.", did_you_mean(name, known))
         return event
 
-    def _check_engine_use(self, function: "Syntax", position: int = 0) -> None:
-        """Claude Code lists a mod's calls from its text, so `$` may only be called, or handed to a function."""
-        engine = _parameter(function, position)
-        body = function.child_by_field_name("body")
-        if not body or not self._is_new(function, position):
-            return
-        uses = [node for node in descendants(body) if node.type in _NAMES and text_of(node) == engine]
-        # Where the name is declared again, it takes more than the text to tell what it means.
-        if any(_is_declaration(use) for use in uses):
-            return
-        for use in uses:
-            steps = _member_chain(use)
-            whole = steps[-1]
-            call = whole.parent.parent if whole.parent and whole.parent.type == "arguments" else None
-            callee = call.child_by_field_name("function") if call else None
-            if whole is use and callee and callee.type == "identifier":
-                if helper := typescript.top_level_value(self.root, text_of(callee)):
-                    self._check_engine_use(helper, parts(use.parent).index(use))
-            elif not _is_proper_use(steps):
-                fix = f"Write each call in full, as {engine}.session.usage(...)."
-                self.report("mod-code", whole, f"{text_of(whole)[:60]} is used as a value.", fix)
-
 
 def _imports_only_types(statement: "Syntax") -> bool:
     names = [node for node in descendants(statement) if node.type in ("import_specifier", "export_specifier")]
     has_type = [any(text_of(child) == "type" for child in node.children[:2]) for node in (statement, *names)]
     return has_type[0] or (bool(names) and all(has_type[1:]))
-
-
-def _is_declaration(name: "Syntax") -> bool:
-    parent = name.parent
-    fields = ("name", "pattern", "parameter")
-    return parent is not None and any(parent.child_by_field_name(field) == name for field in fields)
-
-
-def _member_chain(name: "Syntax") -> list["Syntax"]:
-    """`$`, `$.a`, `$.a.b` and so on, as far as they are written with plain dots."""
-    steps = [name]
-    while (parent := steps[-1].parent) and parent.type == "member_expression":
-        if parent.child_by_field_name("optional_chain"):
-            break
-        steps.append(parent)
-    return steps
-
-
-def _is_proper_use(steps: list["Syntax"]) -> bool:
-    parent = steps[-1].parent
-    if not parent or parent.type in _PASSED_OVER:
-        return True
-    if len(steps) < 3:
-        return False
-    return text_of(steps[1]).endswith("plugin") or (len(steps) == 3 and parent.type == "call_expression")
-
-
-def _parameter(function: "Syntax", position: int = 0) -> str:
-    listed = parts(function.child_by_field_name("parameters"))
-    if position < len(listed):
-        return text_of(listed[position].child_by_field_name("pattern"))
-    return text_of(function.child_by_field_name("parameter"))
-
-
-def _calls(scope: "Syntax", name: str) -> list["Syntax"]:
-    calls = (node for node in descendants(scope) if node.type == "call_expression")
-    functions = ((call, call.child_by_field_name("function")) for call in calls)
-    return [
-        call
-        for call, function in functions
-        if function and function.type in ("identifier", "import") and text_of(function) == name
-    ]

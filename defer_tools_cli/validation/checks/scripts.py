@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-from itertools import pairwise
 
 from defer_tools_cli.files import BOM, MAX_TEXT_BYTES, encode
 from defer_tools_cli.host.names import words
@@ -12,19 +11,9 @@ from defer_tools_cli.marketplace.document import Node
 from defer_tools_cli.marketplace.tree import below, normalized
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Repair
-from defer_tools_cli.validation.shell import ROOT, Command, Word, literal_word
+from defer_tools_cli.validation.script_starts import SHELLS, Start, script_starts
+from defer_tools_cli.validation.shell import ROOT, Command, literal_word
 
-_SHELLS = words("sh bash zsh dash ksh source .")
-_READERS = words("node bun deno tsx ts-node ruby perl php pwsh powershell uv cat") | _SHELLS
-_PYTHON = re.compile(r"python[0-9.]*|py")
-_PREFIXES = words("exec env nohup time then else do { !")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_LAUNCHER = re.compile(r"timeout|npx|bunx|-y|--yes|[0-9][0-9.]*[smh]?")
-_SHELL_CODE = re.compile(r"-[a-zA-Z]*c")
-_OTHER_CODE = re.compile(r"-[a-zA-Z]*c|-[emp]|--(?:eval|print|cwd|directory|project)(?:=.*)?|-Command")
-_TAKES_A_VALUE = words("--with --python --env-file --import --require -o -r -X -W")
-# After any other program, a file may have been made or tested for.
-_MAKES_NO_FILE = words("echo printf cd export set true : sleep cat jq")
 _INSTALLED_LATER = words("node_modules .venv venv")
 _CRLF_BLOCK = re.compile(rb"(?m)(?:^|;)[ \t]*(?:then|do|fi|done|esac)\r$")
 
@@ -40,64 +29,15 @@ def check_commands(
 ) -> None:
     if plugin.folder is None:
         return
-    must_exist = True
-    for command in commands:
-        arguments = _without_prefixes(command.words)
-        if not arguments:
-            continue
-        program = posixpath.basename(arguments[0].text)
-        if program == "chmod":
-            return
-        script, reader = _script_of(program, arguments)
-        if script and not script.is_dynamic:
-            # Reading a file that is absent, and going on, is a common way to make it optional.
-            is_optional = command.then == "||" and reader in ("cat", ".", "source")
-            if_missing = "script-skipped" if command.then == "||" else "script-missing"
-            is_relative_script = in_project and must_exist and command.then != "||" and reader != "cat"
-            path = _find(
-                checker,
-                plugin,
-                node,
-                script,
-                is_relative_script,
-                if_missing if must_exist and not is_optional else None,
-            )
-            if path:
-                _check_runnable(checker, path, reader)
-        is_harmless = program in _MAKES_NO_FILE or (script is not None and script.text.startswith(ROOT))
-        must_exist = must_exist and is_harmless and not command.writes and command.then != "||"
-        in_project = in_project and program not in ("cd", "pushd")
+    for start in script_starts(commands, in_project):
+        if path := _find(checker, plugin, node, start):
+            _check_runnable(checker, path, start.reader)
 
 
-def _without_prefixes(arguments: list[Word]) -> list[Word]:
-    for index, word in enumerate(arguments):
-        if (
-            word.text not in _PREFIXES
-            and not _ASSIGNMENT.match(word.text)
-            and not _LAUNCHER.fullmatch(word.text)
-        ):
-            return arguments[index:]
-    return []
-
-
-def _script_of(program: str, arguments: list[Word]) -> tuple[Word | None, str]:
-    """The word that names a script, and the program that reads it, if it is not run directly."""
-    is_own = "CLAUDE_PLUGIN_ROOT" in arguments[0].text
-    if is_own or not (program in _READERS or _PYTHON.fullmatch(program)):
-        return (arguments[0] if is_own or "/" in arguments[0].text else None), ""
-    for before, word in pairwise(arguments):
-        if (_SHELL_CODE if program in _SHELLS else _OTHER_CODE).fullmatch(word.text):
-            break
-        if not word.text.startswith("-") and word.text != "run" and before.text not in _TAKES_A_VALUE:
-            return word, program
-    return None, program
-
-
-def _find(
-    checker: Checker, plugin: Plugin, node: Node, script: Word, in_project: bool, if_missing: str | None
-) -> str | None:
-    """The script's path in the tree, if the command reaches it. `if_missing` is the rule for its absence."""
-    tree = plugin.tree
+def _find(checker: Checker, plugin: Plugin, node: Node, start: Start) -> str | None:
+    """The script's path in the tree, if the command reaches it."""
+    tree, script = plugin.tree, start.script
+    if_missing = "script-skipped" if start.has_fallback else "script-missing"
     if script.has_unexpanded_root:
         message = f"{script.text} is taken as it stands: nothing fills in the plugin root."
         checker.at_value("script-path", node, message)
@@ -110,19 +50,20 @@ def _find(
         return None
     if not script.text.startswith(f"{ROOT}/"):
         relative = normalized(script.text)
-        if in_project and relative and tree.kind(plugin.path(relative)) == "file":
+        is_meant_to_run = start.must_exist and not start.has_fallback and start.reader != "cat"
+        if start.in_project and is_meant_to_run and relative and tree.kind(plugin.path(relative)) == "file":
             message = f"{script.text} is looked for in the user's project, not in the plugin."
             checker.at_value("script-path", node, message)
         return None
     name = posixpath.normpath(script.text.removeprefix(ROOT).lstrip("/"))
     path = plugin.path(name)
     if name.partition("/")[0] == "..":
-        if if_missing:
+        if start.must_exist:
             checker.at_value(if_missing, node, f"{name} is outside the plugin, so it is not installed.")
     elif tree.kind(path) == "file":
         checker.needed.add(path)
         return path
-    elif if_missing and name != "." and not _may_resolve(plugin, name):
+    elif start.must_exist and name != "." and not _may_resolve(plugin, name):
         other = tree.in_other_case(path)
         fix = f"Mind the letter case: the file is {below(plugin.folder or '', other)}." if other else ""
         checker.at_value(if_missing, node, f"The plugin has no file {name}.", fix if other != path else "")
@@ -138,7 +79,7 @@ def _may_resolve(plugin: Plugin, name: str) -> bool:
 
 
 def _check_runnable(checker: Checker, path: str, reader: str) -> None:
-    if reader and reader not in _SHELLS:
+    if reader and reader not in SHELLS:
         return
     try:
         with open(checker.tree.absolute(path), "rb", buffering=0) as file:

@@ -1,0 +1,71 @@
+"""Claude Code lists a mod's calls from its text, so `$` may only be called, or handed to a function."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from defer_tools_cli.marketplace import typescript
+from defer_tools_cli.marketplace.typescript import descendants, parts, text_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node as Syntax
+
+_NAMES = ("identifier", "shorthand_property_identifier")
+# Types and casts vanish in compiling, as does `void $`.
+_PASSED_OVER = (
+    "type_query",
+    "unary_expression",
+    "as_expression",
+    "non_null_expression",
+    "instantiation_expression",
+)
+
+
+def misuses_of_engine(module: "Syntax", hook: "Syntax") -> Iterator["Syntax"]:
+    """In `hook`, and in the functions of `module` that it hands `$` to."""
+    # Each function, with the position of the parameter that holds `$`. The list grows as it is read.
+    holders = [(hook, 0)]
+    for function, position in holders:
+        for use in _uses_of_parameter(function, position):
+            steps = _member_chain(use)
+            call = use.parent.parent if use.parent and use.parent.type == "arguments" else None
+            callee = call.child_by_field_name("function") if call else None
+            if callee and callee.type == "identifier":
+                helper = typescript.top_level_value(module, text_of(callee))
+                if helper and (holder := (helper, parts(use.parent).index(use))) not in holders:
+                    holders.append(holder)
+            elif not _is_proper_use(steps):
+                yield steps[-1]
+
+
+def _uses_of_parameter(function: "Syntax", position: int) -> list["Syntax"]:
+    name, body = typescript.parameter(function, position), function.child_by_field_name("body")
+    uses = (
+        [node for node in descendants(body) if node.type in _NAMES and text_of(node) == name] if body else []
+    )
+    # Where the name is declared again, it takes more than the text to tell what it means.
+    return [] if any(map(_is_declaration, uses)) else uses
+
+
+def _is_declaration(name: "Syntax") -> bool:
+    parent = name.parent
+    fields = ("name", "pattern", "parameter")
+    return parent is not None and any(parent.child_by_field_name(field) == name for field in fields)
+
+
+def _member_chain(name: "Syntax") -> list["Syntax"]:
+    """`$`, `$.a`, `$.a.b` and so on, as far as they are written with plain dots."""
+    steps = [name]
+    while (parent := steps[-1].parent) and parent.type == "member_expression":
+        if parent.child_by_field_name("optional_chain"):
+            break
+        steps.append(parent)
+    return steps
+
+
+def _is_proper_use(steps: list["Syntax"]) -> bool:
+    parent = steps[-1].parent
+    if not parent or parent.type in _PASSED_OVER:
+        return True
+    if len(steps) < 3:
+        return False
+    return text_of(steps[1]).endswith("plugin") or (len(steps) == 3 and parent.type == "call_expression")

@@ -1,0 +1,75 @@
+"""Which scripts a list of commands starts, as far as its text can tell."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from defer_tools_cli.host.names import words
+from defer_tools_cli.validation.shell import ROOT, Command, Word
+
+SHELLS = words("sh bash zsh dash ksh source .")
+_READERS = words("node bun deno tsx ts-node ruby perl php pwsh powershell uv cat") | SHELLS
+_PYTHON = re.compile(r"python[0-9.]*|py")
+_PREFIXES = words("exec env nohup time then else do { !")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_LAUNCHER = re.compile(r"timeout|npx|bunx|-y|--yes|[0-9][0-9.]*[smh]?")
+_SHELL_CODE = re.compile(r"-[a-zA-Z]*c")
+_OTHER_CODE = re.compile(r"-[a-zA-Z]*c|-[emp]|--(?:eval|print|cwd|directory|project)(?:=.*)?|-Command")
+_TAKES_A_VALUE = words("--with --python --env-file --import --require -o -r -X -W")
+# After any other program, a file may have been made or tested for.
+_MAKES_NO_FILE = words("echo printf cd export set true : sleep cat jq")
+
+
+class Start(NamedTuple):
+    """`reader` is empty for a script that is run directly."""
+
+    script: Word
+    reader: str
+    in_project: bool
+    must_exist: bool
+    has_fallback: bool
+
+
+def script_starts(commands: list[Command], in_project: bool) -> Iterator[Start]:
+    is_certain = True
+    for command in commands:
+        arguments = _without_prefixes(command.words)
+        if not arguments:
+            continue
+        program, has_fallback = posixpath.basename(arguments[0].text), command.then == "||"
+        if program == "chmod":
+            return
+        script, reader = _script_of(program, arguments)
+        if script and not script.is_dynamic:
+            # Reading a file and going on without it is a common way to make it optional.
+            is_optional = has_fallback and reader in ("cat", ".", "source")
+            yield Start(script, reader, in_project, is_certain and not is_optional, has_fallback)
+        is_harmless = program in _MAKES_NO_FILE or (script is not None and script.text.startswith(ROOT))
+        is_certain = is_certain and is_harmless and not command.writes and not has_fallback
+        in_project = in_project and program not in ("cd", "pushd")
+
+
+def _without_prefixes(arguments: list[Word]) -> list[Word]:
+    for index, word in enumerate(arguments):
+        if (
+            word.text not in _PREFIXES
+            and not _ASSIGNMENT.match(word.text)
+            and not _LAUNCHER.fullmatch(word.text)
+        ):
+            return arguments[index:]
+    return []
+
+
+def _script_of(program: str, arguments: list[Word]) -> tuple[Word | None, str]:
+    """The word that names a script, and the program that reads it, if it is not run directly."""
+    is_own = "CLAUDE_PLUGIN_ROOT" in arguments[0].text
+    if is_own or not (program in _READERS or _PYTHON.fullmatch(program)):
+        return (arguments[0] if is_own or "/" in arguments[0].text else None), ""
+    for before, word in pairwise(arguments):
+        if (_SHELL_CODE if program in SHELLS else _OTHER_CODE).fullmatch(word.text):
+            break
+        if not word.text.startswith("-") and word.text != "run" and before.text not in _TAKES_A_VALUE:
+            return word, program
+    return None, program
