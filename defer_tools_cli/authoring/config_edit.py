@@ -23,7 +23,7 @@ class ConfigEdit:
         import tomlkit
 
         values = {"name": name, **asdict(origin)}
-        table = self._origin(name)
+        table = self._origins.get(name)
         if table is None:
             origins = self._document.setdefault("origin", tomlkit.aot())
             table = tomlkit.table() if isinstance(origins, tomlkit.items.AoT) else tomlkit.inline_table()
@@ -32,6 +32,7 @@ class ConfigEdit:
                 before = origins[-1].as_string() if origins else self._text
                 table.trivia.indent = "" if before.replace("\r", "").endswith("\n\n") else "\n"
             origins.append(table)
+            self._origins[name] = table
         for key, value in values.items():
             if value and table.get(key) != value:
                 table[key] = value
@@ -40,15 +41,16 @@ class ConfigEdit:
         self._is_edited = True
 
     def drop_origin(self, name: str) -> None:
-        if (table := self._origin(name)) is not None:
+        if (table := self._origins.pop(name, None)) is not None:
             origins = self._document["origin"]
             del origins[list(origins).index(table)]
             self._is_edited = True
 
     def rename_origin(self, old: str, new: str) -> None:
-        if (table := self._origin(old)) is not None:
+        if (table := self._origins.pop(old, None)) is not None:
             self.drop_origin(new)
             table["name"] = new
+            self._origins[new] = table
             self._is_edited = True
 
     def move_ignored_paths(self, old: str, new: str) -> None:
@@ -65,8 +67,9 @@ class ConfigEdit:
                 text = text.replace("\r\n", "\n").replace("\n", newline_of(self._text))
             change.write(CONFIG, BOM * self._text.startswith(BOM) + text)
 
-    def _origin(self, name: str) -> Any:
-        return next((table for table in self._document.get("origin", []) if table["name"] == name), None)
+    @cached_property
+    def _origins(self) -> dict[str, Any]:
+        return {table["name"]: table for table in self._document.get("origin", [])}
 
     @cached_property
     def _text(self) -> str:

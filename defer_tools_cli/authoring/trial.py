@@ -11,7 +11,6 @@ from defer_tools_cli.files import encode
 from defer_tools_cli.host.reserved import is_vendor_plugin
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import CATALOG, Marketplace
-from defer_tools_cli.marketplace.config import CONFIG
 from defer_tools_cli.marketplace.inventory import what_runs
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks.dependencies import check_dependencies
@@ -46,12 +45,12 @@ def try_out(marketplace: Marketplace, name: str, files: Files, entry: dict[str, 
         root = locate.real(scratch)
         save_files(files, root / "plugins" / name)
         Blob(encode(jsonedit.dump(catalog))).save(root / CATALOG)
-        if (marketplace.root / CONFIG).is_file():
-            Blob((marketplace.root / CONFIG).read_bytes()).save(root / CONFIG)
+        trying = Marketplace(root)
+        trying.config = marketplace.config
         # Only the real marketplace can tell about dependencies and reserved names.
         ignored = ["dependency-missing", "config-unknown", *["plugin-name"] * is_vendor_plugin(name)]
-        report = validate(Target(root / "plugins" / name, root, one_plugin=True), ignored)
-        plugin = Marketplace(root).plugins[0]
+        report = validate(Target(root / "plugins" / name, root, one_plugin=True), ignored, marketplace=trying)
+        plugin = trying.plugins[0]
         against_real = Checker(plugin.tree, marketplace.config)
         check_dependencies(against_real, plugin, marketplace)
         warnings = [f"A dependency of {name} is not met. {each.message}" for each in against_real.findings]

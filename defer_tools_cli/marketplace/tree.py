@@ -40,6 +40,7 @@ class Tree:
         self.root = root
         self.links: set[str] = set()
         self.unreadable: dict[str, str] = {}
+        self._by_lower_case: dict[str, dict[str, str]] = {}
         self._listings: dict[str, dict[str, Kind]] = {}
 
     def absolute(self, path: str) -> str:
@@ -93,7 +94,9 @@ class Tree:
         """The existing path that differs from `path` in letter case alone."""
         found = ""
         for part in path.lower().split("/"):
-            name = next((name for name in self.entries(found) if name.lower() == part), None)
+            if found not in self._by_lower_case:
+                self._by_lower_case[found] = {name.lower(): name for name in self.entries(found)}
+            name = self._by_lower_case[found].get(part)
             if name is None:
                 return None
             found = join(found, name)

@@ -40,7 +40,7 @@ def validate(
     marketplace = marketplace or (Marketplace(target.marketplace) if target.marketplace else None)
     tree = marketplace.tree if marketplace else Tree(str(target.folder))
     try:
-        config, config_fault = read_config(target.root), None
+        config, config_fault = marketplace.config if marketplace else read_config(target.root), None
     except UnreadableError as error:
         config, config_fault = Config(), error
     checker = Checker(tree, config, ignore)

@@ -31,6 +31,12 @@ def _time_all(root: Path) -> dict[str, Timing]:
     commands = {command: command.replace("..", str(root.parent)).split() for command in _COMMANDS}
     timings = {command: timed(["dtm", *arguments, "-m", root]) for command, arguments in commands.items()}
     timed(["claude", "plugin", "marketplace", "remove", "generated"])
+    # The hardest case: every plugin is a copy, and all of them move.
+    copies = [path.name for path in (root / "plugins").glob("plugin-*")]
+    origin = f'kind = "folder"\nlocation = "{root.parent}/extra/plugins/plugin-0"\n'
+    (root / "dtm.toml").write_text("".join(f'[[origin]]\nname = "{name}"\n{origin}' for name in copies))
+    timings["update of every plugin"] = timed(["dtm", "update", "--force", "-m", root])
+    timings["bump of every plugin"] = timed(["dtm", "bump", "--changed", "-m", root])
     start = time.perf_counter()
     with subprocess.Popen(
         ["dtm", "serve-marketplace", "--port", "0", "-m", root], stdout=subprocess.PIPE

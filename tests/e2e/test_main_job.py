@@ -9,6 +9,9 @@ from urllib.request import urlopen
 
 import pytest
 
+from defer_tools_cli.change import save_files
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.tree import Tree
 from tests.conftest import OUTER_ENVIRONMENT
 from tests.support.claude import claude_plugin, installed
 from tests.support.commands import DTM, commit_all, dtm, git, run, serving
@@ -112,17 +115,9 @@ def test_a_denied_tool_stays_removed_and_a_kept_one_is_loaded(mod, converse, hom
 @pytest.fixture
 def checkout(tmp_path):
     """This project as a git repository elsewhere."""
-    for name in git(
-        "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=REPOSITORY, env=TRUSTING
-    ).split("\0"):
-        if (REPOSITORY / name).is_file():
-            (tmp_path / "checkout" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(REPOSITORY / name, tmp_path / "checkout" / name, follow_symlinks=False)
+    save_files(list_contents(Tree(str(REPOSITORY)), "").read(), tmp_path / "checkout")
     commit_all(tmp_path / "checkout")
     return tmp_path / "checkout"
-
-
-TRUSTING = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"}
 
 
 def test_the_mod_installs_from_this_repository_without_dtm(checkout, converse):
