@@ -17,7 +17,7 @@ class Timing(NamedTuple):
     megabytes: float
 
     def __str__(self) -> str:
-        return f"{self.seconds * 1000:,.0f} ms, {self.megabytes:.0f} MB"
+        return f"{self.seconds * 1000:,.0f} ms" + (f", {self.megabytes:.0f} MB" if self.megabytes else "")
 
 
 def timed(command: Command, may_fail: bool = False) -> Timing:
