@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli.addresses import is_archive_url, without_credentials
+from defer_tools_cli.addresses import is_archive_url, is_url, without_credentials
 from defer_tools_cli.authoring.copies import fingerprint, fitted, localized
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for
@@ -59,7 +59,9 @@ def plan_add(
     edit = Edit(marketplace)
     source: Any
     if link:
-        source, where = remote_source(offer.place), f", pinned to {offer.place.commit[:12]}"
+        source, where = remote_source(offer.place, force), f", pinned to {offer.place.commit[:12]}"
+        if source["source"] == "archive" and not is_archive_url(source["url"]):
+            warnings.append("Claude Code fetches no archive from this address.")
         if name != offer.name:
             warnings.append(f"Its components keep the prefix {offer.name}, from its own plugin.json.")
     elif own:
@@ -136,9 +138,9 @@ def _place_copy(
     return folder
 
 
-def remote_source(place: Origin) -> dict[str, str]:
+def remote_source(place: Origin, force: bool = False) -> dict[str, str]:
     url = without_credentials(place.location)
-    if place.kind == "zip" and is_archive_url(url) and not place.path:
+    if place.kind == "zip" and not place.path and (is_archive_url(url) or (force and is_url(url))):
         return {"source": "archive", "url": url, "sha256": place.commit}
     if place.kind != "git":
         raise DtmError(

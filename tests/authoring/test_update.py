@@ -1,3 +1,4 @@
+import hashlib
 import shutil
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from tests.support.files import (
     state_of,
     write,
 )
+from tests.support.web import web_server, zip_of
 
 
 @pytest.fixture
@@ -158,3 +160,14 @@ def test_nothing_is_written_through_a_link_to_a_shared_folder(upstream):
     write(upstream, {"skills/brew/SKILL.md": skill("New.")})
     dtm("update", "--force")
     assert (state_of("shared"), state_of("plugins/kettle")) == (shared, state_of(upstream))
+
+
+def test_a_linked_archive_is_pinned_to_its_digest_and_moves(upstream):
+    routes = {"/a.zip": zip_of(write("../zipped", plugin()))}
+    with web_server(routes) as url:
+        assert "fetches no archive" in dtm("add", f"{url}/a.zip", "--link", "--force").err
+        dtm("update", "--check")
+        routes["/a.zip"] = zip_of(write("../zipped", plugin(version="1.1.0")))
+        dtm("update", "--check", code=1)
+        dtm("update")
+    assert entry_of("kettle")["source"]["sha256"] == hashlib.sha256(routes["/a.zip"]).hexdigest()
