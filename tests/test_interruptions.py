@@ -19,6 +19,9 @@ from tests.support.commands import DTM, dtm, refused
 from tests.support.files import CATALOG, MANIFEST, edit_json, hooks, manifest, plugin, state_of, write
 from tests.support.limits import as_ordinary_user, with_room_for
 
+# The only other thread is the idle stub API.
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
 EDITS = [
     "add-tool Agent",
     "scaffold fresh --with skill,mod",
@@ -70,7 +73,6 @@ def struck_at(step, arguments, root, blow):
         os._exit(99)
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
 @pytest.mark.parametrize("command", EDITS)
 def test_a_blow_at_every_write_leaves_all_or_nothing(busy, command, blow):
@@ -173,7 +175,6 @@ def test_a_journal_that_came_with_a_clone_is_not_obeyed(market):
     assert not Path("planted").exists()
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_init_can_be_run_again_after_a_crash(tmp_path):
     dtm("init", "finished", "--name", "team")
     for step in itertools.count():

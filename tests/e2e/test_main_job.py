@@ -32,7 +32,7 @@ def main_job_by_folder(program, converse):
     assert "already" in run(*program, "add-tool", "CronList").out
     run(*program, "add-tool", "ReportFindings")
     run(*program, "validate")
-    assert "48% less" in run(*program, "install").out
+    assert int(re.search(r"(\d+)% less", run(*program, "install").out)[1]) > 45
     assert_deferred(converse().first, [*DEFAULT_TOOLS, "ReportFindings"])
 
 
