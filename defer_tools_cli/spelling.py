@@ -1,6 +1,6 @@
-"""Suggestions for misspelt names."""
+"""Names in messages: suggestions for misspelt ones, and short lists."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def near_miss(word: str, known: Iterable[str], likeness: float = 0.8) -> str | None:
@@ -15,6 +15,11 @@ def near_miss(word: str, known: Iterable[str], likeness: float = 0.8) -> str | N
 def did_you_mean(word: str, known: Iterable[str], otherwise: str = "", likeness: float = 0.7) -> str:
     meant = near_miss(word, known, likeness)
     return f"Did you mean {meant}?" if meant else otherwise
+
+
+def first_few(names: Sequence[str], most: int = 1) -> str:
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def _skeleton(name: str) -> str:

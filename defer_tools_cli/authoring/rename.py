@@ -14,6 +14,7 @@ from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.dependencies import dependants
 from defer_tools_cli.marketplace.document import Document
 from defer_tools_cli.marketplace.tree import join
+from defer_tools_cli.spelling import first_few
 
 
 def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
@@ -50,7 +51,7 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
     if plugin.manifest and (not is_shared or plugin.manifest.root.text("name") == old):
         edit.file(plugin.manifest)["name"] = new
     if mentions := _files_that_mention(plugin, old):
-        shown = ", ".join(mentions[:10]) + f" and {len(mentions) - 10} more" * (len(mentions) > 10)
+        shown = first_few(mentions, 10)
         warnings.append(
             f"Its components are now {new}:NAME, but these of its files still have the old prefix: {shown}"
         )

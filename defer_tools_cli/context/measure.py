@@ -26,12 +26,26 @@ class Tool:
 
 
 @dataclass(frozen=True)
-class Saving:
-    """The first request without the mod, and with it."""
+class Comparison:
+    """The first request without something, and with it."""
 
     claude_code: str
     before: Request
     after: Request
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "claude_code": self.claude_code,
+            "model": self.after.model,
+            "before": self.before.totals(),
+            "after": self.after.totals(),
+        }
+
+
+@dataclass(frozen=True)
+class Saving(Comparison):
+    """Without the mod, and with it."""
+
     tools: list[Tool]
 
     @property
@@ -45,11 +59,7 @@ class Saving:
         return f"Loaded schemas: {before:,} -> {after:,} bytes, {change} (an estimated {tokens:,} tokens)."
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "claude_code": self.claude_code,
-            "model": self.after.model,
-            "before": self.before.totals(),
-            "after": self.after.totals(),
+        return super().as_json() | {
             "saved_bytes": self.saved,
             "estimated_tokens_saved": self.saved // BYTES_PER_TOKEN,
             "tools": [vars(tool) for tool in self.tools],

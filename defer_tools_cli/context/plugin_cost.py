@@ -8,6 +8,7 @@ from typing import Any
 
 from defer_tools_cli import jsonedit
 from defer_tools_cli.change import Blob, Files
+from defer_tools_cli.context.measure import Comparison
 from defer_tools_cli.errors import DtmError
 from defer_tools_cli.files import encode
 from defer_tools_cli.host.probe import Probe, Request
@@ -34,12 +35,9 @@ class Cost:
 
 
 @dataclass(frozen=True)
-class Costs:
+class Costs(Comparison):
     """`after` has all the plugins at once, so the total can differ from their sum."""
 
-    claude_code: str
-    before: Request
-    after: Request
     plugins: list[Cost]
     over_budget: list[str]
 
@@ -48,11 +46,7 @@ class Costs:
         return self.after.size - self.before.size
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "claude_code": self.claude_code,
-            "model": self.after.model,
-            "before": self.before.totals(),
-            "after": self.after.totals(),
+        return super().as_json() | {
             "tools": [],
             "plugins": [vars(cost) for cost in self.plugins],
             "total_bytes": self.total,

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -96,6 +97,10 @@ class Claude:
             said = result.get("message") if isinstance(result, dict) else None
             raise DtmError(f"{command} failed: {said or outcome.last_words}")
         return result
+
+
+def as_typed(command: list[str]) -> str:
+    return shlex.join(["claude", "plugin", *command])
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

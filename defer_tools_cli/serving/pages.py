@@ -1,13 +1,13 @@
 """The catalog page, and each plugin's."""
 
 import re
-import shlex
 from functools import cache
 from importlib import resources
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from defer_tools_cli import jsonedit
+from defer_tools_cli.host.claude import as_typed
 from defer_tools_cli.marketplace.inventory import KINDS
 from defer_tools_cli.serving.access import Access
 from defer_tools_cli.serving.live import State
@@ -82,7 +82,7 @@ def _render(
             state=state,
             marketplace=state.snapshot,
             needs_token=bool(access.token),
-            commands="\n".join(shlex.join(["claude", "plugin", *command]) for command in commands),
+            commands="\n".join(map(as_typed, commands)),
             settings=jsonedit.dump(settings).rstrip(),
             **values,
         )

@@ -1,10 +1,9 @@
 """Pointing Claude Code at the marketplace's folder, and installing from it."""
 
-import shlex
 from collections.abc import Sequence
 
 from defer_tools_cli.errors import DtmError
-from defer_tools_cli.host.claude import Claude
+from defer_tools_cli.host.claude import Claude, as_typed
 from defer_tools_cli.marketplace.catalog import CATALOG, Marketplace
 from defer_tools_cli.setup import blockers, loading, registration
 from defer_tools_cli.setup.checks import Check
@@ -22,10 +21,6 @@ def install_commands(marketplace: Marketplace, names: Sequence[str], scope: str)
         raise DtmError(f"{option} is not a name that Claude Code can install.", "Run `dtm validate`.")
     calls = [["marketplace", "add", str(marketplace.root)], *(["install", each] for each in ids)]
     return [[*call, "--scope", scope] for call in calls]
-
-
-def as_typed(command: list[str]) -> str:
-    return shlex.join(["claude", "plugin", *command])
 
 
 def install(

@@ -32,8 +32,13 @@ def main_job_by_folder(program, converse):
     assert "already" in run(*program, "add-tool", "CronList").out
     run(*program, "add-tool", "ReportFindings")
     run(*program, "validate")
-    assert int(re.search(r"(\d+)% less", run(*program, "install").out)[1]) > 45
-    assert_deferred(converse().first, [*DEFAULT_TOOLS, "ReportFindings"])
+    before = converse().first
+    said = run(*program, "install").out
+    after = converse().first
+    saving = 1 - after.tool_bytes / before.tool_bytes
+    assert saving > 0.46
+    assert f"{before.tool_bytes:,} -> {after.tool_bytes:,} bytes, {saving:.0%} less" in said
+    assert_deferred(after, [*DEFAULT_TOOLS, "ReportFindings"])
 
 
 def test_by_folder(converse):

@@ -12,7 +12,8 @@ from defer_tools_cli.cli.options import (
     complete_plugins,
 )
 from defer_tools_cli.cli.output import say
-from defer_tools_cli.setup.install import as_typed, install, install_commands
+from defer_tools_cli.host.claude import as_typed
+from defer_tools_cli.setup.install import install, install_commands
 
 
 def run(

@@ -7,6 +7,7 @@ from defer_tools_cli.cli.options import (
     PluginName,
 )
 from defer_tools_cli.cli.output import Styled, say
+from defer_tools_cli.host.claude import as_typed
 from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.inventory import KINDS, inventory
 from defer_tools_cli.marketplace.remote import remote_of
@@ -24,7 +25,7 @@ def run(name: PluginName, marketplace: MarketplaceOption = None, as_json: Json =
     origin = opened.config.origins.get(name)
     runs = [str(part) for part in parts if part.runs]
     needs = [f"{each.name} {each.stated_range}".strip() for each in dependencies_of(plugin)]
-    install = shlex.join(["claude", "plugin", "install", f"{name}@{opened.name}"])
+    install = as_typed(["install", f"{name}@{opened.name}"])
     if as_json:
         details = {"components": [vars(part) for part in parts], "runs": runs, "dependencies": needs}
         about = {"origin": origin and vars(origin), "install": install, "marketplace": str(opened.root)}

@@ -13,6 +13,7 @@ from defer_tools_cli.marketplace.components import (
 )
 from defer_tools_cli.marketplace.frontmatter import Markdown
 from defer_tools_cli.marketplace.tree import below, join
+from defer_tools_cli.spelling import first_few
 from defer_tools_cli.validation.checker import Checker
 
 _NOTES = ("readme", "license", "changelog", "contributing", "claude", "agents", "index")
@@ -142,7 +143,6 @@ def _check_overridden(checker: Checker, plugin: Plugin, loaded: set[str]) -> Non
                 below(plugin.path(""), path) for path in paths if path.endswith(".md") and path not in loaded
             ]
             if lost:
-                more = f" and {len(lost) - 1} more" if lost[1:] else ""
                 checker.at_value(
-                    "default-overridden", nodes[0], f"Declaring {key} switches off {lost[0]}{more}."
+                    "default-overridden", nodes[0], f"Declaring {key} switches off {first_few(lost)}."
                 )

@@ -2,6 +2,7 @@
 
 from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.marketplace.history import changed_since
+from defer_tools_cli.spelling import first_few
 from defer_tools_cli.validation.checker import Checker
 
 
@@ -11,6 +12,5 @@ def check_releases(checker: Checker, plugins: list[Plugin], ref: str) -> None:
         if files := changed.get(plugin.name):
             checker.plugin = plugin.name
             version = next(node["version"] for node in plugin.declarations if node.text("version"))
-            more = f" and {len(files) - 1} more" if files[1:] else ""
-            message = f"{files[0]}{more} changed since {ref}, but the version is still {plugin.version}."
+            message = f"{first_few(files)} changed since {ref}, but the version is still {plugin.version}."
             checker.at_value("version-not-bumped", version, message, f"Run `dtm bump {plugin.name}`.")
