@@ -27,11 +27,13 @@ def diagnose(marketplace: Marketplace, run_code: bool = False) -> list[Check]:
             checks.append(
                 Check("plugin", "failure", error.cause, error.next_step or "Run that command yourself.")
             )
-    checks += loading.check_files(marketplace, plugins)
-    copy = registration.check_copy(marketplace, mod) if mod else None
-    # That the mod is not enabled needs no second line beside the failure that causes it.
-    if copy and (copy.status != "warning" or all_pass(checks)):
-        checks.append(copy)
+    enabled = registration.enabled_names(marketplace)
+    checks += loading.check_files(marketplace, enabled.union(plugins))
+    if mod:
+        copy = registration.check_copy(marketplace, mod)
+        # That the mod is not enabled needs no second line beside the failure that causes it.
+        if copy.status == "failure" or mod in enabled or all_pass(checks):
+            checks.append(copy)
     checks += blockers.check_settings()
     if mod and claude:
         checks.append(loading.check_effect(marketplace, run_code))

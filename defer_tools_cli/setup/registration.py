@@ -72,10 +72,16 @@ def check_copy(marketplace: Marketplace, mod: str) -> Check:
 def why_not_in_use(marketplace: Marketplace, mod: str) -> Check | None:
     """What keeps an edit of this copy's lists from reaching the next conversation."""
     copy = check_copy(marketplace, mod)
-    if copy.status == "failure" or f"{mod}@{marketplace.name}" not in _enabled(marketplace):
+    if copy.status == "failure" or mod not in enabled_names(marketplace):
         return copy
     registration = check_registration(marketplace)
     return None if registration.status == "ok" else registration
+
+
+def enabled_names(marketplace: Marketplace) -> set[str]:
+    """This marketplace's enabled plugins. Just after a rename, `claude plugin list` lacks one."""
+    pairs = (each.rpartition("@") for each in _enabled(marketplace))
+    return {name for name, _, source in pairs if source == marketplace.name}
 
 
 def marketplace_in_use() -> Path | None:

@@ -104,3 +104,13 @@ def test_a_user_with_only_the_teams_copy_gets_that_one_examined(market, tmp_path
         claude_plugin("marketplace", "add", server.url)
         claude_plugin("install", "defer-tools@team")
     assert "48% less" in dtm("doctor", cwd=tmp_path).out
+
+
+def test_a_renamed_plugins_errors_and_a_shadowed_copy_still_show(market):
+    dtm("scaffold", "tea")
+    dtm("install", "defer-tools", "tea")
+    dtm("install", cwd="..", code=1)
+    dtm("rename", "tea", "urn")
+    write("plugins/urn", {".lsp.json": "{"})
+    assert "plugins/urn/.lsp.json" in failures()
+    assert "shadows defer-tools@dtm-local" in dtm("doctor", code=1).out
