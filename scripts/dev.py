@@ -19,7 +19,8 @@ def python_in(folder: str, requirement: str) -> str:
     stamp, wanted = ROOT / folder / "installed-from", bytes(ROOT) + (ROOT / "pyproject.toml").read_bytes()
     if not stamp.exists() or stamp.read_bytes() != wanted:
         print(f"Setting up {folder} ...", file=sys.stderr)
-        venv.create(ROOT / folder, with_pip=True)
+        # Links, as `python -m venv` makes them: copying over an environment of that kind fails.
+        venv.create(ROOT / folder, with_pip=True, symlinks=os.name != "nt")
         install = [
             "-m",
             "pip",
