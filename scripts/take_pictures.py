@@ -1,6 +1,5 @@
 """Make the pictures in docs/ from real output: python -m scripts.take_pictures"""
 
-import json
 import os
 import pty
 import shutil
@@ -12,6 +11,7 @@ from playwright.sync_api import sync_playwright
 from rich.ansi import AnsiDecoder
 from rich.console import Console
 
+from scripts.announcement import read_announcement
 from scripts.generate_docs import DOCS
 from scripts.scratch import scratch_machine
 
@@ -59,9 +59,8 @@ def main() -> None:
             )
         with subprocess.Popen(["dtm", "serve-marketplace", "--json"], stdout=subprocess.PIPE) as server:
             try:
-                assert server.stdout
                 page.set_viewport_size({"width": 1100, "height": 720})
-                page.goto(json.loads(b"".join(iter(server.stdout.readline, b"}\n")) + b"}")["page"])
+                page.goto(read_announcement(server)["page"])
                 page.screenshot(path=Path(DOCS, "catalog.png"))
             finally:
                 server.terminate()

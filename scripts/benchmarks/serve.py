@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 import socket
@@ -13,14 +12,15 @@ from pathlib import Path
 from statistics import median
 from urllib.parse import urlsplit
 
+from scripts.announcement import read_announcement
+
 
 def main(work: Path, official: Path) -> None:
     root = Path(shutil.copytree(official, work / "official", symlinks=True))
     command = ["dtm", "serve-marketplace", "--port", "0", "--json", "-m", str(root)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
-            assert server.stdout
-            url = json.loads(b"".join(iter(server.stdout.readline, b"}\n")) + b"}")["url"]
+            url = read_announcement(server)["url"]
             _compare(url, work)
             print(f"Peak memory: {_peak_megabytes(server.pid)} MB")
             _stress(url, root)

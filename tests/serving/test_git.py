@@ -105,6 +105,11 @@ def test_a_broken_edit_leaves_the_last_good_snapshot():
         assert b"last good snapshot" not in ask(server).body
 
 
+def test_waiting_for_a_server_that_fails_to_start_ends_with_its_message():
+    with pytest.raises(AssertionError, match="There is no marketplace"), serving("-m", "nowhere"):
+        pass
+
+
 def test_errors_at_the_start_need_force():
     write(".", {"plugins/pot/.mcp.json": "{"})
     assert "--force" in refused("serve-marketplace", "--port", "0")

@@ -8,6 +8,8 @@ import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from scripts.announcement import read_announcement
+
 DTM = (sys.executable, "-m", "defer_tools_cli")
 
 
@@ -86,13 +88,10 @@ def serving(*arguments, program=DTM, env=None):
             command, stdout=subprocess.PIPE, stderr=log, env=os.environ | (env or {})
         ) as process:
             try:
-                lines = []
-                while line := process.stdout.readline():
-                    lines.append(line)
-                    if line == b"}\n":
-                        break
-                assert lines, os.pread(log.fileno(), 2**16, 0).decode()
-                started = json.loads(b"".join(lines))
+                try:
+                    started = read_announcement(process)
+                except EOFError as error:
+                    raise AssertionError(os.pread(log.fileno(), 2**16, 0).decode()) from error
                 yield Served(started["url"], started["page"], process, log)
             finally:
                 process.terminate()
