@@ -123,7 +123,7 @@ def _place_copy(
     marketplace = edit.marketplace
     folder = folder_for(marketplace, name)
     if os.path.lexists(marketplace.root / folder):
-        is_listed = any(plugin.folder == folder for plugin in marketplace.plugins)
+        is_listed = folder in marketplace.by_folder
         # As `remove` left it.
         if (
             not is_listed

@@ -20,15 +20,11 @@ def plan_bump(marketplace: Marketplace, name: str | None, level: str = "patch", 
         plugin: version for plugin in plugins if (version := _next_version(plugin, level)) != plugin.version
     }
     edit = Edit(marketplace)
-    sharing: dict[str | None, list[Plugin]] = {}
-    for plugin in marketplace.plugins:
-        sharing.setdefault(plugin.folder, []).append(plugin)
     for plugin, version in raised.items():
         if plugin.manifest and (plugin.manifest.root.has("version") or not plugin.version):
             edit.file(plugin.manifest)["version"] = version
-            entries = [
-                edit.entry(other) for other in sharing[plugin.folder] if "version" in edit.entry(other)
-            ]
+            sharing = map(edit.entry, marketplace.by_folder[plugin.folder])
+            entries = [entry for entry in sharing if "version" in entry]
         else:
             entries = [edit.entry(plugin)]
         for entry in entries:

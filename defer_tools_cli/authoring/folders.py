@@ -36,8 +36,8 @@ def why_not_its_own(marketplace: Marketplace, plugin: Plugin) -> str | None:
         for path, _ in tree.walk(other):
             if path in tree.links and not holds(folder, path) and holds(folder, tree.target(path) or ""):
                 return f"{path} links into it"
-    for other_plugin in marketplace.plugins:
-        if other_plugin.folder == "" and any(holds(folder, part.file) for part in inventory(other_plugin)):
+    for other_plugin in marketplace.by_folder.get("", []):
+        if any(holds(folder, part.file) for part in inventory(other_plugin)):
             return f"{other_plugin.name} shares it"
     return None
 

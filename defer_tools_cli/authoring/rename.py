@@ -47,7 +47,7 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
         warnings.append(f"Its folder ./{plugin.folder} stays, because {reason}.")
     elif posixpath.basename(plugin.folder) != new:
         notes.append(f"Moved {plugin.folder} to {_move(edit, plugin, new)}.")
-    is_shared = sum(other.folder == plugin.folder for other in marketplace.plugins) > 1
+    is_shared = len(marketplace.by_folder[plugin.folder]) > 1
     if plugin.manifest and (not is_shared or plugin.manifest.root.text("name") == old):
         edit.file(plugin.manifest)["name"] = new
     if mentions := _files_that_mention(plugin, old):

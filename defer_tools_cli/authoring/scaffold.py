@@ -75,8 +75,8 @@ def _create(edit: Edit, name: str, kinds: Sequence[str], description: str) -> li
 
 def _extend(edit: Edit, plugin: Plugin, kinds: Sequence[str]) -> list[str]:
     folder, notes = plugin.local_folder(), []
-    for other in edit.marketplace.plugins:
-        if other is not plugin and other.folder == folder:
+    for other in edit.marketplace.by_folder[folder]:
+        if other is not plugin:
             raise DtmError(
                 f"{plugin.name} shares its folder with {other.name}, which would get the components too."
             )

@@ -17,6 +17,11 @@ def choice(value: str, choices: Iterable[str], option: str) -> str:
     return value
 
 
+def separate_names(values: Iterable[str] | None) -> list[str]:
+    """Names may come one by one, or several together with commas or spaces between."""
+    return " ".join(values or ()).replace(",", " ").split()
+
+
 def complete_tools(context: typer.Context, incomplete: str) -> list[str]:
     from defer_tools_cli.toollist.known import known_tools
     from defer_tools_cli.toollist.mod import read_mod

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.options import separate_names
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.setup.registration import why_not_in_use
 from defer_tools_cli.toollist.edit import move_tools
@@ -18,7 +19,7 @@ def edit_lists(
     remove: Sequence[str] = (),
     force: bool = False,
 ) -> None:
-    defer, keep, remove = (" ".join(names).replace(",", " ").split() for names in (defer, keep, remove))
+    defer, keep, remove = map(separate_names, (defer, keep, remove))
     plan = session.edit(
         given, lambda marketplace: move_tools(marketplace, defer, keep, remove, force), dry_run, as_json
     )

@@ -123,6 +123,14 @@ class Marketplace:
         return first_with
 
     @cached_property
+    def by_folder(self) -> dict[str | None, list[Plugin]]:
+        """Entries may share a folder. Those stored elsewhere are under None."""
+        sharing: dict[str | None, list[Plugin]] = {}
+        for plugin in self.plugins:
+            sharing.setdefault(plugin.folder, []).append(plugin)
+        return sharing
+
+    @cached_property
     def renames(self) -> dict[str, str | None]:
         pairs = ((old, new.value) for old, new in self.catalog.root["renames"].fields())
         return {old: new for old, new in pairs if new is None or isinstance(new, str)}
@@ -150,7 +158,7 @@ class Marketplace:
     def plugins_in(self, folder: Path) -> list[Plugin]:
         """The entries whose source is `folder`."""
         wanted = self.tree.target(os.path.relpath(folder, self.root))
-        return [plugin for plugin in self.plugins if wanted is not None and plugin.folder == wanted]
+        return [] if wanted is None else self.by_folder.get(wanted, [])
 
     def _folder_of(self, source: str) -> str | None:
         if not source:

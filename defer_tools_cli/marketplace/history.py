@@ -10,7 +10,7 @@ from defer_tools_cli.files import UnreadableError, decode
 from defer_tools_cli.marketplace.catalog import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.marketplace.components import ships_with
 from defer_tools_cli.marketplace.ignore import is_private
-from defer_tools_cli.marketplace.tree import Tree, join
+from defer_tools_cli.marketplace.tree import Tree
 
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--relative", "--no-ext-diff")
 _UNSHALLOW = "Run `git fetch --unshallow`; in GitHub Actions, set fetch-depth: 0."
@@ -142,7 +142,7 @@ class _PastVersions:
 
     def of(self, plugin: Plugin, revision: str) -> Any:
         if (revision, plugin) not in self._manifests:
-            manifest = self._object(revision, join(plugin.folder or "", MANIFEST))
+            manifest = self._object(revision, plugin.path(MANIFEST))
             self._manifests[revision, plugin] = manifest.get("version")
         if self._manifests[revision, plugin]:
             return self._manifests[revision, plugin]

@@ -43,6 +43,11 @@ def text_of(node: "Node | None") -> str:
     return decode(node.text or b"") if node else ""
 
 
+def offset_of(source: bytes, node: "Node") -> int:
+    """Where `node` starts, in characters rather than bytes."""
+    return len(decode(source[: node.start_byte]))
+
+
 def literal(node: "Node") -> str | None:
     """The text of a string with nothing computed in it."""
     is_string = node.type in ("string", "template_string")

@@ -28,7 +28,7 @@ def read_array(text: str, array: str) -> list[Listed]:
     if array == KEPT and not typescript.top_level_value(root, KEPT):
         return []
     items = typescript.parts(_find(source, root, array))
-    return [Listed(typescript.literal(item) or "", _offset(source, item)) for item in items]
+    return [Listed(typescript.literal(item) or "", typescript.offset_of(source, item)) for item in items]
 
 
 def set_array(text: str, array: str, names: list[str]) -> str:
@@ -73,15 +73,13 @@ def code_outside_arrays(text: str) -> list[str]:
     ]
 
 
-def _offset(source: bytes, node: "Node") -> int:
-    return len(decode(source[: node.start_byte]))
-
-
 def _parse(source: bytes) -> "Node":
     root = typescript.parse(source)
     if error := typescript.first_error(root):
         line = source.count(b"\n", 0, error.start_byte) + 1
-        raise UnreadableError(MODULE, f"has a syntax error in line {line}", _offset(source, error))
+        raise UnreadableError(
+            MODULE, f"has a syntax error in line {line}", typescript.offset_of(source, error)
+        )
     return root
 
 
@@ -94,7 +92,7 @@ def _find(source: bytes, root: "Node", array: str) -> "Node":
             reason = (
                 f"has `{typescript.text_of(item)[:40]}` in {array}, where only quoted names can be managed"
             )
-            raise UnreadableError(MODULE, reason, _offset(source, item))
+            raise UnreadableError(MODULE, reason, typescript.offset_of(source, item))
     return node
 
 

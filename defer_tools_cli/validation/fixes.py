@@ -3,7 +3,7 @@
 import os
 
 from defer_tools_cli.change import Blob, Change, Plan
-from defer_tools_cli.files import encode, read_text
+from defer_tools_cli.files import encode, is_within, read_text
 from defer_tools_cli.marketplace.catalog import CATALOG
 from defer_tools_cli.validation.findings import Finding, Repair, Report
 from defer_tools_cli.validation.target import Target
@@ -15,7 +15,7 @@ def plan_fixes(target: Target, report: Report) -> Plan:
     by_file: dict[str, list[Finding]] = {}
     for finding in report.findings:
         real = os.path.realpath(report.root / finding.file)
-        if finding.repair and real.startswith(f"{target.root}{os.sep}"):
+        if finding.repair and is_within(real, str(target.root)):
             by_file.setdefault(change.real_path(real), []).append(finding)
     for path, findings in by_file.items():
         repairs = {finding.repair for finding in findings if finding.repair}

@@ -10,6 +10,7 @@ from defer_tools_cli.cli.options import (
     MarketplaceOption,
     PluginName,
     choice,
+    separate_names,
 )
 
 
@@ -32,7 +33,7 @@ def run(
 
     Example: dtm scaffold reviews --with skill,hook
     """
-    typed = ",".join(kinds or ()).replace(",", " ").lower().split() or ["skill"]
+    typed = [kind.lower() for kind in separate_names(kinds)] or ["skill"]
     chosen = list(dict.fromkeys(choice(kind.removesuffix("s"), KINDS, "--with") for kind in typed))
     session.edit(
         marketplace, lambda opened: plan_scaffold(opened, name, chosen, description), dry_run, as_json

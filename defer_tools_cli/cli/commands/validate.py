@@ -10,6 +10,7 @@ from defer_tools_cli.cli.options import (
     Json,
     MarketplaceOption,
     choice,
+    separate_names,
 )
 from defer_tools_cli.cli.output import say
 from defer_tools_cli.validation.engine import validate
@@ -51,7 +52,7 @@ def run(
     Example: dtm validate --strict
     """
     form = "json" if as_json else choice(form, _FORMATS, "--format")
-    ignored = [rule_named(rule).id for rule in ",".join(ignore or ()).replace(",", " ").split()]
+    ignored = [rule_named(rule).id for rule in separate_names(ignore)]
     target = find_target(path, marketplace, may_fall_back=not strict and since is None)
     session.settle(target.root)
     # What validation builds lives until the end, so looking for garbage in it is time lost.

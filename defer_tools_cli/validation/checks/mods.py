@@ -3,7 +3,7 @@
 import posixpath
 from typing import TYPE_CHECKING
 
-from defer_tools_cli.files import decode, encode
+from defer_tools_cli.files import encode
 from defer_tools_cli.host import names
 from defer_tools_cli.marketplace import typescript
 from defer_tools_cli.marketplace.catalog import Plugin
@@ -78,7 +78,7 @@ class _Module:
         self.root = typescript.parse(self.source, jsx=not document.path.endswith("ts"))
 
     def report(self, rule: str, place: "Syntax", message: str, fix: str = "") -> None:
-        self.checker.in_text(rule, self.document, len(decode(self.source[: place.start_byte])), message, fix)
+        self.checker.in_text(rule, self.document, typescript.offset_of(self.source, place), message, fix)
 
     def check_imports(self) -> list[str]:
         """Report bad imports, and give the files that the others lead to."""
