@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from importlib.metadata import distribution
 from pathlib import Path
 
-from defer_tools_cli.host.stub_api import stub_api
+from defer_tools_cli.claude_code.stub_api import stub_api
 
 PINNED_CLAUDE = Path(str(distribution("claude-agent-sdk").locate_file("claude_agent_sdk/_bundled/claude")))
 

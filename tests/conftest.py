@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from defer_tools_cli.host.stub_api import stub_api
+from defer_tools_cli.claude_code.stub_api import stub_api
 from scripts.scratch import PINNED_CLAUDE, environment_in
 from tests.support.claude import Conversation
 from tests.support.commands import dtm

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli.addresses import is_archive_url, is_url, without_credentials
 from defer_tools_cli.authoring.copies import fingerprint, fitted, localized
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for
@@ -15,15 +14,18 @@ from defer_tools_cli.authoring.trial import try_out
 from defer_tools_cli.authoring.upstream.fetch import fetch
 from defer_tools_cli.authoring.upstream.offer import Offer, read_offer
 from defer_tools_cli.authoring.upstream.repositories import is_commit
-from defer_tools_cli.change import Change, Files, Plan
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.host.reserved import is_well_formed
+from defer_tools_cli.claude_code.reserved import is_well_formed
+from defer_tools_cli.editing.change import Change
+from defer_tools_cli.editing.plan import Plan
+from defer_tools_cli.formats.addresses import is_archive_url, is_url, without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.progress import Progress, unreported
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.system.blobs import Files
 
 _GITHUB = re.compile(r"https://github\.com/([^/]+/[^/]+)\.git")
 _ANOTHER_NAME = "Give it another with --name."
@@ -88,7 +90,7 @@ def _already_inside(marketplace: Marketplace, origin: Origin) -> Plugin | None:
         return None
     path = Path(origin.location, origin.path)
     folder = marketplace.tree.target(os.path.relpath(path, marketplace.root))
-    if folder is None or IgnoreRules(marketplace.tree).withholds(folder, True):
+    if folder is None or IgnoreRules(marketplace.tree).excludes(folder, True):
         return None
     is_plugin = locate.has_manifest(path) if locate.is_marketplace(path) else locate.looks_like_plugin(path)
     return Plugin(marketplace.tree, folder) if is_plugin else None

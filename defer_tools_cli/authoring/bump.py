@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
-from defer_tools_cli import git, versions
 from defer_tools_cli.authoring.edit import Edit
-from defer_tools_cli.change import Change, Plan
-from defer_tools_cli.errors import DtmError
+from defer_tools_cli.editing.change import Change
+from defer_tools_cli.editing.plan import Plan
+from defer_tools_cli.formats import versions
+from defer_tools_cli.formats.versions import FIRST_VERSION
 from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace, Plugin
 from defer_tools_cli.marketplace.dependencies import dependants
-from defer_tools_cli.marketplace.history import drifted, require_history
-from defer_tools_cli.versions import FIRST_VERSION
+from defer_tools_cli.marketplace.releases import drifted
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.vcs import git
+from defer_tools_cli.vcs.history import require_history
 
 
 def plan_bump(marketplace: Marketplace, name: str | None, level: str = "patch", tag: bool = False) -> Plan:
@@ -89,7 +92,7 @@ def _plan_release(
 ) -> list[str]:
     """Have `change` end with a commit of its files, and the tags. Returns warnings."""
     root, paths = marketplace.root, [step.path for step in change.steps]
-    require_history(marketplace.tree)
+    require_history(marketplace.tree.root)
     existing = set(git.run("tag", "--list", cwd=root).split())
     for tag in tags:
         if tag in existing or git.ask("check-ref-format", f"refs/tags/{tag}", cwd=root) is None:

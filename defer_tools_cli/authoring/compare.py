@@ -4,20 +4,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from defer_tools_cli import versions
 from defer_tools_cli.authoring.copies import ENTRY_COMPONENTS, fingerprint, fitted, localized, manifest_of
 from defer_tools_cli.authoring.trial import Trial, try_out
 from defer_tools_cli.authoring.upstream.fetch import fetch
 from defer_tools_cli.authoring.upstream.repositories import newest_commit
-from defer_tools_cli.change import Blob, Files
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.files import UnreadableError, decode, encode
+from defer_tools_cli.deferral.arrays import MODULE, with_arrays_of
+from defer_tools_cli.formats import versions
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.inventory import what_runs
 from defer_tools_cli.marketplace.remote import Remote
-from defer_tools_cli.toollist.arrays import MODULE, with_arrays_of
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Blob, Files
+from defer_tools_cli.system.files import UnreadableError, decode, encode
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli.change import Change
-from defer_tools_cli.files import BOM, newline_of, read_text
+from defer_tools_cli.editing.change import Change
 from defer_tools_cli.marketplace.config import CONFIG, FORMAT, Origin, read_config
-from defer_tools_cli.marketplace.tree import holds
+from defer_tools_cli.system.files import BOM, newline_of, read_text
+from defer_tools_cli.system.paths import contains_path
 
 _NEW = f"# dtm's settings for this marketplace, and where its plugins came from.\nformat = {FORMAT}\n"
 
@@ -56,7 +56,7 @@ class ConfigEdit:
     def move_ignored_paths(self, old: str, new: str) -> None:
         for patterns in self._document.get("validate", {}).get("ignore", {}).values():
             for index, pattern in enumerate(patterns):
-                if holds(old, pattern.removeprefix("./")):
+                if contains_path(old, pattern.removeprefix("./")):
                     patterns[index] = pattern.replace(old, new, 1)
                     self._is_edited = True
 

@@ -6,20 +6,20 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from defer_tools_cli import jsonedit, jsontext
 from defer_tools_cli.authoring.upstream.offer import Offer
-from defer_tools_cli.change import Blob, Files
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.files import BOM, UnreadableError, decode, encode
+from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, with_arrays_of
+from defer_tools_cli.formats import jsonedit, jsontext
+from defer_tools_cli.formats.document import Node
 from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace
 from defer_tools_cli.marketplace.components import COMPONENT_KEYS
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.contents import content_hash
 from defer_tools_cli.marketplace.dependencies import declared_in
-from defer_tools_cli.marketplace.document import Node
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.marketplace.tree import join
-from defer_tools_cli.toollist.arrays import DEFERRED, KEPT, MODULE, with_arrays_of
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Blob, Files
+from defer_tools_cli.system.files import BOM, UnreadableError, decode, encode
+from defer_tools_cli.system.paths import join
 
 # What an upstream marketplace's entry adds to the plugin's behaviour.
 ENTRY_COMPONENTS = (*COMPONENT_KEYS, "strict")
@@ -88,12 +88,12 @@ def follow_renames(declaration: dict[str, Any], marketplace: Marketplace) -> Non
 def fitted(offer: Offer, marketplace: Marketplace, folder: str) -> Offer:
     """The offer without the files that the marketplace would ignore in `folder`, since users would not get them."""
     rules = IgnoreRules(marketplace.tree)
-    if rules.withholds(folder, True):
+    if rules.excludes(folder, True):
         raise DtmError(
             f"A .gitignore names {folder}, so users would not get the plugin.", "Take it out of there."
         )
     ignored = {
-        name: "ignored in this marketplace" for name in offer.files if rules.withholds(join(folder, name))
+        name: "ignored in this marketplace" for name in offer.files if rules.excludes(join(folder, name))
     }
     files = {name: blob for name, blob in offer.files.items() if name not in ignored}
     return replace(offer, files=files, left_out=offer.left_out | ignored)

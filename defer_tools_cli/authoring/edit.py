@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from defer_tools_cli import jsonedit
 from defer_tools_cli.authoring.config_edit import ConfigEdit
-from defer_tools_cli.change import Change
-from defer_tools_cli.files import UnreadableError
+from defer_tools_cli.editing.change import Change
+from defer_tools_cli.formats import jsonedit
+from defer_tools_cli.formats.document import Document, JsonDocument, Node
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
-from defer_tools_cli.marketplace.document import Document, JsonDocument, Node
-from defer_tools_cli.marketplace.tree import below, holds, join
+from defer_tools_cli.system.files import UnreadableError
+from defer_tools_cli.system.paths import contains_path, join, relative_path
 
 
 class Edit:
@@ -77,8 +77,8 @@ class Edit:
             self.change.put(new, old)
         for path, (document, data) in self._files.items():
             text = jsonedit.rewrite(document.text, data)
-            if self._moved and holds(old, path):
-                self.change.write(join(new, below(old, path)), text, like=path)
+            if self._moved and contains_path(old, path):
+                self.change.write(join(new, relative_path(old, path)), text, like=path)
             else:
                 self.change.write(path, text)
         self.config.save(self.change)

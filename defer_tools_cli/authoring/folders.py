@@ -2,11 +2,11 @@
 
 import os
 
-from defer_tools_cli.errors import DtmError
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.inventory import inventory
-from defer_tools_cli.marketplace.tree import holds, join
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.paths import contains_path, join
 
 
 def folder_for(marketplace: Marketplace, name: str) -> str:
@@ -18,10 +18,10 @@ def require_free(marketplace: Marketplace, folder: str, hint: str) -> None:
         raise DtmError(f"{marketplace.root / folder} already exists.", hint)
 
 
-def why_not_its_own(marketplace: Marketplace, plugin: Plugin) -> str | None:
+def why_folder_must_stay(marketplace: Marketplace, plugin: Plugin) -> str | None:
     """Why the plugin's folder has to stay where it is, if it does."""
     tree, folder = marketplace.tree, plugin.local_folder()
-    if not folder or holds(folder, tree.target(marketplace.catalog.path) or ""):
+    if not folder or contains_path(folder, tree.target(marketplace.catalog.path) or ""):
         return "it holds the marketplace itself"
     if tree.target(folder) != folder:
         return "it is reached through a link"
@@ -31,13 +31,17 @@ def why_not_its_own(marketplace: Marketplace, plugin: Plugin) -> str | None:
     for other, name in others.items():
         if other is None:
             continue
-        if holds(folder, tree.target(other) or other) or (other and holds(other, folder)):
+        if contains_path(folder, tree.target(other) or other) or (other and contains_path(other, folder)):
             return f"{name} shares it"
         for path, _ in tree.walk(other):
-            if path in tree.links and not holds(folder, path) and holds(folder, tree.target(path) or ""):
+            if (
+                path in tree.links
+                and not contains_path(folder, path)
+                and contains_path(folder, tree.target(path) or "")
+            ):
                 return f"{path} links into it"
     for other_plugin in marketplace.by_folder.get("", []):
-        if any(holds(folder, part.file) for part in inventory(other_plugin)):
+        if any(contains_path(folder, part.file) for part in inventory(other_plugin)):
             return f"{other_plugin.name} shares it"
     return None
 
@@ -45,7 +49,7 @@ def why_not_its_own(marketplace: Marketplace, plugin: Plugin) -> str | None:
 def why_not_moved(marketplace: Marketplace, plugin: Plugin, new: str) -> str | None:
     """Why the plugin's folder cannot become its sibling `new`, if it cannot."""
     tree, folder = marketplace.tree, plugin.local_folder()
-    if reason := why_not_its_own(marketplace, plugin):
+    if reason := why_folder_must_stay(marketplace, plugin):
         return reason
     if not IgnoreRules(tree).treats_alike(folder, new):
         return "a .gitignore would treat its files differently under the new name"
@@ -54,7 +58,7 @@ def why_not_moved(marketplace: Marketplace, plugin: Plugin, new: str) -> str | N
         if (
             os.path.basename(folder) in target.split("/")
             and target.startswith(("/", ".."))
-            and holds(folder, tree.target(path) or "")
+            and contains_path(folder, tree.target(path) or "")
         ):
             return f"{path} links to it by name"
     return None

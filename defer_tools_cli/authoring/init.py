@@ -5,16 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli import git, jsonedit, transaction
 from defer_tools_cli.authoring.config_edit import ConfigEdit
 from defer_tools_cli.authoring.copies import fingerprint, manifest_of
 from defer_tools_cli.authoring.names import require_marketplace_name, slug
-from defer_tools_cli.change import Change, Plan
-from defer_tools_cli.errors import DtmError
+from defer_tools_cli.deferral.mod import MOD_NAME, bundled_files
+from defer_tools_cli.editing import transaction
+from defer_tools_cli.editing.change import Change
+from defer_tools_cli.editing.plan import Plan
+from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import CATALOG
 from defer_tools_cli.marketplace.config import Origin
-from defer_tools_cli.toollist.mod import MOD_NAME, bundled_files
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.vcs import git
 
 
 def plan_init(

@@ -3,10 +3,10 @@
 import re
 import unicodedata
 
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.host import reserved
+from defer_tools_cli.claude_code import reserved
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.vendor import is_vendor_repository
+from defer_tools_cli.reporting.errors import DtmError
 
 # Windows can make no folder with these names.
 _DEVICE = re.compile(r"(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\..*)?|.*\.", re.IGNORECASE)

@@ -1,12 +1,13 @@
 """Taking a plugin out of the catalog."""
 
 from defer_tools_cli.authoring.edit import Edit
-from defer_tools_cli.authoring.folders import folder_for, why_not_its_own
-from defer_tools_cli.change import Change, Plan
-from defer_tools_cli.errors import DtmError
+from defer_tools_cli.authoring.folders import folder_for, why_folder_must_stay
+from defer_tools_cli.editing.change import Change
+from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
 from defer_tools_cli.marketplace.dependencies import dependants
-from defer_tools_cli.marketplace.tree import normalized
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.paths import normalized
 
 
 def plan_remove(marketplace: Marketplace, name: str, delete: bool = False) -> Plan:
@@ -21,7 +22,7 @@ def plan_remove(marketplace: Marketplace, name: str, delete: bool = False) -> Pl
         )
     warnings = []
     if plugin.folder is not None and plugin.is_present:
-        reason = why_not_its_own(marketplace, plugin) if delete else None
+        reason = why_folder_must_stay(marketplace, plugin) if delete else None
         if reason:
             warnings.append(f"Its folder ./{plugin.folder} stays, because {reason}.")
         elif delete:

@@ -6,19 +6,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli import jsonedit
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for, require_free
 from defer_tools_cli.authoring.names import require_plugin_name
-from defer_tools_cli.change import Blob, Plan
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.files import encode
-from defer_tools_cli.host import reserved
+from defer_tools_cli.claude_code import reserved
+from defer_tools_cli.editing.plan import Plan
+from defer_tools_cli.formats import jsonedit
+from defer_tools_cli.formats.document import JsonDocument
+from defer_tools_cli.formats.versions import FIRST_VERSION
 from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace, Plugin
 from defer_tools_cli.marketplace.components import SKILL_FILE, picks_skills_from_root, read_components
-from defer_tools_cli.marketplace.document import JsonDocument
-from defer_tools_cli.marketplace.tree import join
-from defer_tools_cli.versions import FIRST_VERSION
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Blob
+from defer_tools_cli.system.files import encode
+from defer_tools_cli.system.paths import join
 
 KINDS = ("skill", "agent", "command", "hook", "mcp", "lsp", "mod", "output-style")
 

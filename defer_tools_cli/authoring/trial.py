@@ -4,14 +4,14 @@ import tempfile
 from dataclasses import dataclass
 from typing import Any
 
-from defer_tools_cli import jsonedit
-from defer_tools_cli.change import Blob, Files, save_files
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.files import encode
-from defer_tools_cli.host.reserved import is_vendor_plugin
+from defer_tools_cli.claude_code.reserved import is_vendor_plugin
+from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import CATALOG, Marketplace
 from defer_tools_cli.marketplace.inventory import what_runs
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Blob, Files, save_files
+from defer_tools_cli.system.files import encode
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks.dependencies import check_dependencies
 from defer_tools_cli.validation.engine import validate

@@ -10,13 +10,14 @@ from defer_tools_cli.authoring.compare import Standing, compare_copy, compare_pi
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.replacing import replace_files
 from defer_tools_cli.authoring.upstream.fetch import GoneError
-from defer_tools_cli.change import Change, Plan
-from defer_tools_cli.errors import DtmError
+from defer_tools_cli.deferral.mod import mod_name
+from defer_tools_cli.editing.change import Change
+from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.remote import remote_of
-from defer_tools_cli.progress import Progress, unreported
-from defer_tools_cli.toollist.mod import mod_name
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.progress import Progress, unreported
 
 _AT_ONCE = 6
 _MOST_FILES_SHOWN = 15

@@ -6,7 +6,7 @@ import signal
 import sys
 from contextlib import suppress
 
-from defer_tools_cli.errors import DtmError
+from defer_tools_cli.reporting.errors import DtmError
 
 _SHORT_FORMS = {"serve": "serve-marketplace", "help": "--help"}
 

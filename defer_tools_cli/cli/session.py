@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from defer_tools_cli import transaction
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled, say
+from defer_tools_cli.editing import transaction
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 
 if TYPE_CHECKING:
-    from defer_tools_cli.change import Plan
+    from defer_tools_cli.editing.plan import Plan
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -27,8 +27,8 @@ def find_root(given: str | None) -> Path:
     return root
 
 
-def settle(root: Path) -> None:
-    _say_if_undone(transaction.settle(root))
+def recover_if_interrupted(root: Path) -> None:
+    _say_if_undone(transaction.recover_if_interrupted(root))
 
 
 @contextmanager
@@ -45,14 +45,14 @@ def _say_if_undone(backup: Path | None) -> None:
 
 def open_marketplace(given: str | None, as_json: bool) -> Marketplace:
     root = find_root(given)
-    settle(root)
+    recover_if_interrupted(root)
     marketplace = Marketplace.open(root)
     if not as_json:
-        say_which(marketplace)
+        say_marketplace(marketplace)
     return marketplace
 
 
-def say_which(marketplace: Marketplace) -> None:
+def say_marketplace(marketplace: Marketplace) -> None:
     say(Styled(f"Marketplace {marketplace.name} at {marketplace.root}", "dim"))
 
 
@@ -61,14 +61,14 @@ def edit(given: str | None, planner: Callable[[Marketplace], "Plan"], dry_run: b
     with locked(root):
         marketplace = Marketplace.open(root)
         plan = planner(marketplace)
-        diff, backup = carry_out(plan, dry_run)
+        diff, backup = apply_or_preview(plan, dry_run)
     if not as_json:
-        say_which(marketplace)
+        say_marketplace(marketplace)
     report(plan, diff, backup, as_json)
     return plan
 
 
-def carry_out(plan: "Plan", dry_run: bool) -> tuple[list[str] | None, Path | None]:
+def apply_or_preview(plan: "Plan", dry_run: bool) -> tuple[list[str] | None, Path | None]:
     """The diff of a dry run, or the backup of a real one."""
     return (list(plan.change.diff()), None) if dry_run else (None, transaction.apply(plan.change))
 

@@ -2,17 +2,17 @@
 
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.output import Styled, counted, say
+from defer_tools_cli.deferral.mod import mod_name, read_mod
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.setup.registration import why_not_in_use
-from defer_tools_cli.toollist.mod import mod_name, read_mod
 
 
 def show_status(given: str | None, as_json: bool) -> None:
     root = locate.find_root(given)
     marketplace = Marketplace.open(root) if locate.is_marketplace(root) else None
     lines, next_step = (
-        _standing(marketplace)
+        _describe(marketplace)
         if marketplace
         else (
             ["There is no marketplace yet."],
@@ -25,14 +25,14 @@ def show_status(given: str | None, as_json: bool) -> None:
         )
         return
     if marketplace:
-        session.say_which(marketplace)
+        session.say_marketplace(marketplace)
     for line in lines:
         say(line)
     output.say_wrapped(Styled("Next: ", "bold"), next_step)
     say(Styled("`dtm --help` lists the commands.", "dim"))
 
 
-def _standing(marketplace: Marketplace) -> tuple[list[str], str]:
+def _describe(marketplace: Marketplace) -> tuple[list[str], str]:
     plugins = counted(len(marketplace.plugins), "plugin")
     mod = mod_name(marketplace)
     if not mod:

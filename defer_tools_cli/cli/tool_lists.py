@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import separate_names
+from defer_tools_cli.deferral.edit import move_tools
+from defer_tools_cli.deferral.mod import require_mod_name
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.setup.registration import why_not_in_use
-from defer_tools_cli.toollist.edit import move_tools
-from defer_tools_cli.toollist.mod import require_mod_name
 
 
 def edit_lists(

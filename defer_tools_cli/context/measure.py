@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from defer_tools_cli.change import Files
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.host import names
-from defer_tools_cli.host.probe import Probe, Request
+from defer_tools_cli.claude_code import names
+from defer_tools_cli.claude_code.probe import Probe, Request
+from defer_tools_cli.deferral.known import remember_tools
+from defer_tools_cli.deferral.mod import Mod, runs_only_bundled_code
 from defer_tools_cli.marketplace.contents import list_contents
-from defer_tools_cli.toollist.known import remember_tools
-from defer_tools_cli.toollist.mod import Mod, runs_only_bundled_code
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Files
 
 # Claude's tokenizer is not public. /context counts about this many bytes of schema to a token.
 BYTES_PER_TOKEN = 4

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from defer_tools_cli import jsonedit
-from defer_tools_cli.change import Blob, Files
+from defer_tools_cli.claude_code.probe import Probe, Request
 from defer_tools_cli.context.measure import Comparison
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.files import encode
-from defer_tools_cli.host.probe import Probe, Request
+from defer_tools_cli.deferral.mod import read_mod, runs_only_bundled_code
+from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace import components
 from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace, Plugin
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.inventory import inventory
-from defer_tools_cli.progress import Progress, unreported
-from defer_tools_cli.toollist.mod import read_mod, runs_only_bundled_code
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.system.blobs import Blob, Files
+from defer_tools_cli.system.files import encode
 
 _TEXT_KEYS = ("skills", *components.REPLACEABLE_FOLDERS)
 _RUNNING_KEYS = ("hooks", "mcpServers", "lspServers")

@@ -9,9 +9,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli.host import names
-from defer_tools_cli.host.probe import loaded_sizes
-from defer_tools_cli.progress import Progress, unreported
+from defer_tools_cli.claude_code import names
+from defer_tools_cli.claude_code.probe import loaded_sizes
+from defer_tools_cli.reporting.progress import Progress, unreported
 
 _BATCH_BYTES = 2**20
 _HEAD_BYTES = 1024

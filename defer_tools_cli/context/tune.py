@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from defer_tools_cli.change import Plan
+from defer_tools_cli.claude_code import names
+from defer_tools_cli.claude_code.probe import Probe
+from defer_tools_cli.claude_code.settings import config_folder
 from defer_tools_cli.context.measure import Saving, Tool, measure_saving
 from defer_tools_cli.context.transcripts import Usage, read_usage
-from defer_tools_cli.host import names
-from defer_tools_cli.host.probe import Probe
-from defer_tools_cli.host.settings import config_folder
+from defer_tools_cli.deferral.edit import move_tools
+from defer_tools_cli.deferral.known import is_mcp_tool, is_tool_name
+from defer_tools_cli.deferral.mod import Mod, ToolLists
+from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.progress import Progress
-from defer_tools_cli.toollist.edit import move_tools
-from defer_tools_cli.toollist.known import is_mcp_tool, is_tool_name
-from defer_tools_cli.toollist.mod import Mod, ToolLists
+from defer_tools_cli.reporting.progress import Progress
 
 FEWEST_CONVERSATIONS = 10
 RESTORE_ABOVE = 0.5
@@ -86,12 +86,12 @@ def _propose(usage: Usage, saving: Saving, lists: ToolLists, threshold: float) -
 
 
 def _unprobed(name: str, usage: Usage, lists: ToolLists) -> Tool:
-    by_host = name in names.DEFERRED_BY_HOST or (is_mcp_tool(name) and name not in usage.loaded)
-    is_deferred = name in lists.deferred or (by_host and name not in lists.kept)
+    by_claude_code = name in names.DEFERRED_BY_CLAUDE_CODE or (is_mcp_tool(name) and name not in usage.loaded)
+    is_deferred = name in lists.deferred or (by_claude_code and name not in lists.kept)
     return Tool(
         name,
         usage.loaded.get(name, 0),
-        "deferred" if by_host else "loaded",
+        "deferred" if by_claude_code else "loaded",
         "deferred" if is_deferred else "loaded",
     )
 

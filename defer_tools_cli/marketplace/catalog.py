@@ -4,13 +4,14 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.files import UnreadableError
-from defer_tools_cli.host.names import TOOLS
+from defer_tools_cli.claude_code.names import TOOLS
+from defer_tools_cli.formats.document import JsonDocument, Node
 from defer_tools_cli.marketplace.config import Config, read_config
-from defer_tools_cli.marketplace.document import JsonDocument, Node
-from defer_tools_cli.marketplace.tree import Tree, join, normalized
-from defer_tools_cli.spelling import did_you_mean
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.system.files import UnreadableError
+from defer_tools_cli.system.paths import join, normalized
+from defer_tools_cli.system.tree import Tree
 
 CATALOG = ".claude-plugin/marketplace.json"
 TOP_LEVEL_CATALOG = "marketplace.json"
@@ -112,7 +113,9 @@ class Marketplace:
 
     @cached_property
     def plugins(self) -> list[Plugin]:
-        entries = [entry for entry in self.catalog.root["plugins"].items() if isinstance(entry.value, dict)]
+        entries = [
+            entry for entry in self.catalog.root["plugins"].elements() if isinstance(entry.value, dict)
+        ]
         return [Plugin(self.tree, self._folder_of(entry.text("source")), entry) for entry in entries]
 
     @cached_property

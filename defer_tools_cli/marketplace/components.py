@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from defer_tools_cli.formats.document import JsonDocument, Node
 from defer_tools_cli.marketplace.catalog import CATALOG, TOP_LEVEL_CATALOG, Plugin
-from defer_tools_cli.marketplace.document import JsonDocument, Node
-from defer_tools_cli.marketplace.tree import Tree, holds, join, normalized
+from defer_tools_cli.system.paths import contains_path, join, normalized
+from defer_tools_cli.system.tree import Tree
 
 SKILL_FILE = "SKILL.md"
 HOOKS_FILE = "hooks/hooks.json"
@@ -57,7 +58,7 @@ class Components:
 
     @property
     def modules(self) -> list[Node]:
-        return [module for file in self.hooks.files for module in file.root["modules"].items()]
+        return [module for file in self.hooks.files for module in file.root["modules"].elements()]
 
 
 def read_components(plugin: Plugin) -> Components:
@@ -111,7 +112,7 @@ def picks_skills_from_root(plugin: Plugin) -> bool:
 def ships_with(plugin: Plugin, name: str) -> bool:
     """Taken out of a marketplace's root, a plugin leaves behind the catalog and other entries' skills."""
     if name.startswith("skills/") and picks_skills_from_root(plugin):
-        return any(holds(folder, name) for folder in _skill_folders(plugin))
+        return any(contains_path(folder, name) for folder in _skill_folders(plugin))
     return name not in (CATALOG, TOP_LEVEL_CATALOG)
 
 

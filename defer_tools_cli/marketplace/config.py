@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli.files import BOM, UnreadableError, read_text
+from defer_tools_cli.system.files import BOM, UnreadableError, read_text
 
 CONFIG = "dtm.toml"
 FORMAT = 1

@@ -5,10 +5,11 @@ import os
 import posixpath
 from dataclasses import dataclass, field
 
-from defer_tools_cli.change import Blob, Files
-from defer_tools_cli.errors import DtmError
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.marketplace.tree import Tree, below, holds, join
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Blob, Files
+from defer_tools_cli.system.paths import contains_path, join, relative_path
+from defer_tools_cli.system.tree import Tree
 
 MAX_FILES = 50_000
 
@@ -23,7 +24,7 @@ class Contents:
     # Links that stay inside the plugin, with their relative targets.
     links: dict[str, str] = field(default_factory=dict)
     # What was left out, and why.
-    withheld: dict[str, str] = field(default_factory=dict)
+    excluded: dict[str, str] = field(default_factory=dict)
 
     def read(self) -> Files:
         files = {name: Blob.read(self.tree.absolute(path)) for name, path in self.files.items()}
@@ -35,7 +36,7 @@ def list_contents(tree: Tree, folder: str, rules: IgnoreRules | None = None) -> 
     rules = rules or IgnoreRules(tree)
     contents = Contents(tree)
     home = tree.target(folder)
-    if home is None or rules.withholds(folder, True) or rules.withholds(home, True):
+    if home is None or rules.excludes(folder, True) or rules.excludes(home, True):
         return contents
     # Each folder to list: its name in the plugin, its real path, and the real folders that led to it.
     pending: list[tuple[str, str, tuple[str, ...]]] = [("", home, (home,))]
@@ -45,18 +46,18 @@ def list_contents(tree: Tree, folder: str, rules: IgnoreRules | None = None) -> 
             name, path = join(prefix, child), join(current, child)
             is_link = path in tree.links
             real = tree.target(path) if is_link else path
-            if rules.withholds(path, kind == "folder" and not is_link):
-                contents.withheld[name] = "ignored or private"
+            if rules.excludes(path, kind == "folder" and not is_link):
+                contents.excluded[name] = "ignored or private"
             elif kind in ("dangling", "special"):
-                contents.withheld[name] = "a dangling link" if kind == "dangling" else "not a regular file"
+                contents.excluded[name] = "a dangling link" if kind == "dangling" else "not a regular file"
             elif real is None:
-                contents.withheld[name] = "a link that leads outside"
-            elif is_link and rules.withholds(real, kind == "folder"):
-                contents.withheld[name] = "a link to an ignored or private file"
-            elif is_link and any(holds(real, step) for step in (*trail, current)):
-                contents.withheld[name] = "a link to a folder that holds it"
-            elif is_link and holds(home, real):
-                contents.links[name] = posixpath.relpath(f"/{below(home, real)}", f"/{prefix}")
+                contents.excluded[name] = "a link that leads outside"
+            elif is_link and rules.excludes(real, kind == "folder"):
+                contents.excluded[name] = "a link to an ignored or private file"
+            elif is_link and any(contains_path(real, step) for step in (*trail, current)):
+                contents.excluded[name] = "a link to a folder that holds it"
+            elif is_link and contains_path(home, real):
+                contents.links[name] = posixpath.relpath(f"/{relative_path(home, real)}", f"/{prefix}")
             elif kind == "folder":
                 pending.append((name, real, (*trail, current) if is_link else trail))
             else:

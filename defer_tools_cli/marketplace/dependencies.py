@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from defer_tools_cli.formats.document import Node
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
-from defer_tools_cli.marketplace.document import Node
 
 _NAME = r"[A-Za-z0-9][\w.-]*"
 WRITTEN_FORM = re.compile(rf"({_NAME})(?:@({_NAME}))?(?:@\^[^@]*)?", re.ASCII)
@@ -41,7 +41,7 @@ def dependencies_of(plugin: Plugin) -> list[Dependency]:
 
 def declared_in(declaration: Node) -> list[Dependency]:
     found = []
-    for node in declaration["dependencies"].items():
+    for node in declaration["dependencies"].elements():
         if node.text("name"):
             found.append(Dependency(node, node.text("name"), node.text("marketplace"), node.text("version")))
         elif isinstance(node.value, str) and (written := WRITTEN_FORM.fullmatch(node.value)):

@@ -6,9 +6,10 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from defer_tools_cli.files import BOM, encode, read_text
 from defer_tools_cli.marketplace.config import CONFIG
-from defer_tools_cli.marketplace.tree import Tree, below, join
+from defer_tools_cli.system.files import BOM, encode, read_text
+from defer_tools_cli.system.paths import join, relative_path
+from defer_tools_cli.system.tree import Tree
 
 if TYPE_CHECKING:
     from dulwich.ignore import IgnoreFilter
@@ -34,13 +35,13 @@ class IgnoreRules:
         self._folders: dict[str, bool] = {"": False}
         self._outer = [_Filter("", f"{prefix}/", rules) for prefix, rules in _outer_filters(Path(tree.root))]
 
-    def withholds(self, path: str, is_folder: bool = False) -> bool:
+    def excludes(self, path: str, is_folder: bool = False) -> bool:
         return is_private(path) or self._ignores(path, is_folder)
 
     def treats_alike(self, folder: str, sibling: str) -> bool:
         """Whether the rules above `folder` would ignore the same files if it were called `sibling`."""
         filters = self._filters_in(folder.rpartition("/")[0])
-        names = [(below(folder, path), kind == "folder") for path, kind in self._tree.walk(folder)]
+        names = [(relative_path(folder, path), kind == "folder") for path, kind in self._tree.walk(folder)]
         return all(
             _verdict(filters, join(folder, name), is_folder)
             == _verdict(filters, join(sibling, name), is_folder)
@@ -83,7 +84,8 @@ class _Filter(NamedTuple):
 
 def _verdict(filters: list[_Filter], path: str, is_folder: bool) -> bool:
     verdicts = (
-        each.rules.is_ignored(each.prefix + below(each.folder, path) + "/" * is_folder) for each in filters
+        each.rules.is_ignored(each.prefix + relative_path(each.folder, path) + "/" * is_folder)
+        for each in filters
     )
     return next((each for each in verdicts if each is not None), False)
 

@@ -4,11 +4,11 @@ import posixpath
 import re
 from dataclasses import dataclass
 
-from defer_tools_cli.addresses import without_credentials
+from defer_tools_cli.formats.addresses import without_credentials
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.marketplace.components import declared, read_components
-from defer_tools_cli.marketplace.document import Node
-from defer_tools_cli.marketplace.frontmatter import Markdown
 from defer_tools_cli.marketplace.remote import remote_of
 
 KINDS = (
@@ -82,7 +82,7 @@ def inventory(plugin: Plugin) -> list[Component]:
             )
     for events in (*parts.hook_maps, *(prompt.root["hooks"] for _, prompt in prompts)):
         for event, groups in events.fields():
-            handlers = [handler for group in groups.items() for handler in group["hooks"].items()]
+            handlers = [handler for group in groups.elements() for handler in group["hooks"].elements()]
             found += [_running("hook", event, handler) for handler in handlers]
     found += [_inline("mod", str(module.value), module, str(module.value)) for module in parts.modules]
     for kind, maps in {"mcp": parts.mcp_maps, "lsp": parts.lsp_maps}.items():
@@ -92,7 +92,7 @@ def inventory(plugin: Plugin) -> list[Component]:
         if isinstance(bundle.value, str) and not bundle.value.endswith(".json"):
             found.append(_inline("mcp", "bundle", bundle, without_credentials(bundle.value)))
     monitors = [
-        monitor for file in parts.monitors.files for monitor in file.root.items()
+        monitor for file in parts.monitors.files for monitor in file.root.elements()
     ] + parts.monitors.inline
     found += [_running("monitor", monitor.text("name"), monitor) for monitor in monitors]
     remote = remote_of(plugin)

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from defer_tools_cli import userdirs
-from defer_tools_cli.errors import DtmError
 from defer_tools_cli.marketplace.catalog import CATALOG, MANIFEST, TOP_LEVEL_CATALOG
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system import userdirs
 
 PERSONAL_NAME = "dtm-local"
 MARKETPLACE_VARIABLE = "DTM_MARKETPLACE"

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from defer_tools_cli.addresses import git_url, without_credentials
+from defer_tools_cli.formats.addresses import git_url, without_credentials
+from defer_tools_cli.formats.document import Node
 from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.marketplace.config import Origin
-from defer_tools_cli.marketplace.document import Node
 
 _ADDRESS_KEYS = {
     "github": "repo",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from defer_tools_cli.addresses import without_credentials
+from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
 from defer_tools_cli.marketplace.remote import remote_of
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from defer_tools_cli.host import reserved
+from defer_tools_cli.claude_code import reserved
 
 
 def is_vendor_repository(root: str | Path) -> bool:
-    from defer_tools_cli import git
+    from defer_tools_cli.vcs import git
 
     remotes = git.ask("config", "--get-regexp", r"^remote\..*\.url$", cwd=root) or ""
     urls = dict(line.partition(" ")[::2] for line in remotes.splitlines())

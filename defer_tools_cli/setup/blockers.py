@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
-from defer_tools_cli.host import names, settings
+from defer_tools_cli.claude_code import names, settings
 from defer_tools_cli.setup.checks import Check
 
 _MODS, _SEARCH = "turns mods off", "turns ToolSearch off"

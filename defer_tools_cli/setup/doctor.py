@@ -1,14 +1,14 @@
 """Why nothing is saved, or a plugin does not load."""
 
-from defer_tools_cli import versions
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.host import names
-from defer_tools_cli.host.claude import Claude
-from defer_tools_cli.host.probe import version_of
+from defer_tools_cli.claude_code import names
+from defer_tools_cli.claude_code.claude import Claude
+from defer_tools_cli.claude_code.probe import version_of
+from defer_tools_cli.deferral.mod import mod_name
+from defer_tools_cli.formats import versions
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.setup import blockers, loading, registration
 from defer_tools_cli.setup.checks import Check, all_pass
-from defer_tools_cli.toollist.mod import mod_name
 
 
 def diagnose(marketplace: Marketplace, run_code: bool = False) -> list[Check]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.host.claude import Claude, as_typed
+from defer_tools_cli.claude_code.claude import Claude, as_typed
+from defer_tools_cli.deferral.mod import mod_name, require_mod_name
 from defer_tools_cli.marketplace.catalog import CATALOG, Marketplace
+from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.setup import blockers, loading, registration
 from defer_tools_cli.setup.checks import Check
-from defer_tools_cli.toollist.mod import mod_name, require_mod_name
 
 
 def install_commands(marketplace: Marketplace, names: Sequence[str], scope: str) -> list[list[str]]:

@@ -4,17 +4,17 @@ import shlex
 from collections.abc import Collection
 from typing import Any
 
-from defer_tools_cli.addresses import without_credentials
+from defer_tools_cli.claude_code.claude import Claude
+from defer_tools_cli.claude_code.probe import Probe, RedirectedError
 from defer_tools_cli.context.measure import EditedModError, measure_saving
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.host.claude import Claude
-from defer_tools_cli.host.probe import Probe, RedirectedError
+from defer_tools_cli.deferral.mod import read_mod
+from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.setup.checks import Check
-from defer_tools_cli.toollist.mod import read_mod
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import listing
-from defer_tools_cli.validation.target import whole
+from defer_tools_cli.validation.target import whole_marketplace
 
 
 def installed_plugins(claude: Claude, marketplace: Marketplace) -> dict[str, list[dict[str, Any]]]:
@@ -49,7 +49,9 @@ def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]
 def check_files(marketplace: Marketplace, plugins: Collection[str]) -> list[Check]:
     """Claude Code shows no error for most of what it drops."""
     errors = [
-        each for each in validate(whole(marketplace.root)).of("error") if each.plugin in (None, *plugins)
+        each
+        for each in validate(whole_marketplace(marketplace.root)).of("error")
+        if each.plugin in (None, *plugins)
     ]
     message = f"`dtm validate` finds errors:\n{listing(errors)}"
     return [Check("files", "failure", message, "Run `dtm validate` for the fixes.")] if errors else []

@@ -3,12 +3,12 @@
 import shlex
 from pathlib import Path
 
-from defer_tools_cli.addresses import without_credentials
-from defer_tools_cli.host import settings
+from defer_tools_cli.claude_code import settings
+from defer_tools_cli.deferral.mod import MOD_NAME, mod_name
+from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.setup.checks import Check
-from defer_tools_cli.toollist.mod import MOD_NAME, mod_name
 
 
 def check_registration(marketplace: Marketplace) -> Check:

@@ -7,17 +7,17 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import cast
 
-from defer_tools_cli.addresses import without_credentials
-from defer_tools_cli.files import BOM, UnreadableError
+from defer_tools_cli.deferral.known import known_tools
+from defer_tools_cli.formats.addresses import without_credentials
+from defer_tools_cli.formats.document import Document, Node
+from defer_tools_cli.formats.shapes import MOST_FAULTS, Shape
 from defer_tools_cli.marketplace.config import Config
-from defer_tools_cli.marketplace.document import Document, Node
-from defer_tools_cli.marketplace.tree import Tree
 from defer_tools_cli.marketplace.vendor import is_vendor_repository
-from defer_tools_cli.spelling import did_you_mean
-from defer_tools_cli.toollist.known import known_tools
+from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.system.files import BOM, UnreadableError
+from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.findings import Finding, Repair
 from defer_tools_cli.validation.rules import RULES, Severity
-from defer_tools_cli.validation.shapes import MOST_FAULTS, Shape
 
 _NEAR_A_SECRET = re.compile(
     r'(?:authorization|token|secret|password|key)"\s*:\s*"(?!\$)|bearer |[\w+=]{41}', re.IGNORECASE
@@ -49,7 +49,7 @@ class Checker:
     def tools(self) -> frozenset[str]:
         return known_tools(self.config.known_tools)
 
-    def absorb(self, findings: list[Finding]) -> None:
+    def add_findings(self, findings: list[Finding]) -> None:
         # Entries that share a folder lead to the same finding, which counts once.
         for each in findings:
             self._found.setdefault((each.rule, each.file, each.line, each.column, each.message), each)
@@ -80,7 +80,7 @@ class Checker:
     ) -> None:
         self._add(rule, path or ".", None, 0, message, fix, repair)
 
-    def readable(self, document: Document, syntax_rule: str = "json-syntax") -> bool:
+    def check_readable(self, document: Document, syntax_rule: str = "json-syntax") -> bool:
         """Whether `document` was read and parsed. If not, that is reported."""
         self.needed.add(document.path)
         if document.fault:
@@ -100,9 +100,9 @@ class Checker:
             message = "The file starts with a byte order mark (BOM), which Claude Code refuses here."
             self.in_text("json-bom", document, 0, message, repair=Repair("replace", 0, 1))
 
-    def fits(self, rule: str, node: Node, shape: Shape, fix: str = "") -> bool:
+    def check_shape(self, rule: str, node: Node, shape: Shape, fix: str = "") -> bool:
         """Whether `node` has `shape`. Each fault is reported."""
-        fits = True
+        is_valid = True
         for fault in shape.faults(node.value)[:MOST_FAULTS]:
             place = Node(node.document, (*node.path, *fault.path), None)
             message = f"{place.label} {fault.problem}."
@@ -114,8 +114,8 @@ class Checker:
                 allowed = f"Remove it. The keys are {', '.join(fault.known)}." if fault.is_fatal else ""
                 hint = did_you_mean(str(fault.path[-1]), fault.known, allowed)
                 self.at_key(rule if fault.is_fatal else "unknown-key", place, message, hint)
-            fits = fits and not fault.is_fatal
-        return fits
+            is_valid = is_valid and not fault.is_fatal
+        return is_valid
 
     def _add(
         self,
@@ -141,7 +141,7 @@ class Checker:
         ):
             excerpt = ""
         about = (without_credentials(message), fix or RULES[rule].fix, excerpt, caret, repair)
-        self.absorb([Finding(rule, cast(Severity, severity), self.plugin, path, line, column, *about)])
+        self.add_findings([Finding(rule, cast(Severity, severity), self.plugin, path, line, column, *about)])
 
     def _is_ignored(self, rule: str, path: str) -> bool:
         patterns = (pattern.removeprefix("./") for pattern in self.config.ignore.get(rule, ()))

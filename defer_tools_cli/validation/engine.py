@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from defer_tools_cli.files import UnreadableError
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
 from defer_tools_cli.marketplace.components import read_components
 from defer_tools_cli.marketplace.config import Config, read_config
-from defer_tools_cli.marketplace.tree import Tree
-from defer_tools_cli.progress import Progress, unreported
+from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.system.files import UnreadableError
+from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks import catalog, fields, hooks
 from defer_tools_cli.validation.checks.config import check_config
@@ -23,7 +23,7 @@ from defer_tools_cli.validation.checks.mcp import check_mcp
 from defer_tools_cli.validation.checks.paths import check_paths
 from defer_tools_cli.validation.checks.shipping import Shipping
 from defer_tools_cli.validation.findings import Finding, Report
-from defer_tools_cli.validation.parallel import in_shares
+from defer_tools_cli.validation.parallel import map_in_processes
 from defer_tools_cli.validation.target import Target
 
 
@@ -54,8 +54,8 @@ def validate(
         subject = f"plugin {plugins[0].name}"
     check = partial(_check_plugins, checker, marketplace)
     # A caller's own reader has to see every folder, so then the work stays in this process.
-    for findings in [check(plugins)] if is_callers else in_shares(check, plugins):
-        checker.absorb(findings)
+    for findings in [check(plugins)] if is_callers else map_in_processes(check, plugins):
+        checker.add_findings(findings)
     if since:
         from defer_tools_cli.validation.checks.releases import check_releases
 
@@ -101,8 +101,8 @@ def _check_plugin(checker: Checker, plugin: Plugin, marketplace: Marketplace | N
     for events in components.hooks.inline:
         hooks.check_events(checker, plugin, events)
     for file in components.monitors.files:
-        if checker.readable(file):
-            checker.fits("manifest-field", file.root, fields.MONITORS)
+        if checker.check_readable(file):
+            checker.check_shape("manifest-field", file.root, fields.MONITORS)
     check_mcp(checker, plugin, components)
     check_lsp(checker, plugin, components)
     if plugin.is_present:

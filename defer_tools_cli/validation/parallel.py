@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from defer_tools_cli.errors import DtmError
+from defer_tools_cli.reporting.errors import DtmError
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 _SMALLEST_SHARE, _MOST_PROCESSES = 400, 4
 
 
-def in_shares(work: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
+def map_in_processes(work: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
     """The results of `work` on consecutive shares of `items`."""
     can_fork = sys.platform == "linux" and threading.active_count() == 1
     count = min(os.cpu_count() or 1, _MOST_PROCESSES, len(items) // _SMALLEST_SHARE) if can_fork else 1

@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple, cast
 
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.spelling import did_you_mean
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.spelling import did_you_mean
 
 Severity = Literal["error", "warning", "note"]
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from defer_tools_cli.host.names import words
-from defer_tools_cli.validation.shell import ROOT, Command, Word
+from defer_tools_cli.claude_code.names import words
+from defer_tools_cli.formats.shell import ROOT, Command, Word
 
 SHELLS = words("sh bash zsh dash ksh source .")
 _READERS = words("node bun deno tsx ts-node ruby perl php pwsh powershell uv cat") | SHELLS

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from defer_tools_cli.errors import DtmError
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.reporting.errors import DtmError
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Target:
         return self.marketplace or self.folder
 
 
-def whole(root: Path) -> Target:
+def whole_marketplace(root: Path) -> Target:
     return Target(root, root)
 
 
@@ -30,7 +30,7 @@ def find_target(path: str | None, marketplace: str | None, may_fall_back: bool) 
     if path:
         folder = locate.folder_meant(path)
         if locate.is_marketplace(folder) and not path.endswith("plugin.json"):
-            return whole(folder)
+            return whole_marketplace(folder)
         target = _plugin_at(folder)
         if not target.marketplace and not locate.looks_like_plugin(folder):
             raise DtmError(
@@ -38,17 +38,17 @@ def find_target(path: str | None, marketplace: str | None, may_fall_back: bool) 
             )
         return target
     if named := locate.named_root(marketplace):
-        return whole(named)
+        return whole_marketplace(named)
     here = locate.real(".")
     for folder in (here, *here.parents):
         if locate.is_marketplace(folder):
-            return whole(folder)
+            return whole_marketplace(folder)
         if locate.has_manifest(folder):
             target = _plugin_at(folder)
-            return whole(target.marketplace) if target.marketplace else target
+            return whole_marketplace(target.marketplace) if target.marketplace else target
     may_fall_back = may_fall_back and not os.environ.get("CI")
     if may_fall_back and locate.is_marketplace(locate.personal_root()):
-        return whole(locate.personal_root())
+        return whole_marketplace(locate.personal_root())
     raise DtmError(
         f"There is no marketplace or plugin at or above {here}.", "Give its path, or run `dtm init`."
     )

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from defer_tools_cli.change import Blob, save_files
+from defer_tools_cli.system.blobs import Blob, save_files
 
 _BODY = "Read the files that the user names, and say what could be better.\n" * 20
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from defer_tools_cli.host.stub_api import stub_api
+from defer_tools_cli.claude_code.stub_api import stub_api
 from scripts.benchmarks.timing import report, side_by_side
 
 _BASELINE = """

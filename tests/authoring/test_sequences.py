@@ -9,7 +9,6 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from defer_tools_cli import transaction
 from defer_tools_cli.authoring.add import plan_add
 from defer_tools_cli.authoring.bump import plan_bump
 from defer_tools_cli.authoring.init import plan_init
@@ -18,11 +17,12 @@ from defer_tools_cli.authoring.rename import plan_rename
 from defer_tools_cli.authoring.scaffold import KINDS, plan_scaffold
 from defer_tools_cli.authoring.update import plan_update
 from defer_tools_cli.authoring.upstream.source import parse_source
-from defer_tools_cli.errors import DtmError
+from defer_tools_cli.editing import transaction
+from defer_tools_cli.formats.versions import is_lower
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.validation.engine import validate
-from defer_tools_cli.validation.target import whole
-from defer_tools_cli.versions import is_lower
+from defer_tools_cli.validation.target import whole_marketplace
 from tests.support.files import MANIFEST, edit_json, manifest, plugin, write
 
 NAMES = st.sampled_from(["a", "b", "c"])
@@ -90,7 +90,9 @@ class Maintainer(RuleBasedStateMachine):
 
     @invariant()
     def is_valid(self):
-        findings = [each for each in validate(whole(self.root)).findings if each.severity != "note"]
+        findings = [
+            each for each in validate(whole_marketplace(self.root)).findings if each.severity != "note"
+        ]
         assert {each.rule for each in findings} <= {"plugin-unlisted", "catalog-incomplete"}, findings
         assert self.versions().keys() == self.names >= Marketplace(self.root).config.origins.keys()
 

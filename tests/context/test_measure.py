@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from defer_tools_cli.claude_code import names, probe, settings
+from defer_tools_cli.claude_code.stub_api import stub_api
 from defer_tools_cli.context.measure import measure_saving
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.host import names, probe, settings
-from defer_tools_cli.host.stub_api import stub_api
+from defer_tools_cli.deferral.known import known_tools
+from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.toollist.known import known_tools
-from defer_tools_cli.toollist.mod import read_mod
+from defer_tools_cli.reporting.errors import DtmError
 from tests.support.commands import DTM, dtm, refused
 from tests.support.fakes import replace_claude
 from tests.support.files import (
@@ -47,7 +47,9 @@ def test_it_agrees_with_a_request_captured_apart_and_leaves_nothing(converse, ho
         assert measured[side]["tool_bytes"] == sent.tool_bytes
     tools = {tool["name"]: (tool["before"], tool["after"]) for tool in measured["tools"]}
     assert (tools["Workflow"], tools["WebFetch"]) == (("loaded", "deferred"), ("deferred", "loaded"))
-    assert {name for name, (place, _) in tools.items() if place == "deferred"} <= names.DEFERRED_BY_HOST
+    assert {
+        name for name, (place, _) in tools.items() if place == "deferred"
+    } <= names.DEFERRED_BY_CLAUDE_CODE
 
 
 def test_the_users_settings_cannot_redirect_it(home, converse):

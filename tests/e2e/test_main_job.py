@@ -9,9 +9,9 @@ from urllib.request import urlopen
 
 import pytest
 
-from defer_tools_cli.change import save_files
 from defer_tools_cli.marketplace.contents import list_contents
-from defer_tools_cli.marketplace.tree import Tree
+from defer_tools_cli.system.blobs import save_files
+from defer_tools_cli.system.tree import Tree
 from tests.conftest import OUTER_ENVIRONMENT
 from tests.support.claude import claude_plugin, installed
 from tests.support.commands import DTM, commit_all, dtm, git, run, serving

@@ -1,6 +1,6 @@
 import pytest
 
-from defer_tools_cli.host import settings
+from defer_tools_cli.claude_code import settings
 from defer_tools_cli.setup.blockers import check_settings
 from tests.support.claude import claude_plugin
 from tests.support.commands import dtm, serving

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from defer_tools_cli.host.stub_api import stub_api
+from defer_tools_cli.claude_code.stub_api import stub_api
 from tests.support.commands import run
 
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.inventory import inventory
 from defer_tools_cli.marketplace.summary import summarize
-from defer_tools_cli.serving.snapshot import take_snapshot
+from defer_tools_cli.publishing.snapshot import take_snapshot
 from defer_tools_cli.validation.engine import validate
-from defer_tools_cli.validation.target import whole
+from defer_tools_cli.validation.target import whole_marketplace
 from tests.support.commands import dtm
 from tests.support.files import CATALOG, MANIFEST, catalog, marketplace, write
 from tests.support.limits import as_ordinary_user
@@ -89,7 +89,7 @@ VALUES = st.sampled_from([*JUNK, *ODD]) | st.text(max_size=8)
 def check_survives(files):
     with tempfile.TemporaryDirectory() as folder:
         root = write(os.path.realpath(folder), files)
-        findings = validate(whole(root)).findings
+        findings = validate(whole_marketplace(root)).findings
         assert all(each.line >= 1 and each.column >= 1 and each.message and each.fix for each in findings)
         # The other commands read the same files.
         opened = Marketplace(root)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from defer_tools_cli import transaction
+from defer_tools_cli.editing import transaction
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.fixes import plan_fixes
 from defer_tools_cli.validation.target import find_target

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from defer_tools_cli.validation.checks import online
 from defer_tools_cli.validation.engine import validate
-from defer_tools_cli.validation.target import whole
+from defer_tools_cli.validation.target import whole_marketplace
 from tests.support.commands import commit_all, dtm, git, serving
 from tests.support.files import CATALOG, catalog, marketplace, write
 from tests.support.web import answer, stand_in_for_github, web_server
@@ -63,7 +63,7 @@ def test_a_server_that_never_answers_times_out(monkeypatch):
                 "git": {"source": "url", "url": f"{url}/a.git"},
             }
         )
-        findings = validate(whole(Path("market").resolve()), online=True).findings
+        findings = validate(whole_marketplace(Path("market").resolve()), online=True).findings
         done.set()
     messages = {each.plugin: each.message for each in findings if each.rule == "source-unreachable"}
     assert "timed out" in messages["zip"]

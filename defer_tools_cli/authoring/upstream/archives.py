@@ -7,11 +7,11 @@ import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from defer_tools_cli.addresses import is_loopback, without_credentials
 from defer_tools_cli.authoring.upstream.unpack import require_within_limits, unpack
-from defer_tools_cli.change import Blob
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.progress import Progress
+from defer_tools_cli.formats.addresses import is_loopback, without_credentials
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.progress import Progress
+from defer_tools_cli.system.blobs import Blob
 
 if TYPE_CHECKING:
     import httpx

@@ -5,18 +5,19 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from defer_tools_cli.addresses import is_git_url, without_credentials
 from defer_tools_cli.authoring.upstream import archives, repositories
 from defer_tools_cli.authoring.upstream.offer import Offer, entry_fields, read_offer
-from defer_tools_cli.errors import DtmError
+from defer_tools_cli.deferral.mod import bundled_folder
+from defer_tools_cli.formats.addresses import is_git_url, without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.remote import remote_of
-from defer_tools_cli.marketplace.tree import Tree, below, holds, join, normalized
-from defer_tools_cli.progress import Progress, unreported
-from defer_tools_cli.spelling import did_you_mean
-from defer_tools_cli.toollist.mod import bundled_folder
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.system.paths import contains_path, join, normalized, relative_path
+from defer_tools_cli.system.tree import Tree
 
 _MOST_CHOICES_SHOWN = 300
 
@@ -39,9 +40,9 @@ def fetch(origin: Origin, pin: str = "", progress: Progress = unreported, as_it_
         inside = Path(os.path.relpath(folder, root)).as_posix() if folder != root else ""
         offer = read_offer(plugin, root, _fallback_name(origin, inside), as_it_is)
         lost = {
-            below(inside, each): "a submodule, or a link that leads outside"
+            relative_path(inside, each): "a submodule, or a link that leads outside"
             for each in dropped
-            if holds(inside, each)
+            if contains_path(inside, each)
         }
         place = replace(origin, path=inside, plugin="", commit=revision)
         return replace(offer, place=place, left_out=offer.left_out | lost)
@@ -74,7 +75,7 @@ def _bring(origin: Origin, pin: str, scratch: Path, progress: Progress) -> tuple
     is_itself = locate.looks_like_plugin(folder) or locate.is_marketplace(folder)
     if others or not wrapper.is_dir() or is_itself or (origin.path and (folder / origin.path).exists()):
         return folder, digest, dropped
-    return wrapper, digest, [below(wrapper.name, name) for name in dropped]
+    return wrapper, digest, [relative_path(wrapper.name, name) for name in dropped]
 
 
 def _choose(origin: Origin, root: Path, folder: Path) -> Plugin:

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli import jsonedit
 from defer_tools_cli.authoring.names import slug
-from defer_tools_cli.change import Blob, Files
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.files import encode
+from defer_tools_cli.formats import jsonedit
+from defer_tools_cli.formats.frontmatter import Markdown
+from defer_tools_cli.formats.versions import FIRST_VERSION
 from defer_tools_cli.marketplace.catalog import MANIFEST, Plugin
 from defer_tools_cli.marketplace.components import (
     SKILL_FILE,
@@ -17,10 +16,11 @@ from defer_tools_cli.marketplace.components import (
 )
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.contents import list_contents
-from defer_tools_cli.marketplace.frontmatter import Markdown
 from defer_tools_cli.marketplace.inventory import inventory
-from defer_tools_cli.marketplace.tree import holds
-from defer_tools_cli.versions import FIRST_VERSION
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Blob, Files
+from defer_tools_cli.system.files import encode
+from defer_tools_cli.system.paths import contains_path
 
 _LICENCE = re.compile(r"(?:un)?licen[cs]e|copying|notice", re.IGNORECASE)
 _NOT_WORTH_A_WORD = (".git", ".dtm", ".claude-plugin/types", "dtm.toml", "__pycache__", ".DS_Store")
@@ -77,9 +77,9 @@ def read_offer(plugin: Plugin, source_root: Path, fallback_name: str, as_it_is: 
         manifest = {"name": name, "version": FIRST_VERSION, **entry}
         files = {f"skills/{name}/{path}": blob for path, blob in files.items()}
         files[MANIFEST] = Blob(encode(jsonedit.dump(manifest)))
-    left_out = {path: why for path, why in contents.withheld.items() if not path.endswith(_NOT_WORTH_A_WORD)}
+    left_out = {path: why for path, why in contents.excluded.items() if not path.endswith(_NOT_WORTH_A_WORD)}
     if _has_project_folder(plugin):
-        files = {path: blob for path, blob in files.items() if not holds(".claude", path)}
+        files = {path: blob for path, blob in files.items() if not contains_path(".claude", path)}
         left_out[".claude"] = "for those who work on it, and never loaded"
     return Offer(plugin.name if plugin.entry else name, licences | files, entry, left_out, is_bare_skill)
 
@@ -89,7 +89,9 @@ def _has_project_folder(plugin: Plugin) -> bool:
     if plugin.folder or not plugin.tree.kind(".claude"):
         return False
     parts = inventory(plugin)
-    return bool(parts) and not any(holds(".claude", part.file) or ".claude/" in part.runs for part in parts)
+    return bool(parts) and not any(
+        contains_path(".claude", part.file) or ".claude/" in part.runs for part in parts
+    )
 
 
 def _licences(folder: Path, *roots: Path) -> Files:

@@ -3,14 +3,14 @@
 import re
 from pathlib import Path
 
-from defer_tools_cli import git
-from defer_tools_cli.addresses import without_credentials
 from defer_tools_cli.authoring.upstream.unpack import is_within_limits, require_within_limits, unpack
-from defer_tools_cli.change import Blob
-from defer_tools_cli.errors import DtmError
+from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace.config import Origin
-from defer_tools_cli.marketplace.tree import holds
-from defer_tools_cli.spelling import did_you_mean
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.system.blobs import Blob
+from defer_tools_cli.system.paths import contains_path
+from defer_tools_cli.vcs import git
 
 
 def newest_commit(origin: Origin) -> str:
@@ -37,7 +37,7 @@ def check_out(origin: Origin, commit: str, repository: Path, folder: Path) -> tu
     listed = [(path, *details.split()) for details, _, path in (line.partition("\t") for line in lines)]
     blobs = [(path, mode, name, int(size)) for path, mode, kind, name, size in listed if kind == "blob"]
     if origin.path and not is_within_limits([size for *_, size in blobs]):
-        blobs = [blob for blob in blobs if holds(origin.path, blob[0]) or "/" not in blob[0]]
+        blobs = [blob for blob in blobs if contains_path(origin.path, blob[0]) or "/" not in blob[0]]
     require_within_limits([size for *_, size in blobs])
     with git.objects(repository) as objects:
         files = (

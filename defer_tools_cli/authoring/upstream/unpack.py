@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from defer_tools_cli.change import Blob
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.files import is_within
 from defer_tools_cli.marketplace.contents import MAX_FILES
-from defer_tools_cli.marketplace.tree import normalized
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Blob
+from defer_tools_cli.system.files import is_within
+from defer_tools_cli.system.paths import normalized
 
 MAX_UNPACKED_BYTES = 500 * 2**20
 

@@ -4,13 +4,13 @@ import typer
 
 from defer_tools_cli.authoring.add import plan_add
 from defer_tools_cli.authoring.upstream.source import parse_source
-from defer_tools_cli.change import Plan
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import (
     DryRun,
     Json,
     MarketplaceOption,
 )
+from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace.catalog import Marketplace
 
 

@@ -11,7 +11,7 @@ from defer_tools_cli.cli.options import (
     complete_tools,
 )
 from defer_tools_cli.cli.tool_lists import edit_lists
-from defer_tools_cli.toollist.known import PRESETS
+from defer_tools_cli.deferral.known import PRESETS
 
 
 def run(

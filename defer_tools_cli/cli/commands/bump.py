@@ -2,7 +2,6 @@ from typing import Annotated
 
 import typer
 
-from defer_tools_cli import versions
 from defer_tools_cli.authoring.bump import plan_bump
 from defer_tools_cli.cli import session
 from defer_tools_cli.cli.options import (
@@ -11,6 +10,7 @@ from defer_tools_cli.cli.options import (
     MarketplaceOption,
     complete_plugins,
 )
+from defer_tools_cli.formats import versions
 
 
 def run(

@@ -37,5 +37,5 @@ def run(
     root = locate.real(folder or marketplace or os.environ.get(locate.MARKETPLACE_VARIABLE) or ".")
     with session.locked(root):
         plan = plan_init(root, name, owner, description, empty)
-        diff, backup = session.carry_out(plan, dry_run)
+        diff, backup = session.apply_or_preview(plan, dry_run)
     session.report(plan, diff, backup, as_json)

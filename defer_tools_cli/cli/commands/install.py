@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.checklist import show_checks
 from defer_tools_cli.cli.options import (
@@ -12,7 +13,6 @@ from defer_tools_cli.cli.options import (
     complete_plugins,
 )
 from defer_tools_cli.cli.output import say
-from defer_tools_cli.host.claude import as_typed
 from defer_tools_cli.setup.install import install, install_commands
 
 

@@ -9,8 +9,9 @@ from defer_tools_cli.cli.options import (
 )
 from defer_tools_cli.cli.output import Styled, Text, counted, say
 from defer_tools_cli.marketplace import locate
-from defer_tools_cli.marketplace.history import NoHistoryError, drifted
+from defer_tools_cli.marketplace.releases import drifted
 from defer_tools_cli.marketplace.summary import search, summarize
+from defer_tools_cli.vcs.history import NoHistoryError
 
 
 def run(

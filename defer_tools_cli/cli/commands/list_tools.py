@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from defer_tools_cli.claude_code import names
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import (
     Json,
@@ -9,9 +10,8 @@ from defer_tools_cli.cli.options import (
 )
 from defer_tools_cli.cli.output import Styled, Text, say
 from defer_tools_cli.cli.tool_lists import say_if_not_in_use
-from defer_tools_cli.host import names
-from defer_tools_cli.toollist.known import is_mcp_tool, known_tools
-from defer_tools_cli.toollist.mod import read_mod
+from defer_tools_cli.deferral.known import is_mcp_tool, known_tools
+from defer_tools_cli.deferral.mod import read_mod
 
 
 def run(
@@ -36,12 +36,12 @@ def run(
             (others, Styled("-")),
         ]
         rows: list[list[Text]] = [
-            [name + " *" * (name in names.DEFERRED_BY_HOST), place, _purpose(name, known)]
+            [name + " *" * (name in names.DEFERRED_BY_CLAUDE_CODE), place, _purpose(name, known)]
             for tools, place in places
             for name in tools
         ]
         output.table(["Tool", "List", "What it is for"], rows)
-        if names.DEFERRED_BY_HOST.intersection([*lists.deferred, *lists.kept, *others]):
+        if names.DEFERRED_BY_CLAUDE_CODE.intersection([*lists.deferred, *lists.kept, *others]):
             say(Styled("* Claude Code defers it anyway, unless it is kept.", "dim"))
     else:
         say("The lists are empty. `dtm add-tool --preset default` fills them.")

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from defer_tools_cli.claude_code.probe import Probe
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.measurements import show_costs, show_saving
 from defer_tools_cli.cli.options import (
@@ -13,9 +14,8 @@ from defer_tools_cli.cli.options import (
 )
 from defer_tools_cli.context.measure import measure_saving
 from defer_tools_cli.context.plugin_cost import measure_costs
-from defer_tools_cli.errors import DtmError
-from defer_tools_cli.host.probe import Probe
-from defer_tools_cli.toollist.mod import read_mod
+from defer_tools_cli.deferral.mod import read_mod
+from defer_tools_cli.reporting.errors import DtmError
 
 
 def run(

@@ -13,7 +13,7 @@ from defer_tools_cli.cli.options import (
 )
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.serving.access import decide_access
+from defer_tools_cli.publishing.access import decide_access
 
 DEFAULT_PORT = 7857
 
@@ -42,7 +42,7 @@ def run(
 
     Example: dtm serve-marketplace --port 8080
     """
-    from defer_tools_cli.serving.server import open_server
+    from defer_tools_cli.publishing.server import open_server
 
     access = decide_access(host, token_file, no_auth, public_url or "")
     opened = Marketplace.open(session.find_root(marketplace))
@@ -57,7 +57,7 @@ def run(
                 }
             )
         else:
-            session.say_which(opened)
+            session.say_marketplace(opened)
             say("Point Claude Code at it in either way:")
             for source in (str(opened.root), url):
                 say(Styled(f"  claude plugin marketplace add {shlex.quote(source)}", "bold"))

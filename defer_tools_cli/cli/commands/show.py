@@ -1,5 +1,6 @@
 import shlex
 
+from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import (
     Json,
@@ -7,7 +8,6 @@ from defer_tools_cli.cli.options import (
     PluginName,
 )
 from defer_tools_cli.cli.output import Styled, say
-from defer_tools_cli.host.claude import as_typed
 from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.inventory import KINDS, inventory
 from defer_tools_cli.marketplace.remote import remote_of

@@ -15,8 +15,8 @@ from defer_tools_cli.cli.tool_lists import say_if_not_in_use
 from defer_tools_cli.context.measure import measure_saving
 from defer_tools_cli.context.transcripts import Usage
 from defer_tools_cli.context.tune import FEWEST_CONVERSATIONS, Proposal, tune
+from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.toollist.mod import read_mod
 
 
 def run(
@@ -50,7 +50,7 @@ def run(
     if tuning.probe and tuning.proposals and (apply or dry_run):
         with session.locked(opened.root):
             plan = tuning.plan(Marketplace.open(opened.root))
-            diff, _ = session.carry_out(plan, dry_run)
+            diff, _ = session.apply_or_preview(plan, dry_run)
         saving = (
             None
             if dry_run

@@ -3,7 +3,6 @@ from typing import Annotated
 import typer
 
 from defer_tools_cli.authoring.update import plan_update
-from defer_tools_cli.change import Plan
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import (
     DryRun,
@@ -11,6 +10,7 @@ from defer_tools_cli.cli.options import (
     MarketplaceOption,
     complete_plugins,
 )
+from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace.catalog import Marketplace
 
 

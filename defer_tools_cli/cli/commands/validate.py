@@ -54,7 +54,7 @@ def run(
     form = "json" if as_json else choice(form, _FORMATS, "--format")
     ignored = [rule_named(rule).id for rule in separate_names(ignore)]
     target = find_target(path, marketplace, may_fall_back=not strict and since is None)
-    session.settle(target.root)
+    session.recover_if_interrupted(target.root)
     # What validation builds lives until the end, so looking for garbage in it is time lost.
     gc.disable()
     about_fixes = _fix(target, ignored, dry_run, show=form == "text") if fix else {}
@@ -74,7 +74,7 @@ def _fix(target: Target, ignored: list[str], dry_run: bool, show: bool) -> dict[
 
     with session.locked(target.root):
         plan = plan_fixes(target, validate(target, ignored))
-        diff, _ = session.carry_out(plan, dry_run)
+        diff, _ = session.apply_or_preview(plan, dry_run)
     if show:
         session.report(plan, diff, None, as_json=False)
     return plan.data | ({} if diff is None else {"diff": "\n".join(diff)})
@@ -87,11 +87,11 @@ def _print_for_programs(report: Report, form: str, strict: bool, about_fixes: di
             {"ok": report.passes(strict), "root": str(report.root), "findings": findings} | about_fixes
         )
     elif form == "sarif":
-        from defer_tools_cli.validation.formats.sarif import sarif
+        from defer_tools_cli.validation.reports.sarif import sarif
 
         output.say_json(sarif(report))
     else:
-        from defer_tools_cli.validation.formats.github import annotations
+        from defer_tools_cli.validation.reports.github import annotations
 
         for annotation in annotations(report):
             say(annotation)

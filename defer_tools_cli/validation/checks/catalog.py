@@ -2,25 +2,27 @@
 
 import posixpath
 
-from defer_tools_cli.host import reserved
+from defer_tools_cli.claude_code import reserved
+from defer_tools_cli.formats import shapes
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.shapes import OBJECT, TEXT, Either, ListOf, MapOf, Record, keys_with, shown
 from defer_tools_cli.marketplace.catalog import CATALOG, MANIFEST, Marketplace, Plugin
-from defer_tools_cli.marketplace.document import Node
-from defer_tools_cli.marketplace.tree import join, normalized
-from defer_tools_cli.validation import shapes
+from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks import fields
 from defer_tools_cli.validation.checks.sources import check_source
 from defer_tools_cli.validation.findings import Repair
-from defer_tools_cli.validation.shapes import OBJECT, TEXT, Either, ListOf, MapOf, Record, each, shown
 
 _PLUGIN_ROOT = shapes.text_that(
     "a relative path inside the marketplace", lambda path: normalized(path) is not None
 )
 _CATALOG = Record(
     {"name": TEXT, "owner": fields.PERSON, "plugins": ListOf(OBJECT)},
-    each(TEXT, "$schema version description")
+    keys_with(TEXT, "$schema version description")
     | {
-        "metadata": Record({}, each(TEXT, "description version") | {"pluginRoot": _PLUGIN_ROOT}, "ignored"),
+        "metadata": Record(
+            {}, keys_with(TEXT, "description version") | {"pluginRoot": _PLUGIN_ROOT}, "ignored"
+        ),
         "forceRemoveDeletedPlugins": shapes.FLAG,
         "allowCrossMarketplaceDependenciesOn": shapes.TEXTS,
         "renames": MapOf(Either("a name or null", TEXT, shapes.NULL)),
@@ -51,9 +53,9 @@ def check_catalog(checker: Checker, marketplace: Marketplace) -> None:
         checker.at_path("link-broken", catalog.path, "The link leads to nothing in the marketplace.")
     elif is_link and catalog.path == CATALOG:
         checker.at_path("catalog-link", CATALOG, "The catalog is a link.")
-    if not checker.readable(catalog):
+    if not checker.check_readable(catalog):
         return
-    checker.fits("catalog-field", root, _CATALOG)
+    checker.check_shape("catalog-field", root, _CATALOG)
     if isinstance(root.get("name"), str):
         _check_name(checker, root["name"])
     if isinstance(root.value, dict) and not marketplace.description:
@@ -67,7 +69,7 @@ def check_catalog(checker: Checker, marketplace: Marketplace) -> None:
 
 
 def check_entry(checker: Checker, marketplace: Marketplace, plugin: Plugin, entry: Node) -> None:
-    checker.fits("entry-field", entry, _ENTRY)
+    checker.check_shape("entry-field", entry, _ENTRY)
     fields.check_shared_fields(checker, "entry-field", entry)
     check_source(checker, marketplace, plugin, entry["source"])
     if isinstance(entry.get("name"), str):

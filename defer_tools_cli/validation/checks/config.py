@@ -1,9 +1,9 @@
 """dtm.toml."""
 
-from defer_tools_cli.files import UnreadableError
+from defer_tools_cli.formats.document import Document
 from defer_tools_cli.marketplace.config import CONFIG
-from defer_tools_cli.marketplace.document import Document
-from defer_tools_cli.spelling import did_you_mean
+from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rules import RULES
 

@@ -1,13 +1,9 @@
 """The fields that plugin.json and a catalog's entry share."""
 
-from defer_tools_cli import versions
-from defer_tools_cli.host import reserved
-from defer_tools_cli.marketplace.dependencies import WRITTEN_FORM
-from defer_tools_cli.marketplace.document import Node
-from defer_tools_cli.validation import shapes
-from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.checks.options import check_options
-from defer_tools_cli.validation.shapes import (
+from defer_tools_cli.claude_code import reserved
+from defer_tools_cli.formats import shapes, versions
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.shapes import (
     ANYTHING,
     FILLED_TEXT,
     OBJECT,
@@ -19,14 +15,17 @@ from defer_tools_cli.validation.shapes import (
     MapOf,
     Record,
     Shape,
-    each,
+    keys_with,
     shown,
 )
+from defer_tools_cli.marketplace.dependencies import WRITTEN_FORM
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.checks.options import check_options
 
-PERSON = Record({"name": FILLED_TEXT}, each(TEXT, "email url"))
+PERSON = Record({"name": FILLED_TEXT}, keys_with(TEXT, "email url"))
 MONITORS = ListOf(
     Record(
-        each(FILLED_TEXT, "name command description"),
+        keys_with(FILLED_TEXT, "name command description"),
         {"when": shapes.matching('"always" or "on-skill-invoke:NAME"', "always|on-skill-invoke:.+")},
         others="fatal",
     )
@@ -37,7 +36,9 @@ _DEPENDENCY = Either(
     shapes.text_that('"name", "name@marketplace" or either with "@^range"', WRITTEN_FORM.fullmatch),
     Record({"name": _NAME}, {"marketplace": _NAME, "version": TEXT}),
 )
-_COMMAND = Record({}, each(TEXT, "source content description argumentHint model") | {"allowedTools": TEXTS})
+_COMMAND = Record(
+    {}, keys_with(TEXT, "source content description argumentHint model") | {"allowedTools": TEXTS}
+)
 _CONFIGURED = Either(
     "a path, an object or a list of those", TEXT, OBJECT, ListOf(Either("a path or an object", TEXT, OBJECT))
 )
@@ -48,14 +49,14 @@ _EXPERIMENTAL_TOO = {
 _EXPERIMENTAL = Record(
     {},
     _EXPERIMENTAL_TOO
-    | each(TEXT_OR_TEXTS, "outputStyles evals")
+    | keys_with(TEXT_OR_TEXTS, "outputStyles evals")
     | {"syntaxHighlighting": Record({"hljsLanguages": shapes.LIST})},
     others="ignored",
 )
 _ENGINES = Record({}, {"claude-code": shapes.text_that("a version range", versions.is_range)})
-_SIGNAL_LISTS: dict[str, Shape] = each(ListOf(FILLED_TEXT), "cli filesRead cwd") | {
+_SIGNAL_LISTS: dict[str, Shape] = keys_with(ListOf(FILLED_TEXT), "cli filesRead cwd") | {
     "hosts": ListOf(shapes.matching("a bare host name in lower case", "[a-z0-9.-]+")),
-    "manifestDeps": ListOf(Record(each(FILLED_TEXT, "file pattern")), "a non-empty list", bool),
+    "manifestDeps": ListOf(Record(keys_with(FILLED_TEXT, "file pattern")), "a non-empty list", bool),
 }
 _SIGNALS = Record({}, _SIGNAL_LISTS).where(
     "an object with a signal in it", lambda signals: any(map(signals.get, _SIGNAL_LISTS))
@@ -63,10 +64,10 @@ _SIGNALS = Record({}, _SIGNAL_LISTS).where(
 _LENIENT = ("metadata", "engines", "binaries", "network", "experimental")
 
 SHARED_FIELDS: dict[str, Shape] = (
-    each(TEXT, "$schema displayName version description repository license types")
-    | each(TEXT_OR_TEXTS, "skills agents outputStyles workflows")
-    | each(_CONFIGURED, "hooks mcpServers lspServers")
-    | each(OBJECT, "settings userConfig")
+    keys_with(TEXT, "$schema displayName version description repository license types")
+    | keys_with(TEXT_OR_TEXTS, "skills agents outputStyles workflows")
+    | keys_with(_CONFIGURED, "hooks mcpServers lspServers")
+    | keys_with(OBJECT, "settings userConfig")
     | dict.fromkeys(_LENIENT, ANYTHING)
     | _EXPERIMENTAL_TOO
     | {
@@ -81,7 +82,7 @@ SHARED_FIELDS: dict[str, Shape] = (
         ),
     }
 )
-ENTRY_ONLY_FIELDS: dict[str, Shape] = each(TEXT, "category headersHelper") | {
+ENTRY_ONLY_FIELDS: dict[str, Shape] = keys_with(TEXT, "category headersHelper") | {
     "id": ANYTHING,
     "tags": TEXTS,
     "strict": shapes.FLAG,
@@ -91,13 +92,13 @@ ENTRY_ONLY_FIELDS: dict[str, Shape] = each(TEXT, "category headersHelper") | {
 
 
 def check_shared_fields(checker: Checker, rule: str, declaration: Node) -> None:
-    """What a field's type alone does not settle."""
+    """What a field's type alone does not show."""
     for key in _LENIENT:
         if declaration.has(key) and not isinstance(declaration.get(key), dict):
             checker.at_value("ignored-key", declaration[key], f"{key} is not an object.", "Make it one.")
     for key, shape in (("experimental", _EXPERIMENTAL), ("engines", _ENGINES)):
         if isinstance(declaration.get(key), dict):
-            checker.fits(rule, declaration[key], shape)
+            checker.check_shape(rule, declaration[key], shape)
     for key in _EXPERIMENTAL_TOO:
         if declaration.has(key):
             fix = 'Move it into "experimental".'

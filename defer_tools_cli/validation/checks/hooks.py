@@ -3,28 +3,28 @@
 import json
 import re
 
-from defer_tools_cli.host import names
+from defer_tools_cli.claude_code import names
+from defer_tools_cli.formats import shapes
+from defer_tools_cli.formats.document import JsonDocument, Node
+from defer_tools_cli.formats.shapes import FLAG, TEXT, Record, keys_with
+from defer_tools_cli.formats.shell import Variable, read_script
 from defer_tools_cli.marketplace.catalog import Plugin
-from defer_tools_cli.marketplace.document import JsonDocument, Node
-from defer_tools_cli.spelling import did_you_mean
-from defer_tools_cli.validation import shapes
+from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks import options, scripts
 from defer_tools_cli.validation.checks.matchers import check_matcher
 from defer_tools_cli.validation.findings import Repair
-from defer_tools_cli.validation.shapes import FLAG, TEXT, Record, each
-from defer_tools_cli.validation.shell import Variable, read_script
 
 _UNKNOWN_VARIABLE = re.compile(r"\$\{?(CLAUDE_PLUGIN_(?!ROOT\b|DATA\b|OPTION_)\w++)(?!:)")
-_COMMON = each(TEXT, "type if statusMessage") | {"timeout": shapes.POSITIVE, "once": FLAG}
+_COMMON = keys_with(TEXT, "type if statusMessage") | {"timeout": shapes.POSITIVE, "once": FLAG}
 _ON_FAILURE = {"onFailure": shapes.one_of("continue", "block")}
 _HANDLERS = {
     "command": Record(
         {"command": TEXT},
         _COMMON
         | _ON_FAILURE
-        | each(FLAG, "async asyncRewake")
-        | each(shapes.FILLED_TEXT, "rewakeMessage rewakeSummary")
+        | keys_with(FLAG, "async asyncRewake")
+        | keys_with(shapes.FILLED_TEXT, "rewakeMessage rewakeSummary")
         | {"args": shapes.TEXTS, "shell": shapes.one_of("bash", "powershell")},
     ),
     "prompt": Record({"prompt": TEXT}, _COMMON | {"model": TEXT, "continueOnBlock": FLAG}),
@@ -33,7 +33,7 @@ _HANDLERS = {
         {"url": shapes.URL},
         _COMMON | _ON_FAILURE | {"headers": shapes.TEXT_MAP, "allowedEnvVars": shapes.TEXTS},
     ),
-    "mcp_tool": Record(each(TEXT, "server tool"), _COMMON | {"input": shapes.OBJECT}),
+    "mcp_tool": Record(keys_with(TEXT, "server tool"), _COMMON | {"input": shapes.OBJECT}),
 }
 _UNKNOWN_HANDLER = Record({"type": shapes.one_of(*_HANDLERS)})
 _GROUP = Record({"hooks": shapes.LIST}, {"matcher": TEXT})
@@ -42,10 +42,10 @@ _FILE = Record({}, {"description": TEXT, "hooks": shapes.OBJECT, "modules": shap
 
 def check_hooks_file(checker: Checker, plugin: Plugin, file: JsonDocument) -> None:
     checker.forbid_bom(file)
-    if not checker.readable(file):
+    if not checker.check_readable(file):
         return
     root = file.root
-    checker.fits("hooks-file", root, _FILE)
+    checker.check_shape("hooks-file", root, _FILE)
     outside = [node for key, node in root.fields() if key in names.HOOK_EVENTS]
     for node in outside:
         checker.at_key("hooks-file", node, f'{node.label} stands outside the "hooks" map.')
@@ -61,12 +61,12 @@ def check_events(checker: Checker, plugin: Plugin, events: Node) -> None:
             if not proper:
                 continue
             event = proper
-        checker.fits("hook-invalid", groups, shapes.LIST)
-        for group in groups.items():
-            checker.fits("hook-invalid", group, _GROUP)
+        checker.check_shape("hook-invalid", groups, shapes.LIST)
+        for group in groups.elements():
+            checker.check_shape("hook-invalid", group, _GROUP)
             if group.text("matcher"):
                 check_matcher(checker, event, group["matcher"])
-            for handler in group["hooks"].items():
+            for handler in group["hooks"].elements():
                 _check_handler(checker, plugin, event, handler)
 
 
@@ -88,7 +88,9 @@ def _check_unknown_event(checker: Checker, events: Node, event: str) -> str | No
 
 def _check_handler(checker: Checker, plugin: Plugin, event: str, handler: Node) -> None:
     kind = handler.text("type")
-    checker.fits("hook-invalid", handler, _HANDLERS.get(kind, _UNKNOWN_HANDLER), "Correct the handler.")
+    checker.check_shape(
+        "hook-invalid", handler, _HANDLERS.get(kind, _UNKNOWN_HANDLER), "Correct the handler."
+    )
     if kind == "prompt" and event == "SessionStart":
         fix = "Use a command that prints the text."
         checker.at_value("hook-invalid", handler["type"], "A prompt hook cannot run on SessionStart.", fix)

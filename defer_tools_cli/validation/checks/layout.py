@@ -1,5 +1,6 @@
 """Components that stand where Claude Code does not look."""
 
+from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.marketplace.catalog import MANIFEST, Plugin
 from defer_tools_cli.marketplace.components import (
     HOOKS_FILE,
@@ -11,9 +12,8 @@ from defer_tools_cli.marketplace.components import (
     declared,
     picks_skills_from_root,
 )
-from defer_tools_cli.marketplace.frontmatter import Markdown
-from defer_tools_cli.marketplace.tree import below, join
-from defer_tools_cli.spelling import first_few
+from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.system.paths import join, relative_path
 from defer_tools_cli.validation.checker import Checker
 
 _NOTES = ("readme", "license", "changelog", "contributing", "claude", "agents", "index")
@@ -85,7 +85,7 @@ def _check_misplaced_file(checker: Checker, plugin: Plugin, proper: str) -> None
 def _check_hidden(checker: Checker, plugin: Plugin, hiding_place: str, kind: str) -> None:
     for path, _ in plugin.tree.walk(plugin.path(f"{hiding_place}/{kind}")):
         if path.endswith(f"/{SKILL_FILE}" if kind == "skills" else ".md"):
-            _misplaced(checker, path, below(plugin.path(hiding_place), path))
+            _misplaced(checker, path, relative_path(plugin.path(hiding_place), path))
 
 
 def _check_skill_folder(checker: Checker, plugin: Plugin, folder: str, loaded: set[str]) -> None:
@@ -140,7 +140,9 @@ def _check_overridden(checker: Checker, plugin: Plugin, loaded: set[str]) -> Non
         if nodes := declared(plugin.declarations[:1], key):
             paths = (path for path, _ in plugin.tree.walk(plugin.path(folder)))
             lost = [
-                below(plugin.path(""), path) for path in paths if path.endswith(".md") and path not in loaded
+                relative_path(plugin.path(""), path)
+                for path in paths
+                if path.endswith(".md") and path not in loaded
             ]
             if lost:
                 checker.at_value(

@@ -1,11 +1,11 @@
 """LSP servers, whose file Claude Code's validator never reads."""
 
+from defer_tools_cli.formats import shapes
+from defer_tools_cli.formats.shapes import MapOf, Record, Shape, keys_with
 from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.marketplace.components import Components
-from defer_tools_cli.validation import shapes
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks import scripts
-from defer_tools_cli.validation.shapes import MapOf, Record, Shape, each
 
 SERVER = Record(
     {
@@ -19,9 +19,9 @@ SERVER = Record(
             lambda languages: languages and all(key.startswith(".") and key != "." for key in languages),
         ),
     },
-    each(shapes.ANYTHING, "initializationOptions settings")
-    | each(shapes.POSITIVE_WHOLE, "startupTimeout shutdownTimeout requestTimeout")
-    | each(shapes.FLAG, "restartOnCrash diagnostics")
+    keys_with(shapes.ANYTHING, "initializationOptions settings")
+    | keys_with(shapes.POSITIVE_WHOLE, "startupTimeout shutdownTimeout requestTimeout")
+    | keys_with(shapes.FLAG, "restartOnCrash diagnostics")
     | {
         "args": shapes.ListOf(shapes.FILLED_TEXT, "a list of strings"),
         "transport": shapes.one_of("stdio", "socket"),
@@ -35,14 +35,14 @@ SERVER = Record(
 
 def check_lsp(checker: Checker, plugin: Plugin, components: Components) -> None:
     for file in components.lsp.files:
-        checker.readable(file)
+        checker.check_readable(file)
     for servers in components.lsp_maps:
-        if servers.document.fault or not checker.fits("lsp-invalid", servers, shapes.OBJECT):
+        if servers.document.fault or not checker.check_shape("lsp-invalid", servers, shapes.OBJECT):
             continue
         for name, server in servers.fields():
             if name == "lspServers" and not server.has("command"):
                 checker.at_key(
                     "lsp-invalid", server, "LSP servers take no wrapper.", "Remove this key's level."
                 )
-            elif checker.fits("lsp-invalid", server, SERVER):
+            elif checker.check_shape("lsp-invalid", server, SERVER):
                 scripts.check_program(checker, plugin, server)

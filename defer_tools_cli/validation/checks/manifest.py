@@ -2,8 +2,9 @@
 
 import re
 
-from defer_tools_cli.host import reserved
-from defer_tools_cli.marketplace.document import JsonDocument, Node
+from defer_tools_cli.claude_code import reserved
+from defer_tools_cli.formats.document import JsonDocument, Node
+from defer_tools_cli.formats.shapes import ANYTHING, FILLED_TEXT, Record, keys_with, shown
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks.fields import (
     ENTRY_ONLY_FIELDS,
@@ -11,22 +12,21 @@ from defer_tools_cli.validation.checks.fields import (
     check_reserved_name,
     check_shared_fields,
 )
-from defer_tools_cli.validation.shapes import ANYTHING, FILLED_TEXT, Record, each, shown
 
 _LISTING = "icon screenshots classification privacyPolicyUrl documentationUrl supportUrl termsOfServiceUrl"
 _MANIFEST = Record(
     {"name": FILLED_TEXT},
-    SHARED_FIELDS | each(ANYTHING, _LISTING) | dict.fromkeys(ENTRY_ONLY_FIELDS, ANYTHING),
+    SHARED_FIELDS | keys_with(ANYTHING, _LISTING) | dict.fromkeys(ENTRY_ONLY_FIELDS, ANYTHING),
     others="ignored",
 )
 _STRICT_COMPONENTS = ("commands", "agents", "skills", "hooks", "outputStyles")
 
 
 def check_manifest(checker: Checker, manifest: JsonDocument, entry: Node | None) -> None:
-    if not checker.readable(manifest):
+    if not checker.check_readable(manifest):
         return
     root = manifest.root
-    checker.fits("manifest-field", root, _MANIFEST)
+    checker.check_shape("manifest-field", root, _MANIFEST)
     if not isinstance(root.value, dict):
         return
     check_shared_fields(checker, "manifest-field", root)

@@ -3,16 +3,16 @@
 import posixpath
 import re
 
-from defer_tools_cli.host import names
+from defer_tools_cli.claude_code import names
+from defer_tools_cli.formats import shapes
+from defer_tools_cli.formats.frontmatter import Markdown
+from defer_tools_cli.formats.shapes import ANYTHING, NULL, TEXT, Either, Record, Shape
 from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.marketplace.components import Components
-from defer_tools_cli.marketplace.frontmatter import Markdown
-from defer_tools_cli.marketplace.tree import below, holds
-from defer_tools_cli.validation import shapes
+from defer_tools_cli.system.paths import contains_path, relative_path
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks.hooks import check_events
 from defer_tools_cli.validation.checks.matchers import check_tool_names
-from defer_tools_cli.validation.shapes import ANYTHING, NULL, TEXT, Either, Record, Shape
 
 _TEXT_FIELDS: dict[str, Shape] = {
     "name": Either("a string", TEXT, NULL),
@@ -64,7 +64,11 @@ def _check_agents(checker: Checker, plugin: Plugin, paths: list[str]) -> None:
         folder, filename = posixpath.split(path)
         name = file.root.text("name") or filename.removesuffix(".md")
         # A subfolder of agents/ becomes part of the name.
-        subfolder = below(plugin.path("agents"), folder) if holds(plugin.path("agents"), folder) else ""
+        subfolder = (
+            relative_path(plugin.path("agents"), folder)
+            if contains_path(plugin.path("agents"), folder)
+            else ""
+        )
         first = first_with.setdefault((subfolder, name), path)
         if first != path:
             checker.at_key("agent-duplicate", file.root["name"], f"{first} is called {name} too.")
@@ -73,7 +77,7 @@ def _check_agents(checker: Checker, plugin: Plugin, paths: list[str]) -> None:
 def _read(checker: Checker, plugin: Plugin, path: str, shape: Record) -> Markdown | None:
     """The file, if it has frontmatter that parses."""
     file = Markdown(plugin.tree, path)
-    if not checker.readable(file, "frontmatter-syntax"):
+    if not checker.check_readable(file, "frontmatter-syntax"):
         return None
     if file.data is None:
         if file.is_unclosed:
@@ -90,7 +94,7 @@ def _read(checker: Checker, plugin: Plugin, path: str, shape: Record) -> Markdow
         elif shape is not _STYLE:
             checker.in_text("description-missing", file, 0, "The file has no frontmatter.")
         return None
-    checker.fits("frontmatter-field", file.root, shape)
+    checker.check_shape("frontmatter-field", file.root, shape)
     if "description" not in file.data and shape is not _STYLE:
         checker.in_text("description-missing", file, 0, "The frontmatter has no description.")
     for key in _TOOL_KEYS:

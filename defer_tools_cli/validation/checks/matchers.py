@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from defer_tools_cli.host import names
-from defer_tools_cli.marketplace.document import Node
-from defer_tools_cli.spelling import near_miss
+from defer_tools_cli.claude_code import names
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.shapes import shown
+from defer_tools_cli.reporting.spelling import near_miss
 from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.shapes import shown
 
 _PLAIN = re.compile(r"[\w |,-]*", re.ASCII)
 _PERMISSION_RULE = re.compile(r"(?:^|[|,] ?)([A-Z]\w*|mcp__[\w-]+__[\w-]*[a-zA-Z0-9])\(([^()]*)\)(?=$|[|,])")

@@ -2,15 +2,15 @@
 
 import re
 
-from defer_tools_cli.addresses import host_of, is_loopback, is_url
+from defer_tools_cli.formats import shapes
+from defer_tools_cli.formats.addresses import host_of, is_loopback, is_url
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.shapes import TEXT, TEXT_MAP, Record
+from defer_tools_cli.formats.shell import ROOT
 from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.marketplace.components import Components
-from defer_tools_cli.marketplace.document import Node
-from defer_tools_cli.validation import shapes
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks import options, scripts
-from defer_tools_cli.validation.shapes import TEXT, TEXT_MAP, Record
-from defer_tools_cli.validation.shell import ROOT
 
 _COMMON = {"type": TEXT, "timeout": shapes.POSITIVE_WHOLE, "alwaysLoad": shapes.FLAG}
 _LOCAL = Record({"command": shapes.FILLED_TEXT}, _COMMON | {"args": shapes.TEXTS, "env": TEXT_MAP})
@@ -19,7 +19,7 @@ _REMOTE = Record(
     {"url": shapes.text_that("an absolute URL", lambda url: not url or "${" in url or is_url(url))},
     _COMMON | {"headers": TEXT_MAP, "headersHelper": TEXT, "oauth": _OAUTH},
 )
-_TYPES = {"stdio": _LOCAL} | shapes.each(_REMOTE, "http streamable-http sse ws")
+_TYPES = {"stdio": _LOCAL} | shapes.keys_with(_REMOTE, "http streamable-http sse ws")
 _UNKNOWN = Record({"type": shapes.one_of(*_TYPES)})
 _SECRET_HEADER = re.compile(r"authorization|token|secret|password|api[-_]?key", re.IGNORECASE)
 _SECRET_VALUE = re.compile(r"[\w+/=.-]{16,}")
@@ -28,9 +28,9 @@ _SECRET_VALUE = re.compile(r"[\w+/=.-]{16,}")
 def check_mcp(checker: Checker, plugin: Plugin, components: Components) -> None:
     for file in components.mcp.files:
         checker.forbid_bom(file)
-        checker.readable(file)
+        checker.check_readable(file)
     for servers in components.mcp_maps:
-        if not servers.document.fault and checker.fits("mcp-invalid", servers, shapes.OBJECT):
+        if not servers.document.fault and checker.check_shape("mcp-invalid", servers, shapes.OBJECT):
             for name, server in servers.fields():
                 _check_server(checker, plugin, name, server)
 
@@ -42,7 +42,7 @@ def _check_server(checker: Checker, plugin: Plugin, name: str, server: Node) -> 
     shape = _TYPES.get(server.text("type"), _UNKNOWN) if server.has("type") else _LOCAL
     is_wrapper = name.lower().endswith("servers") and not server.has("command")
     fix = 'Only a file has a wrapper, and it is called "mcpServers".' if is_wrapper else ""
-    if not checker.fits("mcp-invalid", server, shape, fix):
+    if not checker.check_shape("mcp-invalid", server, shape, fix):
         return
     options.check_references(checker, plugin, server)
     if shape is _REMOTE:

@@ -3,17 +3,17 @@
 import posixpath
 from typing import TYPE_CHECKING
 
-from defer_tools_cli.files import encode
-from defer_tools_cli.host import names
-from defer_tools_cli.marketplace import typescript
+from defer_tools_cli.claude_code import names
+from defer_tools_cli.formats import typescript
+from defer_tools_cli.formats.document import Document, Node
+from defer_tools_cli.formats.shapes import shown
+from defer_tools_cli.formats.typescript import descendants, parts, text_of
 from defer_tools_cli.marketplace.catalog import Plugin
-from defer_tools_cli.marketplace.document import Document, Node
-from defer_tools_cli.marketplace.tree import holds
-from defer_tools_cli.marketplace.typescript import descendants, parts, text_of
-from defer_tools_cli.spelling import did_you_mean, near_miss
+from defer_tools_cli.reporting.spelling import did_you_mean, near_miss
+from defer_tools_cli.system.files import encode
+from defer_tools_cli.system.paths import contains_path
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks.engine_use import misuses_of_engine
-from defer_tools_cli.validation.shapes import shown
 
 if TYPE_CHECKING:
     from tree_sitter import Node as Syntax
@@ -45,7 +45,7 @@ def _beside(file: str, relative: str) -> str:
 
 
 def _is_file_of(plugin: Plugin, path: str) -> bool:
-    return holds(plugin.folder or "", path) and plugin.tree.kind(path) not in (None, "folder")
+    return contains_path(plugin.folder or "", path) and plugin.tree.kind(path) not in (None, "folder")
 
 
 def _check_with_imports(checker: Checker, plugin: Plugin, entry: str) -> None:
@@ -56,7 +56,7 @@ def _check_with_imports(checker: Checker, plugin: Plugin, entry: str) -> None:
             continue
         seen.add(path)
         document = Document(plugin.tree, path)
-        if not checker.readable(document):
+        if not checker.check_readable(document):
             continue
         module = _Module(checker, plugin, document)
         if error := typescript.first_error(module.root):

@@ -8,13 +8,14 @@ from urllib.parse import quote
 
 import httpx
 
-from defer_tools_cli import git, versions
-from defer_tools_cli.addresses import is_git_url, is_url
+from defer_tools_cli.formats import versions
+from defer_tools_cli.formats.addresses import is_git_url, is_url
 from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.marketplace.remote import Remote, remote_of
-from defer_tools_cli.marketplace.tree import normalized
-from defer_tools_cli.progress import Progress
+from defer_tools_cli.reporting.progress import Progress
+from defer_tools_cli.system.paths import normalized
 from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.vcs import git
 
 TIMEOUT_SECONDS = 20
 _AT_ONCE = 12

@@ -3,20 +3,20 @@
 import json
 import re
 
+from defer_tools_cli.formats import shapes
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.shapes import Either, ListOf, Record, keys_with
 from defer_tools_cli.marketplace.catalog import Plugin
-from defer_tools_cli.marketplace.document import Node
-from defer_tools_cli.spelling import did_you_mean
-from defer_tools_cli.validation import shapes
+from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.shapes import Either, ListOf, Record, each
 
 _REFERENCE = re.compile(r"\$\{user_config\.([^}$]+)\}")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _OPTION = Record(
     {"type": shapes.one_of("string", "number", "boolean", "directory", "file")}
-    | each(shapes.TEXT, "title description"),
-    each(shapes.FLAG, "required sensitive multiple")
-    | each(shapes.NUMBER, "min max")
+    | keys_with(shapes.TEXT, "title description"),
+    keys_with(shapes.FLAG, "required sensitive multiple")
+    | keys_with(shapes.NUMBER, "min max")
     | {
         "default": Either(
             "a string, number, boolean or list of strings",
@@ -38,7 +38,7 @@ def check_options(checker: Checker, declaration: Node) -> None:
             checker.at_key(
                 "option-invalid", option, message, "Use letters, digits and _, with no digit first."
             )
-        if not checker.fits("option-invalid", option, _OPTION) or not option.has("options"):
+        if not checker.check_shape("option-invalid", option, _OPTION) or not option.has("options"):
             continue
         if option.get("type") != "string" or option.get("multiple") or option.get("sensitive"):
             problem = "needs a string option that is neither multiple nor sensitive"
@@ -70,5 +70,7 @@ def check_references(checker: Checker, plugin: Plugin, node: Node) -> dict[str, 
 
 
 def _options_in(declaration: Node) -> list[tuple[str, Node]]:
-    owners = [declaration, *declaration["channels"].items()] if declaration.has("channels") else [declaration]
+    owners = (
+        [declaration, *declaration["channels"].elements()] if declaration.has("channels") else [declaration]
+    )
     return [pair for owner in owners if owner.has("userConfig") for pair in owner["userConfig"].fields()]

@@ -1,12 +1,12 @@
 """The paths of components that a manifest or an entry declares."""
 
-from defer_tools_cli.addresses import is_url
+from defer_tools_cli.formats.addresses import is_url
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.shapes import shown
 from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.marketplace.components import COMPONENT_KEYS, declared_paths, resolve
-from defer_tools_cli.marketplace.document import Node
-from defer_tools_cli.marketplace.tree import below, normalized
+from defer_tools_cli.system.paths import normalized, relative_path
 from defer_tools_cli.validation.checker import Checker, prefix_repair
-from defer_tools_cli.validation.shapes import shown
 
 _KEYS = frozenset((*COMPONENT_KEYS, "monitors", "themes", "workflows", "types"))
 _BUNDLES = (".mcpb", ".dxt")
@@ -64,7 +64,7 @@ def _problem_on_disk(plugin: Plugin, key: str, path: str) -> tuple[str, str]:
         other = plugin.tree.in_other_case(path)
         return (
             "does not exist",
-            f"Mind the letter case: it is ./{below(plugin.path(''), other)}." if other else "",
+            f"Mind the letter case: it is ./{relative_path(plugin.path(''), other)}." if other else "",
         )
     if key == "skills" and kind == "file":
         return "is a file, not a folder", "Name the folder that holds SKILL.md."

@@ -4,15 +4,15 @@ import os
 import posixpath
 import re
 
-from defer_tools_cli.files import BOM, MAX_TEXT_BYTES, encode
-from defer_tools_cli.host.names import words
+from defer_tools_cli.claude_code.names import words
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.shell import ROOT, Command, literal_word
 from defer_tools_cli.marketplace.catalog import Plugin
-from defer_tools_cli.marketplace.document import Node
-from defer_tools_cli.marketplace.tree import below, normalized
+from defer_tools_cli.system.files import BOM, MAX_TEXT_BYTES, encode
+from defer_tools_cli.system.paths import normalized, relative_path
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Repair
 from defer_tools_cli.validation.script_starts import SHELLS, Start, script_starts
-from defer_tools_cli.validation.shell import ROOT, Command, literal_word
 
 _INSTALLED_LATER = words("node_modules .venv venv")
 _CRLF_BLOCK = re.compile(rb"(?m)(?:^|;)[ \t]*(?:then|do|fi|done|esac)\r$")
@@ -65,7 +65,9 @@ def _find(checker: Checker, plugin: Plugin, node: Node, start: Start) -> str | N
         return path
     elif start.must_exist and name != "." and not _may_resolve(plugin, name):
         other = tree.in_other_case(path)
-        fix = f"Mind the letter case: the file is {below(plugin.folder or '', other)}." if other else ""
+        fix = (
+            f"Mind the letter case: the file is {relative_path(plugin.folder or '', other)}." if other else ""
+        )
         checker.at_value(if_missing, node, f"The plugin has no file {name}.", fix if other != path else "")
     return None
 

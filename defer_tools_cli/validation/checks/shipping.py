@@ -2,10 +2,11 @@
 
 from functools import cached_property
 
-from defer_tools_cli.files import UnreadableError
 from defer_tools_cli.marketplace.components import REPLACEABLE_FOLDERS
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.marketplace.tree import Kind, below, holds
+from defer_tools_cli.system.files import UnreadableError
+from defer_tools_cli.system.paths import contains_path, relative_path
+from defer_tools_cli.system.tree import Kind
 from defer_tools_cli.validation.checker import Checker
 
 _COMPONENT_FOLDERS = ("skills", "hooks", ".claude-plugin", *REPLACEABLE_FOLDERS.values())
@@ -40,11 +41,11 @@ class Shipping:
                 "file-unreadable", path, f"The folder cannot be read ({self._tree.unreadable[path]})."
             )
             return
-        first, _, rest = below(folder, path).partition("/")
-        is_needed = any(holds(path, needed) for needed in checker.needed)
+        first, _, rest = relative_path(folder, path).partition("/")
+        is_needed = any(contains_path(path, needed) for needed in checker.needed)
         is_component = is_needed or (first in _COMPONENT_FOLDERS and "/" not in rest and "." not in rest)
         target = self._tree.target(path)
-        if not is_component and self._rules.withholds(path):
+        if not is_component and self._rules.excludes(path):
             return
         if kind == "special":
             if not is_needed:
@@ -60,13 +61,13 @@ class Shipping:
             checker.at_path(
                 rule, path, f"The link leads out of the {'plugin' if self._is_lone else 'marketplace'}."
             )
-        elif path != folder and not holds(folder, target):
+        elif path != folder and not contains_path(folder, target):
             checker.at_path("link-copied", path, f"The link leads to {target}, outside the plugin.")
 
     def _check_ignored(self, folder: str) -> None:
-        whole = folder and self._rules.withholds(folder, True)
-        for path in [folder] if whole else sorted(filter(self._rules.withholds, self._checker.needed)):
-            if any(holds(path, tracked) for tracked in self._tracked_although_ignored):
+        whole = folder and self._rules.excludes(folder, True)
+        for path in [folder] if whole else sorted(filter(self._rules.excludes, self._checker.needed)):
+            if any(contains_path(path, tracked) for tracked in self._tracked_although_ignored):
                 self._checker.at_path("file-not-served", path, "The plugin needs this, and it is ignored.")
             else:
                 self._checker.at_path("file-ignored", path, "The plugin needs this, and it is ignored.")
@@ -77,7 +78,7 @@ class Shipping:
 
     @cached_property
     def _tracked_although_ignored(self) -> list[str]:
-        from defer_tools_cli import git
+        from defer_tools_cli.vcs import git
 
         arguments = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard", "--exclude=.env*")
         return (git.ask(*arguments, cwd=self._tree.root) or "").split("\0")

@@ -2,19 +2,19 @@
 
 import re
 
-from defer_tools_cli.addresses import (
+from defer_tools_cli.formats import shapes
+from defer_tools_cli.formats.addresses import (
     OWNER_REPO,
     is_archive_url,
     is_git_url,
     is_url,
     without_credentials,
 )
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.shapes import TEXT, Record, Shape, matching, shown, text_that
 from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
-from defer_tools_cli.marketplace.document import Node
-from defer_tools_cli.marketplace.tree import join, normalized
-from defer_tools_cli.validation import shapes
+from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.validation.checker import Checker, prefix_repair
-from defer_tools_cli.validation.shapes import TEXT, Record, Shape, matching, shown, text_that
 
 _GIT = {"source": TEXT, "ref": TEXT, "sha": matching("40 lower-case hex digits", "[0-9a-f]{40}")}
 _TYPES: dict[str, Shape] = {
@@ -76,7 +76,7 @@ def check_source(checker: Checker, marketplace: Marketplace, plugin: Plugin, sou
         _check_relative(checker, marketplace, plugin, source)
     elif isinstance(source.value, dict):
         kind = source.text("source")
-        checker.fits("source-invalid", source, _TYPES.get(kind, _UNKNOWN), _HINTS.get(kind, ""))
+        checker.check_shape("source-invalid", source, _TYPES.get(kind, _UNKNOWN), _HINTS.get(kind, ""))
         if kind in _PINS and not source.has(_PINS[kind]):
             checker.at_value("source-unpinned", source, f"The source has no {_PINS[kind]}.")
         if without_credentials(source.text("url")) != source.text("url"):

@@ -1,0 +1,115 @@
+"""Running the `claude` command."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.files import decode
+
+INSTALL_CLAUDE = "Install Claude Code (https://claude.com/claude-code) and put `claude` on PATH."
+_PLUGIN_COMMAND_SECONDS = 180
+
+
+@dataclass(frozen=True)
+class Outcome:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def last_line(self) -> str:
+        lines = (self.stderr.strip() or self.stdout.strip()).splitlines()
+        return lines[-1][:300] if lines else f"exit code {self.code}"
+
+
+@dataclass(frozen=True)
+class Claude:
+    path: str
+    # Set to end the runs that other threads have started.
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    @classmethod
+    def find(cls) -> "Claude":
+        path = shutil.which("claude")
+        if not path:
+            raise DtmError("There is no `claude` on PATH.", INSTALL_CLAUDE)
+        return cls(os.path.abspath(path))
+
+    def run(
+        self,
+        arguments: Sequence[str],
+        timeout: float,
+        environment: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> Outcome:
+        """Run to the end, leaving no process behind, whatever happens."""
+        # Files rather than pipes, which a surviving child would hold open.
+        with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+            process = subprocess.Popen(
+                [self.path, *arguments],
+                env=environment,
+                cwd=cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+            try:
+                deadline = time.monotonic() + timeout
+                while process.poll() is None:
+                    if self.stop.wait(0.005) or time.monotonic() > deadline:
+                        raise DtmError(
+                            f"{self.path} hung: it gave no answer in {timeout:g} s.",
+                            "Check that `claude --version` and `claude -p hi` work.",
+                        )
+            finally:
+                _end(process)
+            stdout.seek(0)
+            stderr.seek(0)
+            return Outcome(process.returncode, decode(stdout.read()), decode(stderr.read()))
+
+    def plugin(self, *arguments: str) -> Any:
+        """The JSON result of `claude plugin ...`, run on the user's own configuration."""
+        outcome = self.run(["plugin", *arguments, "--json"], _PLUGIN_COMMAND_SECONDS)
+        command = f"`claude plugin {' '.join(arguments)}`"
+        # Commands that change something print other lines before their result.
+        start = re.search(r"^[\[{]", outcome.stdout, re.MULTILINE)
+        try:
+            result = json.loads(outcome.stdout[start.start() :] if start else "")
+        except ValueError:
+            raise DtmError(
+                f"{command} gave no JSON: {outcome.last_line}", "Run `claude update`: it may be too old."
+            ) from None
+        if outcome.code:
+            said = result.get("message") if isinstance(result, dict) else None
+            raise DtmError(f"{command} failed: {said or outcome.last_line}")
+        return result
+
+
+def as_typed(command: list[str]) -> str:
+    return shlex.join(["claude", "plugin", *command])
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if os.name == "posix":
+        # Asked first, so that it can stop servers that left its process group.
+        for request in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, request)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+    process.kill()
+    process.wait()

@@ -1,0 +1,1 @@
+"""The defer-tools mod as dtm manages it: its copies and its lists."""

@@ -1,0 +1,94 @@
+"""A marketplace's copy of defer-tools, and the one that comes with dtm."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, code_outside_arrays, read_array, set_array
+from defer_tools_cli.formats.document import JsonDocument
+from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.components import COMPONENT_KEYS, HOOKS_FILE, RUNNING_PLACES
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Files
+from defer_tools_cli.system.files import UnreadableError, read_text
+from defer_tools_cli.system.tree import Tree
+
+MOD_NAME = "defer-tools"
+_ACTIVE_KEYS = (*COMPONENT_KEYS, "monitors", "experimental", "settings", "channels", "binaries", "workflows")
+
+
+@dataclass(frozen=True)
+class ToolLists:
+    deferred: list[str]
+    kept: list[str]
+
+    @classmethod
+    def parse(cls, text: str) -> "ToolLists":
+        return cls(
+            *([*dict.fromkeys(each.name for each in read_array(text, array))] for array in (DEFERRED, KEPT))
+        )
+
+    def written_into(self, text: str) -> str:
+        return set_array(set_array(text, DEFERRED, self.deferred), KEPT, self.kept)
+
+
+@dataclass(frozen=True)
+class Mod:
+    plugin: Plugin
+    path: str
+    text: str
+    lists: ToolLists
+
+
+def bundled_folder() -> Path:
+    package = Path(__file__).resolve().parents[1]
+    in_wheel = package / "bundled" / MOD_NAME
+    return in_wheel if in_wheel.is_dir() else package.parent / "plugins" / MOD_NAME
+
+
+def bundled_files() -> Files:
+    return list_contents(Tree(str(bundled_folder())), "").read()
+
+
+def mod_name(marketplace: Marketplace) -> str | None:
+    """What defer-tools is called in this marketplace, if it is there."""
+    name = marketplace.current_name(MOD_NAME)
+    if name in marketplace.by_name:
+        return name
+    copies = (name for name, origin in marketplace.config.origins.items() if origin.kind == "bundled")
+    return next((name for name in copies if name in marketplace.by_name), None)
+
+
+def require_mod_name(marketplace: Marketplace) -> str:
+    name = mod_name(marketplace)
+    if not name:
+        raise DtmError(
+            f"The marketplace {marketplace.name} ({marketplace.root}) has no {MOD_NAME}.",
+            f"`dtm add {MOD_NAME}` adds it.",
+        )
+    return name
+
+
+def read_mod(marketplace: Marketplace) -> Mod:
+    plugin = marketplace.plugin(require_mod_name(marketplace))
+    plugin.local_folder()
+    path = plugin.path(MODULE)
+    try:
+        text = read_text(marketplace.root / path)
+        return Mod(plugin, path, text, ToolLists.parse(text))
+    except UnreadableError as error:
+        raise UnreadableError(str(marketplace.root / path), error.reason) from error
+
+
+def runs_only_bundled_code(mod: Mod) -> bool:
+    """Whether this copy runs nothing but dtm's own code, with other names in its lists."""
+    plugin, bundled = mod.plugin, Tree(str(bundled_folder()))
+    # What dtm cannot read, Claude Code may still run.
+    if plugin.manifest and plugin.manifest.fault:
+        return False
+    return (
+        not any(node.has(key) for node in plugin.declarations for key in _ACTIVE_KEYS)
+        and RUNNING_PLACES.intersection(map(str.lower, plugin.tree.entries(plugin.path("")))) == {"hooks"}
+        and JsonDocument(plugin.tree, plugin.path(HOOKS_FILE)).data == JsonDocument(bundled, HOOKS_FILE).data
+        and code_outside_arrays(mod.text) == code_outside_arrays(read_text(bundled.absolute(MODULE)))
+    )

@@ -1,0 +1,1 @@
+"""A planned change, its diff, the lock, and applying it all or nothing."""

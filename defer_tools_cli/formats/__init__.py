@@ -1,0 +1,1 @@
+"""Reading and editing JSON, YAML, frontmatter, shell, TypeScript, addresses and versions."""

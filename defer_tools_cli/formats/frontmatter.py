@@ -1,0 +1,94 @@
+"""Markdown frontmatter in Claude Code's dialect: YAML 1.2, with a second try after quoting values."""
+
+import re
+from typing import Any
+
+from defer_tools_cli.formats import yamltext
+from defer_tools_cli.formats.document import Document
+from defer_tools_cli.formats.jsontext import JsonPath, Member
+from defer_tools_cli.system.files import UnreadableError
+
+MAX_FRONTMATTER_CHARACTERS = 256 * 2**10
+
+_OPENING = re.compile(r"\ufeff?---[ \t\r]*\n")
+_ONE_LINE_FIELD = re.compile(r"([A-Za-z_-]+):[ \t]+(\S.*)")
+_NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
+_PLAIN_FIELD = re.compile(r'([A-Za-z][\w-]*): (?:([A-Za-z](?:[^:#\t\r]|:(?=\S))*+)|"([^"\\\r]*)")')
+
+
+class Markdown(Document):
+    """`data` is the frontmatter's mapping, or None if Claude Code finds no frontmatter."""
+
+    def _parse(self, name: str) -> Any:
+        opening = _OPENING.match(self.text)
+        # The block ends at the next three dashes, even in the middle of a line.
+        end = self.text.find("---", opening.end()) if opening else -1
+        if not opening or end < 0:
+            return None
+        block = self.text[opening.end() : end]
+        if len(block) > MAX_FRONTMATTER_CHARACTERS:
+            raise UnreadableError(name, f"has over {MAX_FRONTMATTER_CHARACTERS:,} characters of frontmatter")
+        try:
+            return parse_block(block)
+        except yamltext.YamlError as error:
+            offset = opening.end() + sum(len(line) + 1 for line in block.split("\n")[: error.line])
+            cut_short = "" if block.endswith("\n") or not block else " (three dashes end it in mid-line)"
+            reason = f"has frontmatter that does not parse: {error.reason}{cut_short}"
+            raise UnreadableError(name, reason, min(offset + error.column, end)) from error
+
+    @property
+    def is_unclosed(self) -> bool:
+        return self.data is None and _OPENING.match(self.text) is not None
+
+    def locate(self, path: JsonPath) -> Member:
+        """The last key of `path`, found by its name."""
+        start = end = 0
+        for depth, key in enumerate(path):
+            if isinstance(key, str):
+                margin = r"[ \t-]+" if depth else ""
+                found = re.compile(rf"^{margin}({re.escape(key)})[ \t]*:", re.MULTILINE).search(
+                    self.text, end
+                )
+                start, end = found.span(1) if found else (start, end)
+        return Member("", start, start, end)
+
+
+def parse_block(block: str) -> dict[str, Any]:
+    lines = block.replace("\r\n", "\n").split("\n")
+    # Most blocks are this simple, and need no YAML parser.
+    plain = [_PLAIN_FIELD.fullmatch(line) for line in lines if line]
+    if all(plain):
+        return {
+            field[1]: yamltext.scalar(field[2].rstrip(" ")) if field[2] else field[3]
+            for field in plain
+            if field
+        }
+    try:
+        value = yamltext.load("\n".join(lines))
+    except yamltext.YamlLimitError:
+        raise
+    except yamltext.YamlError:
+        value = yamltext.load("\n".join(map(_repaired, lines)))
+    if value is not None and not isinstance(value, dict):
+        raise yamltext.YamlError("it is not a set of `key: value` lines")
+    return value or {}
+
+
+def _repaired(line: str) -> str:
+    field = _ONE_LINE_FIELD.fullmatch(line)
+    if not field:
+        text = line.lstrip("\t")
+        return "  " * (len(line) - len(text)) + text
+    key, value = field.groups()
+    is_quoted = value[0] in "\"'" and value[-1] == value[0]
+    if is_quoted or not _NEEDS_QUOTES.search(value) or _is_list(value):
+        return line
+    escaped = value.replace("\\", "\\\\").replace('"', '\\"')
+    return f'{key}: "{escaped}"'
+
+
+def _is_list(value: str) -> bool:
+    try:
+        return value[0] + value[-1] == "[]" and isinstance(yamltext.load(value), list)
+    except yamltext.YamlError:
+        return False

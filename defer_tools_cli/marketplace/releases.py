@@ -1,0 +1,106 @@
+"""Which plugins changed while their version stayed the same, so that users never get the change."""
+
+from typing import Any
+
+from defer_tools_cli.formats import jsontext
+from defer_tools_cli.marketplace.catalog import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Plugin
+from defer_tools_cli.marketplace.components import ships_with
+from defer_tools_cli.marketplace.ignore import is_private
+from defer_tools_cli.system.files import UnreadableError, decode
+from defer_tools_cli.system.tree import Tree
+from defer_tools_cli.vcs import git
+from defer_tools_cli.vcs.history import FileEdit, branch_point, committed_edits, working_edits
+
+
+def drifted(tree: Tree, plugins: list[Plugin]) -> dict[str, list[str]]:
+    """The files of each plugin that differ from when its version was last set."""
+    owners = _owners(tree, plugins)
+    if not owners:
+        return {}
+    committed = committed_edits(tree.root, _scope(owners))
+    return _unreleased(tree, owners, [*working_edits(tree.root, _scope(owners), "HEAD"), *committed])
+
+
+def changed_since(tree: Tree, plugins: list[Plugin], ref: str) -> dict[str, list[str]]:
+    """The same, counting only what this branch did since it left `ref`."""
+    base, owners = branch_point(tree.root, ref), _owners(tree, plugins)
+    return _unreleased(tree, owners, working_edits(tree.root, _scope(owners), base)) if owners else {}
+
+
+def _owners(tree: Tree, plugins: list[Plugin]) -> dict[str, list[Plugin]]:
+    """The versioned plugins that each folder belongs to, and each file or folder that their links copy in."""
+    owners: dict[str, list[Plugin]] = {}
+    for plugin in plugins:
+        if plugin.folder is None or not plugin.version:
+            continue
+        links = [path for path, _ in tree.walk(plugin.folder) if path in tree.links]
+        for place in {plugin.folder, *filter(None, map(tree.target, [plugin.folder, *links]))}:
+            owners.setdefault(place, []).append(plugin)
+    return owners
+
+
+def _scope(owners: dict[str, list[Plugin]]) -> list[str]:
+    # git compares every path with every pathspec, so there should be few.
+    return sorted({place.partition("/")[0] or "." for place in owners})
+
+
+def _unreleased(tree: Tree, owners: dict[str, list[Plugin]], edits: list[FileEdit]) -> dict[str, list[str]]:
+    """Follow the edits, newest first, for as long as each plugin already had today's version before them."""
+    released: set[Plugin] = set()
+    ends: dict[Plugin, dict[str, tuple[str, str]]] = {}
+    with git.objects(tree.root) as objects:
+        versions = _PastVersions(objects)
+        for edit in edits:
+            for plugin in _owners_of(edit.path, owners) - released:
+                if versions.of(plugin, edit.base) != plugin.version:
+                    released.add(plugin)
+                    continue
+                files = ends.setdefault(plugin, {})
+                files[edit.path] = edit.before, files[edit.path][1] if edit.path in files else edit.after
+    changed = {
+        plugin.name: sorted(path for path, (before, after) in files.items() if before != after)
+        for plugin, files in ends.items()
+    }
+    return {name: paths for name, paths in changed.items() if paths}
+
+
+def _owners_of(path: str, owners: dict[str, list[Plugin]]) -> set[Plugin]:
+    if path in (CATALOG, TOP_LEVEL_CATALOG) or is_private(path):
+        return set()
+    found, place = set(owners.get(path, ())), path
+    while place:
+        place = place.rpartition("/")[0]
+        found.update(owners.get(place, ()))
+    return {plugin for plugin in found if plugin.folder or ships_with(plugin, path)}
+
+
+class _PastVersions:
+    def __init__(self, objects: git.Objects) -> None:
+        self._objects = objects
+        self._manifests: dict[tuple[str, Plugin], Any] = {}
+        self._catalogs: dict[str, dict[str, Any]] = {}
+
+    def of(self, plugin: Plugin, revision: str) -> Any:
+        if (revision, plugin) not in self._manifests:
+            manifest = self._object(revision, plugin.path(MANIFEST))
+            self._manifests[revision, plugin] = manifest.get("version")
+        if self._manifests[revision, plugin]:
+            return self._manifests[revision, plugin]
+        if not (plugin.entry and plugin.entry.has("version")):
+            return None
+        if revision not in self._catalogs:
+            entries = (self._object(revision, CATALOG) or self._object(revision, TOP_LEVEL_CATALOG)).get(
+                "plugins"
+            )
+            objects = (
+                [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+            )
+            self._catalogs[revision] = {str(entry.get("name")): entry.get("version") for entry in objects}
+        return self._catalogs[revision].get(plugin.name)
+
+    def _object(self, revision: str, path: str) -> dict[str, Any]:
+        try:
+            value = jsontext.parse(decode(self._objects.read(f"{revision}:./{path}") or b"{}"), path)
+        except UnreadableError:
+            return {}
+        return value if isinstance(value, dict) else {}

@@ -1,0 +1,1 @@
+"""A snapshot of a marketplace, and the ways in which it reaches users."""

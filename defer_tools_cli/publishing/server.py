@@ -1,0 +1,103 @@
+"""Running the application until it is interrupted."""
+
+import errno
+import logging
+import socket
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from waitress.channel import HTTPChannel
+from waitress.server import create_server
+from waitress.task import ErrorTask
+
+from defer_tools_cli.publishing.access import Access
+from defer_tools_cli.publishing.app import App
+from defer_tools_cli.publishing.live import LiveMarketplace, State
+from defer_tools_cli.publishing.protocol import MAX_BODY_BYTES
+from defer_tools_cli.reporting.errors import DtmError
+
+_POLL_SECONDS = 0.5
+_EVERY_ADDRESS = ("", "0.0.0.0", "::")
+
+
+@dataclass(frozen=True)
+class Server:
+    """`run` returns on an interruption."""
+
+    authority: str
+    state: State
+    run: Callable[[], None]
+
+
+@contextmanager
+def open_server(
+    root: Path, access: Access, port: int, force: bool, log: Callable[[str], None]
+) -> Iterator[Server]:
+    with _listen(access.host, port) as listener, tempfile.TemporaryDirectory(prefix="dtm-serve-") as packs:
+        live = LiveMarketplace(root, Path(packs), force, log)
+        # A full queue is the normal state under load.
+        logging.getLogger("waitress.queue").disabled = True
+        server: Any = create_server(
+            App(live, access, log),
+            sockets=[listener],
+            ident="dtm",
+            connection_limit=900,
+            channel_timeout=60,
+            asyncore_use_poll=True,
+            log_socket_errors=False,
+            max_request_body_size=MAX_BODY_BYTES,
+            max_request_header_size=2**15,
+        )
+        server.channel_class = _logging_channel(log)
+        stop = threading.Event()
+        watcher = threading.Thread(target=_watch, args=(live, stop), daemon=True)
+        watcher.start()
+        try:
+            host = socket.gethostname() if access.host in _EVERY_ADDRESS else access.host
+            yield Server(
+                f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", live.state, server.run
+            )
+        finally:
+            stop.set()
+            watcher.join()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise DtmError(
+                f"Port {port} is already in use.", "Stop what uses it, or choose another with --port."
+            ) from error
+        raise DtmError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}", "Check --host and --port."
+        ) from error
+
+
+def _watch(live: LiveMarketplace, stop: threading.Event) -> None:
+    while not stop.wait(_POLL_SECONDS):
+        live.refresh()
+
+
+def _logging_channel(log: Callable[[str], None]) -> type[HTTPChannel]:
+    """Waitress answers malformed and oversized requests itself, and would not log them."""
+
+    class Refusal(ErrorTask):
+        def execute(self) -> None:
+            request: Any = self.request
+            error = request.error
+            if error.code == 501:
+                error.code, error.reason = 400, "Bad Request"
+            log(f"{self.channel.addr[0]} {error.reason} {error.code}")
+            super().execute()
+
+    class Channel(HTTPChannel):
+        error_task_class = Refusal
+
+    return Channel

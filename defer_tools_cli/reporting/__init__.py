@@ -1,0 +1,1 @@
+"""What dtm tells its user from any layer: expected failures, progress, and names in messages."""

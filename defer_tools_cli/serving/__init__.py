@@ -1,1 +1,0 @@
-"""A marketplace over HTTP: snapshots, the git responder and the catalog page."""

@@ -1,0 +1,1 @@
+"""Files, folders and processes, and all that differs between operating systems."""

@@ -1,0 +1,100 @@
+"""A cached view of a folder that, like git and Linux, tells upper from lower case."""
+
+import os
+from collections.abc import Iterator
+from typing import Literal
+
+from defer_tools_cli.system.files import is_within
+from defer_tools_cli.system.paths import join
+
+# A link has the kind of its target; "dangling" covers loops too.
+Kind = Literal["file", "folder", "special", "dangling"]
+MAX_FOLDER_DEPTH = 40
+_TOOL_FOLDERS = frozenset({".git", ".dtm", ".venv", "node_modules", "__pycache__"})
+
+
+class Tree:
+    """Paths are relative to the root, with forward slashes; the root itself is ""."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.links: set[str] = set()
+        self.unreadable: dict[str, str] = {}
+        self._by_lower_case: dict[str, dict[str, str]] = {}
+        self._listings: dict[str, dict[str, Kind]] = {}
+
+    def absolute(self, path: str) -> str:
+        return f"{self.root}/{path}" if path else self.root
+
+    def kind(self, path: str) -> Kind | None:
+        if not path:
+            return "folder"
+        folder, _, name = path.rpartition("/")
+        return self.entries(folder).get(name)
+
+    def entries(self, folder: str) -> dict[str, Kind]:
+        listing = self._listings.get(folder)
+        if listing is None:
+            exists = folder.count("/") < MAX_FOLDER_DEPTH and self.kind(folder) == "folder"
+            listing = self._listings[folder] = self._scan(folder) if exists else {}
+        return listing
+
+    def listed_folders(self) -> list[str]:
+        """Every folder that was looked into, as an absolute path."""
+        return [self.absolute(folder) for folder in self._listings]
+
+    def target(self, path: str) -> str | None:
+        """Where `path` really is, or None if links lead it out of the tree."""
+        real = os.path.realpath(self.absolute(path))
+        return real[len(self.root) + 1 :].replace(os.sep, "/") if is_within(real, self.root) else None
+
+    def walk(self, folder: str, follow_links: bool = False) -> Iterator[tuple[str, Kind]]:
+        """Everything below `folder`, but for the insides of .git, node_modules and their like."""
+        pending = [folder]
+        followed: set[str | None] = set()
+        while pending:
+            current = pending.pop()
+            for name, kind in self.entries(current).items():
+                path = join(current, name)
+                yield path, kind
+                if kind != "folder" or name in _TOOL_FOLDERS:
+                    continue
+                if path not in self.links:
+                    pending.append(path)
+                elif follow_links and not self.loops(path) and self.target(path) not in (None, *followed):
+                    followed.add(self.target(path))
+                    pending.append(path)
+
+    def loops(self, link: str) -> bool:
+        """Whether `link` points at a folder that holds it."""
+        place = os.path.realpath(os.path.dirname(self.absolute(link)))
+        return is_within(place, os.path.realpath(self.absolute(link)))
+
+    def in_other_case(self, path: str) -> str | None:
+        """The existing path that differs from `path` in letter case alone."""
+        found = ""
+        for part in path.lower().split("/"):
+            if found not in self._by_lower_case:
+                self._by_lower_case[found] = {name.lower(): name for name in self.entries(found)}
+            name = self._by_lower_case[found].get(part)
+            if name is None:
+                return None
+            found = join(found, name)
+        return found
+
+    def _scan(self, folder: str) -> dict[str, Kind]:
+        listing: dict[str, Kind] = {}
+        try:
+            with os.scandir(self.absolute(folder)) as entries:
+                for entry in entries:
+                    if entry.is_symlink():
+                        self.links.add(join(folder, entry.name))
+                        if not os.path.exists(entry.path):
+                            listing[entry.name] = "dangling"
+                            continue
+                    listing[entry.name] = (
+                        "file" if entry.is_file() else "folder" if entry.is_dir() else "special"
+                    )
+        except OSError as error:
+            self.unreadable[folder] = str(error.strerror)
+        return dict(sorted(listing.items())) if len(listing) > 1 else listing

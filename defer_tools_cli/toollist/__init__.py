@@ -1,1 +1,0 @@
-"""The tool lists in the defer-tools mod."""

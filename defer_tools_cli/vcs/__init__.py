@@ -1,0 +1,1 @@
+"""git: running it, and reading its history."""
