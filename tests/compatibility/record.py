@@ -1,0 +1,124 @@
+"""Record what a release promises: python -m tests.compatibility.record DTM_OF_THAT_RELEASE COMMIT"""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+from scripts.scratch import scratch_machine
+from tests.support.commands import commit_all, run
+from tests.support.files import CATALOG, Script, catalog, marketplace, plugin, skill, state_of, under, write
+from tests.support.web import stand_in_for_github, zip_of
+
+UPSTREAMS = (
+    under("folder", plugin("kettle") | {"run.sh": Script("#!/bin/sh\n")})
+    | under("zipped", plugin("urn"))
+    | under("hub/team/tea.git", marketplace("pot", "far"))
+    | {
+        f"hub/team/tea.git/{CATALOG}": catalog(
+            "pot",
+            "far",
+            {"name": "bare", "source": "./bare", "commands": ["./go.md"], "workflows": ["./flow.js"]},
+        ),
+        "hub/team/tea.git/bare/go.md": skill(),
+        "hub/team/tea.git/bare/flow.js": "export const meta = { name: 'flow', description: 'Flows.' }\n",
+    }
+)
+BUILD = [
+    "add ../folder",
+    "add ../urn.zip",
+    "add team/tea --plugin pot",
+    "add team/tea --plugin bare",
+    "add team/tea --plugin far --link",
+    "scaffold own --with skill,hook,mcp",
+    "rename kettle boiler",
+    "bump pot minor",
+    "add-tool Agent mcp__db__query",
+    "keep-tool WebFetch",
+    "remove-tool ListAgents",
+]
+# Each is run with --json, in this order, in the stored marketplace.
+SCRIPT = [
+    "",
+    "list",
+    "list tea",
+    "show own",
+    "show boiler",
+    "list-tools --all",
+    "add-tool Monitor --dry-run",
+    "add-tool --preset lean",
+    "keep-tool WebSearch",
+    "remove-tool WebSearch",
+    "update pot --check",
+    "scaffold fresh",
+    "add ../folder --name second",
+    "bump fresh minor",
+    "rename fresh stale",
+    "remove stale",
+    "validate --strict --notes",
+    "validate --fix --dry-run",
+    "remove stale --delete",
+    "explain",
+    "explain json-bom",
+    "measure",
+    "measure own",
+    "tune",
+    "install --dry-run",
+    "doctor",
+    "install",
+    "init ../other",
+]
+
+
+def write_upstreams():
+    """In the current folder, which gets the marketplace too."""
+    write(".", UPSTREAMS)
+    Path("urn.zip").write_bytes(zip_of("zipped"))
+    commit_all("hub/team/tea.git")
+    stand_in_for_github("hub")
+
+
+def key_paths(value, prefix=""):
+    """Every key in a JSON value, as in plugins[].name."""
+    if isinstance(value, list):
+        return {path for item in value for path in key_paths(item, f"{prefix}[]")}
+    if not isinstance(value, dict):
+        return set()
+    return {
+        path
+        for key, item in value.items()
+        for path in (f"{prefix}.{key}", *key_paths(item, f"{prefix}.{key}"))
+    }
+
+
+def flags_of(program, command):
+    shown = run(*program, *command.split(), "--help", env={"COLUMNS": "200"}).out
+    rows = re.findall(r"^\W [ *]*(--[\w-]+)(?: +(-\w)\b)?", shown, re.MULTILINE)
+    return sorted(flag for row in rows for flag in row if flag)
+
+
+def outcome_of(program, command):
+    result = run(*program, *command.split(), "--json", code=None, cwd="team")
+    return {"exit_code": result.code, "keys": sorted(key_paths(result.json))}
+
+
+def record(program):
+    write_upstreams()
+    run(*program, "init", "team")
+    for command in BUILD:
+        run(*program, *command.split(), cwd="team")
+    files = {name: content for name, content in state_of("team").items() if content}
+    commands = re.findall(r"^\W ([a-z][a-z-]+)  ", run(*program, "--help").out, re.MULTILINE)
+    return {
+        "flags": {command: flags_of(program, command) for command in ["", *commands]},
+        "rules": {rule["id"]: rule["severity"] for rule in run(*program, "explain", "--json").json},
+        "files": {name: data.decode() for name, (data, _) in sorted(files.items())},
+        "executable": sorted(name for name, (_, mode) in files.items() if mode & 0o100),
+        "script": {command: outcome_of(program, command) for command in SCRIPT},
+    }
+
+
+if __name__ == "__main__":
+    released, target = Path(sys.argv[1]).absolute(), Path(__file__).with_name(f"{sys.argv[2]}.json")
+    with scratch_machine():
+        target.write_text(json.dumps(record([released]), indent=1) + "\n")
