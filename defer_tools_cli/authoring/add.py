@@ -15,11 +15,13 @@ from defer_tools_cli.authoring.upstream.fetch import fetch
 from defer_tools_cli.authoring.upstream.offer import Offer, read_offer
 from defer_tools_cli.authoring.upstream.repositories import is_commit
 from defer_tools_cli.claude_code.reserved import is_well_formed
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.components.registry import looks_like_plugin
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats.addresses import is_archive_url, is_url, without_credentials
 from defer_tools_cli.marketplace import locate
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.ignore import IgnoreRules
@@ -92,7 +94,7 @@ def _already_inside(marketplace: Marketplace, origin: Origin) -> Plugin | None:
     folder = marketplace.tree.target(os.path.relpath(path, marketplace.root))
     if folder is None or IgnoreRules(marketplace.tree).excludes(folder, True):
         return None
-    is_plugin = locate.has_manifest(path) if locate.is_marketplace(path) else locate.looks_like_plugin(path)
+    is_plugin = locate.has_manifest(path) if locate.is_marketplace(path) else looks_like_plugin(path)
     return Plugin(marketplace.tree, folder) if is_plugin else None
 
 

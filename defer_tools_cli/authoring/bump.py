@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from defer_tools_cli.authoring.edit import Edit
+from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.versions import FIRST_VERSION
-from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependants
 from defer_tools_cli.marketplace.releases import drifted
 from defer_tools_cli.reporting.errors import DtmError

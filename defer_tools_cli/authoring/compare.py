@@ -8,12 +8,13 @@ from defer_tools_cli.authoring.copies import ENTRY_COMPONENTS, fingerprint, fitt
 from defer_tools_cli.authoring.trial import Trial, try_out
 from defer_tools_cli.authoring.upstream.fetch import fetch
 from defer_tools_cli.authoring.upstream.repositories import newest_commit
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.components.registry import what_runs
 from defer_tools_cli.deferral.arrays import MODULE, with_arrays_of
 from defer_tools_cli.formats import versions
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.contents import list_contents
-from defer_tools_cli.marketplace.inventory import what_runs
 from defer_tools_cli.marketplace.remote import Remote
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, Files

@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from defer_tools_cli.authoring.upstream.offer import Offer
+from defer_tools_cli.components.plugin import MANIFEST
+from defer_tools_cli.components.registry import MANIFEST_KEYS
 from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, with_arrays_of
 from defer_tools_cli.formats import jsonedit, jsontext
 from defer_tools_cli.formats.document import Node
-from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace
-from defer_tools_cli.marketplace.components import COMPONENT_KEYS
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.contents import content_hash
 from defer_tools_cli.marketplace.dependencies import declared_in
@@ -22,7 +23,18 @@ from defer_tools_cli.system.files import BOM, UnreadableError, decode, encode
 from defer_tools_cli.system.paths import join
 
 # What an upstream marketplace's entry adds to the plugin's behaviour.
-ENTRY_COMPONENTS = (*COMPONENT_KEYS, "strict")
+ENTRY_COMPONENTS = (*(key.name for key in MANIFEST_KEYS if key.in_entry != "ignored"), "strict")
+# Stored hashes were made from these, so they belong to dtm.toml's format and do not follow the registry.
+_HASHED_ENTRY_KEYS = (
+    "skills",
+    "commands",
+    "agents",
+    "outputStyles",
+    "hooks",
+    "mcpServers",
+    "lspServers",
+    "strict",
+)
 _NO_TOOLS = f"const {DEFERRED} = [], {KEPT} = []"
 
 
@@ -49,7 +61,7 @@ def fingerprint(files: Files, entry: dict[str, Any], origin: Origin) -> str:
     if (manifest := manifest_of(files)) is not None:
         parts[MANIFEST] = {key: value for key, value in manifest.items() if key not in ("name", "version")}
     if origin.plugin:
-        parts["/entry"] = {key: entry[key] for key in ENTRY_COMPONENTS if key in entry}
+        parts["/entry"] = {key: entry[key] for key in _HASHED_ENTRY_KEYS if key in entry}
     if origin.kind == "bundled" and MODULE in files:
         with suppress(UnreadableError):
             parts[MODULE] = {

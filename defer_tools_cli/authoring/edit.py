@@ -3,10 +3,11 @@
 from typing import Any
 
 from defer_tools_cli.authoring.config_edit import ConfigEdit
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.document import Document, JsonDocument, Node
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.paths import contains_path, join, relative_path
 

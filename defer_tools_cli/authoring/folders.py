@@ -2,9 +2,10 @@
 
 import os
 
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.components.registry import inventory
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.marketplace.inventory import inventory
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.paths import contains_path, join
 

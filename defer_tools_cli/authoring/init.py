@@ -8,13 +8,13 @@ from typing import Any
 from defer_tools_cli.authoring.config_edit import ConfigEdit
 from defer_tools_cli.authoring.copies import fingerprint, manifest_of
 from defer_tools_cli.authoring.names import require_marketplace_name, slug
+from defer_tools_cli.components.plugin import CATALOG
 from defer_tools_cli.deferral.mod import MOD_NAME, bundled_files
 from defer_tools_cli.editing import transaction
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace import locate
-from defer_tools_cli.marketplace.catalog import CATALOG
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.vcs import git

@@ -38,3 +38,11 @@ def require_plugin_name(marketplace: Marketplace, name: str, hint: str, replacin
     for other in marketplace.by_name:
         if other.lower() == name.lower() and other != replacing:
             raise DtmError(f"The marketplace {marketplace.name} already has a plugin {other}.", hint)
+
+
+def require_new_plugin_name(marketplace: Marketplace, name: str, hint: str) -> None:
+    """A plugin that dtm makes must also pass Claude Code's strict validation."""
+    require_plugin_name(marketplace, name, hint)
+    if not reserved.is_kebab_case(name) or reserved.mentions_vendor(name):
+        rule = "Use lower-case words joined by hyphens, without claude or anthropic."
+        raise DtmError(f"Claude Code warns of the plugin name {name}.", rule)

@@ -2,9 +2,10 @@
 
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for, why_folder_must_stay
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependants
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.paths import normalized

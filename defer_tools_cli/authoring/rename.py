@@ -8,10 +8,11 @@ from defer_tools_cli.authoring.copies import fingerprint, with_manifest
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import require_free, why_not_moved
 from defer_tools_cli.authoring.names import require_plugin_name
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats.document import Document
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.dependencies import dependants
 from defer_tools_cli.reporting.spelling import first_few

@@ -1,7 +1,7 @@
 """Replacing a plugin's files one by one, so that ignored ones stay and the folder never goes missing."""
 
+from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.editing.change import Change, Step
-from defer_tools_cli.marketplace.catalog import MANIFEST, Plugin
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Files

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from defer_tools_cli.claude_code.reserved import is_vendor_plugin
+from defer_tools_cli.components.plugin import CATALOG
+from defer_tools_cli.components.registry import what_runs
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace import locate
-from defer_tools_cli.marketplace.catalog import CATALOG, Marketplace
-from defer_tools_cli.marketplace.inventory import what_runs
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, Files, save_files
 from defer_tools_cli.system.files import encode

@@ -10,10 +10,11 @@ from defer_tools_cli.authoring.compare import Standing, compare_copy, compare_pi
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.replacing import replace_files
 from defer_tools_cli.authoring.upstream.fetch import GoneError
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.mod import mod_name
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting.errors import DtmError

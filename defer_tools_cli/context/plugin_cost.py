@@ -7,20 +7,21 @@ from functools import partial
 from typing import Any
 
 from defer_tools_cli.claude_code.probe import Probe, Request
+from defer_tools_cli.components.file_kind import FileKind
+from defer_tools_cli.components.kinds.mod import Mods
+from defer_tools_cli.components.kinds.skill import ships_with
+from defer_tools_cli.components.plugin import MANIFEST, Plugin
+from defer_tools_cli.components.registry import KINDS, RUNNING_PLACES, inventory
 from defer_tools_cli.context.measure import Comparison
 from defer_tools_cli.deferral.mod import read_mod, runs_only_bundled_code
 from defer_tools_cli.formats import jsonedit
-from defer_tools_cli.marketplace import components
-from defer_tools_cli.marketplace.catalog import MANIFEST, Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
-from defer_tools_cli.marketplace.inventory import inventory
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress, unreported
 from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.files import encode
-
-_TEXT_KEYS = ("skills", *components.REPLACEABLE_FOLDERS)
-_RUNNING_KEYS = ("hooks", "mcpServers", "lspServers")
+from defer_tools_cli.system.paths import relative_path
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def measure_costs(
     runs = [partial(probe.first_request, [files[plugin]], plugin in running) for plugin in local]
     together = partial(probe.first_request, list(files.values()), bool(running))
     before, *requests = probe.side_by_side(
-        [probe.first_request, *runs, *[together] * (len(local) != 1)], progress
+        [probe.first_request, *runs, *([] if len(local) == 1 else [together])], progress
     )
     costs = [
         _cost(plugin, request, before, plugin in running)
@@ -92,38 +93,37 @@ def _exempt(marketplace: Marketplace) -> set[Plugin]:
 
 def _files(plugin: Plugin, runs: bool) -> Files:
     """The plugin as one folder, with what its entry declares, and with no code unless it `runs`."""
-    files = list_contents(plugin.tree, plugin.local_folder()).read()
+    files = {
+        name: blob
+        for name, blob in list_contents(plugin.tree, plugin.local_folder()).read().items()
+        if ships_with(plugin, name) and (runs or name.lower().partition("/")[0] not in RUNNING_PLACES)
+    }
     own = plugin.manifest.editable() if plugin.manifest else {}
     manifest = {key: value for key, value in own.items() if runs and key != "dependencies"}
     manifest["name"] = plugin.declared("name")
-    for key in (*_TEXT_KEYS, *_RUNNING_KEYS * runs):
-        sources = plugin.declarations[:1] if key.endswith("Servers") else plugin.declarations
-        values = [node.value for node in components.declared(sources, key)]
-        default = components.REPLACEABLE_FOLDERS.get(key)
+    for kind in KINDS:
+        key, components = kind.manifest_key, kind.of(plugin)
+        is_in_entry = any(value.document is not plugin.manifest for value in components.declared)
+        if not key or not components.declared or (not is_in_entry if runs else kind.runs_on_load):
+            continue
+        values = [value.value for value in components.declared]
         # An entry's paths add to the default folder, where a manifest's would replace it.
-        if values and default and plugin.manifest and key not in own:
-            values += [
-                f"./{name}" for name in files if name.startswith(f"{default}/") and name.endswith(".md")
-            ]
-        if values:
-            manifest[key] = values[0] if len(values) == 1 else values
-    kept = {
-        name: blob
-        for name, blob in files.items()
-        if components.ships_with(plugin, name)
-        and (runs or name.lower().partition("/")[0] not in components.RUNNING_PLACES)
-    }
-    return kept | {MANIFEST: Blob(encode(jsonedit.dump(manifest)))}
+        if isinstance(components, FileKind) and key.replaces_default and not components.overriding_values:
+            in_default = components.files_at(plugin.path(kind.default_place))
+            values += [f"./{relative_path(plugin.path(''), path)}" for path in in_default]
+        manifest[key.name] = values[0] if len(values) == 1 and not key.shape.faults(values[0]) else values
+    return files | {MANIFEST: Blob(encode(jsonedit.dump(manifest)))}
 
 
 def _cost(plugin: Plugin, request: Request, before: Request, ran: bool) -> Cost:
     parts, name = inventory(plugin), plugin.declared("name")
     failure = request.plugin_failure()
-    if ran and any(part.kind == "mod" for part in parts):
+    if ran and Mods.of(plugin).is_present:
         failure = failure or request.mod_failure(name)
     if failure:
         raise DtmError(f"Claude Code did not load {plugin.name}: {failure}", "Run `dtm validate`.")
-    unknown = [] if ran else sorted({part.kind for part in parts if part.runs} - {"shell", "program"})
+    unmeasured = {kind.name for kind in KINDS if kind.runs_on_load and kind.adds_context}
+    unknown = [] if ran else sorted(unmeasured.intersection(part.kind for part in parts))
     growth = request.size - before.size
     return Cost(plugin.name, None if unknown and not growth else growth, unknown, request.cut_skill_listing)
 

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from defer_tools_cli.claude_code.names import words
+from defer_tools_cli.components.kinds.hook import Hooks
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.components.registry import RUNNING_PLACES
 from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, code_outside_arrays, read_array, set_array
 from defer_tools_cli.formats.document import JsonDocument
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
-from defer_tools_cli.marketplace.components import COMPONENT_KEYS, HOOKS_FILE, RUNNING_PLACES
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Files
@@ -14,7 +17,11 @@ from defer_tools_cli.system.files import UnreadableError, read_text
 from defer_tools_cli.system.tree import Tree
 
 MOD_NAME = "defer-tools"
-_ACTIVE_KEYS = (*COMPONENT_KEYS, "monitors", "experimental", "settings", "channels", "binaries", "workflows")
+# Any other key, known to dtm or not, might make Claude Code run something.
+_DESCRIPTIVE_KEYS = words("""
+    $schema name displayName version description author homepage repository license keywords metadata
+    source category tags strict relevance defaultEnabled dependencies
+""")
 
 
 @dataclass(frozen=True)
@@ -87,8 +94,9 @@ def runs_only_bundled_code(mod: Mod) -> bool:
     if plugin.manifest and plugin.manifest.fault:
         return False
     return (
-        not any(node.has(key) for node in plugin.declarations for key in _ACTIVE_KEYS)
+        all(key in _DESCRIPTIVE_KEYS for node in plugin.declarations for key, _ in node.fields())
         and RUNNING_PLACES.intersection(map(str.lower, plugin.tree.entries(plugin.path("")))) == {"hooks"}
-        and JsonDocument(plugin.tree, plugin.path(HOOKS_FILE)).data == JsonDocument(bundled, HOOKS_FILE).data
+        and JsonDocument(plugin.tree, plugin.path(Hooks.default_place)).data
+        == JsonDocument(bundled, Hooks.default_place).data
         and code_outside_arrays(mod.text) == code_outside_arrays(read_text(bundled.absolute(MODULE)))
     )

@@ -5,66 +5,14 @@ from functools import cached_property
 from pathlib import Path
 
 from defer_tools_cli.claude_code.names import TOOLS
-from defer_tools_cli.formats.document import JsonDocument, Node
+from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG, Plugin
+from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.marketplace.config import Config, read_config
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.system.tree import Tree
-
-CATALOG = ".claude-plugin/marketplace.json"
-TOP_LEVEL_CATALOG = "marketplace.json"
-MANIFEST = ".claude-plugin/plugin.json"
-
-
-class Plugin:
-    """An entry of the catalog, or a lone plugin. `folder` is None unless its source is a relative path."""
-
-    def __init__(self, tree: Tree, folder: str | None, entry: Node | None = None) -> None:
-        self.tree, self.folder, self.entry = tree, folder, entry
-
-    @property
-    def is_present(self) -> bool:
-        return self.folder is not None and self.tree.kind(self.folder) == "folder"
-
-    def path(self, name: str) -> str:
-        return join(self.folder or "", name)
-
-    @cached_property
-    def manifest(self) -> JsonDocument | None:
-        if self.folder is None or not self.tree.kind(self.path(MANIFEST)):
-            return None
-        return JsonDocument(self.tree, self.path(MANIFEST))
-
-    @cached_property
-    def declarations(self) -> list[Node]:
-        """The manifest and the entry, whichever exist. The first takes precedence."""
-        return [node for node in (self.manifest.root if self.manifest else None, self.entry) if node]
-
-    def declared(self, key: str) -> str:
-        return next(filter(None, (node.text(key) for node in self.declarations)), "")
-
-    @cached_property
-    def name(self) -> str:
-        listed = self.entry.text("name") if self.entry else ""
-        return listed or self.declared("name") or os.path.basename(self.tree.absolute(self.folder or ""))
-
-    @property
-    def version(self) -> str:
-        return self.declared("version")
-
-    @property
-    def description(self) -> str:
-        return (self.entry.text("description") if self.entry else "") or self.declared("description")
-
-    def local_folder(self) -> str:
-        """The folder, for a command that needs the plugin's files."""
-        if self.folder is None:
-            raise DtmError(f"{self.name} is not stored in this marketplace.", "Change it at its source.")
-        if not self.is_present:
-            raise DtmError(f"The folder of {self.name}, {self.folder}, is missing.", "Run `dtm validate`.")
-        return self.folder
 
 
 class Marketplace:

@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 
 _NAME = r"[A-Za-z0-9][\w.-]*"
 WRITTEN_FORM = re.compile(rf"({_NAME})(?:@({_NAME}))?(?:@\^[^@]*)?", re.ASCII)

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from defer_tools_cli.marketplace.catalog import CATALOG, MANIFEST, TOP_LEVEL_CATALOG
+from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system import userdirs
 
@@ -27,12 +27,6 @@ def is_marketplace(folder: Path) -> bool:
 
 def has_manifest(folder: Path) -> bool:
     return os.path.lexists(folder / MANIFEST)
-
-
-def looks_like_plugin(folder: Path) -> bool:
-    """A manifest is optional, so any component will do."""
-    marks = (MANIFEST, "plugin.json", "SKILL.md", "skills", "commands", "agents", "hooks", "output-styles")
-    return any(os.path.lexists(folder / mark) for mark in (*marks, ".mcp.json", ".lsp.json"))
 
 
 def folder_meant(given: str) -> Path:

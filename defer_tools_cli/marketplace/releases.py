@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from defer_tools_cli.components.kinds.skill import ships_with
+from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.formats import jsontext
-from defer_tools_cli.marketplace.catalog import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Plugin
-from defer_tools_cli.marketplace.components import ships_with
 from defer_tools_cli.marketplace.ignore import is_private
 from defer_tools_cli.system.files import UnreadableError, decode
 from defer_tools_cli.system.tree import Tree

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.addresses import git_url, without_credentials
 from defer_tools_cli.formats.document import Node
-from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.marketplace.config import Origin
 
 _ADDRESS_KEYS = {

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.addresses import without_credentials
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.remote import remote_of
 
 
@@ -43,7 +44,7 @@ def search(marketplace: Marketplace, query: str) -> list[Plugin]:
 
 
 def _has_all(plugin: Plugin, words: list[str]) -> bool:
-    from defer_tools_cli.marketplace.inventory import inventory
+    from defer_tools_cli.components.registry import inventory
 
     summary = summarize(plugin)
     components = (f"{component.kind} {component.name}" for component in inventory(plugin))

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from defer_tools_cli.claude_code.claude import as_typed
+from defer_tools_cli.components.registry import KINDS_BY_NAME
 from defer_tools_cli.formats import jsonedit
-from defer_tools_cli.marketplace.inventory import KINDS
 from defer_tools_cli.publishing.access import Access
 from defer_tools_cli.publishing.live import State
 from defer_tools_cli.publishing.snapshot import Listing
@@ -32,7 +32,7 @@ def catalog_page(state: State, access: Access, authority: str) -> str:
         "catalog.html",
         *(state, access, authority),
         base="",
-        kinds=[kind for kind in KINDS if kind in present],
+        kinds=[kind for kind in KINDS_BY_NAME if kind in present],
         categories=sorted({listing.summary.category for listing in listings} - {""}),
     )
 

@@ -4,11 +4,13 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Plugin
+from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.formats import jsonedit
-from defer_tools_cli.marketplace.catalog import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import Contents, content_hash, list_contents
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.marketplace.inventory import Component, inventory
 from defer_tools_cli.marketplace.summary import Summary, source_text, summarize
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, Files

@@ -8,7 +8,7 @@ from defer_tools_cli.system.files import is_within
 from defer_tools_cli.system.paths import join
 
 # A link has the kind of its target; "dangling" covers loops too.
-Kind = Literal["file", "folder", "special", "dangling"]
+EntryType = Literal["file", "folder", "special", "dangling"]
 MAX_FOLDER_DEPTH = 40
 _TOOL_FOLDERS = frozenset({".git", ".dtm", ".venv", "node_modules", "__pycache__"})
 
@@ -21,18 +21,18 @@ class Tree:
         self.links: set[str] = set()
         self.unreadable: dict[str, str] = {}
         self._by_lower_case: dict[str, dict[str, str]] = {}
-        self._listings: dict[str, dict[str, Kind]] = {}
+        self._listings: dict[str, dict[str, EntryType]] = {}
 
     def absolute(self, path: str) -> str:
         return f"{self.root}/{path}" if path else self.root
 
-    def kind(self, path: str) -> Kind | None:
+    def kind(self, path: str) -> EntryType | None:
         if not path:
             return "folder"
         folder, _, name = path.rpartition("/")
         return self.entries(folder).get(name)
 
-    def entries(self, folder: str) -> dict[str, Kind]:
+    def entries(self, folder: str) -> dict[str, EntryType]:
         listing = self._listings.get(folder)
         if listing is None:
             exists = folder.count("/") < MAX_FOLDER_DEPTH and self.kind(folder) == "folder"
@@ -48,7 +48,7 @@ class Tree:
         real = os.path.realpath(self.absolute(path))
         return real[len(self.root) + 1 :].replace(os.sep, "/") if is_within(real, self.root) else None
 
-    def walk(self, folder: str, follow_links: bool = False) -> Iterator[tuple[str, Kind]]:
+    def walk(self, folder: str, follow_links: bool = False) -> Iterator[tuple[str, EntryType]]:
         """Everything below `folder`, but for the insides of .git, node_modules and their like."""
         pending = [folder]
         followed: set[str | None] = set()
@@ -82,8 +82,8 @@ class Tree:
             found = join(found, name)
         return found
 
-    def _scan(self, folder: str) -> dict[str, Kind]:
-        listing: dict[str, Kind] = {}
+    def _scan(self, folder: str) -> dict[str, EntryType]:
+        listing: dict[str, EntryType] = {}
         try:
             with os.scandir(self.absolute(folder)) as entries:
                 for entry in entries:

@@ -5,22 +5,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
-from defer_tools_cli.marketplace.components import read_components
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import Config, read_config
 from defer_tools_cli.reporting.progress import Progress, unreported
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.checks import catalog, fields, hooks
+from defer_tools_cli.validation.checks import catalog
 from defer_tools_cli.validation.checks.config import check_config
 from defer_tools_cli.validation.checks.dependencies import check_dependencies
-from defer_tools_cli.validation.checks.layout import check_layout
-from defer_tools_cli.validation.checks.lsp import check_lsp
-from defer_tools_cli.validation.checks.manifest import check_manifest
-from defer_tools_cli.validation.checks.markdown import check_markdown
-from defer_tools_cli.validation.checks.mcp import check_mcp
-from defer_tools_cli.validation.checks.paths import check_paths
+from defer_tools_cli.validation.checks.registry import PLUGIN_CHECKS
 from defer_tools_cli.validation.checks.shipping import Shipping
 from defer_tools_cli.validation.findings import Finding, Report
 from defer_tools_cli.validation.parallel import map_in_processes
@@ -89,28 +84,8 @@ def _check_plugins(
 def _check_plugin(checker: Checker, plugin: Plugin, marketplace: Marketplace | None) -> None:
     if marketplace and plugin.entry:
         catalog.check_entry(checker, marketplace, plugin, plugin.entry)
-    if plugin.manifest:
-        check_manifest(checker, plugin.manifest, plugin.entry)
-    for declaration in plugin.declarations:
-        check_paths(checker, plugin, declaration)
     check_dependencies(checker, plugin, marketplace)
-
-    components = read_components(plugin)
-    for file in components.hooks.files:
-        hooks.check_hooks_file(checker, plugin, file)
-    for events in components.hooks.inline:
-        hooks.check_events(checker, plugin, events)
-    for file in components.monitors.files:
-        if checker.check_readable(file):
-            checker.check_shape("manifest-field", file.root, fields.MONITORS)
-    check_mcp(checker, plugin, components)
-    check_lsp(checker, plugin, components)
-    if plugin.is_present:
-        check_markdown(checker, plugin, components)
-        check_layout(checker, plugin, components)
-    if modules := components.modules:
-        from defer_tools_cli.validation.checks.mods import check_modules
-        from defer_tools_cli.validation.checks.tool_lists import check_tool_lists
-
-        check_modules(checker, plugin, modules)
-        check_tool_lists(checker, plugin)
+    for check in PLUGIN_CHECKS:
+        check(checker, plugin)
+    # Thousands of plugins' files need not stay in memory together.
+    plugin.kinds_read.clear()

@@ -2,9 +2,9 @@
 
 import os
 
+from defer_tools_cli.components.plugin import CATALOG
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
-from defer_tools_cli.marketplace.catalog import CATALOG
 from defer_tools_cli.system.blobs import Blob
 from defer_tools_cli.system.files import encode, is_within, read_text
 from defer_tools_cli.validation.findings import Finding, Repair, Report

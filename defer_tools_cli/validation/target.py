@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from defer_tools_cli.components.registry import looks_like_plugin
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
@@ -32,7 +33,7 @@ def find_target(path: str | None, marketplace: str | None, may_fall_back: bool) 
         if locate.is_marketplace(folder) and not path.endswith("plugin.json"):
             return whole_marketplace(folder)
         target = _plugin_at(folder)
-        if not target.marketplace and not locate.looks_like_plugin(folder):
+        if not target.marketplace and not looks_like_plugin(folder):
             raise DtmError(
                 f"{folder} is neither a marketplace nor a plugin.", "Give the folder with .claude-plugin."
             )

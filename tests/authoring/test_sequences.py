@@ -14,7 +14,8 @@ from defer_tools_cli.authoring.bump import plan_bump
 from defer_tools_cli.authoring.init import plan_init
 from defer_tools_cli.authoring.remove import plan_remove
 from defer_tools_cli.authoring.rename import plan_rename
-from defer_tools_cli.authoring.scaffold import KINDS, plan_scaffold
+from defer_tools_cli.authoring.scaffold import plan_scaffold
+from defer_tools_cli.authoring.template import TEMPLATE_KINDS
 from defer_tools_cli.authoring.update import plan_update
 from defer_tools_cli.authoring.upstream.source import parse_source
 from defer_tools_cli.editing import transaction
@@ -49,7 +50,7 @@ class Maintainer(RuleBasedStateMachine):
     def versions(self):
         return {each.name: each.version for each in Marketplace(self.root).plugins}
 
-    @rule(name=NAMES, kind=st.sampled_from(KINDS))
+    @rule(name=NAMES, kind=st.sampled_from(TEMPLATE_KINDS))
     def scaffold(self, name, kind):
         if self.succeeds(plan_scaffold, name, [kind]):
             self.names.add(name)

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.marketplace.inventory import inventory
 from defer_tools_cli.marketplace.summary import summarize
 from defer_tools_cli.publishing.snapshot import take_snapshot
 from defer_tools_cli.validation.engine import validate

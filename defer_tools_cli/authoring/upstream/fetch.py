@@ -7,10 +7,12 @@ from pathlib import Path
 
 from defer_tools_cli.authoring.upstream import archives, repositories
 from defer_tools_cli.authoring.upstream.offer import Offer, entry_fields, read_offer
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.components.registry import looks_like_plugin
 from defer_tools_cli.deferral.mod import bundled_folder
 from defer_tools_cli.formats.addresses import is_git_url, without_credentials
 from defer_tools_cli.marketplace import locate
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting.errors import DtmError
@@ -72,7 +74,7 @@ def _bring(origin: Origin, pin: str, scratch: Path, progress: Progress) -> tuple
     dropped = archives.unzip(archive, folder, without_credentials(origin.location))
     # Most zips hold one folder with everything in it.
     wrapper, *others = sorted(folder.iterdir()) or [folder]
-    is_itself = locate.looks_like_plugin(folder) or locate.is_marketplace(folder)
+    is_itself = looks_like_plugin(folder) or locate.is_marketplace(folder)
     if others or not wrapper.is_dir() or is_itself or (origin.path and (folder / origin.path).exists()):
         return folder, digest, dropped
     return wrapper, digest, [relative_path(wrapper.name, name) for name in dropped]
@@ -101,7 +103,7 @@ def _choose(origin: Origin, root: Path, folder: Path) -> Plugin:
     if around and (origin.kind == "folder" or around.is_relative_to(root)):
         for plugin in Marketplace(around).plugins_in(folder):
             return plugin
-    if not locate.looks_like_plugin(folder):
+    if not looks_like_plugin(folder):
         raise DtmError(
             "The source is no plugin: it has no .claude-plugin/plugin.json, SKILL.md or component.",
             "If the plugin is in a folder of it, name that with --path.",

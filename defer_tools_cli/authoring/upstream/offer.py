@@ -6,17 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from defer_tools_cli.authoring.names import slug
+from defer_tools_cli.components.kinds.skill import SKILL_FILE, ships_with
+from defer_tools_cli.components.plugin import MANIFEST, Plugin
+from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.formats.versions import FIRST_VERSION
-from defer_tools_cli.marketplace.catalog import MANIFEST, Plugin
-from defer_tools_cli.marketplace.components import (
-    SKILL_FILE,
-    ships_with,
-)
 from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.contents import list_contents
-from defer_tools_cli.marketplace.inventory import inventory
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.files import encode

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from defer_tools_cli.authoring.scaffold import KINDS, plan_scaffold
+from defer_tools_cli.authoring.scaffold import plan_scaffold
+from defer_tools_cli.authoring.template import TEMPLATE_KINDS
 from defer_tools_cli.cli import session
 from defer_tools_cli.cli.options import (
     DryRun,
@@ -18,7 +19,9 @@ def run(
     name: PluginName,
     kinds: Annotated[
         list[str] | None,
-        typer.Option("--with", metavar="KIND,...", help=f"Any of {', '.join(KINDS)}. Default: skill."),
+        typer.Option(
+            "--with", metavar="KIND,...", help=f"Any of {', '.join(TEMPLATE_KINDS)}. Default: skill."
+        ),
     ] = None,
     description: Annotated[
         str, typer.Option(metavar="TEXT", help="What a new plugin does.", show_default=False)
@@ -34,7 +37,7 @@ def run(
     Example: dtm scaffold reviews --with skill,hook
     """
     typed = [kind.lower() for kind in separate_names(kinds)] or ["skill"]
-    chosen = list(dict.fromkeys(choice(kind.removesuffix("s"), KINDS, "--with") for kind in typed))
+    chosen = list(dict.fromkeys(choice(kind.removesuffix("s"), TEMPLATE_KINDS, "--with") for kind in typed))
     session.edit(
         marketplace, lambda opened: plan_scaffold(opened, name, chosen, description), dry_run, as_json
     )

@@ -8,8 +8,8 @@ from defer_tools_cli.cli.options import (
     PluginName,
 )
 from defer_tools_cli.cli.output import Styled, say
+from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory
 from defer_tools_cli.marketplace.dependencies import dependencies_of
-from defer_tools_cli.marketplace.inventory import KINDS, inventory
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.marketplace.summary import source_text, summarize
 
@@ -45,7 +45,7 @@ def run(name: PluginName, marketplace: MarketplaceOption = None, as_json: Json =
         "Needs": [", ".join(needs)],
         **{
             kind: [", ".join(dict.fromkeys(part.name for part in parts if part.kind == kind))]
-            for kind in KINDS
+            for kind in KINDS_BY_NAME
         },
         "Runs": [*runs, "unknown: its files are stored elsewhere"] if remote else runs or ["nothing"],
         "Install": [shlex.join(["dtm", "install", name]), install],

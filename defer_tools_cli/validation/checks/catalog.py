@@ -3,10 +3,11 @@
 import posixpath
 
 from defer_tools_cli.claude_code import reserved
+from defer_tools_cli.components.plugin import CATALOG, MANIFEST, Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import OBJECT, TEXT, Either, ListOf, MapOf, Record, keys_with, shown
-from defer_tools_cli.marketplace.catalog import CATALOG, MANIFEST, Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks import fields

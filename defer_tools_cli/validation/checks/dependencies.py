@@ -1,8 +1,9 @@
 """Dependencies between plugins."""
 
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.shapes import shown
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import Dependency, dependencies_of
 from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.validation.checker import Checker

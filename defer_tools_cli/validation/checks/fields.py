@@ -1,6 +1,7 @@
 """The fields that plugin.json and a catalog's entry share."""
 
 from defer_tools_cli.claude_code import reserved
+from defer_tools_cli.components.registry import MANIFEST_KEYS
 from defer_tools_cli.formats import shapes, versions
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import (
@@ -12,7 +13,6 @@ from defer_tools_cli.formats.shapes import (
     TEXTS,
     Either,
     ListOf,
-    MapOf,
     Record,
     Shape,
     keys_with,
@@ -23,34 +23,16 @@ from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks.options import check_options
 
 PERSON = Record({"name": FILLED_TEXT}, keys_with(TEXT, "email url"))
-MONITORS = ListOf(
-    Record(
-        keys_with(FILLED_TEXT, "name command description"),
-        {"when": shapes.matching('"always" or "on-skill-invoke:NAME"', "always|on-skill-invoke:.+")},
-        others="fatal",
-    )
-)
 _NAME = shapes.text_that("a plugin's or marketplace's name", reserved.is_well_formed)
 _DEPENDENCY = Either(
     "a name or an object",
     shapes.text_that('"name", "name@marketplace" or either with "@^range"', WRITTEN_FORM.fullmatch),
     Record({"name": _NAME}, {"marketplace": _NAME, "version": TEXT}),
 )
-_COMMAND = Record(
-    {}, keys_with(TEXT, "source content description argumentHint model") | {"allowedTools": TEXTS}
-)
-_CONFIGURED = Either(
-    "a path, an object or a list of those", TEXT, OBJECT, ListOf(Either("a path or an object", TEXT, OBJECT))
-)
-_EXPERIMENTAL_TOO = {
-    "themes": TEXT_OR_TEXTS,
-    "monitors": Either("a path or a list of monitors", TEXT, MONITORS),
-}
 _EXPERIMENTAL = Record(
     {},
-    _EXPERIMENTAL_TOO
-    | keys_with(TEXT_OR_TEXTS, "outputStyles evals")
-    | {"syntaxHighlighting": Record({"hljsLanguages": shapes.LIST})},
+    {key.name: key.shape for key in MANIFEST_KEYS if key.level != "top"}
+    | {"evals": TEXT_OR_TEXTS, "syntaxHighlighting": Record({"hljsLanguages": shapes.LIST})},
     others="ignored",
 )
 _ENGINES = Record({}, {"claude-code": shapes.text_that("a version range", versions.is_range)})
@@ -61,22 +43,22 @@ _SIGNAL_LISTS: dict[str, Shape] = keys_with(ListOf(FILLED_TEXT), "cli filesRead 
 _SIGNALS = Record({}, _SIGNAL_LISTS).where(
     "an object with a signal in it", lambda signals: any(map(signals.get, _SIGNAL_LISTS))
 )
+_EXPERIMENTAL_ONLY = [key.name for key in MANIFEST_KEYS if key.level == "experimental"]
+# A value of the wrong type is only ignored.
 _LENIENT = ("metadata", "engines", "binaries", "network", "experimental")
 
 SHARED_FIELDS: dict[str, Shape] = (
     keys_with(TEXT, "$schema displayName version description repository license types")
-    | keys_with(TEXT_OR_TEXTS, "skills agents outputStyles workflows")
-    | keys_with(_CONFIGURED, "hooks mcpServers lspServers")
+    | {"workflows": TEXT_OR_TEXTS}
     | keys_with(OBJECT, "settings userConfig")
     | dict.fromkeys(_LENIENT, ANYTHING)
-    | _EXPERIMENTAL_TOO
+    | {key.name: key.shape for key in MANIFEST_KEYS}
     | {
         "homepage": shapes.URL,
         "author": PERSON,
         "keywords": TEXTS,
         "defaultEnabled": shapes.FLAG,
         "dependencies": ListOf(_DEPENDENCY),
-        "commands": Either("a path, a list of paths or a map of commands", TEXT, TEXTS, MapOf(_COMMAND)),
         "channels": ListOf(
             Record({"server": FILLED_TEXT}, {"displayName": TEXT, "userConfig": OBJECT}, others="fatal")
         ),
@@ -99,7 +81,7 @@ def check_shared_fields(checker: Checker, rule: str, declaration: Node) -> None:
     for key, shape in (("experimental", _EXPERIMENTAL), ("engines", _ENGINES)):
         if isinstance(declaration.get(key), dict):
             checker.check_shape(rule, declaration[key], shape)
-    for key in _EXPERIMENTAL_TOO:
+    for key in _EXPERIMENTAL_ONLY:
         if declaration.has(key):
             fix = 'Move it into "experimental".'
             checker.at_key("unknown-key", declaration[key], f"{key} does not belong at the top level.", fix)

@@ -4,11 +4,12 @@ import json
 import re
 
 from defer_tools_cli.claude_code import names
+from defer_tools_cli.components.kinds.hook import Hooks
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.document import JsonDocument, Node
 from defer_tools_cli.formats.shapes import FLAG, TEXT, Record, keys_with
 from defer_tools_cli.formats.shell import Variable, read_script
-from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks import options, scripts
@@ -40,7 +41,15 @@ _GROUP = Record({"hooks": shapes.LIST}, {"matcher": TEXT})
 _FILE = Record({}, {"description": TEXT, "hooks": shapes.OBJECT, "modules": shapes.TEXTS})
 
 
-def check_hooks_file(checker: Checker, plugin: Plugin, file: JsonDocument) -> None:
+def check_hooks(checker: Checker, plugin: Plugin) -> None:
+    hooks = Hooks.of(plugin)
+    for file in hooks.documents:
+        _check_file(checker, plugin, file)
+    for events in hooks.inline:
+        check_events(checker, plugin, events)
+
+
+def _check_file(checker: Checker, plugin: Plugin, file: JsonDocument) -> None:
     checker.forbid_bom(file)
     if not checker.check_readable(file):
         return

@@ -1,17 +1,11 @@
 """Components that stand where Claude Code does not look."""
 
+from defer_tools_cli.components.file_kind import FileKind, MarkdownKind
+from defer_tools_cli.components.json_kind import JsonKind
+from defer_tools_cli.components.kinds.skill import SKILL_FILE, Skills
+from defer_tools_cli.components.plugin import MANIFEST, Plugin
+from defer_tools_cli.components.registry import KINDS
 from defer_tools_cli.formats.frontmatter import Markdown
-from defer_tools_cli.marketplace.catalog import MANIFEST, Plugin
-from defer_tools_cli.marketplace.components import (
-    HOOKS_FILE,
-    LSP_FILE,
-    MCP_FILE,
-    REPLACEABLE_FOLDERS,
-    SKILL_FILE,
-    Components,
-    declared,
-    picks_skills_from_root,
-)
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.paths import join, relative_path
 from defer_tools_cli.validation.checker import Checker
@@ -19,42 +13,45 @@ from defer_tools_cli.validation.checker import Checker
 _NOTES = ("readme", "license", "changelog", "contributing", "claude", "agents", "index")
 # Notepad adds .txt.
 _SKILL_NAMES = ("/skill.md", "/skill.md.txt", "/skill.md.md")
-_OTHER_COMPONENTS = ("bin", "settings.json", "themes", "workflows")
 
 
-def check_layout(checker: Checker, plugin: Plugin, components: Components) -> None:
-    top = plugin.tree.entries(plugin.path(""))
-    markdown = {
-        "skills": components.skills,
-        "commands": components.commands,
-        "agents": components.agents,
-        "output-styles": components.styles,
-    }
-    configured = {HOOKS_FILE: components.hooks, MCP_FILE: components.mcp, LSP_FILE: components.lsp}
-    loaded = {path for paths in markdown.values() for path in paths}
-    is_empty = not loaded and not any(each.files or each.inline for each in configured.values())
+_MARKDOWN_KINDS = [kind for kind in KINDS if issubclass(kind, MarkdownKind)]
+_JSON_KINDS = [kind for kind in KINDS if issubclass(kind, JsonKind)]
+_REPLACEABLE_KINDS = [
+    kind for kind in KINDS if issubclass(kind, FileKind) and kind.manifest_key.replaces_default
+]
 
-    for folder in components.skill_folders:
-        _check_skill_folder(checker, plugin, folder, loaded)
-    _check_overridden(checker, plugin, loaded)
-    if picks_skills_from_root(plugin):
+
+def check_layout(checker: Checker, plugin: Plugin) -> None:
+    if not plugin.is_present:
         return
-    for proper, found in configured.items():
-        if not found.files and not found.inline:
-            _check_misplaced_file(checker, plugin, proper)
+    top, skills = plugin.tree.entries(plugin.path("")), Skills.of(plugin)
+    files_by_folder = {kind.default_place: kind.of(plugin).files for kind in _MARKDOWN_KINDS}
+    loaded = {path for paths in files_by_folder.values() for path in paths}
+    is_empty = not loaded and not any(kind.of(plugin).is_present for kind in KINDS)
+
+    for folder in skills.folders:
+        _check_skill_folder(checker, plugin, folder, loaded)
+    for replaceable in _REPLACEABLE_KINDS:
+        if replaceable.default_place in top:
+            _check_overridden(checker, replaceable.of(plugin), loaded)
+    if skills.picks_from_root:
+        return
+    for kind in _JSON_KINDS:
+        if not kind.of(plugin).is_present:
+            _check_misplaced_file(checker, plugin, kind.default_place)
     # At the top of a repository, .claude/ is for those who work on it.
     is_repository = ".git" in top or (plugin.folder == "" and plugin.entry is not None)
-    for hiding_place in (
-        (".claude-plugin", ".claude") if is_empty or not is_repository else (".claude-plugin",)
-    ):
-        for kind in markdown.keys() & plugin.tree.entries(plugin.path(hiding_place)):
-            if not markdown[kind]:
-                _check_hidden(checker, plugin, hiding_place, kind)
+    hiding_places = [".claude-plugin"] if is_repository and not is_empty else [".claude-plugin", ".claude"]
+    for hiding_place in hiding_places:
+        for folder in files_by_folder.keys() & plugin.tree.entries(plugin.path(hiding_place)):
+            if not files_by_folder[folder]:
+                _check_hidden(checker, plugin, hiding_place, folder)
     for name in top:
         meant = name.lower().replace("_", "-").removesuffix("s") + "s"
         if (
             meant != name
-            and markdown.get(meant) == []
+            and files_by_folder.get(meant) == []
             and any(path.endswith(".md") for path, _ in plugin.tree.walk(plugin.path(name)))
         ):
             checker.at_path(
@@ -64,10 +61,9 @@ def check_layout(checker: Checker, plugin: Plugin, components: Components) -> No
         _misplaced(checker, plugin.path("plugin.json"), MANIFEST)
     if "CLAUDE.md" in top and (plugin.folder or plugin.manifest):
         checker.at_path("file-not-loaded", plugin.path("CLAUDE.md"), "A plugin's CLAUDE.md is not loaded.")
-    if is_empty and not components.skills and "skill.md" in top:
+    if is_empty and "skill.md" in top:
         _misplaced(checker, plugin.path("skill.md"), SKILL_FILE)
-    has_other = any(name in top for name in _OTHER_COMPONENTS) or components.monitors.files
-    if is_empty and not has_other and not any(node.get("dependencies") for node in plugin.declarations):
+    if is_empty and not any(node.get("dependencies") for node in plugin.declarations):
         checker.at_path("plugin-empty", plugin.path(""), "Nothing in the plugin loads.")
 
 
@@ -135,16 +131,10 @@ def _check_loose_file(checker: Checker, plugin: Plugin, path: str, loaded: set[s
         checker.at_path("file-not-loaded", path, f"Only a folder with a {SKILL_FILE} is a skill.")
 
 
-def _check_overridden(checker: Checker, plugin: Plugin, loaded: set[str]) -> None:
-    for key, folder in REPLACEABLE_FOLDERS.items():
-        if nodes := declared(plugin.declarations[:1], key):
-            paths = (path for path, _ in plugin.tree.walk(plugin.path(folder)))
-            lost = [
-                relative_path(plugin.path(""), path)
-                for path in paths
-                if path.endswith(".md") and path not in loaded
-            ]
-            if lost:
-                checker.at_value(
-                    "default-overridden", nodes[0], f"Declaring {key} switches off {first_few(lost)}."
-                )
+def _check_overridden(checker: Checker, kind: FileKind, loaded: set[str]) -> None:
+    if overriding := kind.overriding_values:
+        plugin, in_use = kind.plugin, loaded.union(kind.files)
+        in_default = kind.files_at(plugin.path(kind.default_place))
+        if lost := [relative_path(plugin.path(""), path) for path in in_default if path not in in_use]:
+            message = f"Declaring {kind.manifest_key.name} switches off {first_few(lost)}."
+            checker.at_value("default-overridden", overriding[0], message)

@@ -1,9 +1,9 @@
 """LSP servers, whose file Claude Code's validator never reads."""
 
+from defer_tools_cli.components.kinds.lsp import LspServers
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.shapes import MapOf, Record, Shape, keys_with
-from defer_tools_cli.marketplace.catalog import Plugin
-from defer_tools_cli.marketplace.components import Components
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks import scripts
 
@@ -33,10 +33,10 @@ SERVER = Record(
 )
 
 
-def check_lsp(checker: Checker, plugin: Plugin, components: Components) -> None:
-    for file in components.lsp.files:
+def check_lsp(checker: Checker, plugin: Plugin) -> None:
+    for file in LspServers.of(plugin).documents:
         checker.check_readable(file)
-    for servers in components.lsp_maps:
+    for servers in LspServers.of(plugin).server_maps:
         if servers.document.fault or not checker.check_shape("lsp-invalid", servers, shapes.OBJECT):
             continue
         for name, server in servers.fields():

@@ -3,7 +3,9 @@
 import re
 
 from defer_tools_cli.claude_code import reserved
-from defer_tools_cli.formats.document import JsonDocument, Node
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.components.registry import MANIFEST_KEYS
+from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import ANYTHING, FILLED_TEXT, Record, keys_with, shown
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks.fields import (
@@ -19,11 +21,13 @@ _MANIFEST = Record(
     SHARED_FIELDS | keys_with(ANYTHING, _LISTING) | dict.fromkeys(ENTRY_ONLY_FIELDS, ANYTHING),
     others="ignored",
 )
-_STRICT_COMPONENTS = ("commands", "agents", "skills", "hooks", "outputStyles")
+_ADDED_BY_ENTRY = [key.name for key in MANIFEST_KEYS if key.in_entry == "added"]
+_ONLY_WITHOUT_MANIFEST = [key.name for key in MANIFEST_KEYS if key.in_entry == "without-manifest"]
 
 
-def check_manifest(checker: Checker, manifest: JsonDocument, entry: Node | None) -> None:
-    if not checker.check_readable(manifest):
+def check_manifest(checker: Checker, plugin: Plugin) -> None:
+    manifest, entry = plugin.manifest, plugin.entry
+    if not manifest or not checker.check_readable(manifest):
         return
     root = manifest.root
     checker.check_shape("manifest-field", root, _MANIFEST)
@@ -67,13 +71,13 @@ def _check_agreement(checker: Checker, manifest: Node, entry: Node) -> None:
             listed, actual = shown(entry.get(key)), shown(manifest.get(key))
             message = f"The entry's {key} is {listed}, but plugin.json has {actual}."
             checker.at_value("entry-mismatch", entry[key], message)
-    components = [key for key in _STRICT_COMPONENTS if entry.has(key)]
+    components = [key for key in _ADDED_BY_ENTRY if entry.has(key)]
     if components and entry.get("strict") is False:
         message = (
             f"The entry is not strict and lists {', '.join(components)}, yet the plugin has a plugin.json."
         )
         checker.at_value("entry-conflict", entry["strict"], message)
-    for key in ("mcpServers", "lspServers"):
+    for key in _ONLY_WITHOUT_MANIFEST:
         if entry.get(key) and entry.get(key) != manifest.get(key):
             message = f"The entry's {key} are ignored, because the plugin has a plugin.json."
             checker.at_key("entry-component-ignored", entry[key], message)

@@ -4,11 +4,14 @@ import posixpath
 import re
 
 from defer_tools_cli.claude_code import names
+from defer_tools_cli.components.kinds.agent import Agents
+from defer_tools_cli.components.kinds.command import Commands
+from defer_tools_cli.components.kinds.output_style import OutputStyles
+from defer_tools_cli.components.kinds.skill import Skills
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.formats.shapes import ANYTHING, NULL, TEXT, Either, Record, Shape
-from defer_tools_cli.marketplace.catalog import Plugin
-from defer_tools_cli.marketplace.components import Components
 from defer_tools_cli.system.paths import contains_path, relative_path
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks.hooks import check_events
@@ -41,27 +44,26 @@ _LATE = re.compile(r"\ufeff?\s*(?:<!--.*?-->\s*|#[^\n]*\n\s*)?(---)[ \t\r]*(\n.*
 _LATE_WITHIN = 8000
 
 
-def check_markdown(checker: Checker, plugin: Plugin, components: Components) -> None:
-    for path in (*components.skills, *components.commands):
-        if file := _read(checker, plugin, path, _SKILL):
+def check_markdown(checker: Checker, plugin: Plugin) -> None:
+    for file in Skills.of(plugin).documents + Commands.of(plugin).documents:
+        if _check_frontmatter(checker, file, _SKILL):
             check_events(checker, plugin, file.root["hooks"])
             if not isinstance(file.data.get("metadata"), dict | None):
                 checker.at_key("ignored-key", file.root["metadata"], "metadata is not a map.", "Make it one.")
-    for path in components.styles:
-        _read(checker, plugin, path, _STYLE)
-    _check_agents(checker, plugin, components.agents)
+    for file in OutputStyles.of(plugin).documents:
+        _check_frontmatter(checker, file, _STYLE)
+    _check_agents(checker, plugin)
 
 
-def _check_agents(checker: Checker, plugin: Plugin, paths: list[str]) -> None:
+def _check_agents(checker: Checker, plugin: Plugin) -> None:
     first_with: dict[tuple[str, str], str] = {}
-    for path in paths:
-        file = _read(checker, plugin, path, _AGENT)
-        if not file:
+    for file in Agents.of(plugin).documents:
+        if not _check_frontmatter(checker, file, _AGENT):
             continue
         for key in names.IGNORED_AGENT_KEYS.intersection(file.data):
             fix = "Call it `tools`." if key == "allowed-tools" else ""
             checker.at_key("ignored-key", file.root[key], f"{key} has no effect on a plugin's agent.", fix)
-        folder, filename = posixpath.split(path)
+        folder, filename = posixpath.split(file.path)
         name = file.root.text("name") or filename.removesuffix(".md")
         # A subfolder of agents/ becomes part of the name.
         subfolder = (
@@ -69,16 +71,15 @@ def _check_agents(checker: Checker, plugin: Plugin, paths: list[str]) -> None:
             if contains_path(plugin.path("agents"), folder)
             else ""
         )
-        first = first_with.setdefault((subfolder, name), path)
-        if first != path:
+        first = first_with.setdefault((subfolder, name), file.path)
+        if first != file.path:
             checker.at_key("agent-duplicate", file.root["name"], f"{first} is called {name} too.")
 
 
-def _read(checker: Checker, plugin: Plugin, path: str, shape: Record) -> Markdown | None:
-    """The file, if it has frontmatter that parses."""
-    file = Markdown(plugin.tree, path)
+def _check_frontmatter(checker: Checker, file: Markdown, shape: Record) -> bool:
+    """Returns whether the file has frontmatter that parses."""
     if not checker.check_readable(file, "frontmatter-syntax"):
-        return None
+        return False
     if file.data is None:
         if file.is_unclosed:
             checker.in_text(
@@ -93,7 +94,7 @@ def _read(checker: Checker, plugin: Plugin, path: str, shape: Record) -> Markdow
             )
         elif shape is not _STYLE:
             checker.in_text("description-missing", file, 0, "The file has no frontmatter.")
-        return None
+        return False
     checker.check_shape("frontmatter-field", file.root, shape)
     if "description" not in file.data and shape is not _STYLE:
         checker.in_text("description-missing", file, 0, "The frontmatter has no description.")
@@ -103,4 +104,4 @@ def _read(checker: Checker, plugin: Plugin, path: str, shape: Record) -> Markdow
             check_tool_names(
                 checker, file.root[key], re.findall(r"[\w-]+", re.sub(r"\([^)]*\)?", " ", listed))
             )
-    return file
+    return True

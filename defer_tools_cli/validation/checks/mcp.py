@@ -2,13 +2,13 @@
 
 import re
 
+from defer_tools_cli.components.kinds.mcp import McpServers
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.addresses import host_of, is_loopback, is_url
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import TEXT, TEXT_MAP, Record
 from defer_tools_cli.formats.shell import ROOT
-from defer_tools_cli.marketplace.catalog import Plugin
-from defer_tools_cli.marketplace.components import Components
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.checks import options, scripts
 
@@ -25,11 +25,11 @@ _SECRET_HEADER = re.compile(r"authorization|token|secret|password|api[-_]?key", 
 _SECRET_VALUE = re.compile(r"[\w+/=.-]{16,}")
 
 
-def check_mcp(checker: Checker, plugin: Plugin, components: Components) -> None:
-    for file in components.mcp.files:
+def check_mcp(checker: Checker, plugin: Plugin) -> None:
+    for file in McpServers.of(plugin).documents:
         checker.forbid_bom(file)
         checker.check_readable(file)
-    for servers in components.mcp_maps:
+    for servers in McpServers.of(plugin).server_maps:
         if not servers.document.fault and checker.check_shape("mcp-invalid", servers, shapes.OBJECT):
             for name, server in servers.fields():
                 _check_server(checker, plugin, name, server)

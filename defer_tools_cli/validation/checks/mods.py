@@ -4,11 +4,12 @@ import posixpath
 from typing import TYPE_CHECKING
 
 from defer_tools_cli.claude_code import names
+from defer_tools_cli.components.kinds.mod import Mods
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import typescript
-from defer_tools_cli.formats.document import Document, Node
+from defer_tools_cli.formats.document import Document
 from defer_tools_cli.formats.shapes import shown
 from defer_tools_cli.formats.typescript import descendants, parts, text_of
-from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.reporting.spelling import did_you_mean, near_miss
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.paths import contains_path
@@ -23,7 +24,8 @@ _NAMESPACES = frozenset(event.partition(".")[0] for event in names.MOD_EVENTS)
 _CLASSIC_EVENTS = frozenset(f"classic.{event}" for event in names.HOOK_EVENTS)
 
 
-def check_modules(checker: Checker, plugin: Plugin, modules: list[Node]) -> None:
+def check_modules(checker: Checker, plugin: Plugin) -> None:
+    modules = Mods.of(plugin).modules
     for extra in modules[1:]:
         checker.at_value(
             "mod-module", extra, "A plugin can have only one module.", "Import it from the first."

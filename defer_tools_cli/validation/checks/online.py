@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 import httpx
 
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.addresses import is_git_url, is_url
-from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.marketplace.remote import Remote, remote_of
 from defer_tools_cli.reporting.progress import Progress
 from defer_tools_cli.system.paths import normalized

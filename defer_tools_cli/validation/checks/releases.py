@@ -1,6 +1,6 @@
 """Changes that no version announces."""
 
-from defer_tools_cli.marketplace.catalog import Plugin
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.releases import changed_since
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.validation.checker import Checker

@@ -5,9 +5,9 @@ import posixpath
 import re
 
 from defer_tools_cli.claude_code.names import words
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shell import ROOT, Command, literal_word
-from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.system.files import BOM, MAX_TEXT_BYTES, encode
 from defer_tools_cli.system.paths import normalized, relative_path
 from defer_tools_cli.validation.checker import Checker

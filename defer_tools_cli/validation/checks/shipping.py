@@ -2,14 +2,19 @@
 
 from functools import cached_property
 
-from defer_tools_cli.marketplace.components import REPLACEABLE_FOLDERS
+from defer_tools_cli.components.file_kind import MarkdownKind
+from defer_tools_cli.components.json_kind import JsonKind
+from defer_tools_cli.components.registry import KINDS
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.paths import contains_path, relative_path
-from defer_tools_cli.system.tree import Kind
+from defer_tools_cli.system.tree import EntryType
 from defer_tools_cli.validation.checker import Checker
 
-_COMPONENT_FOLDERS = ("skills", "hooks", ".claude-plugin", *REPLACEABLE_FOLDERS.values())
+_COMPONENT_FOLDERS = {
+    ".claude-plugin",
+    *(kind.top_level_place() for kind in KINDS if issubclass(kind, MarkdownKind | JsonKind)),
+}
 
 
 class Shipping:
@@ -17,7 +22,7 @@ class Shipping:
 
     def __init__(self, checker: Checker, is_lone: bool) -> None:
         self._checker, self._tree, self._is_lone = checker, checker.tree, is_lone
-        self._oddities: dict[str, list[tuple[str, Kind]]] = {}
+        self._oddities: dict[str, list[tuple[str, EntryType]]] = {}
 
     def check(self, folder: str) -> None:
         if folder not in self._oddities:
@@ -34,7 +39,7 @@ class Shipping:
         except UnreadableError as error:
             self._checker.at_path("file-unreadable", ".gitignore", error.cause)
 
-    def _check_oddity(self, folder: str, path: str, kind: Kind) -> None:
+    def _check_oddity(self, folder: str, path: str, kind: EntryType) -> None:
         checker = self._checker
         if path in self._tree.unreadable:
             checker.at_path(

@@ -2,6 +2,7 @@
 
 import re
 
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.addresses import (
     OWNER_REPO,
@@ -12,7 +13,7 @@ from defer_tools_cli.formats.addresses import (
 )
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import TEXT, Record, Shape, matching, shown, text_that
-from defer_tools_cli.marketplace.catalog import Marketplace, Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.validation.checker import Checker, prefix_repair
 

@@ -1,17 +1,20 @@
 """The lists in defer-tools."""
 
 from defer_tools_cli.claude_code import names
+from defer_tools_cli.components.kinds.mod import Mods
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, read_array
 from defer_tools_cli.deferral.known import is_mcp_tool
 from defer_tools_cli.formats.document import Document
 from defer_tools_cli.formats.shapes import shown
-from defer_tools_cli.marketplace.catalog import Plugin
 from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.validation.checker import Checker
 
 
 def check_tool_lists(checker: Checker, plugin: Plugin) -> None:
+    if not Mods.of(plugin).modules:
+        return
     document = Document(plugin.tree, plugin.path(MODULE))
     if document.fault or DEFERRED not in document.text:
         return

@@ -1,0 +1,41 @@
+"""The templates of `scaffold`: templates/KIND/ has a component's files, each with .tmpl added to its name."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from defer_tools_cli.components.kind import Kind
+from defer_tools_cli.components.registry import KINDS_BY_NAME
+
+_FOLDER = Path(__file__).with_name("templates")
+TEMPLATE_KINDS = [name for name in KINDS_BY_NAME if (_FOLDER / name).is_dir()]
+
+
+class Template(NamedTuple):
+    """Keys are paths in the plugin. JSON is merged into what is there, and text never overwrites."""
+
+    kind: type[Kind]
+    text_files: dict[str, str]
+    json_files: dict[str, dict[str, Any]]
+    # From note.txt: what the component needs in order to work.
+    notes: list[str]
+
+    @property
+    def main_file(self) -> str:
+        return next(iter(self.text_files or self.json_files))
+
+
+def fill_template(kind: str, plugin_name: str) -> Template:
+    """{{name}} stands for the plugin's name, in paths too."""
+    folder, note = _FOLDER / kind, _FOLDER / kind / "note.txt"
+    template = Template(
+        KINDS_BY_NAME[kind], {}, {}, note.read_text("utf-8").splitlines() if note.exists() else []
+    )
+    for file in sorted(folder.rglob("*.tmpl")):
+        path = file.relative_to(folder).as_posix().removesuffix(".tmpl").replace("{{name}}", plugin_name)
+        text = file.read_text("utf-8").replace("{{name}}", plugin_name)
+        if path.endswith(".json"):
+            template.json_files[path] = json.loads(text)
+        else:
+            template.text_files[path] = text
+    return template

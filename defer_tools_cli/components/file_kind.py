@@ -1,0 +1,77 @@
+"""Kinds that have a file for each component."""
+
+import posixpath
+from functools import cached_property
+from typing import ClassVar
+
+from defer_tools_cli.components.kind import Component, Kind
+from defer_tools_cli.components.manifest_key import ManifestKey
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.frontmatter import Markdown
+from defer_tools_cli.system.paths import join
+
+
+class FileKind(Kind):
+    """Its files are in the default folder, and in the files and folders that are declared."""
+
+    manifest_key: ClassVar[ManifestKey]
+    suffix: ClassVar[str]
+    reads_subfolders: ClassVar[bool] = False
+
+    @cached_property
+    def files(self) -> list[str]:
+        """Paths in the tree."""
+        places = self.declared_paths
+        if self.plugin.has(self.default_place) and not self.overriding_values:
+            places.append(self.plugin.path(self.default_place))
+        return sorted({path for place in places for path in self.files_at(place)})
+
+    @property
+    def overriding_values(self) -> list[Node]:
+        """What the manifest declares in the place of the default folder."""
+        key = self.manifest_key
+        return key.values_in(self.plugin.main_declaration) if key.replaces_default and self.declared else []
+
+    def files_at(self, place: str) -> list[str]:
+        tree = self.plugin.tree
+        if tree.kind(place) != "folder":
+            found = [(place, tree.kind(place))]
+        elif self.reads_subfolders:
+            found = list(tree.walk(place, follow_links=True))
+        else:
+            found = [(join(place, name), kind) for name, kind in tree.entries(place).items()]
+        return [path for path, kind in found if kind not in (None, "folder") and path.endswith(self.suffix)]
+
+    @property
+    def is_present(self) -> bool:
+        return bool(self.files)
+
+    def name_of(self, path: str) -> str:
+        return posixpath.basename(path).removesuffix(self.suffix)
+
+    def components(self) -> list[Component]:
+        return [Component(self.name, self.name_of(path), path) for path in self.files]
+
+
+class MarkdownKind(FileKind):
+    """Text for Claude, with frontmatter."""
+
+    suffix = ".md"
+    reads_subfolders = True
+    runs_on_load = False
+
+    @cached_property
+    def documents(self) -> list[Markdown]:
+        return [Markdown(self.plugin.tree, path) for path in self.files]
+
+    @property
+    def marks_a_plugin(self) -> bool:
+        return self.plugin.has(self.default_place)
+
+    def components(self) -> list[Component]:
+        return [
+            Component(
+                self.name, self.name_of(file.path), file.path, description=file.root.text("description")
+            )
+            for file in self.documents
+        ]

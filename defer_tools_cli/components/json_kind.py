@@ -1,0 +1,78 @@
+"""Kinds whose components are described in JSON: in a default file, in declared files, or inline."""
+
+import posixpath
+from functools import cached_property
+from typing import Any, ClassVar
+
+from defer_tools_cli.components.kind import Component, Kind
+from defer_tools_cli.components.manifest_key import ManifestKey
+from defer_tools_cli.formats.addresses import without_credentials
+from defer_tools_cli.formats.document import JsonDocument, Node
+
+
+class JsonKind(Kind):
+    manifest_key: ClassVar[ManifestKey]
+    # A key that a file may wrap its content in.
+    optional_wrapper: ClassVar[str] = ""
+
+    @cached_property
+    def documents(self) -> list[JsonDocument]:
+        tree = self.plugin.tree
+        paths = [self.plugin.path(self.default_place)] if self.plugin.has(self.default_place) else []
+        paths += [path for path in self.declared_paths if path.endswith(".json") and tree.kind(path)]
+        return [JsonDocument(tree, path) for path in dict.fromkeys(paths)]
+
+    @property
+    def inline(self) -> list[Node]:
+        return [value for value in self.declared if isinstance(value.value, dict)]
+
+    @property
+    def is_present(self) -> bool:
+        return bool(self.documents or self.inline)
+
+    @property
+    def marks_a_plugin(self) -> bool:
+        return self.plugin.has(self.top_level_place())
+
+    def unreadable(self) -> list[Component]:
+        return [unknown_code(self.name, document) for document in self.documents if document.fault]
+
+
+class ServerKind(JsonKind):
+    """Its JSON maps a name to a server."""
+
+    @property
+    def server_maps(self) -> list[Node]:
+        wrapper = self.optional_wrapper
+        roots = [document.root for document in self.documents]
+        return [
+            root[wrapper] if wrapper and root.get(wrapper) is not None else root for root in roots
+        ] + self.inline
+
+    @property
+    def servers(self) -> list[tuple[str, Node]]:
+        return [(name, server) for servers in self.server_maps for name, server in servers.fields()]
+
+    def components(self) -> list[Component]:
+        described = [running(self.name, name, server) for name, server in self.servers if server.value]
+        return self.unreadable() + described
+
+    def why_not_added(self, json_files: list[dict[str, Any]]) -> str | None:
+        added = {name for file in json_files for name in file.get(self.optional_wrapper, file)}
+        return next((f"there is a server called {name}" for name, _ in self.servers if name in added), None)
+
+
+def running(kind: str, name: str, node: Node) -> Component:
+    """The component that an object with a `command` or a `url` describes."""
+    # env and headers are left out, since they may hold secrets.
+    words = [node.text("command") or node.text("url") or node.text("type") or "?", *node["args"].strings()]
+    if node.text("headersHelper"):
+        words.append(f"(headers from: {node.text('headersHelper')})")
+    return Component(
+        kind, name, node.document.path, without_credentials(" ".join(words)), node.text("description")
+    )
+
+
+def unknown_code(kind: str, document: JsonDocument) -> Component:
+    """What dtm cannot read, Claude Code may still run."""
+    return Component(kind, "unknown", document.path, f"{posixpath.basename(document.path)} cannot be read")

@@ -1,0 +1,93 @@
+"""What every kind of component tells about itself."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from defer_tools_cli.components.manifest_key import ManifestKey
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.formats.document import Node
+
+
+@dataclass(frozen=True)
+class Component:
+    """`file` is where it is defined. `runs` is the command, module or address, for those that run."""
+
+    kind: str
+    name: str
+    file: str
+    runs: str = ""
+    description: str = ""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.kind} {self.name}: {self.runs}" if self.runs != self.name else f"{self.kind} {self.name}"
+        )
+
+
+class Kind:
+    """The class describes a kind, and an instance reads one plugin's components of that kind.
+
+    A broken file raises nothing here: `validation` says what is wrong with it.
+    """
+
+    # As `show` and `scaffold --with` call it.
+    name: ClassVar[str]
+    # The file or folder in a plugin where Claude Code looks without being told.
+    default_place: ClassVar[str] = ""
+    manifest_key: ClassVar[ManifestKey | None] = None
+    # Whether loading the plugin can start a program. A probe leaves such kinds out without --run-code.
+    runs_on_load: ClassVar[bool] = True
+    # Whether it can make a request larger.
+    adds_context: ClassVar[bool] = True
+
+    def __init__(self, plugin: Plugin) -> None:
+        self.plugin = plugin
+
+    @classmethod
+    def of(cls, plugin: Plugin) -> Self:
+        """The plugin's components of this kind, read once."""
+        kind: Self | None = plugin.kinds_read.get(cls)
+        if kind is None:
+            kind = plugin.kinds_read[cls] = cls(plugin)
+        return kind
+
+    def components(self) -> list[Component]:
+        raise NotImplementedError
+
+    @classmethod
+    def top_level_place(cls) -> str:
+        """The name at the top of a plugin that the default place is, or is in."""
+        return cls.default_place.partition("/")[0]
+
+    @property
+    def is_present(self) -> bool:
+        return bool(self.components())
+
+    @property
+    def marks_a_plugin(self) -> bool:
+        """Whether a folder with no manifest counts as a plugin because of this kind."""
+        return self.is_present
+
+    @property
+    def declared(self) -> list[Node]:
+        """The paths and inline values that Claude Code takes from the manifest and the entry."""
+        key, plugin = self.manifest_key, self.plugin
+        if key is None:
+            return []
+        if key.in_entry == "added":
+            return [value for declaration in plugin.declarations for value in key.values_in(declaration)]
+        return key.values_in(plugin.main_declaration) if plugin.manifest or key.in_entry != "ignored" else []
+
+    @classmethod
+    def paths_among(cls, values: list[Node]) -> list[Node]:
+        """Those of the declared `values` that name a file or folder of the plugin."""
+        return [value for value in values if isinstance(value.value, str)]
+
+    @property
+    def declared_paths(self) -> list[str]:
+        paths = map(self.plugin.resolve, self.paths_among(self.declared))
+        return [path for path in paths if path is not None]
+
+    def why_not_added(self, json_files: list[dict[str, Any]]) -> str | None:
+        """Why `scaffold` cannot add its component, whose JSON files hold `json_files`."""
+        return None

@@ -1,0 +1,13 @@
+"""Agents: a system prompt and a set of tools that Claude can hand work to."""
+
+from defer_tools_cli.components.file_kind import MarkdownKind
+from defer_tools_cli.components.manifest_key import ManifestKey
+from defer_tools_cli.formats.shapes import TEXT_OR_TEXTS
+
+
+class Agents(MarkdownKind):
+    name = "agent"
+    default_place = "agents"
+    manifest_key = ManifestKey(
+        "agents", TEXT_OR_TEXTS, in_entry="added", file_suffixes=(".md",), replaces_default=True
+    )

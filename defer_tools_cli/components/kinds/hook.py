@@ -1,0 +1,36 @@
+"""Hooks: commands, prompts and requests that Claude Code runs on an event."""
+
+from defer_tools_cli.components.json_kind import JsonKind, running, unknown_code
+from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.kinds.command import Commands
+from defer_tools_cli.components.kinds.skill import Skills
+from defer_tools_cli.components.manifest_key import PATHS_OR_INLINE, ManifestKey
+from defer_tools_cli.formats.document import Node
+
+
+class Hooks(JsonKind):
+    name = "hook"
+    default_place = "hooks/hooks.json"
+    manifest_key = ManifestKey("hooks", PATHS_OR_INLINE, in_entry="added", file_suffixes=(".json",))
+
+    @property
+    def event_maps(self) -> list[Node]:
+        """In hooks files, inline, and in the frontmatter of skills and commands."""
+        prompts = Skills.of(self.plugin).documents + Commands.of(self.plugin).documents
+        return (
+            [file.root["hooks"] for file in self.documents]
+            + self.inline
+            + [file.root["hooks"] for file in prompts]
+        )
+
+    def components(self) -> list[Component]:
+        found, manifest = self.unreadable(), self.plugin.manifest
+        if manifest and manifest.fault:
+            found.append(unknown_code(self.name, manifest))
+        return found + [
+            running(self.name, event, handler)
+            for events in self.event_maps
+            for event, groups in events.fields()
+            for group in groups.elements()
+            for handler in group["hooks"].elements()
+        ]

@@ -1,0 +1,61 @@
+"""Every kind of component. Nothing else in dtm lists them."""
+
+from pathlib import Path
+
+from defer_tools_cli.components.kind import Component, Kind
+from defer_tools_cli.components.kinds.agent import Agents
+from defer_tools_cli.components.kinds.command import Commands
+from defer_tools_cli.components.kinds.hook import Hooks
+from defer_tools_cli.components.kinds.inline_shell import InlineShell
+from defer_tools_cli.components.kinds.installer import Installer
+from defer_tools_cli.components.kinds.lsp import LspServers
+from defer_tools_cli.components.kinds.mcp import McpServers
+from defer_tools_cli.components.kinds.mod import Mods
+from defer_tools_cli.components.kinds.monitor import Monitors
+from defer_tools_cli.components.kinds.output_style import OutputStyles
+from defer_tools_cli.components.kinds.program import Programs
+from defer_tools_cli.components.kinds.skill import Skills
+from defer_tools_cli.components.kinds.theme import Themes
+from defer_tools_cli.components.plugin import MANIFEST, Plugin
+from defer_tools_cli.system.tree import Tree
+
+# In the order in which `show` gives them.
+KINDS: tuple[type[Kind], ...] = (
+    Skills,
+    Commands,
+    Agents,
+    OutputStyles,
+    Themes,
+    InlineShell,
+    Programs,
+    Hooks,
+    Mods,
+    McpServers,
+    LspServers,
+    Monitors,
+    Installer,
+)
+KINDS_BY_NAME = {kind.name: kind for kind in KINDS}
+MANIFEST_KEYS = [kind.manifest_key for kind in KINDS if kind.manifest_key]
+# The names at the top of a plugin that can start a program just because it is loaded.
+RUNNING_PLACES = frozenset(
+    kind.top_level_place() for kind in KINDS if kind.runs_on_load and kind.default_place
+)
+
+
+def inventory(plugin: Plugin) -> list[Component]:
+    return [component for kind in KINDS for component in kind.of(plugin).components()]
+
+
+def what_runs(plugin: Plugin) -> list[str]:
+    return [str(component) for component in inventory(plugin) if component.runs]
+
+
+def looks_like_plugin(folder: Path) -> bool:
+    """A manifest is optional, so a component will do. So will a misplaced manifest, which validation names."""
+    plugin = Plugin(Tree(str(folder)), "")
+    return (
+        plugin.has(MANIFEST)
+        or plugin.has("plugin.json")
+        or any(kind.of(plugin).marks_a_plugin for kind in KINDS)
+    )
