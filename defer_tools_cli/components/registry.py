@@ -16,6 +16,7 @@ from defer_tools_cli.components.kinds.output_style import OutputStyles
 from defer_tools_cli.components.kinds.program import Programs
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.kinds.theme import Themes
+from defer_tools_cli.components.kinds.workflow import Workflows
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.system.tree import Tree
 
@@ -26,6 +27,7 @@ KINDS: tuple[type[Kind], ...] = (
     Agents,
     OutputStyles,
     Themes,
+    Workflows,
     InlineShell,
     Programs,
     Hooks,

@@ -49,7 +49,6 @@ _LENIENT = ("metadata", "engines", "binaries", "network", "experimental")
 
 SHARED_FIELDS: dict[str, Shape] = (
     keys_with(TEXT, "$schema displayName version description repository license types")
-    | {"workflows": TEXT_OR_TEXTS}
     | keys_with(OBJECT, "settings userConfig")
     | dict.fromkeys(_LENIENT, ANYTHING)
     | {key.name: key.shape for key in MANIFEST_KEYS}

@@ -1,0 +1,39 @@
+"""Workflows: scripts that orchestrate agents. Claude is offered each one, and runs it with the Workflow tool."""
+
+import re
+
+from defer_tools_cli.components.file_kind import FileKind
+from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.manifest_key import ManifestKey
+from defer_tools_cli.formats.document import Document
+from defer_tools_cli.formats.shapes import TEXT_OR_TEXTS
+from defer_tools_cli.system.paths import relative_path
+
+# As in `export const meta = { name: 'audit', description: 'Audits routes.' }`.
+_META = re.compile(r"\bconst\s+meta\b")
+_META_FIELD = re.compile(r"""\b(name|description)["']?\s*:\s*(["'`])(.*?)(?<!\\)\2""")
+_META_LENGTH = 4000
+
+
+class Workflows(FileKind):
+    name = "workflow"
+    default_place = "workflows"
+    suffix = ".js"
+    manifest_key = ManifestKey(
+        "workflows", TEXT_OR_TEXTS, takes_folders=True, file_suffixes=(".js",), replaces_default=True
+    )
+    runs_on_load = False
+
+    def components(self) -> list[Component]:
+        return [self._component(path) for path in self.files]
+
+    def _component(self, path: str) -> Component:
+        text = Document(self.plugin.tree, path).text
+        meta: dict[str, str] = {}
+        if start := _META.search(text):
+            for key, _, value in _META_FIELD.findall(text, start.end(), start.end() + _META_LENGTH):
+                meta.setdefault(key, value)
+        script = relative_path(self.plugin.path(""), path)
+        return Component(
+            self.name, meta.get("name") or self.name_of(path), path, script, meta.get("description", "")
+        )
