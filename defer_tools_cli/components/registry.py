@@ -14,6 +14,7 @@ from defer_tools_cli.components.kinds.mod import Mods
 from defer_tools_cli.components.kinds.monitor import Monitors
 from defer_tools_cli.components.kinds.output_style import OutputStyles
 from defer_tools_cli.components.kinds.program import Programs
+from defer_tools_cli.components.kinds.settings import Settings
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.kinds.theme import Themes
 from defer_tools_cli.components.kinds.workflow import Workflows
@@ -35,6 +36,7 @@ KINDS: tuple[type[Kind], ...] = (
     McpServers,
     LspServers,
     Monitors,
+    Settings,
     Installer,
 )
 KINDS_BY_NAME = {kind.name: kind for kind in KINDS}

@@ -1,5 +1,6 @@
 """What the registry says of a plugin, beside what the real Claude Code does with it."""
 
+import json
 import re
 
 import pytest
@@ -53,3 +54,17 @@ def test_workflows_are_those_that_claude_is_offered(declared, expected, converse
     assert shown["runs"] == [f"workflow {name}: {path}" for name, path in expected.items()]
     dtm("install", "kettle")
     assert re.findall(r"- kettle:(\w+)", converse().first.text) == list(expected)
+
+
+@pytest.mark.parametrize("place", ["settings.json", MANIFEST])
+def test_settings_run_a_status_line_and_choose_the_main_agent(place, converse):
+    settings = {"agent": "taster", "subagentStatusLine": {"type": "command", "command": "echo busy"}}
+    files = {
+        MANIFEST: manifest(),
+        "agents/taster.md": "---\nname: taster\ndescription: d\n---\nTaste the tea.",
+    }
+    shown = added(files | {place: manifest(settings=settings) if place == MANIFEST else settings})
+    assert shown["runs"] == ["setting subagentStatusLine: echo busy"]
+    assert dtm("measure", "kettle", "--json").json["plugins"][0]["unknown"] == ["setting"]
+    dtm("install", "kettle")
+    assert "Taste the tea." in json.dumps(converse().first.body["system"])

@@ -49,7 +49,7 @@ _LENIENT = ("metadata", "engines", "binaries", "network", "experimental")
 
 SHARED_FIELDS: dict[str, Shape] = (
     keys_with(TEXT, "$schema displayName version description repository license types")
-    | keys_with(OBJECT, "settings userConfig")
+    | {"userConfig": OBJECT}
     | dict.fromkeys(_LENIENT, ANYTHING)
     | {key.name: key.shape for key in MANIFEST_KEYS}
     | {
