@@ -4,6 +4,7 @@ from pathlib import Path
 
 from defer_tools_cli.components.kind import Component, Kind
 from defer_tools_cli.components.kinds.agent import Agents
+from defer_tools_cli.components.kinds.channel import Channels
 from defer_tools_cli.components.kinds.command import Commands
 from defer_tools_cli.components.kinds.hook import Hooks
 from defer_tools_cli.components.kinds.inline_shell import InlineShell
@@ -34,6 +35,7 @@ KINDS: tuple[type[Kind], ...] = (
     Hooks,
     Mods,
     McpServers,
+    Channels,
     LspServers,
     Monitors,
     Settings,

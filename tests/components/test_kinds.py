@@ -68,3 +68,13 @@ def test_settings_run_a_status_line_and_choose_the_main_agent(place, converse):
     assert dtm("measure", "kettle", "--json").json["plugins"][0]["unknown"] == ["setting"]
     dtm("install", "kettle")
     assert "Taste the tea." in json.dumps(converse().first.body["system"])
+
+
+def test_a_channel_is_shown_beside_its_server():
+    shown = added(
+        {MANIFEST: manifest(channels=[{"server": "chat"}]), ".mcp.json": {"chat": {"command": "chat"}}}
+    )
+    assert [(each["kind"], each["name"]) for each in shown["components"]] == [
+        ("mcp", "chat"),
+        ("channel", "chat"),
+    ]

@@ -58,9 +58,6 @@ SHARED_FIELDS: dict[str, Shape] = (
         "keywords": TEXTS,
         "defaultEnabled": shapes.FLAG,
         "dependencies": ListOf(_DEPENDENCY),
-        "channels": ListOf(
-            Record({"server": FILLED_TEXT}, {"displayName": TEXT, "userConfig": OBJECT}, others="fatal")
-        ),
     }
 )
 ENTRY_ONLY_FIELDS: dict[str, Shape] = keys_with(TEXT, "category headersHelper") | {
