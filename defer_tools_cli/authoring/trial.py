@@ -14,9 +14,9 @@ from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, Files, save_files
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.checks.dependencies import check_dependencies
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import Finding, listing
+from defer_tools_cli.validation.rules.dependencies import check_dependencies
 from defer_tools_cli.validation.target import Target
 
 

@@ -5,7 +5,7 @@ from itertools import groupby
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled, counted, say
 from defer_tools_cli.validation.findings import Finding, Report
-from defer_tools_cli.validation.rules import Severity
+from defer_tools_cli.validation.rule import Severity
 
 COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "note": "cyan"}
 

@@ -16,6 +16,7 @@ from defer_tools_cli.publishing.snapshot import Snapshot, take_snapshot
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import Finding, listing
+from defer_tools_cli.validation.rules.shipping import FILE_NOT_SERVED
 from defer_tools_cli.validation.target import whole_marketplace
 
 # A pack stays while a client that was offered it may still be on its way, and a few always do.
@@ -90,7 +91,7 @@ class LiveMarketplace:
                 findings = validate(whole_marketplace(self._root), marketplace=marketplace).findings
                 # A file that git would ship and this server would not breaks a plugin here alone.
                 errors = [
-                    each for each in findings if each.severity == "error" or each.rule == "file-not-served"
+                    each for each in findings if each.severity == "error" or each.rule == FILE_NOT_SERVED.id
                 ]
                 self._judge(errors, tolerate)
                 snapshot, files = take_snapshot(marketplace)

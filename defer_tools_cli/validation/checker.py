@@ -5,24 +5,21 @@ from collections import Counter
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import cast
+from typing import Literal, cast
 
 from defer_tools_cli.deferral.known import known_tools
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.document import Document, Node
-from defer_tools_cli.formats.shapes import MOST_FAULTS, Shape
+from defer_tools_cli.formats.shapes import MOST_FAULTS
 from defer_tools_cli.marketplace.config import Config
 from defer_tools_cli.marketplace.vendor import is_vendor_repository
-from defer_tools_cli.reporting.spelling import did_you_mean
-from defer_tools_cli.system.files import BOM, UnreadableError
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.findings import Finding, Repair
-from defer_tools_cli.validation.rules import RULES, Severity
+from defer_tools_cli.validation.rule import Rule, Severity
 
 _NEAR_A_SECRET = re.compile(
     r'(?:authorization|token|secret|password|key)"\s*:\s*"(?!\$)|bearer |[\w+=]{41}', re.IGNORECASE
 )
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
 class Checker:
@@ -55,18 +52,18 @@ class Checker:
             self._found.setdefault((each.rule, each.file, each.line, each.column, each.message), each)
 
     def at_value(
-        self, rule: str, node: Node, message: str, fix: str = "", repair: Repair | None = None
+        self, rule: Rule, node: Node, message: str, fix: str = "", repair: Repair | None = None
     ) -> None:
         self.in_text(rule, node.document, node.document.locate(node.path).value_start, message, fix, repair)
 
     def at_key(
-        self, rule: str, node: Node, message: str, fix: str = "", repair: Repair | None = None
+        self, rule: Rule, node: Node, message: str, fix: str = "", repair: Repair | None = None
     ) -> None:
         self.in_text(rule, node.document, node.document.locate(node.path).start, message, fix, repair)
 
     def in_text(
         self,
-        rule: str,
+        rule: Rule,
         document: Document,
         offset: int,
         message: str,
@@ -76,50 +73,13 @@ class Checker:
         self._add(rule, document.path, document, offset, message, fix, repair)
 
     def at_path(
-        self, rule: str, path: str, message: str, fix: str = "", repair: Repair | None = None
+        self, rule: Rule, path: str, message: str, fix: str = "", repair: Repair | None = None
     ) -> None:
         self._add(rule, path or ".", None, 0, message, fix, repair)
 
-    def check_readable(self, document: Document, syntax_rule: str = "json-syntax") -> bool:
-        """Whether `document` was read and parsed. If not, that is reported."""
-        self.needed.add(document.path)
-        if document.fault:
-            if self.tree.kind(document.path) != "dangling":
-                rule = syntax_rule if document.was_read else "file-unreadable"
-                self.unreadable(rule, document, document.fault)
-            return False
-        if not document.text.isascii() and (stray := _STRAY_BYTE.search(document.text)):
-            self.in_text("invalid-utf8", document, stray.start(), "The file has bytes that are not UTF-8.")
-        return True
-
-    def unreadable(self, rule: str, document: Document, error: UnreadableError) -> None:
-        self.in_text(rule, document, error.offset, f"The file {error.reason}.")
-
-    def forbid_bom(self, document: Document) -> None:
-        if document.text.startswith(BOM):
-            message = "The file starts with a byte order mark (BOM), which Claude Code refuses here."
-            self.in_text("json-bom", document, 0, message, repair=Repair("replace", 0, 1))
-
-    def check_shape(self, rule: str, node: Node, shape: Shape, fix: str = "") -> bool:
-        """Whether `node` has `shape`. Each fault is reported."""
-        is_valid = True
-        for fault in shape.faults(node.value)[:MOST_FAULTS]:
-            place = Node(node.document, (*node.path, *fault.path), None)
-            message = f"{place.label} {fault.problem}."
-            if fault.known is None:
-                self.at_value(rule, place, message, fix)
-            elif fault.path[-1] in self.config.known_keys:
-                continue
-            else:
-                allowed = f"Remove it. The keys are {', '.join(fault.known)}." if fault.is_fatal else ""
-                hint = did_you_mean(str(fault.path[-1]), fault.known, allowed)
-                self.at_key(rule if fault.is_fatal else "unknown-key", place, message, hint)
-            is_valid = is_valid and not fault.is_fatal
-        return is_valid
-
     def _add(
         self,
-        rule: str,
+        rule: Rule,
         path: str,
         document: Document | None,
         offset: int,
@@ -127,21 +87,17 @@ class Checker:
         fix: str,
         repair: Repair | None,
     ) -> None:
-        severity = self.config.severity.get(rule, RULES[rule].severity)
-        self._counts[rule, path, self.plugin] += 1
-        is_too_many = self._counts[rule, path, self.plugin] > MOST_FAULTS
-        if severity == "off" or is_too_many or self._is_ignored(rule, path):
+        severity = cast(Severity | Literal["off"], self.config.severity.get(rule.id, rule.severity))
+        self._counts[rule.id, path, self.plugin] += 1
+        is_too_many = self._counts[rule.id, path, self.plugin] > MOST_FAULTS
+        if severity == "off" or is_too_many or self._is_ignored(rule.id, path):
             return
         line, column = document.lines.position(offset) if document else (1, 1)
         excerpt, caret = document.lines.excerpt(offset) if document else ("", 0)
-        if (
-            rule in ("mcp-insecure", "source-credentials")
-            or _NEAR_A_SECRET.search(excerpt)
-            or without_credentials(excerpt) != excerpt
-        ):
+        if rule.is_about_secrets or _NEAR_A_SECRET.search(excerpt) or without_credentials(excerpt) != excerpt:
             excerpt = ""
-        about = (without_credentials(message), fix or RULES[rule].fix, excerpt, caret, repair)
-        self.add_findings([Finding(rule, cast(Severity, severity), self.plugin, path, line, column, *about)])
+        about = (without_credentials(message), rule.effect, fix or rule.fix, excerpt, caret, repair)
+        self.add_findings([Finding(rule.id, severity, self.plugin, path, line, column, *about)])
 
     def _is_ignored(self, rule: str, path: str) -> bool:
         patterns = (pattern.removeprefix("./") for pattern in self.config.ignore.get(rule, ()))

@@ -12,13 +12,15 @@ from defer_tools_cli.reporting.progress import Progress, unreported
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.checks import catalog
-from defer_tools_cli.validation.checks.config import check_config
-from defer_tools_cli.validation.checks.dependencies import check_dependencies
-from defer_tools_cli.validation.checks.registry import PLUGIN_CHECKS
-from defer_tools_cli.validation.checks.shipping import Shipping
 from defer_tools_cli.validation.findings import Finding, Report
 from defer_tools_cli.validation.parallel import map_in_processes
+from defer_tools_cli.validation.rules import catalog
+from defer_tools_cli.validation.rules.config import check_config
+from defer_tools_cli.validation.rules.dependencies import check_dependencies
+from defer_tools_cli.validation.rules.online import check_online
+from defer_tools_cli.validation.rules.registry import PLUGIN_CHECKS, RULES
+from defer_tools_cli.validation.rules.releases import check_releases
+from defer_tools_cli.validation.rules.shipping import Shipping
 from defer_tools_cli.validation.target import Target
 
 
@@ -39,7 +41,7 @@ def validate(
     except UnreadableError as error:
         config, config_fault = Config(), error
     checker = Checker(tree, config, ignore)
-    check_config(checker, config_fault)
+    check_config(checker, config_fault, RULES)
 
     if marketplace and not target.one_plugin:
         plugins, subject = marketplace.plugins, f"marketplace {marketplace.name}".strip()
@@ -52,12 +54,8 @@ def validate(
     for findings in [check(plugins)] if is_callers else map_in_processes(check, plugins):
         checker.add_findings(findings)
     if since:
-        from defer_tools_cli.validation.checks.releases import check_releases
-
         check_releases(checker, plugins, since)
     if online:
-        from defer_tools_cli.validation.checks.online import check_online
-
         check_online(checker, plugins, progress)
 
     findings = checker.findings

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from defer_tools_cli.validation.rules import RULES, Severity
+from defer_tools_cli.validation.rule import Severity
 
 
 class Repair(NamedTuple):
@@ -28,14 +28,11 @@ class Finding:
     line: int
     column: int
     message: str
+    effect: str
     fix: str
     excerpt: str = ""
     caret: int = 0
     repair: Repair | None = None
-
-    @property
-    def effect(self) -> str:
-        return RULES[self.rule].effect
 
     def as_json(self) -> dict[str, Any]:
         keys = ("rule", "severity", "file", "line", "column", "plugin", "message", "effect", "fix")

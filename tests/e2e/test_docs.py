@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from defer_tools_cli.marketplace.config import read_config
-from defer_tools_cli.validation.rules import RULES
 from scripts.generate_docs import pages
 from tests.support.commands import dtm, run
 from tests.support.files import REPOSITORY, write
@@ -43,11 +42,6 @@ def test_the_sample_dtm_toml_is_valid(market):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_every_rule_is_used_by_a_check():
-    source = "".join(path.read_text() for path in REPOSITORY.glob("defer_tools_cli/validation/**/*.py"))
-    assert [rule for rule in RULES if f'"{rule}"' not in source] == []
 
 
 def test_this_repository_is_a_sound_marketplace():

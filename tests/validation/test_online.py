@@ -2,7 +2,7 @@ import json
 import threading
 from pathlib import Path
 
-from defer_tools_cli.validation.checks import online
+from defer_tools_cli.validation import reachability
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.target import whole_marketplace
 from tests.support.commands import commit_all, dtm, git, serving
@@ -54,7 +54,7 @@ def test_archives_and_packages_are_asked_at_once():
 
 
 def test_a_server_that_never_answers_times_out(monkeypatch):
-    monkeypatch.setattr(online, "TIMEOUT_SECONDS", 0.3)
+    monkeypatch.setattr(reachability, "TIMEOUT_SECONDS", 0.3)
     done = threading.Event()
     with web_server(dict.fromkeys(("/a.zip", "/a.git/info/refs"), lambda handler: done.wait(30))) as url:
         listing(

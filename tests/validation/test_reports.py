@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from defer_tools_cli.validation.rules import RULES
+from defer_tools_cli.validation.rules.registry import RULES
 from tests.support.commands import dtm, refused, run
 from tests.support.files import (
     CATALOG,

@@ -9,7 +9,8 @@ from defer_tools_cli.cli.options import (
     MarketplaceOption,
 )
 from defer_tools_cli.cli.output import Styled, Text, say
-from defer_tools_cli.validation.rules import RULES, rule_named
+from defer_tools_cli.validation.rule import Example
+from defer_tools_cli.validation.rules.registry import RULES, rule_named
 
 
 def run(
@@ -26,14 +27,24 @@ def run(
     """
     rule = rule_named(name) if name else None
     if as_json:
-        output.say_json(rule._asdict() if rule else [each._asdict() for each in RULES.values()])
+        output.say_json(rule.as_json() if rule else [each.as_json() for each in RULES.values()])
     elif rule:
         say(Styled(rule.id, "bold"), " ", Styled(rule.severity, COLOURS[rule.severity]))
-        fix = rule.fix + "\n`dtm validate --fix` does it where that is safe." * rule.fixable
+        fix = f"{rule.fix}\n`dtm validate --fix` does it where that is safe." if rule.fixable else rule.fix
         for label, text in {"Finds": rule.finds, "Effect": rule.effect, "Fix": fix}.items():
             output.say_wrapped(Styled(f"{label:8}", "dim"), text)
+        if rule.example:
+            _show_example(rule.example)
     else:
         rows: list[list[Text]] = [
             [each.id, Styled(each.severity, COLOURS[each.severity]), each.finds] for each in RULES.values()
         ]
         output.table(["Rule", "Severity", "Finds"], rows)
+
+
+def _show_example(example: Example) -> None:
+    for label, colour, text in (("Wrong", "red", example.wrong), ("Right", "green", example.right)):
+        say()
+        say(Styled(label, colour), Styled(f", in {example.file}", "dim"))
+        for line in text.splitlines():
+            say(f"  {line}")

@@ -15,7 +15,7 @@ from defer_tools_cli.cli.options import (
 from defer_tools_cli.cli.output import say
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import Report
-from defer_tools_cli.validation.rules import rule_named
+from defer_tools_cli.validation.rules.registry import rule_named
 from defer_tools_cli.validation.target import Target, find_target
 
 _FORMATS = ("text", "json", "sarif", "github")

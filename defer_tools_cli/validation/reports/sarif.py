@@ -6,7 +6,8 @@ from urllib.parse import quote
 
 from defer_tools_cli import __version__
 from defer_tools_cli.validation.findings import Finding, Report
-from defer_tools_cli.validation.rules import RULES, Rule
+from defer_tools_cli.validation.rule import Rule
+from defer_tools_cli.validation.rules.registry import RULES
 
 
 def sarif(report: Report) -> dict[str, Any]:

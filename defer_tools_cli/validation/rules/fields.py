@@ -20,7 +20,19 @@ from defer_tools_cli.formats.shapes import (
 )
 from defer_tools_cli.marketplace.dependencies import WRITTEN_FORM
 from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.checks.options import check_options
+from defer_tools_cli.validation.rule import Group, Rule
+from defer_tools_cli.validation.rules.keys import IGNORED_KEY, UNKNOWN_KEY, check_shape
+from defer_tools_cli.validation.rules.options import check_options
+
+PLUGIN_NAME = Rule(
+    "plugin-name",
+    "error",
+    Group.MANIFESTS,
+    finds="A plugin name that is malformed or reserved for Anthropic.",
+    effect="Claude Code's validator rejects it, and a malformed one does not install.",
+    fix="Choose another name; `dtm rename` migrates users.",
+)
+
 
 PERSON = Record({"name": FILLED_TEXT}, keys_with(TEXT, "email url"))
 _NAME = shapes.text_that("a plugin's or marketplace's name", reserved.is_well_formed)
@@ -69,18 +81,18 @@ ENTRY_ONLY_FIELDS: dict[str, Shape] = keys_with(TEXT, "category headersHelper") 
 }
 
 
-def check_shared_fields(checker: Checker, rule: str, declaration: Node) -> None:
+def check_shared_fields(checker: Checker, rule: Rule, declaration: Node) -> None:
     """What a field's type alone does not show."""
     for key in _LENIENT:
         if declaration.has(key) and not isinstance(declaration.get(key), dict):
-            checker.at_value("ignored-key", declaration[key], f"{key} is not an object.", "Make it one.")
+            checker.at_value(IGNORED_KEY, declaration[key], f"{key} is not an object.", "Make it one.")
     for key, shape in (("experimental", _EXPERIMENTAL), ("engines", _ENGINES)):
         if isinstance(declaration.get(key), dict):
-            checker.check_shape(rule, declaration[key], shape)
+            check_shape(checker, rule, declaration[key], shape)
     for key in _EXPERIMENTAL_ONLY:
         if declaration.has(key):
             fix = 'Move it into "experimental".'
-            checker.at_key("unknown-key", declaration[key], f"{key} does not belong at the top level.", fix)
+            checker.at_key(UNKNOWN_KEY, declaration[key], f"{key} does not belong at the top level.", fix)
     for _, command in declaration["commands"].fields():
         if isinstance(command.value, dict) and bool(command.get("source")) == bool(command.get("content")):
             checker.at_key(rule, command, f"{command.label} needs either source or content, and not both.")
@@ -89,4 +101,4 @@ def check_shared_fields(checker: Checker, rule: str, declaration: Node) -> None:
 
 def check_reserved_name(checker: Checker, name: Node) -> None:
     if reserved.is_vendor_plugin(name.value) and not checker.is_vendor:
-        checker.at_value("plugin-name", name, f"The name {shown(name.value)} is reserved for Anthropic.")
+        checker.at_value(PLUGIN_NAME, name, f"The name {shown(name.value)} is reserved for Anthropic.")

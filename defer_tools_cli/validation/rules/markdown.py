@@ -14,8 +14,58 @@ from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.formats.shapes import ANYTHING, NULL, TEXT, Either, Record, Shape
 from defer_tools_cli.system.paths import contains_path, relative_path
 from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.checks.hooks import check_events
-from defer_tools_cli.validation.checks.matchers import check_tool_names
+from defer_tools_cli.validation.rule import Example, Group, Rule
+from defer_tools_cli.validation.rules.files import check_readable
+from defer_tools_cli.validation.rules.hooks import check_events
+from defer_tools_cli.validation.rules.keys import IGNORED_KEY, check_shape
+from defer_tools_cli.validation.rules.matchers import check_tool_names
+
+AGENT_DUPLICATE = Rule(
+    "agent-duplicate",
+    "error",
+    Group.LAYOUT,
+    finds="Two agents with one name.",
+    effect="Only one of them loads.",
+    fix="Rename one.",
+)
+FRONTMATTER_SYNTAX = Rule(
+    "frontmatter-syntax",
+    "error",
+    Group.LAYOUT,
+    finds="Frontmatter that does not parse, starts late or is never closed.",
+    effect="All its fields are lost.",
+    fix="Start it on the first line, close it, and quote values that hold `: `.",
+    example=Example(
+        "skills/tea/SKILL.md",
+        wrong='---\ndescription: "Tea" for two\n---',
+        right="---\ndescription: '\"Tea\" for two'\n---",
+    ),
+)
+FRONTMATTER_FIELD = Rule(
+    "frontmatter-field",
+    "error",
+    Group.LAYOUT,
+    finds="A frontmatter field of the wrong type.",
+    effect="The field is dropped, or the component is.",
+    fix="Correct the field; quote text that starts with a bracket.",
+    example=Example(
+        "skills/tea/SKILL.md", wrong="---\ndescription: [beta]\n---", right='---\ndescription: "[beta]"\n---'
+    ),
+)
+DESCRIPTION_MISSING = Rule(
+    "description-missing",
+    "warning",
+    Group.LAYOUT,
+    finds="A skill, command or agent with no frontmatter or no description.",
+    effect="Claude has little to tell when to use it.",
+    fix="Add a `description` to the frontmatter.",
+    example=Example(
+        "skills/tea/SKILL.md",
+        wrong="---\nname: tea\n---",
+        right="---\nname: tea\ndescription: Brews tea. Use when asked for a cup.\n---",
+    ),
+)
+
 
 _TEXT_FIELDS: dict[str, Shape] = {
     "name": Either("a string", TEXT, NULL),
@@ -49,7 +99,7 @@ def check_markdown(checker: Checker, plugin: Plugin) -> None:
         if _check_frontmatter(checker, file, _SKILL):
             check_events(checker, plugin, file.root["hooks"])
             if not isinstance(file.data.get("metadata"), dict | None):
-                checker.at_key("ignored-key", file.root["metadata"], "metadata is not a map.", "Make it one.")
+                checker.at_key(IGNORED_KEY, file.root["metadata"], "metadata is not a map.", "Make it one.")
     for file in OutputStyles.of(plugin).documents:
         _check_frontmatter(checker, file, _STYLE)
     _check_agents(checker, plugin)
@@ -62,7 +112,7 @@ def _check_agents(checker: Checker, plugin: Plugin) -> None:
             continue
         for key in names.IGNORED_AGENT_KEYS.intersection(file.data):
             fix = "Call it `tools`." if key == "allowed-tools" else ""
-            checker.at_key("ignored-key", file.root[key], f"{key} has no effect on a plugin's agent.", fix)
+            checker.at_key(IGNORED_KEY, file.root[key], f"{key} has no effect on a plugin's agent.", fix)
         folder, filename = posixpath.split(file.path)
         name = file.root.text("name") or filename.removesuffix(".md")
         # A subfolder of agents/ becomes part of the name.
@@ -73,31 +123,29 @@ def _check_agents(checker: Checker, plugin: Plugin) -> None:
         )
         first = first_with.setdefault((subfolder, name), file.path)
         if first != file.path:
-            checker.at_key("agent-duplicate", file.root["name"], f"{first} is called {name} too.")
+            checker.at_key(AGENT_DUPLICATE, file.root["name"], f"{first} is called {name} too.")
 
 
 def _check_frontmatter(checker: Checker, file: Markdown, shape: Record) -> bool:
     """Returns whether the file has frontmatter that parses."""
-    if not checker.check_readable(file, "frontmatter-syntax"):
+    if not check_readable(checker, file, FRONTMATTER_SYNTAX):
         return False
     if file.data is None:
         if file.is_unclosed:
             checker.in_text(
-                "frontmatter-syntax", file, 0, "The frontmatter is never closed.", "End it with ---."
+                FRONTMATTER_SYNTAX, file, 0, "The frontmatter is never closed.", "End it with ---."
             )
         elif (late := _LATE.match(file.text[:_LATE_WITHIN])) and any(
             f"\n{key}:" in late[2] for key in shape.fields
         ):
             message = "The frontmatter does not start the file."
-            checker.in_text(
-                "frontmatter-syntax", file, late.start(1), message, "Remove what stands before it."
-            )
+            checker.in_text(FRONTMATTER_SYNTAX, file, late.start(1), message, "Remove what stands before it.")
         elif shape is not _STYLE:
-            checker.in_text("description-missing", file, 0, "The file has no frontmatter.")
+            checker.in_text(DESCRIPTION_MISSING, file, 0, "The file has no frontmatter.")
         return False
-    checker.check_shape("frontmatter-field", file.root, shape)
+    check_shape(checker, FRONTMATTER_FIELD, file.root, shape)
     if "description" not in file.data and shape is not _STYLE:
-        checker.in_text("description-missing", file, 0, "The frontmatter has no description.")
+        checker.in_text(DESCRIPTION_MISSING, file, 0, "The frontmatter has no description.")
     for key in _TOOL_KEYS:
         if key in file.data:
             listed = " ".join(file.root[key].strings()) or file.root.text(key)

@@ -10,6 +10,25 @@ from defer_tools_cli.formats.shapes import shown
 from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.rule import Group, Rule
+from defer_tools_cli.validation.rules.files import report_unreadable
+
+TOOL_LIST_INVALID = Rule(
+    "tool-list-invalid",
+    "error",
+    Group.HOOKS,
+    finds="ToolSearch in a list of defer-tools.",
+    effect="Claude needs it to load any deferred tool, so it cannot be moved.",
+    fix="Run `dtm remove-tool ToolSearch`.",
+)
+TOOL_LIST_NAME = Rule(
+    "tool-list-name",
+    "warning",
+    Group.HOOKS,
+    finds="An unknown or repeated name in a list of defer-tools, or a list that dtm cannot manage.",
+    effect="That part of the list does nothing, or cannot be edited with dtm.",
+    fix="Correct or remove it. If it is new, add it to `known.tools` in dtm.toml.",
+)
 
 
 def check_tool_lists(checker: Checker, plugin: Plugin) -> None:
@@ -22,19 +41,19 @@ def check_tool_lists(checker: Checker, plugin: Plugin) -> None:
         listed = [*read_array(document.text, DEFERRED), *read_array(document.text, KEPT)]
     except UnreadableError as error:
         if "syntax error" not in error.reason:
-            checker.unreadable("tool-list-name", document, error)
+            report_unreadable(checker, TOOL_LIST_NAME, document, error)
         return
     seen = set()
     for each in listed:
         if each.name == names.TOOL_SEARCH:
-            checker.in_text("tool-list-invalid", document, each.offset, "ToolSearch is listed.")
+            checker.in_text(TOOL_LIST_INVALID, document, each.offset, "ToolSearch is listed.")
         elif each.name in seen:
             checker.in_text(
-                "tool-list-name", document, each.offset, f"{each.name} is listed twice.", "Remove one."
+                TOOL_LIST_NAME, document, each.offset, f"{each.name} is listed twice.", "Remove one."
             )
         elif each.name not in checker.tools and not is_mcp_tool(each.name):
             message = f"dtm knows no tool {shown(each.name)}."
             checker.in_text(
-                "tool-list-name", document, each.offset, message, did_you_mean(each.name, checker.tools)
+                TOOL_LIST_NAME, document, each.offset, message, did_you_mean(each.name, checker.tools)
             )
         seen.add(each.name)

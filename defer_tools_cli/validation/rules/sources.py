@@ -16,6 +16,52 @@ from defer_tools_cli.formats.shapes import TEXT, Record, Shape, matching, shown,
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.validation.checker import Checker, prefix_repair
+from defer_tools_cli.validation.rule import Group, Rule
+from defer_tools_cli.validation.rules.keys import check_shape
+
+SOURCE_INVALID = Rule(
+    "source-invalid",
+    "error",
+    Group.SOURCES,
+    finds="A source of an unknown type, or with a missing or malformed field.",
+    effect="The plugin does not install.",
+    fix="Correct the source.",
+)
+SOURCE_PREFIX = Rule(
+    "source-prefix",
+    "error",
+    Group.SOURCES,
+    finds="A relative source that does not start with ./",
+    effect="The plugin does not install.",
+    fix="Start the path with ./",
+    fixable=True,
+)
+SOURCE_MISSING = Rule(
+    "source-missing",
+    "error",
+    Group.SOURCES,
+    finds="A relative source that is not a folder in the marketplace.",
+    effect="The plugin does not install.",
+    fix="Give the folder's path from the marketplace's root.",
+)
+SOURCE_UNPINNED = Rule(
+    "source-unpinned",
+    "note",
+    Group.SOURCES,
+    finds="A git or archive source with no commit or digest.",
+    effect="Users get whatever its owner publishes next.",
+    fix="Add `sha` or `sha256`; `dtm add --link` does.",
+)
+SOURCE_CREDENTIALS = Rule(
+    "source-credentials",
+    "warning",
+    Group.SOURCES,
+    finds="A password or token in a source's address.",
+    effect="Everyone who adds the marketplace can read it.",
+    fix="Remove it, and let users' own git credentials apply.",
+    is_about_secrets=True,
+)
+
 
 _GIT = {"source": TEXT, "ref": TEXT, "sha": matching("40 lower-case hex digits", "[0-9a-f]{40}")}
 _TYPES: dict[str, Shape] = {
@@ -77,11 +123,11 @@ def check_source(checker: Checker, marketplace: Marketplace, plugin: Plugin, sou
         _check_relative(checker, marketplace, plugin, source)
     elif isinstance(source.value, dict):
         kind = source.text("source")
-        checker.check_shape("source-invalid", source, _TYPES.get(kind, _UNKNOWN), _HINTS.get(kind, ""))
+        check_shape(checker, SOURCE_INVALID, source, _TYPES.get(kind, _UNKNOWN), _HINTS.get(kind, ""))
         if kind in _PINS and not source.has(_PINS[kind]):
-            checker.at_value("source-unpinned", source, f"The source has no {_PINS[kind]}.")
+            checker.at_value(SOURCE_UNPINNED, source, f"The source has no {_PINS[kind]}.")
         if without_credentials(source.text("url")) != source.text("url"):
-            checker.at_value("source-credentials", source["url"], "The address holds credentials.")
+            checker.at_value(SOURCE_CREDENTIALS, source["url"], "The address holds credentials.")
 
 
 def _check_relative(checker: Checker, marketplace: Marketplace, plugin: Plugin, source: Node) -> None:
@@ -91,12 +137,12 @@ def _check_relative(checker: Checker, marketplace: Marketplace, plugin: Plugin, 
     under_root = join(plugin_root, normalized(text) or "") if plugin_root else None
     if "\\" in text:
         checker.at_value(
-            "source-invalid", source, f"{shown(text)} has a backslash.", "Write / on every system."
+            SOURCE_INVALID, source, f"{shown(text)} has a backslash.", "Write / on every system."
         )
     elif plugin.folder is None:
         message = f"{shown(text)} is not a path inside the marketplace."
         checker.at_value(
-            "source-invalid", source, message, "Start at the folder that holds .claude-plugin, with ./"
+            SOURCE_INVALID, source, message, "Start at the folder that holds .claude-plugin, with ./"
         )
     elif not text.startswith("./") and text != "." and not is_bare:
         is_plain = plugin.is_present and not (under_root and tree.kind(under_root))
@@ -107,12 +153,12 @@ def _check_relative(checker: Checker, marketplace: Marketplace, plugin: Plugin, 
             else ""
         )
         repair = prefix_repair(source) if is_plain else None
-        checker.at_value("source-prefix", source, f"{shown(text)} does not start with ./", fix, repair)
+        checker.at_value(SOURCE_PREFIX, source, f"{shown(text)} does not start with ./", fix, repair)
     elif tree.kind(plugin.folder) is not None and not plugin.is_present:
-        checker.at_value("source-missing", source, f"{shown(text)} is not a folder.")
+        checker.at_value(SOURCE_MISSING, source, f"{shown(text)} is not a folder.")
     elif not plugin.is_present:
         other = tree.in_other_case(plugin.folder)
         fix = f"Mind the letter case: it is ./{other}." if other else ""
         if under_root and tree.kind(under_root):
             fix = f"pluginRoot applies to bare names alone. Write ./{under_root}."
-        checker.at_value("source-missing", source, f"There is no folder {plugin.folder}.", fix)
+        checker.at_value(SOURCE_MISSING, source, f"There is no folder {plugin.folder}.", fix)

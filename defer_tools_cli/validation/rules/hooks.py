@@ -12,9 +12,82 @@ from defer_tools_cli.formats.shapes import FLAG, TEXT, Record, keys_with
 from defer_tools_cli.formats.shell import Variable, read_script
 from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.checks import options, scripts
-from defer_tools_cli.validation.checks.matchers import check_matcher
 from defer_tools_cli.validation.findings import Repair
+from defer_tools_cli.validation.rule import Example, Group, Rule
+from defer_tools_cli.validation.rules import options, scripts
+from defer_tools_cli.validation.rules.files import check_readable, forbid_bom
+from defer_tools_cli.validation.rules.keys import check_shape
+from defer_tools_cli.validation.rules.matchers import check_matcher
+from defer_tools_cli.validation.rules.options import OPTION_REFERENCE
+
+OPTION_UNSET = Rule(
+    "option-unset",
+    "warning",
+    Group.MANIFESTS,
+    finds="A hook that uses an option which is not required.",
+    effect="The hook fails until the user sets the option, even if it has a default.",
+    fix="Set `required` to true.",
+)
+HOOKS_FILE = Rule(
+    "hooks-file",
+    "error",
+    Group.HOOKS,
+    finds="A hooks file without a `hooks` map or a `modules` list.",
+    effect="Nothing in the file loads.",
+    fix='Put the events inside {"hooks": {...}}.',
+    example=Example("hooks/hooks.json", wrong='{"Stop": []}', right='{"hooks": {"Stop": []}}'),
+)
+HOOK_EVENT = Rule(
+    "hook-event",
+    "error",
+    Group.HOOKS,
+    finds="An unknown hook event. --fix corrects letter case alone.",
+    effect="Its hooks never run.",
+    fix="Correct it. If it is new, add it to `known.events` in dtm.toml.",
+    fixable=True,
+    example=Example("hooks/hooks.json", wrong='{"hooks": {"stop": []}}', right='{"hooks": {"Stop": []}}'),
+)
+HOOK_INVALID = Rule(
+    "hook-invalid",
+    "error",
+    Group.HOOKS,
+    finds="A malformed hook group or handler.",
+    effect="It is dropped; under PreToolUse or PermissionRequest, so is the whole file.",
+    fix='Write it as {"matcher": ..., "hooks": [{"type": "command", "command": ...}]}.',
+    example=Example(
+        "hooks/hooks.json",
+        wrong='{"hooks": {"Stop": [\n  {"type": "command", "command": "date"}\n]}}',
+        right='{"hooks": {"Stop": [{"hooks": [\n  {"type": "command", "command": "date"}\n]}]}}',
+    ),
+)
+ROOT_UNQUOTED = Rule(
+    "root-unquoted",
+    "warning",
+    Group.HOOKS,
+    finds="A folder variable such as CLAUDE_PLUGIN_ROOT, unquoted in a shell command.",
+    effect="The hook fails for users whose path has a space.",
+    fix="Put double quotes around the variable.",
+    fixable=True,
+    example=Example(
+        "hooks/hooks.json",
+        wrong='{"hooks": {"Stop": [{"hooks": [\n  {"type": "command", "command": "ls ${CLAUDE_PLUGIN_ROOT}"}\n]}]}}',
+        right='{"hooks": {"Stop": [{"hooks": [\n  {"type": "command", "command": "ls \\"${CLAUDE_PLUGIN_ROOT}\\""}\n]}]}}',
+    ),
+)
+VARIABLE_UNKNOWN = Rule(
+    "variable-unknown",
+    "warning",
+    Group.HOOKS,
+    finds="A CLAUDE_PLUGIN_ variable that Claude Code does not set.",
+    effect="It is empty when the hook runs.",
+    fix="The plugin's folder is CLAUDE_PLUGIN_ROOT.",
+    example=Example(
+        "hooks/hooks.json",
+        wrong='{"hooks": {"Stop": [{"hooks": [\n  {"type": "command", "command": "ls \\"$CLAUDE_PLUGIN_DIR\\""}\n]}]}}',
+        right='{"hooks": {"Stop": [{"hooks": [\n  {"type": "command", "command": "ls \\"$CLAUDE_PLUGIN_ROOT\\""}\n]}]}}',
+    ),
+)
+
 
 _UNKNOWN_VARIABLE = re.compile(r"\$\{?(CLAUDE_PLUGIN_(?!ROOT\b|DATA\b|OPTION_)\w++)(?!:)")
 _COMMON = keys_with(TEXT, "type if statusMessage") | {"timeout": shapes.POSITIVE, "once": FLAG}
@@ -50,16 +123,16 @@ def check_hooks(checker: Checker, plugin: Plugin) -> None:
 
 
 def _check_file(checker: Checker, plugin: Plugin, file: JsonDocument) -> None:
-    checker.forbid_bom(file)
-    if not checker.check_readable(file):
+    forbid_bom(checker, file)
+    if not check_readable(checker, file):
         return
     root = file.root
-    checker.check_shape("hooks-file", root, _FILE)
+    check_shape(checker, HOOKS_FILE, root, _FILE)
     outside = [node for key, node in root.fields() if key in names.HOOK_EVENTS]
     for node in outside:
-        checker.at_key("hooks-file", node, f'{node.label} stands outside the "hooks" map.')
+        checker.at_key(HOOKS_FILE, node, f'{node.label} stands outside the "hooks" map.')
     if isinstance(root.value, dict) and not outside and not root.has("hooks") and not root.get("modules"):
-        checker.at_value("hooks-file", root, 'The file has neither "hooks" nor a module.')
+        checker.at_value(HOOKS_FILE, root, 'The file has neither "hooks" nor a module.')
     check_events(checker, plugin, root["hooks"])
 
 
@@ -70,9 +143,9 @@ def check_events(checker: Checker, plugin: Plugin, events: Node) -> None:
             if not proper:
                 continue
             event = proper
-        checker.check_shape("hook-invalid", groups, shapes.LIST)
+        check_shape(checker, HOOK_INVALID, groups, shapes.LIST)
         for group in groups.elements():
-            checker.check_shape("hook-invalid", group, _GROUP)
+            check_shape(checker, HOOK_INVALID, group, _GROUP)
             if group.text("matcher"):
                 check_matcher(checker, event, group["matcher"])
             for handler in group["hooks"].elements():
@@ -91,29 +164,27 @@ def _check_unknown_event(checker: Checker, events: Node, event: str) -> str | No
         repair = Repair("replace", start, start + len(event), proper)
     wrapper = "Remove this wrapper: only a hooks file has one." if event == "hooks" else ""
     fix = wrapper or did_you_mean(event, names.HOOK_EVENTS)
-    checker.at_key("hook-event", node, f"{shapes.shown(event)} is not a hook event.", fix, repair)
+    checker.at_key(HOOK_EVENT, node, f"{shapes.shown(event)} is not a hook event.", fix, repair)
     return proper
 
 
 def _check_handler(checker: Checker, plugin: Plugin, event: str, handler: Node) -> None:
     kind = handler.text("type")
-    checker.check_shape(
-        "hook-invalid", handler, _HANDLERS.get(kind, _UNKNOWN_HANDLER), "Correct the handler."
-    )
+    check_shape(checker, HOOK_INVALID, handler, _HANDLERS.get(kind, _UNKNOWN_HANDLER), "Correct the handler.")
     if kind == "prompt" and event == "SessionStart":
         fix = "Use a command that prints the text."
-        checker.at_value("hook-invalid", handler["type"], "A prompt hook cannot run on SessionStart.", fix)
+        checker.at_value(HOOK_INVALID, handler["type"], "A prompt hook cannot run on SessionStart.", fix)
     if kind != "command" or not isinstance(handler.get("command"), str):
         return
     if unknown := _UNKNOWN_VARIABLE.search(" ".join([handler.text("command"), *handler["args"].strings()])):
-        checker.at_value("variable-unknown", handler["command"], f"Claude Code sets no {unknown[1]}.")
+        checker.at_value(VARIABLE_UNKNOWN, handler["command"], f"Claude Code sets no {unknown[1]}.")
     if not handler.get("command").strip():
-        checker.at_value("hook-invalid", handler["command"], "The command is empty.", "Give a command.")
+        checker.at_value(HOOK_INVALID, handler["command"], "The command is empty.", "Give a command.")
     elif handler.has("args"):
         scripts.check_program(checker, plugin, handler)
         for name, option in options.check_references(checker, plugin, handler).items():
             if not option.get("required"):
-                checker.at_value("option-unset", handler, f"The hook uses {name}, which users need not set.")
+                checker.at_value(OPTION_UNSET, handler, f"The hook uses {name}, which users need not set.")
     else:
         _check_shell_form(checker, plugin, handler)
 
@@ -122,13 +193,13 @@ def _check_shell_form(checker: Checker, plugin: Plugin, handler: Node) -> None:
     command = handler["command"]
     for name in options.references_in(command):
         fix = f"Give the command `args`, or read $CLAUDE_PLUGIN_OPTION_{name.upper()}."
-        checker.at_value("option-reference", command, f"A shell command may not use the option {name}.", fix)
+        checker.at_value(OPTION_REFERENCE, command, f"A shell command may not use the option {name}.", fix)
     if handler.get("shell") == "powershell":
         return
     script = read_script(command.value)
     if script.unquoted_folders:
         message = f"{script.unquoted_folders[0].name} is not in double quotes."
-        checker.at_value("root-unquoted", command, message, repair=_quoting(command, script.unquoted_folders))
+        checker.at_value(ROOT_UNQUOTED, command, message, repair=_quoting(command, script.unquoted_folders))
     scripts.check_commands(checker, plugin, command, script.commands)
 
 

@@ -9,6 +9,41 @@ from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.paths import join, relative_path
 from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.rule import Group, Rule
+
+DEFAULT_OVERRIDDEN = Rule(
+    "default-overridden",
+    "warning",
+    Group.MANIFESTS,
+    finds="A declared path that switches off a default folder with components in it.",
+    effect="The components in that folder do not load.",
+    fix="List them too, or remove the key.",
+)
+COMPONENT_MISPLACED = Rule(
+    "component-misplaced",
+    "error",
+    Group.LAYOUT,
+    finds="A component or manifest where Claude Code does not look.",
+    effect="It is not loaded, and nothing says so.",
+    fix="Move it to its default place, or declare it in plugin.json.",
+)
+FILE_NOT_LOADED = Rule(
+    "file-not-loaded",
+    "warning",
+    Group.LAYOUT,
+    finds="A plugin's CLAUDE.md, a loose Markdown file among skills, or a near miss of a component folder.",
+    effect="Claude never sees it.",
+    fix="Put instructions in a skill.",
+)
+PLUGIN_EMPTY = Rule(
+    "plugin-empty",
+    "note",
+    Group.LAYOUT,
+    finds="A plugin with no component and no dependency.",
+    effect="Installing it changes nothing.",
+    fix="Add one with `dtm scaffold`.",
+)
+
 
 _NOTES = ("readme", "license", "changelog", "contributing", "claude", "agents", "index")
 # Notepad adds .txt.
@@ -55,20 +90,20 @@ def check_layout(checker: Checker, plugin: Plugin) -> None:
             and any(path.endswith(".md") for path, _ in plugin.tree.walk(plugin.path(name)))
         ):
             checker.at_path(
-                "file-not-loaded", plugin.path(name), "Claude Code does not look here.", f"Call it {meant}."
+                FILE_NOT_LOADED, plugin.path(name), "Claude Code does not look here.", f"Call it {meant}."
             )
     if "plugin.json" in top and not plugin.manifest:
         _misplaced(checker, plugin.path("plugin.json"), MANIFEST)
     if "CLAUDE.md" in top and (plugin.folder or plugin.manifest):
-        checker.at_path("file-not-loaded", plugin.path("CLAUDE.md"), "A plugin's CLAUDE.md is not loaded.")
+        checker.at_path(FILE_NOT_LOADED, plugin.path("CLAUDE.md"), "A plugin's CLAUDE.md is not loaded.")
     if is_empty and "skill.md" in top:
         _misplaced(checker, plugin.path("skill.md"), SKILL_FILE)
     if is_empty and not any(node.get("dependencies") for node in plugin.declarations):
-        checker.at_path("plugin-empty", plugin.path(""), "Nothing in the plugin loads.")
+        checker.at_path(PLUGIN_EMPTY, plugin.path(""), "Nothing in the plugin loads.")
 
 
 def _misplaced(checker: Checker, path: str, proper: str) -> None:
-    checker.at_path("component-misplaced", path, "Claude Code does not look here.", f"Move it to {proper}.")
+    checker.at_path(COMPONENT_MISPLACED, path, "Claude Code does not look here.", f"Move it to {proper}.")
 
 
 def _check_misplaced_file(checker: Checker, plugin: Plugin, proper: str) -> None:
@@ -96,7 +131,7 @@ def _check_skill_folder(checker: Checker, plugin: Plugin, folder: str, loaded: s
         if hidden and folder == plugin.path("skills"):
             message = f"This makes skills/ one skill, and switches off {', '.join(hidden[:5])}."
             checker.at_path(
-                "component-misplaced", join(folder, SKILL_FILE), message, "Move it into a folder of its own."
+                COMPONENT_MISPLACED, join(folder, SKILL_FILE), message, "Move it into a folder of its own."
             )
         return
     for name, kind in entries.items():
@@ -128,7 +163,7 @@ def _check_loose_file(checker: Checker, plugin: Plugin, path: str, loaded: set[s
     elif file.data or file.fault or not loaded:
         _misplaced(checker, path, f"skills/{name}/{SKILL_FILE}")
     else:
-        checker.at_path("file-not-loaded", path, f"Only a folder with a {SKILL_FILE} is a skill.")
+        checker.at_path(FILE_NOT_LOADED, path, f"Only a folder with a {SKILL_FILE} is a skill.")
 
 
 def _check_overridden(checker: Checker, kind: FileKind, loaded: set[str]) -> None:
@@ -137,4 +172,4 @@ def _check_overridden(checker: Checker, kind: FileKind, loaded: set[str]) -> Non
         in_default = kind.files_at(plugin.path(kind.default_place))
         if lost := [relative_path(plugin.path(""), path) for path in in_default if path not in in_use]:
             message = f"Declaring {kind.manifest_key.name} switches off {first_few(lost)}."
-            checker.at_value("default-overridden", overriding[0], message)
+            checker.at_value(DEFAULT_OVERRIDDEN, overriding[0], message)

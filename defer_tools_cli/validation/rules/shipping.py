@@ -10,6 +10,50 @@ from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.paths import contains_path, relative_path
 from defer_tools_cli.system.tree import EntryType
 from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.rule import Group, Rule
+from defer_tools_cli.validation.rules.files import FILE_UNREADABLE
+
+LINK_BROKEN = Rule(
+    "link-broken",
+    "error",
+    Group.FILES,
+    finds="A component that is a dangling link, or a link out of the marketplace.",
+    effect="It is dropped silently on install.",
+    fix="Put the real files there.",
+)
+FILE_DROPPED = Rule(
+    "file-dropped",
+    "warning",
+    Group.FILES,
+    finds="A dangling link, a link out of the marketplace or a special file that is no component.",
+    effect="It is missing from an installed copy.",
+    fix="Put the real file there, or remove it.",
+)
+LINK_COPIED = Rule(
+    "link-copied",
+    "note",
+    Group.FILES,
+    finds="A link to elsewhere in the marketplace.",
+    effect="An install from git replaces it with a copy.",
+    fix="Nothing, if that is meant.",
+)
+FILE_IGNORED = Rule(
+    "file-ignored",
+    "error",
+    Group.FILES,
+    finds="A file that the plugin needs, which .gitignore names and git does not track.",
+    effect="It works from this folder, and is missing when installed from git.",
+    fix="Take it out of .gitignore.",
+)
+FILE_NOT_SERVED = Rule(
+    "file-not-served",
+    "warning",
+    Group.FILES,
+    finds="A file that the plugin needs, which git tracks although it is ignored or private.",
+    effect="`dtm serve-marketplace` and `dtm add` leave it out.",
+    fix="Take it out of .gitignore.",
+)
+
 
 _COMPONENT_FOLDERS = {
     ".claude-plugin",
@@ -37,13 +81,13 @@ class Shipping:
                 self._check_oddity(folder, path, kind)
             self._check_ignored(folder)
         except UnreadableError as error:
-            self._checker.at_path("file-unreadable", ".gitignore", error.cause)
+            self._checker.at_path(FILE_UNREADABLE, ".gitignore", error.cause)
 
     def _check_oddity(self, folder: str, path: str, kind: EntryType) -> None:
         checker = self._checker
         if path in self._tree.unreadable:
             checker.at_path(
-                "file-unreadable", path, f"The folder cannot be read ({self._tree.unreadable[path]})."
+                FILE_UNREADABLE, path, f"The folder cannot be read ({self._tree.unreadable[path]})."
             )
             return
         first, _, rest = relative_path(folder, path).partition("/")
@@ -54,28 +98,28 @@ class Shipping:
             return
         if kind == "special":
             if not is_needed:
-                checker.at_path("file-dropped", path, "This is not a regular file.")
+                checker.at_path(FILE_DROPPED, path, "This is not a regular file.")
         elif kind == "dangling":
-            rule = "link-broken" if is_component else "file-dropped"
+            rule = LINK_BROKEN if is_component else FILE_DROPPED
             checker.at_path(rule, path, "The link leads to nothing, or runs in a circle.")
         elif kind == "folder" and self._tree.loops(path):
-            checker.at_path("file-dropped", path, "The link leads to a folder that holds it.")
+            checker.at_path(FILE_DROPPED, path, "The link leads to a folder that holds it.")
         elif target is None:
             # Around a lone plugin there may be a marketplace that holds the target.
-            rule = "link-broken" if is_component and not self._is_lone else "file-dropped"
+            rule = LINK_BROKEN if is_component and not self._is_lone else FILE_DROPPED
             checker.at_path(
                 rule, path, f"The link leads out of the {'plugin' if self._is_lone else 'marketplace'}."
             )
         elif path != folder and not contains_path(folder, target):
-            checker.at_path("link-copied", path, f"The link leads to {target}, outside the plugin.")
+            checker.at_path(LINK_COPIED, path, f"The link leads to {target}, outside the plugin.")
 
     def _check_ignored(self, folder: str) -> None:
         whole = folder and self._rules.excludes(folder, True)
         for path in [folder] if whole else sorted(filter(self._rules.excludes, self._checker.needed)):
             if any(contains_path(path, tracked) for tracked in self._tracked_although_ignored):
-                self._checker.at_path("file-not-served", path, "The plugin needs this, and it is ignored.")
+                self._checker.at_path(FILE_NOT_SERVED, path, "The plugin needs this, and it is ignored.")
             else:
-                self._checker.at_path("file-ignored", path, "The plugin needs this, and it is ignored.")
+                self._checker.at_path(FILE_IGNORED, path, "The plugin needs this, and it is ignored.")
 
     @cached_property
     def _rules(self) -> IgnoreRules:

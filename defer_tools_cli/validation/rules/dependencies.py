@@ -7,6 +7,37 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import Dependency, dependencies_of
 from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.rule import Example, Group, Rule
+
+DEPENDENCY_MISSING = Rule(
+    "dependency-missing",
+    "error",
+    Group.MANIFESTS,
+    finds="A dependency that is not in the marketplace, or in another that is not allowed.",
+    effect="The plugin installs and does not load.",
+    fix="Add the dependency to the marketplace, or remove it.",
+)
+DEPENDENCY_VERSION = Rule(
+    "dependency-version",
+    "error",
+    Group.MANIFESTS,
+    finds="A dependency's range that is malformed or unmet.",
+    effect="The plugin installs and does not load.",
+    fix="Change the range, or the dependency's version.",
+    example=Example(
+        ".claude-plugin/plugin.json",
+        wrong='{"name": "kettle", "dependencies": [{"name": "pot", "version": "newest"}]}',
+        right='{"name": "kettle", "dependencies": [{"name": "pot", "version": "^1.0.0"}]}',
+    ),
+)
+DEPENDENCY_RANGE_UNENFORCED = Rule(
+    "dependency-range-unenforced",
+    "warning",
+    Group.MANIFESTS,
+    finds="An unmet range in a dependency written as `name@^range`.",
+    effect="It loads with a version that the author did not expect.",
+    fix="Change the range; only the object form enforces one.",
+)
 
 
 def check_dependencies(checker: Checker, plugin: Plugin, marketplace: Marketplace | None) -> None:
@@ -14,7 +45,7 @@ def check_dependencies(checker: Checker, plugin: Plugin, marketplace: Marketplac
         if dependency.version and not versions.is_range(dependency.version):
             message = f"{shown(dependency.version)} is not a version range."
             checker.at_value(
-                "dependency-version", dependency.node["version"], message, "Write one such as ^1.2.0."
+                DEPENDENCY_VERSION, dependency.node["version"], message, "Write one such as ^1.2.0."
             )
         elif marketplace:
             _check_met(checker, dependency, marketplace)
@@ -28,7 +59,7 @@ def _check_met(checker: Checker, dependency: Dependency, marketplace: Marketplac
                 f"{name} is in {dependency.marketplace}, on which this marketplace allows no dependencies."
             )
             fix = f'Add "{dependency.marketplace}" to allowCrossMarketplaceDependenciesOn in the catalog.'
-            checker.at_value("dependency-missing", node, message, fix)
+            checker.at_value(DEPENDENCY_MISSING, node, message, fix)
         return
     needed = marketplace.by_name.get(name)
     if not needed:
@@ -36,11 +67,11 @@ def _check_met(checker: Checker, dependency: Dependency, marketplace: Marketplac
         is_small = len(marketplace.by_name) <= 500
         hint = did_you_mean(name, marketplace.by_name) if is_small else ""
         fix = f"It is now called {renamed}." if renamed in marketplace.by_name else hint
-        checker.at_value("dependency-missing", node, f"The marketplace has no plugin {name}.", fix)
+        checker.at_value(DEPENDENCY_MISSING, node, f"The marketplace has no plugin {name}.", fix)
         return
     wanted = dependency.stated_range
     # A remote plugin's version is in its own manifest, out of sight.
     if wanted and needed.is_present and not versions.satisfies(needed.version, wanted):
-        rule = "dependency-version" if dependency.version else "dependency-range-unenforced"
+        rule = DEPENDENCY_VERSION if dependency.version else DEPENDENCY_RANGE_UNENFORCED
         found = f"is at {needed.version}" if needed.version else "has no version"
         checker.at_value(rule, node, f"{name} {found}, which does not satisfy {wanted}.")

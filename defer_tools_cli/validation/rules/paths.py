@@ -9,6 +9,36 @@ from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import TEXT, shown
 from defer_tools_cli.system.paths import normalized, relative_path
 from defer_tools_cli.validation.checker import Checker, prefix_repair
+from defer_tools_cli.validation.rule import Example, Group, Rule
+
+PATH_PREFIX = Rule(
+    "path-prefix",
+    "error",
+    Group.MANIFESTS,
+    finds="A component's path that does not start with ./",
+    effect="The plugin does not load.",
+    fix="Start the path with ./",
+    fixable=True,
+    example=Example(
+        ".claude-plugin/plugin.json",
+        wrong='{"name": "kettle", "skills": "skills"}',
+        right='{"name": "kettle", "skills": "./skills"}',
+    ),
+)
+PATH_INVALID = Rule(
+    "path-invalid",
+    "error",
+    Group.MANIFESTS,
+    finds="A component's path that is missing, leaves the plugin, or is of the wrong kind.",
+    effect="The component does not load, and the plugin may not.",
+    fix="Give a path inside the plugin, from its root.",
+    example=Example(
+        ".claude-plugin/plugin.json",
+        wrong='{"name": "kettle", "skills": "./skills/*"}',
+        right='{"name": "kettle", "skills": "./skills"}',
+    ),
+)
+
 
 # The types that a mod offers to other mods are no component, but their path follows the same rules.
 _TYPES = ManifestKey("types", TEXT, file_suffixes=(".d.ts",))
@@ -32,10 +62,10 @@ def _check_path(checker: Checker, plugin: Plugin, key: ManifestKey, node: Node) 
     if not problem and path is not None and plugin.is_present:
         problem, fix = _problem_on_disk(plugin, key, path)
     if problem:
-        checker.at_value("path-invalid", node, f"{shown(text)} {problem}.", fix)
+        checker.at_value(PATH_INVALID, node, f"{shown(text)} {problem}.", fix)
     elif not text.startswith("./") and not (key is Skills.manifest_key and text == "."):
         repair = prefix_repair(node) if plugin.is_present else None
-        checker.at_value("path-prefix", node, f"{shown(text)} does not start with ./", repair=repair)
+        checker.at_value(PATH_PREFIX, node, f"{shown(text)} does not start with ./", repair=repair)
     if not problem and path and path != plugin.folder:
         checker.needed.add(path)
 

@@ -10,9 +10,106 @@ from defer_tools_cli.formats.shapes import OBJECT, TEXT, Either, ListOf, MapOf, 
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.checks import fields
-from defer_tools_cli.validation.checks.sources import check_source
 from defer_tools_cli.validation.findings import Repair
+from defer_tools_cli.validation.rule import Group, Rule
+from defer_tools_cli.validation.rules import fields
+from defer_tools_cli.validation.rules.fields import PLUGIN_NAME
+from defer_tools_cli.validation.rules.files import check_readable
+from defer_tools_cli.validation.rules.keys import IGNORED_KEY, check_shape
+from defer_tools_cli.validation.rules.manifest import ENTRY_COMPONENT_IGNORED
+from defer_tools_cli.validation.rules.shipping import LINK_BROKEN
+from defer_tools_cli.validation.rules.sources import check_source
+
+CATALOG_LOCATION = Rule(
+    "catalog-location",
+    "error",
+    Group.CATALOG,
+    finds="A marketplace.json at the top, with none in .claude-plugin/.",
+    effect="Claude Code cannot add the marketplace.",
+    fix="Move it to .claude-plugin/marketplace.json.",
+    fixable=True,
+)
+CATALOG_LINK = Rule(
+    "catalog-link",
+    "warning",
+    Group.CATALOG,
+    finds="A .claude-plugin/marketplace.json that is a link.",
+    effect="Where git has links turned off, Claude Code cannot add the marketplace.",
+    fix="Keep the real file in .claude-plugin/, and the link elsewhere.",
+)
+CATALOG_FIELD = Rule(
+    "catalog-field",
+    "error",
+    Group.CATALOG,
+    finds="A field of the catalog that is missing or of the wrong type.",
+    effect="Claude Code refuses the marketplace.",
+    fix="Correct the field.",
+)
+CATALOG_INCOMPLETE = Rule(
+    "catalog-incomplete",
+    "warning",
+    Group.CATALOG,
+    finds="A catalog with no description or no plugins.",
+    effect="Users cannot tell what it offers.",
+    fix="Add what is missing.",
+)
+MARKETPLACE_NAME = Rule(
+    "marketplace-name",
+    "error",
+    Group.CATALOG,
+    finds="A marketplace name that is malformed, reserved, or imitates Anthropic's.",
+    effect="Claude Code refuses to add the marketplace.",
+    fix="Choose another name.",
+)
+MARKETPLACE_NAME_DESKTOP = Rule(
+    "marketplace-name-desktop",
+    "warning",
+    Group.CATALOG,
+    finds="A marketplace name that the desktop app reserves.",
+    effect="It works on the command line only.",
+    fix="Choose another name.",
+)
+ENTRY_FIELD = Rule(
+    "entry-field",
+    "error",
+    Group.CATALOG,
+    finds="A field of an entry that is missing or of the wrong type.",
+    effect="The plugin does not install.",
+    fix="Correct the field.",
+)
+ENTRY_DUPLICATE = Rule(
+    "entry-duplicate",
+    "error",
+    Group.CATALOG,
+    finds="Two entries with one name.",
+    effect="Only one of them can be installed.",
+    fix="Rename or remove one.",
+)
+NAME_CASE_CLASH = Rule(
+    "name-case-clash",
+    "warning",
+    Group.CATALOG,
+    finds="Plugin names that differ only by letter case.",
+    effect="Their installed copies collide on macOS and Windows.",
+    fix="Rename one with `dtm rename`.",
+)
+RENAME_BROKEN = Rule(
+    "rename-broken",
+    "error",
+    Group.CATALOG,
+    finds="A chain of `renames` that ends at no plugin, or runs in a circle.",
+    effect="Installed copies under the old name stop loading.",
+    fix="Point it at a listed plugin, or at null for a removal.",
+)
+PLUGIN_UNLISTED = Rule(
+    "plugin-unlisted",
+    "warning",
+    Group.CATALOG,
+    finds="A plugin's folder that no entry names.",
+    effect="Nobody can install it.",
+    fix="Register it with `dtm add FOLDER`.",
+)
+
 
 _PLUGIN_ROOT = shapes.text_that(
     "a relative path inside the marketplace", lambda path: normalized(path) is not None
@@ -46,61 +143,59 @@ def check_catalog(checker: Checker, marketplace: Marketplace) -> None:
         )
         message = "Claude Code looks for the catalog only in .claude-plugin/."
         checker.at_path(
-            "catalog-location", catalog.path, message, repair=Repair("move-catalog") if can_move else None
+            CATALOG_LOCATION, catalog.path, message, repair=Repair("move-catalog") if can_move else None
         )
     if is_link and (
         marketplace.tree.kind(catalog.path) == "dangling" or marketplace.tree.target(catalog.path) is None
     ):
-        checker.at_path("link-broken", catalog.path, "The link leads to nothing in the marketplace.")
+        checker.at_path(LINK_BROKEN, catalog.path, "The link leads to nothing in the marketplace.")
     elif is_link and catalog.path == CATALOG:
-        checker.at_path("catalog-link", CATALOG, "The catalog is a link.")
-    if not checker.check_readable(catalog):
+        checker.at_path(CATALOG_LINK, CATALOG, "The catalog is a link.")
+    if not check_readable(checker, catalog):
         return
-    checker.check_shape("catalog-field", root, _CATALOG)
+    check_shape(checker, CATALOG_FIELD, root, _CATALOG)
     if isinstance(root.get("name"), str):
         _check_name(checker, root["name"])
     if isinstance(root.value, dict) and not marketplace.description:
-        checker.at_value("catalog-incomplete", root, "The catalog has no description.")
+        checker.at_value(CATALOG_INCOMPLETE, root, "The catalog has no description.")
     if root.get("plugins") == []:
         fix = "Add one with `dtm add` or `dtm scaffold`."
-        checker.at_value("catalog-incomplete", root["plugins"], "The catalog lists no plugins.", fix)
+        checker.at_value(CATALOG_INCOMPLETE, root["plugins"], "The catalog lists no plugins.", fix)
     _check_renames(checker, marketplace)
     _check_unlisted(checker, marketplace)
     _check_unique_names(checker, marketplace)
 
 
 def check_entry(checker: Checker, marketplace: Marketplace, plugin: Plugin, entry: Node) -> None:
-    checker.check_shape("entry-field", entry, _ENTRY)
-    fields.check_shared_fields(checker, "entry-field", entry)
+    check_shape(checker, ENTRY_FIELD, entry, _ENTRY)
+    fields.check_shared_fields(checker, ENTRY_FIELD, entry)
     check_source(checker, marketplace, plugin, entry["source"])
     if isinstance(entry.get("name"), str):
         fields.check_reserved_name(checker, entry["name"])
         if not reserved.is_well_formed(entry.text("name")):
             message = f"{shown(entry.get('name'))} cannot be a plugin's name."
-            checker.at_value("plugin-name", entry["name"], message, reserved.NAME_RULE)
+            checker.at_value(PLUGIN_NAME, entry["name"], message, reserved.NAME_RULE)
     if isinstance(entry.get("hooks"), str | list):
-        checker.at_value(
-            "entry-component-ignored", entry["hooks"], "An entry's hooks must be written inline."
-        )
+        checker.at_value(ENTRY_COMPONENT_IGNORED, entry["hooks"], "An entry's hooks must be written inline.")
     for key in ("headers", "headersHelper"):
         if entry.has(key) and entry["source"].get("source") != "archive":
-            checker.at_key("ignored-key", entry[key], f"{key} applies only to an archive source.")
+            checker.at_key(IGNORED_KEY, entry[key], f"{key} applies only to an archive source.")
 
 
 def _check_name(checker: Checker, node: Node) -> None:
     name: str = node.value
     if not reserved.is_well_formed(name):
         checker.at_value(
-            "marketplace-name", node, f"{shown(name)} cannot be a marketplace's name.", reserved.NAME_RULE
+            MARKETPLACE_NAME, node, f"{shown(name)} cannot be a marketplace's name.", reserved.NAME_RULE
         )
     elif reserved.is_forbidden_marketplace(name):
-        checker.at_value("marketplace-name", node, f"The name {name} is reserved, or imitates Anthropic's.")
+        checker.at_value(MARKETPLACE_NAME, node, f"The name {name} is reserved, or imitates Anthropic's.")
     elif reserved.is_vendor_marketplace(name) and not checker.is_vendor:
         checker.at_value(
-            "marketplace-name", node, f"Only a repository under github.com/anthropics may be called {name}."
+            MARKETPLACE_NAME, node, f"Only a repository under github.com/anthropics may be called {name}."
         )
     elif name.lower() in reserved.DESKTOP_MARKETPLACES:
-        checker.at_value("marketplace-name-desktop", node, f"The desktop app reserves the name {name}.")
+        checker.at_value(MARKETPLACE_NAME_DESKTOP, node, f"The desktop app reserves the name {name}.")
 
 
 def _check_unique_names(checker: Checker, marketplace: Marketplace) -> None:
@@ -112,12 +207,10 @@ def _check_unique_names(checker: Checker, marketplace: Marketplace) -> None:
             continue
         checker.plugin = name
         if name in exact:
-            checker.at_value(
-                "entry-duplicate", plugin.entry["name"], f"An earlier entry is called {name} too."
-            )
+            checker.at_value(ENTRY_DUPLICATE, plugin.entry["name"], f"An earlier entry is called {name} too.")
         elif (other := by_lower.setdefault(name.lower(), name)) != name:
             checker.at_value(
-                "name-case-clash", plugin.entry["name"], f"{name} and {other} differ only by case."
+                NAME_CASE_CLASH, plugin.entry["name"], f"{name} and {other} differ only by case."
             )
         exact.add(name)
     checker.plugin = None
@@ -128,7 +221,7 @@ def _check_renames(checker: Checker, marketplace: Marketplace) -> None:
         node = marketplace.catalog.root["renames"][old]
         end = marketplace.current_name(old)
         if old in marketplace.by_name:
-            checker.at_key("ignored-key", node, f"{old} is listed, so its rename has no effect.")
+            checker.at_key(IGNORED_KEY, node, f"{old} is listed, so its rename has no effect.")
             end = marketplace.current_name(node.value) if node.value is not None else None
         if end is not None and end not in marketplace.by_name:
             how = (
@@ -136,7 +229,7 @@ def _check_renames(checker: Checker, marketplace: Marketplace) -> None:
                 if end in marketplace.renames
                 else f"ends at {shown(end)}, which is not listed"
             )
-            checker.at_value("rename-broken", node, f"The rename of {old} {how}.")
+            checker.at_value(RENAME_BROKEN, node, f"The rename of {old} {how}.")
 
 
 def _check_unlisted(checker: Checker, marketplace: Marketplace) -> None:
@@ -152,4 +245,4 @@ def _check_unlisted(checker: Checker, marketplace: Marketplace) -> None:
     for folder in ["", *folders]:
         if folder not in listed and tree.kind(join(folder, MANIFEST)):
             fix = f"Register it with `dtm add ./{folder}`."
-            checker.at_path("plugin-unlisted", join(folder, MANIFEST), "No entry lists this plugin.", fix)
+            checker.at_path(PLUGIN_UNLISTED, join(folder, MANIFEST), "No entry lists this plugin.", fix)

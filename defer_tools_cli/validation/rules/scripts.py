@@ -5,6 +5,7 @@ import posixpath
 import re
 
 from defer_tools_cli.claude_code.names import words
+from defer_tools_cli.claude_code.script_starts import SHELLS, Start, script_starts
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shell import ROOT, Command, literal_word
@@ -12,7 +13,66 @@ from defer_tools_cli.system.files import BOM, MAX_TEXT_BYTES, encode
 from defer_tools_cli.system.paths import normalized, relative_path
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Repair
-from defer_tools_cli.validation.script_starts import SHELLS, Start, script_starts
+from defer_tools_cli.validation.rule import Example, Group, Rule
+from defer_tools_cli.validation.rules.files import FILE_UNREADABLE
+
+SCRIPT_MISSING = Rule(
+    "script-missing",
+    "error",
+    Group.HOOKS,
+    finds="A script that is not in the plugin.",
+    effect="The hook or server fails whenever it starts.",
+    fix="Put the script in the plugin, or correct the path.",
+)
+SCRIPT_SKIPPED = Rule(
+    "script-skipped",
+    "warning",
+    Group.HOOKS,
+    finds="A script that is not in the plugin, in a command that goes on with ||.",
+    effect="That part of the hook never runs.",
+    fix="Put the script in the plugin, or correct the path.",
+)
+SCRIPT_PATH = Rule(
+    "script-path",
+    "error",
+    Group.HOOKS,
+    finds="A script named relative to the project, by this machine's path, with backslashes or an unexpanded root.",
+    effect="The script is not found when the hook or server starts.",
+    fix="Start the path with ${CLAUDE_PLUGIN_ROOT}/, in double quotes for a shell.",
+    example=Example(
+        ".mcp.json",
+        wrong='{"db": {"command": "node", "args": ["$CLAUDE_PLUGIN_ROOT/db.js"]}}',
+        right='{"db": {"command": "node", "args": ["${CLAUDE_PLUGIN_ROOT}/db.js"]}}',
+    ),
+)
+SCRIPT_NOT_EXECUTABLE = Rule(
+    "script-not-executable",
+    "error",
+    Group.HOOKS,
+    finds="A script that is run directly and has no run bit.",
+    effect='It fails with "permission denied".',
+    fix="Run `chmod +x` on it, and commit that.",
+    fixable=True,
+)
+SCRIPT_CRLF = Rule(
+    "script-crlf",
+    "error",
+    Group.HOOKS,
+    finds="Windows line ends in a script that cannot run with them.",
+    effect="It fails on Linux and macOS.",
+    fix="Save it with LF line ends.",
+    fixable=True,
+)
+SCRIPT_BOM = Rule(
+    "script-bom",
+    "error",
+    Group.HOOKS,
+    finds="A byte order mark before the #! of a script that is run directly.",
+    effect="The #! line is not recognised, so the script fails.",
+    fix="Save it as UTF-8 without a BOM.",
+    fixable=True,
+)
+
 
 _INSTALLED_LATER = words("node_modules .venv venv")
 _CRLF_BLOCK = re.compile(rb"(?m)(?:^|;)[ \t]*(?:then|do|fi|done|esac)\r$")
@@ -37,23 +97,23 @@ def check_commands(
 def _find(checker: Checker, plugin: Plugin, node: Node, start: Start) -> str | None:
     """The script's path in the tree, if the command reaches it."""
     tree, script = plugin.tree, start.script
-    if_missing = "script-skipped" if start.has_fallback else "script-missing"
+    if_missing = SCRIPT_SKIPPED if start.has_fallback else SCRIPT_MISSING
     if script.has_unexpanded_root:
         message = f"{script.text} is taken as it stands: nothing fills in the plugin root."
-        checker.at_value("script-path", node, message)
+        checker.at_value(SCRIPT_PATH, node, message)
         return None
     if script.text.startswith(ROOT) and "\\" in script.text:
-        checker.at_value("script-path", node, f"{script.text} has backslashes.", "Write / on every system.")
+        checker.at_value(SCRIPT_PATH, node, f"{script.text} has backslashes.", "Write / on every system.")
         return None
     if script.text.startswith(tree.absolute(plugin.path("")) + "/"):
-        checker.at_value("script-path", node, f"{script.text} is the plugin's place on this machine only.")
+        checker.at_value(SCRIPT_PATH, node, f"{script.text} is the plugin's place on this machine only.")
         return None
     if not script.text.startswith(f"{ROOT}/"):
         relative = normalized(script.text)
         is_meant_to_run = start.must_exist and not start.has_fallback and start.reader != "cat"
         if start.in_project and is_meant_to_run and relative and tree.kind(plugin.path(relative)) == "file":
             message = f"{script.text} is looked for in the user's project, not in the plugin."
-            checker.at_value("script-path", node, message)
+            checker.at_value(SCRIPT_PATH, node, message)
         return None
     name = posixpath.normpath(script.text.removeprefix(ROOT).lstrip("/"))
     path = plugin.path(name)
@@ -88,23 +148,23 @@ def _check_runnable(checker: Checker, path: str, reader: str) -> None:
             status = os.fstat(file.fileno())
             data = file.read(min(status.st_size, MAX_TEXT_BYTES))
     except OSError as error:
-        checker.at_path("file-unreadable", path, f"The file cannot be read ({error.strerror}).")
+        checker.at_path(FILE_UNREADABLE, path, f"The file cannot be read ({error.strerror}).")
         return
     if not reader and os.name == "posix" and not status.st_mode & 0o100:
         message = "The script is run directly, but has no run bit."
-        checker.at_path("script-not-executable", path, message, repair=Repair("run-bit"))
+        checker.at_path(SCRIPT_NOT_EXECUTABLE, path, message, repair=Repair("run-bit"))
     first_line = data.removeprefix(encode(BOM)).partition(b"\n")[0]
     has_shebang = first_line.startswith(b"#!")
     if not reader and has_shebang and not data.startswith(b"#!"):
         checker.at_path(
-            "script-bom", path, "A byte order mark stands before the #!.", repair=Repair("replace", 0, 1)
+            SCRIPT_BOM, path, "A byte order mark stands before the #!.", repair=Repair("replace", 0, 1)
         )
     repair = None if b"\0" in data else Repair("line-ends")
     if not reader and has_shebang and first_line.endswith(b"\r"):
-        checker.at_path("script-crlf", path, "The #! line ends in a carriage return (CRLF).", repair=repair)
+        checker.at_path(SCRIPT_CRLF, path, "The #! line ends in a carriage return (CRLF).", repair=repair)
     elif repair and (reader or not has_shebang) and b"\r" in data and _CRLF_BLOCK.search(_code_of(data)):
         checker.at_path(
-            "script-crlf", path, "A shell cannot read this script's blocks with CRLF.", repair=repair
+            SCRIPT_CRLF, path, "A shell cannot read this script's blocks with CRLF.", repair=repair
         )
 
 

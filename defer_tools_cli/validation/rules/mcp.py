@@ -10,7 +10,39 @@ from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import TEXT, TEXT_MAP, Record
 from defer_tools_cli.formats.shell import ROOT
 from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.checks import options, scripts
+from defer_tools_cli.validation.rule import Example, Group, Rule
+from defer_tools_cli.validation.rules import options, scripts
+from defer_tools_cli.validation.rules.files import check_readable, forbid_bom
+from defer_tools_cli.validation.rules.keys import check_shape
+
+MCP_INVALID = Rule(
+    "mcp-invalid",
+    "error",
+    Group.SERVERS,
+    finds="A malformed MCP server, or a malformed map of them.",
+    effect="The server is dropped.",
+    fix="Give a `command`, or a `type` and a `url`.",
+    example=Example(
+        ".mcp.json",
+        wrong='{"db": {"command": "npx db-server@1.0.0"}}',
+        right='{"db": {"command": "npx", "args": ["db-server@1.0.0"]}}',
+    ),
+)
+MCP_INSECURE = Rule(
+    "mcp-insecure",
+    "warning",
+    Group.SERVERS,
+    finds="An MCP server on plain http off loopback, or a header that looks like a secret.",
+    effect="Others can read the traffic or the secret.",
+    fix="Use https, and take secrets from ${VARIABLE} or an option.",
+    example=Example(
+        ".mcp.json",
+        wrong='{"db": {"type": "http", "url": "http://db.example"}}',
+        right='{"db": {"type": "http", "url": "https://db.example"}}',
+    ),
+    is_about_secrets=True,
+)
+
 
 _COMMON = {"type": TEXT, "timeout": shapes.POSITIVE_WHOLE, "alwaysLoad": shapes.FLAG}
 _LOCAL = Record({"command": shapes.FILLED_TEXT}, _COMMON | {"args": shapes.TEXTS, "env": TEXT_MAP})
@@ -27,29 +59,29 @@ _SECRET_VALUE = re.compile(r"[\w+/=.-]{16,}")
 
 def check_mcp(checker: Checker, plugin: Plugin) -> None:
     for file in McpServers.of(plugin).documents:
-        checker.forbid_bom(file)
-        checker.check_readable(file)
+        forbid_bom(checker, file)
+        check_readable(checker, file)
     for servers in McpServers.of(plugin).server_maps:
-        if not servers.document.fault and checker.check_shape("mcp-invalid", servers, shapes.OBJECT):
+        if not servers.document.fault and check_shape(checker, MCP_INVALID, servers, shapes.OBJECT):
             for name, server in servers.fields():
                 _check_server(checker, plugin, name, server)
 
 
 def _check_server(checker: Checker, plugin: Plugin, name: str, server: Node) -> None:
     if server.has("url") and not server.has("type") and not server.has("command"):
-        checker.at_key("mcp-invalid", server, f"{server.label} has a url but no type.", 'Add "type": "http".')
+        checker.at_key(MCP_INVALID, server, f"{server.label} has a url but no type.", 'Add "type": "http".')
         return
     shape = _TYPES.get(server.text("type"), _UNKNOWN) if server.has("type") else _LOCAL
     is_wrapper = name.lower().endswith("servers") and not server.has("command")
     fix = 'Only a file has a wrapper, and it is called "mcpServers".' if is_wrapper else ""
-    if not checker.check_shape("mcp-invalid", server, shape, fix):
+    if not check_shape(checker, MCP_INVALID, server, shape, fix):
         return
     options.check_references(checker, plugin, server)
     if shape is _REMOTE:
         _check_exposure(checker, server)
     elif _holds_arguments(plugin, server.text("command")):
         message = f"{shapes.shown(server.get('command'))} is taken for one program's name."
-        checker.at_value("mcp-invalid", server["command"], message, "Move the arguments to `args`.")
+        checker.at_value(MCP_INVALID, server["command"], message, "Move the arguments to `args`.")
     else:
         scripts.check_program(checker, plugin, server)
 
@@ -67,8 +99,8 @@ def _check_exposure(checker: Checker, server: Node) -> None:
     url = server.text("url")
     host = host_of(url)
     if url.lower().startswith(("http://", "ws://")) and "$" not in host and not is_loopback(host):
-        checker.at_value("mcp-insecure", server["url"], f"{host} is reached without TLS.", "Use https.")
+        checker.at_value(MCP_INSECURE, server["url"], f"{host} is reached without TLS.", "Use https.")
     for name, header in server["headers"].fields():
         if _SECRET_HEADER.search(name) and "${" not in header.value and _SECRET_VALUE.search(header.value):
             fix = "Take it from ${VARIABLE} or a sensitive option."
-            checker.at_key("mcp-insecure", header, f"The header {name} looks like a literal secret.", fix)
+            checker.at_key(MCP_INSECURE, header, f"The header {name} looks like a literal secret.", fix)

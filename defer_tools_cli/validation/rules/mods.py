@@ -14,10 +14,46 @@ from defer_tools_cli.reporting.spelling import did_you_mean, near_miss
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.paths import contains_path
 from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.checks.engine_use import misuses_of_engine
+from defer_tools_cli.validation.rule import Group, Rule
+from defer_tools_cli.validation.rules.engine_use import misuses_of_engine
+from defer_tools_cli.validation.rules.files import check_readable
 
 if TYPE_CHECKING:
     from tree_sitter import Node as Syntax
+
+MOD_MODULE = Rule(
+    "mod-module",
+    "error",
+    Group.HOOKS,
+    finds="A `modules` list that does not name one existing TypeScript or JavaScript file.",
+    effect="The mod does not load.",
+    fix="List one file, relative to the hooks file.",
+)
+MOD_CODE = Rule(
+    "mod-code",
+    "error",
+    Group.HOOKS,
+    finds="A mod with a syntax error, no `register`, a bad import, or `$` used as a value.",
+    effect="The mod does not load, and `claude plugin list` shows no error.",
+    fix="Correct the code.",
+)
+MOD_EVENT = Rule(
+    "mod-event",
+    "error",
+    Group.HOOKS,
+    finds="An event in a mod that is unknown, not a literal, or registered twice.",
+    effect="The mod does not load.",
+    fix="Correct it. If it is new, add it to `known.events` in dtm.toml.",
+)
+MOD_EVENT_UNHEARD = Rule(
+    "mod-event-unheard",
+    "warning",
+    Group.HOOKS,
+    finds="A near miss of an event, which Claude Code takes for another plugin's.",
+    effect="The mod loads, and that hook never runs.",
+    fix="Correct the name.",
+)
+
 
 _FUNCTIONS = ("arrow_function", "function_expression", "function_declaration")
 _NAMESPACES = frozenset(event.partition(".")[0] for event in names.MOD_EVENTS)
@@ -27,17 +63,15 @@ _CLASSIC_EVENTS = frozenset(f"classic.{event}" for event in names.HOOK_EVENTS)
 def check_modules(checker: Checker, plugin: Plugin) -> None:
     modules = Mods.of(plugin).modules
     for extra in modules[1:]:
-        checker.at_value(
-            "mod-module", extra, "A plugin can have only one module.", "Import it from the first."
-        )
+        checker.at_value(MOD_MODULE, extra, "A plugin can have only one module.", "Import it from the first.")
     for module in modules:
         if not isinstance(module.value, str):
             continue
         path = _beside(module.document.path, module.value)
         if not module.value.endswith(names.MOD_SUFFIXES):
-            checker.at_value("mod-module", module, f"{shown(module.value)} is not a .ts or .js file.")
+            checker.at_value(MOD_MODULE, module, f"{shown(module.value)} is not a .ts or .js file.")
         elif not _is_file_of(plugin, path):
-            checker.at_value("mod-module", module, f"The plugin has no file {path}.")
+            checker.at_value(MOD_MODULE, module, f"The plugin has no file {path}.")
         else:
             _check_with_imports(checker, plugin, path)
 
@@ -58,11 +92,11 @@ def _check_with_imports(checker: Checker, plugin: Plugin, entry: str) -> None:
             continue
         seen.add(path)
         document = Document(plugin.tree, path)
-        if not checker.check_readable(document):
+        if not check_readable(checker, document):
             continue
         module = _Module(checker, plugin, document)
         if error := typescript.first_error(module.root):
-            module.report("mod-code", error, "The module has a syntax error.")
+            module.report(MOD_CODE, error, "The module has a syntax error.")
             continue
         pending += module.check_imports()
         modules.append(module)
@@ -79,7 +113,7 @@ class _Module:
         self.source = encode(document.text)
         self.root = typescript.parse(self.source, jsx=not document.path.endswith("ts"))
 
-    def report(self, rule: str, place: "Syntax", message: str, fix: str = "") -> None:
+    def report(self, rule: Rule, place: "Syntax", message: str, fix: str = "") -> None:
         self.checker.in_text(rule, self.document, typescript.offset_of(self.source, place), message, fix)
 
     def check_imports(self) -> list[str]:
@@ -94,10 +128,10 @@ class _Module:
                 found.append(self._imported_file(source, name))
             elif name.partition("/")[0] != "claude-code":
                 fix = "A mod has no Node and no packages: use `$`, or import a file of the plugin."
-                self.report("mod-code", source, f"A mod cannot import {shown(name)}.", fix)
+                self.report(MOD_CODE, source, f"A mod cannot import {shown(name)}.", fix)
         for call in typescript.calls_of(self.root, "import"):
             if not typescript.is_in_type(call):
-                self.report("mod-code", call, "A mod cannot use import().", "Import it at the top.")
+                self.report(MOD_CODE, call, "A mod cannot use import().", "Import it at the top.")
         return [path for path in found if path]
 
     def _imported_file(self, source: "Syntax", name: str) -> str | None:
@@ -107,16 +141,14 @@ class _Module:
         found = next((each for each in candidates if _is_file_of(self.plugin, each)), None)
         if found and found.endswith(names.MOD_SUFFIXES):
             return found
-        self.report(
-            "mod-code", source, f"{shown(name)} is not a TypeScript or JavaScript file of the plugin."
-        )
+        self.report(MOD_CODE, source, f"{shown(name)} is not a TypeScript or JavaScript file of the plugin.")
         return None
 
     def check_register(self) -> None:
         register = typescript.top_level_value(self.root, self._exported_as_register() or "")
         if not register or register.type not in _FUNCTIONS:
             fix = "Write `export const register: Register = (on) => {...}`."
-            self.report("mod-code", self.root, "The module exports no function called register.", fix)
+            self.report(MOD_CODE, self.root, "The module exports no function called register.", fix)
             return
         self._check_registrations(register, 0, set())
 
@@ -138,7 +170,7 @@ class _Module:
             if event and len(arguments) == 2:
                 if event in unmatched:
                     message = f"{event} is registered twice with no matcher."
-                    self.report("mod-event", call, message, "Join the two hooks.")
+                    self.report(MOD_EVENT, call, message, "Join the two hooks.")
                 unmatched.add(event)
             hook = typescript.unwrapped(arguments[-1]) if arguments else None
             if hook and hook.type == "identifier":
@@ -146,7 +178,7 @@ class _Module:
             if hook and hook.type in _FUNCTIONS:
                 for use in misuses_of_engine(self.root, hook):
                     fix = "Write each call in full, as $.session.usage(...)."
-                    self.report("mod-code", use, f"{text_of(use)[:60]} is used as a value.", fix)
+                    self.report(MOD_CODE, use, f"{text_of(use)[:60]} is used as a value.", fix)
 
     def _exported_as_register(self) -> str | None:
         for statement in parts(self.root):
@@ -162,7 +194,7 @@ class _Module:
     def _checked_event(self, argument: "Syntax") -> str | None:
         event = typescript.literal(typescript.unwrapped(argument) or argument)
         if event is None:
-            self.report("mod-event", argument, "The event is not a string literal.", "Write the name out.")
+            self.report(MOD_EVENT, argument, "The event is not a string literal.", "Write the name out.")
             return None
         name = event.removeprefix("!")
         known = names.MOD_EVENTS | _CLASSIC_EVENTS | self.checker.config.known_events
@@ -170,9 +202,9 @@ class _Module:
             return event
         namespace, dot, _ = name.partition(".")
         if not dot or namespace in _NAMESPACES:
-            self.report("mod-event", argument, f"{shown(name)} is not an event.", did_you_mean(name, known))
+            self.report(MOD_EVENT, argument, f"{shown(name)} is not an event.", did_you_mean(name, known))
         elif namespace == "classic" or near_miss(name, known, 0.9):
-            self.report("mod-event-unheard", argument, f"Nothing raises {name}.", did_you_mean(name, known))
+            self.report(MOD_EVENT_UNHEARD, argument, f"Nothing raises {name}.", did_you_mean(name, known))
         return event
 
 

@@ -1,42 +1,22 @@
-"""Whether remote sources exist."""
+"""Asking whether a remote source exists."""
 
 import shutil
 import subprocess
 import tempfile
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from urllib.parse import quote
 
 import httpx
 
-from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.addresses import is_git_url, is_url
-from defer_tools_cli.marketplace.remote import Remote, remote_of
-from defer_tools_cli.reporting.progress import Progress
+from defer_tools_cli.marketplace.remote import Remote
 from defer_tools_cli.system.paths import normalized
-from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.vcs import git
 
 TIMEOUT_SECONDS = 20
-_AT_ONCE = 12
 
 
-def check_online(checker: Checker, plugins: list[Plugin], progress: Progress) -> None:
-    remotes = [(plugin, remote) for plugin in plugins if (remote := remote_of(plugin))]
-    pool = ThreadPoolExecutor(_AT_ONCE)
-    try:
-        asked = {pool.submit(_problem, remote): (plugin, remote) for plugin, remote in remotes}
-        for done, answer in enumerate(as_completed(asked), 1):
-            progress(done, len(asked))
-            if problem := answer.result():
-                plugin, remote = asked[answer]
-                checker.plugin = plugin.name
-                checker.at_value("source-unreachable", remote.node, f"{remote}: {problem.rstrip('.')}.")
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _problem(remote: Remote) -> str | None:
+def why_unreachable(remote: Remote) -> str | None:
     origin = remote.origin
     try:
         if remote.type == "npm":

@@ -9,6 +9,31 @@ from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import Either, ListOf, Record, keys_with
 from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.rule import Example, Group, Rule
+from defer_tools_cli.validation.rules.keys import check_shape
+
+OPTION_INVALID = Rule(
+    "option-invalid",
+    "error",
+    Group.MANIFESTS,
+    finds="A malformed option in `userConfig`.",
+    effect="The plugin does not load.",
+    fix="Correct the option.",
+)
+OPTION_REFERENCE = Rule(
+    "option-reference",
+    "error",
+    Group.MANIFESTS,
+    finds="`${user_config.x}` that is undeclared, or in a shell-form hook.",
+    effect="The hook or server fails.",
+    fix="Declare the option in `userConfig`.",
+    example=Example(
+        "hooks/hooks.json",
+        wrong='{"hooks": {"Stop": [{"hooks": [\n  {"type": "command", "command": "echo ${user_config.team}"}\n]}]}}',
+        right='{"hooks": {"Stop": [{"hooks": [\n  {"type": "command", "command": "echo \\"$CLAUDE_PLUGIN_OPTION_TEAM\\""}\n]}]}}',
+    ),
+)
+
 
 _REFERENCE = re.compile(r"\$\{user_config\.([^}$]+)\}")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -35,10 +60,8 @@ def check_options(checker: Checker, declaration: Node) -> None:
     for key, option in _options_in(declaration):
         if not _IDENTIFIER.fullmatch(key):
             message = f"The option name {shapes.shown(key)} is not an identifier."
-            checker.at_key(
-                "option-invalid", option, message, "Use letters, digits and _, with no digit first."
-            )
-        if not checker.check_shape("option-invalid", option, _OPTION) or not option.has("options"):
+            checker.at_key(OPTION_INVALID, option, message, "Use letters, digits and _, with no digit first.")
+        if not check_shape(checker, OPTION_INVALID, option, _OPTION) or not option.has("options"):
             continue
         if option.get("type") != "string" or option.get("multiple") or option.get("sensitive"):
             problem = "needs a string option that is neither multiple nor sensitive"
@@ -48,7 +71,7 @@ def check_options(checker: Checker, declaration: Node) -> None:
             problem = "needs a default, or `required: true`"
         else:
             continue
-        checker.at_key("option-invalid", option["options"], f"{option['options'].label} {problem}.")
+        checker.at_key(OPTION_INVALID, option["options"], f"{option['options'].label} {problem}.")
 
 
 def references_in(node: Node) -> list[str]:
@@ -65,7 +88,7 @@ def check_references(checker: Checker, plugin: Plugin, node: Node) -> dict[str, 
     for name in names:
         if name not in declared:
             message = f"{node.label} uses the option {name}, which userConfig does not declare."
-            checker.at_value("option-reference", node, message, did_you_mean(name, declared))
+            checker.at_value(OPTION_REFERENCE, node, message, did_you_mean(name, declared))
     return {name: declared[name] for name in names if name in declared}
 
 

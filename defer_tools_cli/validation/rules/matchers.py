@@ -8,6 +8,35 @@ from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import shown
 from defer_tools_cli.reporting.spelling import near_miss
 from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.rule import Example, Group, Rule
+
+UNKNOWN_TOOL = Rule(
+    "unknown-tool",
+    "warning",
+    Group.FILES,
+    finds="A near miss of a tool's name in a matcher or a list of tools.",
+    effect="The name matches no tool.",
+    fix="Correct it. If it is new, add it to `known.tools` in dtm.toml.",
+    example=Example(
+        "agents/taster.md", wrong="---\ntools: Read, WebFecth\n---", right="---\ntools: Read, WebFetch\n---"
+    ),
+)
+HOOK_MATCHER = Rule(
+    "hook-matcher",
+    "error",
+    Group.HOOKS,
+    finds="A matcher that is an invalid regular expression, or written as `Tool(pattern)`.",
+    effect="The hook never fires.",
+    fix="Give names joined by |, or a regular expression.",
+    example=Example(
+        "hooks/hooks.json",
+        wrong='{"hooks": {"PreToolUse": [{\n  "matcher": "Bash(git *)",\n'
+        '  "hooks": [{"type": "command", "command": "date"}]\n}]}}',
+        right='{"hooks": {"PreToolUse": [{\n  "matcher": "Bash",\n'
+        '  "hooks": [{"type": "command", "if": "Bash(git *)", "command": "date"}]\n}]}}',
+    ),
+)
+
 
 _PLAIN = re.compile(r"[\w |,-]*", re.ASCII)
 _PERMISSION_RULE = re.compile(r"(?:^|[|,] ?)([A-Z]\w*|mcp__[\w-]+__[\w-]*[a-zA-Z0-9])\(([^()]*)\)(?=$|[|,])")
@@ -27,9 +56,9 @@ def check_matcher(checker: Checker, event: str, node: Node) -> None:
             check_tool_names(checker, node, re.findall(r"[\w-]+", matcher))
     elif is_about_tools and (rule := _permission_rule(checker, matcher)):
         fix = f'Match "{rule[1]}", and put "if": {shown(f"{rule[1]}({rule[2]})")} on the handler.'
-        checker.at_value("hook-matcher", node, f"{shown(matcher)} is a permission rule, not a matcher.", fix)
+        checker.at_value(HOOK_MATCHER, node, f"{shown(matcher)} is a permission rule, not a matcher.", fix)
     elif problem := regex_problem(matcher):
-        checker.at_value("hook-matcher", node, f"{shown(matcher)} is not a regular expression: {problem}.")
+        checker.at_value(HOOK_MATCHER, node, f"{shown(matcher)} is not a regular expression: {problem}.")
 
 
 def check_tool_names(checker: Checker, node: Node, listed: Iterable[str]) -> None:
@@ -38,7 +67,7 @@ def check_tool_names(checker: Checker, node: Node, listed: Iterable[str]) -> Non
     for name in others[:_MOST_NAMES_COMPARED]:
         meant = None if name.startswith("mcp__") or name in checker.tools else near_miss(name, checker.tools)
         if meant:
-            checker.at_value("unknown-tool", node, f"There is no tool {name}.", f"Did you mean {meant}?")
+            checker.at_value(UNKNOWN_TOOL, node, f"There is no tool {name}.", f"Did you mean {meant}?")
 
 
 def regex_problem(pattern: str) -> str | None:

@@ -5,7 +5,25 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.shapes import MapOf, Record, Shape, keys_with
 from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.checks import scripts
+from defer_tools_cli.validation.rule import Example, Group, Rule
+from defer_tools_cli.validation.rules import scripts
+from defer_tools_cli.validation.rules.files import check_readable
+from defer_tools_cli.validation.rules.keys import check_shape
+
+LSP_INVALID = Rule(
+    "lsp-invalid",
+    "error",
+    Group.SERVERS,
+    finds="A malformed LSP server.",
+    effect="Every LSP server in the file is dropped.",
+    fix="Give each server a `command` and an `extensionToLanguage` map.",
+    example=Example(
+        ".lsp.json",
+        wrong='{"go": {"command": "gopls", "extensionToLanguage": {"go": "go"}}}',
+        right='{"go": {"command": "gopls", "extensionToLanguage": {".go": "go"}}}',
+    ),
+)
+
 
 SERVER = Record(
     {
@@ -35,14 +53,14 @@ SERVER = Record(
 
 def check_lsp(checker: Checker, plugin: Plugin) -> None:
     for file in LspServers.of(plugin).documents:
-        checker.check_readable(file)
+        check_readable(checker, file)
     for servers in LspServers.of(plugin).server_maps:
-        if servers.document.fault or not checker.check_shape("lsp-invalid", servers, shapes.OBJECT):
+        if servers.document.fault or not check_shape(checker, LSP_INVALID, servers, shapes.OBJECT):
             continue
         for name, server in servers.fields():
             if name == "lspServers" and not server.has("command"):
                 checker.at_key(
-                    "lsp-invalid", server, "LSP servers take no wrapper.", "Remove this key's level."
+                    LSP_INVALID, server, "LSP servers take no wrapper.", "Remove this key's level."
                 )
-            elif checker.check_shape("lsp-invalid", server, SERVER):
+            elif check_shape(checker, LSP_INVALID, server, SERVER):
                 scripts.check_program(checker, plugin, server)

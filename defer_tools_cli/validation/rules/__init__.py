@@ -1,0 +1,1 @@
+"""Each rule stands beside its check. `registry` finds the rules, and lists the checks."""
