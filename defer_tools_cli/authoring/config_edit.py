@@ -1,13 +1,13 @@
 """Edits to dtm.toml that keep its comments and form."""
 
 import os
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from defer_tools_cli.editing.change import Change
-from defer_tools_cli.marketplace.config import CONFIG, FORMAT, Origin, read_config
+from defer_tools_cli.marketplace.config import CONFIG, FORMAT, read_config
+from defer_tools_cli.marketplace.origin import Origin
 from defer_tools_cli.system.files import BOM, newline_of, read_text
 from defer_tools_cli.system.paths import contains_path
 
@@ -22,7 +22,7 @@ class ConfigEdit:
     def set_origin(self, name: str, origin: Origin) -> None:
         import tomlkit
 
-        values = {"name": name, **asdict(origin)}
+        values = {"name": name, **origin.as_table()}
         table = self._origins.get(name)
         if table is None:
             origins = self._document.setdefault("origin", tomlkit.aot())
@@ -65,7 +65,7 @@ class ConfigEdit:
             text = self._document.as_string()
             if self._text.count("\r\n") == self._text.count("\n"):
                 text = text.replace("\r\n", "\n").replace("\n", newline_of(self._text))
-            change.write(CONFIG, BOM * self._text.startswith(BOM) + text)
+            change.write(CONFIG, BOM + text if self._text.startswith(BOM) else text, was=self._stored_text)
 
     @cached_property
     def _origins(self) -> dict[str, Any]:
@@ -73,9 +73,13 @@ class ConfigEdit:
 
     @cached_property
     def _text(self) -> str:
+        return _NEW if self._stored_text is None else self._stored_text
+
+    @cached_property
+    def _stored_text(self) -> str | None:
         # A file that dtm cannot understand, as from a later release, is never rewritten.
         read_config(self._root)
-        return read_text(self._root / CONFIG) if os.path.lexists(self._root / CONFIG) else _NEW
+        return read_text(self._root / CONFIG) if os.path.lexists(self._root / CONFIG) else None
 
     @cached_property
     def _document(self) -> Any:

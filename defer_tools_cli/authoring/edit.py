@@ -9,7 +9,6 @@ from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.document import Document, JsonDocument, Node
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.system.files import UnreadableError
-from defer_tools_cli.system.paths import contains_path, join, relative_path
 
 
 class Edit:
@@ -69,22 +68,15 @@ class Edit:
         renames[old] = new
 
     def move_folder(self, old: str, new: str) -> None:
-        self._moved = self.change.real_path(old), self.change.real_path(new)
+        self._moved = old, new
 
     def save(self) -> Change:
         """Add the steps, in an order that leaves the marketplace loadable after each."""
-        old, new = self._moved or ("", "")
-        if self._moved:
-            self.change.put(new, old)
         for path, (document, data) in self._files.items():
-            text = jsonedit.rewrite(document.text, data)
-            if self._moved and contains_path(old, path):
-                self.change.write(join(new, relative_path(old, path)), text, like=path)
-            else:
-                self.change.write(path, text)
+            self.change.write(path, jsonedit.rewrite(document.text, data), was=document.text)
         self.config.save(self.change)
         catalog = self.marketplace.catalog
-        self.change.write(catalog.path, jsonedit.rewrite(catalog.text, self.catalog))
+        self.change.write(catalog.path, jsonedit.rewrite(catalog.text, self.catalog), was=catalog.text)
         if self._moved:
-            self.change.put(old, None)
+            self.change.move_folder(*self._moved)
         return self.change

@@ -1,7 +1,6 @@
 """Starting a marketplace."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,12 @@ from defer_tools_cli.authoring.copies import fingerprint, manifest_of
 from defer_tools_cli.authoring.names import require_marketplace_name, slug
 from defer_tools_cli.components.plugin import CATALOG
 from defer_tools_cli.deferral.mod import MOD_NAME, bundled_files
-from defer_tools_cli.editing import transaction
 from defer_tools_cli.editing.change import Change
+from defer_tools_cli.editing.editor import make_edit
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace import locate
-from defer_tools_cli.marketplace.config import Origin
+from defer_tools_cli.marketplace.origin import BUNDLED, Origin
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.vcs import git
 
@@ -36,28 +35,31 @@ def plan_init(
     owner = owner or git.ask("config", "user.name", cwd=root.anchor) or f"{name} maintainers"
     description = description or f"Plugins from {owner}."
     catalog = {"name": name, "description": description, "owner": {"name": owner}, "plugins": entries}
-    change.write(CATALOG, jsonedit.dump(catalog))
+    change.write(CATALOG, jsonedit.dump(catalog), was=None)
     note = f"Created the marketplace {name} at {root}{'' if empty else f', with {MOD_NAME}'}."
     next_step = "In its folder, run `dtm scaffold NAME` or `dtm add SOURCE`."
     return Plan(change, [note], next_step=next_step, data={"name": name})
 
 
-def create_personal() -> None:
-    root = locate.personal_root()
-    with transaction.locked(root):
-        if not locate.is_marketplace(root):
-            plan = plan_init(root, locate.PERSONAL_NAME, description="Your own plugins, managed by dtm.")
-            transaction.apply(plan.change)
+def create_personal(root: Path) -> None:
+    def plan() -> Plan:
+        # Another dtm may have been quicker.
+        if locate.is_marketplace(root):
+            return Plan(Change(root))
+        return plan_init(root, locate.PERSONAL_NAME, description="Your own plugins, managed by dtm.")
+
+    root.mkdir(parents=True, exist_ok=True)
+    make_edit(root, plan)
 
 
 def _add_mod(change: Change) -> dict[str, Any]:
     folder = f"plugins/{MOD_NAME}"
     if os.path.lexists(change.root / folder):
         raise DtmError(f"{change.root / folder} already exists.", f"Use --empty, then `dtm add ./{folder}`.")
-    files, origin = bundled_files(), Origin("bundled")
-    change.put(folder, files)
+    files = bundled_files()
+    change.create_folder(folder, files)
     config = ConfigEdit(change.root)
-    config.set_origin(MOD_NAME, replace(origin, hash=fingerprint(files, {}, origin)))
+    config.set_origin(MOD_NAME, Origin(BUNDLED, hash=fingerprint(files, {}, BUNDLED)))
     config.save(change)
     return {
         "name": MOD_NAME,

@@ -27,8 +27,7 @@ def plan_remove(marketplace: Marketplace, name: str, delete: bool = False) -> Pl
         if reason:
             warnings.append(f"Its folder ./{plugin.folder} stays, because {reason}.")
         elif delete:
-            change.saved_folders.append(plugin.folder)
-            change.put(plugin.folder, None)
+            change.remove(plugin.folder)
             notes.append(f"Moved ./{plugin.folder} to a backup.")
         else:
             notes.append(f"Its folder ./{plugin.folder} stays.")

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from dataclasses import replace
 
 from defer_tools_cli.authoring.copies import fingerprint, with_manifest
 from defer_tools_cli.authoring.edit import Edit
@@ -87,7 +86,7 @@ def _keep_unedited(edit: Edit, dependant: Plugin) -> None:
     if not origin or not dependant.manifest or dependant.manifest.fault:
         return
     files, entry = list_contents(dependant.tree, dependant.local_folder()).read(), edit.entry(dependant)
-    if fingerprint(files, entry, origin) == origin.hash:
+    if fingerprint(files, entry, origin.source) == origin.hash:
         edited = edit.file(dependant.manifest)
         files = with_manifest(files, lambda manifest: manifest.update(edited))
-        edit.config.set_origin(dependant.name, replace(origin, hash=fingerprint(files, entry, origin)))
+        edit.config.set_origin(dependant.name, origin._replace(hash=fingerprint(files, entry, origin.source)))

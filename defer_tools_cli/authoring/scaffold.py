@@ -50,7 +50,7 @@ def _create(edit: Edit, name: str, templates: list[Template], description: str) 
         for path, content in template.json_files.items():
             _merge(json_files.setdefault(path, {}), content)
     texts |= {path: jsonedit.dump(content) for path, content in json_files.items()}
-    edit.change.put(folder, {path: Blob(encode(text)) for path, text in texts.items()})
+    edit.change.create_folder(folder, {path: Blob(encode(text)) for path, text in texts.items()})
     edit.add_entry(name, f"./{folder}", {"description": description})
     return [f"Created {name} in {folder}:", *(f"  {path}" for path in sorted(texts))]
 
@@ -75,7 +75,7 @@ def _extend(edit: Edit, plugin: Plugin, templates: list[Template]) -> list[str]:
             notes.append(f"Added no {kind.name}: {reason}.")
             continue
         for path, text in template.text_files.items():
-            edit.change.write(plugin.path(path), text)
+            edit.change.write(plugin.path(path), text, was=None)
         for path, content in template.json_files.items():
             if plugin.has(path):
                 present = edit.file(JsonDocument(plugin.tree, plugin.path(path)))
@@ -88,7 +88,7 @@ def _extend(edit: Edit, plugin: Plugin, templates: list[Template]) -> list[str]:
         _declare(edit, plugin, template)
         notes.append(f"Added the {kind.name} {plugin.path(template.main_file)}.")
     for path, content in new_json.items():
-        edit.change.write(plugin.path(path), jsonedit.dump(content))
+        edit.change.write(plugin.path(path), jsonedit.dump(content), was=None)
     return notes
 
 

@@ -1,24 +1,24 @@
 """Moving copies and pins to their upstream's newest state."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from defer_tools_cli.authoring.bump import unmet_ranges
-from defer_tools_cli.authoring.compare import Standing, compare_copy, compare_pin
+from defer_tools_cli.authoring.compare import Comparison, Copy, Pin
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.replacing import replace_files
-from defer_tools_cli.authoring.upstream.fetch import GoneError
-from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.authoring.upstream.downloads import Downloads, GoneError
 from defer_tools_cli.deferral.mod import mod_name
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.marketplace.config import Origin
+from defer_tools_cli.marketplace.origin import BUNDLED, Origin
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.reporting.progress import Progress
+from defer_tools_cli.system.concurrency import run_concurrently
 
 _AT_ONCE = 6
 _MOST_FILES_SHOWN = 15
@@ -26,125 +26,140 @@ _MOST_FILES_SHOWN = 15
 
 def plan_update(
     marketplace: Marketplace,
+    downloads: Downloads,
     names: Sequence[str] = (),
     check: bool = False,
     force: bool = False,
-    progress: Progress = unreported,
 ) -> Plan:
-    standings, failures = _standings(marketplace, names, progress)
+    comparisons, failures = _compare_all(marketplace, downloads, names)
     # A downloaded zip gets deleted, and a teammate has other folders.
     gone = {name for name, error in failures.items() if isinstance(error, GoneError) and not names}
     warnings = [
-        f"{name}: {error.cause}{' It is skipped.' * (name in gone)}" for name, error in failures.items()
+        f"{name}: {error.cause}{' It is skipped.' if name in gone else ''}"
+        for name, error in failures.items()
     ]
     failed = [name for name in failures if name not in gone]
     if failed and not check:
-        others = "Nothing was changed. To update only others, name them." * (len(names) != 1)
+        others = "" if len(names) == 1 else "Nothing was changed. To update only others, name them."
         raise DtmError("\n".join(warnings), others or failures[failed[0]].next_step)
-    moving = [each for each in standings if each.is_behind or (force and each.is_edited and not check)]
+    moving = [each for each in comparisons if each.is_behind or (force and each.is_edited and not check)]
     notes = [line for each in moving for line in _described(each, check)]
-    if current := len(standings) - len(moving):
+    if current := len(comparisons) - len(moving):
         subject = (
-            standings[0].plugin.name if len(standings) == 1 else f"{current} of {len(standings)} plugins"
+            comparisons[0].plugin.name
+            if len(comparisons) == 1
+            else f"{current} of {len(comparisons)} plugins"
         )
         notes.append(f"{subject} {'is' if current == 1 else 'are'} up to date.")
-    if not standings and not failures:
+    if not comparisons and not failures:
         notes.append("No plugin here is a copy or a pin that dtm can update.")
     data = {
-        "plugins": [_as_json(each) for each in standings],
-        "behind": [each.plugin.name for each in standings if each.is_behind],
+        "plugins": [_as_json(each) for each in comparisons],
+        "behind": [each.plugin.name for each in comparisons if each.is_behind],
         "failed": failed,
     }
     if check:
-        return Plan(Change(marketplace.root), notes, warnings, "Run `dtm update`." * bool(moving), data)
+        return Plan(Change(marketplace.root), notes, warnings, "Run `dtm update`." if moving else "", data)
 
     edit = Edit(marketplace)
-    for standing in moving:
-        warnings += _move(edit, standing, force)
-    for standing in standings:
-        name = standing.plugin.name
-        if standing.plugin.folder is not None and standing.origin != marketplace.config.origins.get(name):
-            edit.config.set_origin(name, standing.origin)
+    for comparison in moving:
+        warnings += _move(edit, comparison, force)
+    for comparison in comparisons:
+        name = comparison.plugin.name
+        if comparison.plugin.folder is not None and comparison.origin != marketplace.config.origins.get(name):
+            edit.config.set_origin(name, comparison.origin)
     warnings += unmet_ranges(
-        marketplace, {each.plugin.name: each.trial.version for each in moving if each.trial}
+        marketplace, {each.plugin.name: each.verdict.version for each in moving if each.verdict}
     )
     return Plan(edit.save(), notes, warnings, data=data)
 
 
-def _standings(
-    marketplace: Marketplace, names: Sequence[str], progress: Progress
-) -> tuple[list[Standing], dict[str, DtmError]]:
-    plugins = [marketplace.plugin(name) for name in dict.fromkeys(names)] or marketplace.plugins
-    mod = mod_name(marketplace) if names else None
-    comparisons = {plugin.name: _comparison(marketplace, plugin, plugin.name == mod) for plugin in plugins}
-    for name in names:
-        if not comparisons[name]:
-            raise DtmError(f"{name} has no upstream: it is no copy made by `dtm add`, and no pinned link.")
-    pool, standings, failures = ThreadPoolExecutor(_AT_ONCE), [], {}
-    try:
-        started = {name: pool.submit(compare) for name, compare in comparisons.items() if compare}
-        for name, future in started.items():
-            try:
-                standings.append(future.result())
-            except DtmError as error:
-                failures[name] = error
-            progress(len(standings) + len(failures), len(started))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-    return standings, failures
+def fetch_for_update(
+    marketplace: Marketplace, downloads: Downloads, names: Sequence[str], progress: Progress
+) -> None:
+    """The slow part, to be done before the lock. Planning meets the failures again, and reports them."""
+
+    def fetch(updatable: Copy | Pin) -> None:
+        with suppress(DtmError):
+            updatable.fetch(downloads)
+
+    run_concurrently([partial(fetch, each) for each in _updatable(marketplace, names)], _AT_ONCE, progress)
 
 
-def _comparison(marketplace: Marketplace, plugin: Plugin, is_mod: bool) -> Callable[[], Standing] | None:
-    if remote := remote_of(plugin):
-        origin = remote.origin
-        return partial(compare_pin, marketplace, plugin, remote, origin) if origin and remote.pin else None
-    origin = marketplace.config.origins.get(plugin.name) or (Origin("bundled") if is_mod else None)
-    return partial(compare_copy, marketplace, plugin, origin) if origin else None
+def _compare_all(
+    marketplace: Marketplace, downloads: Downloads, names: Sequence[str]
+) -> tuple[list[Comparison], dict[str, DtmError]]:
+    comparisons, failures = [], {}
+    for updatable in _updatable(marketplace, names):
+        try:
+            comparisons.append(updatable.compare(downloads))
+        except DtmError as error:
+            failures[updatable.plugin.name] = error
+    return comparisons, failures
 
 
-def _move(edit: Edit, standing: Standing, force: bool) -> list[str]:
-    plugin, trial = standing.plugin, standing.trial
-    assert trial
-    if standing.is_edited and not force:
+def _updatable(marketplace: Marketplace, names: Sequence[str]) -> list[Copy | Pin]:
+    """The named plugins, or all that have an upstream."""
+    found: list[Copy | Pin] = []
+    for plugin in map(marketplace.plugin, dict.fromkeys(names or marketplace.by_name)):
+        remote, origin = remote_of(plugin), marketplace.config.origins.get(plugin.name)
+        if not origin and names and plugin.name == mod_name(marketplace):
+            origin = Origin(BUNDLED)
+        if remote and remote.source and remote.pin:
+            found.append(Pin(marketplace, plugin, remote, remote.source))
+        elif origin and not remote:
+            found.append(Copy(marketplace, plugin, origin))
+        elif names:
+            raise DtmError(
+                f"{plugin.name} has no upstream: it is no copy made by `dtm add`, and no pinned link."
+            )
+    return found
+
+
+def _move(edit: Edit, comparison: Comparison, force: bool) -> list[str]:
+    plugin, verdict = comparison.plugin, comparison.verdict
+    assert verdict
+    if comparison.is_edited and not force:
         raise DtmError(
             f"{plugin.name} has local edits, which the update would overwrite. Nothing was changed.",
             "With --force they move to a backup.",
         )
-    warnings = trial.require_sound(force) + standing.warnings
+    warnings = verdict.refuse_errors(force) + comparison.warnings
     entry = edit.entry(plugin)
     entry.clear()
-    entry.update(standing.entry)
+    entry.update(comparison.entry)
     if plugin.folder is not None:
-        replace_files(edit.change, plugin, standing.old_files, standing.new_files)
-    if trial.version and trial.version == standing.version and standing.changed_files:
+        replace_files(edit.change, plugin, comparison.old_files, comparison.new_files)
+    if verdict.version and verdict.version == comparison.version and comparison.changed_files:
         remedy = f"`dtm bump {plugin.name}`" if plugin.folder is not None else "its author raises it"
         warnings.append(
-            f"{plugin.name} is still at {trial.version}, so installed copies stay as they are until {remedy}."
+            f"{plugin.name} is still at {verdict.version}, so installed copies stay as they are until {remedy}."
         )
     return warnings
 
 
-def _described(standing: Standing, check: bool) -> list[str]:
-    name, files = standing.plugin.name, standing.changed_files
-    old, new = standing.version, standing.trial.version if standing.trial else ""
+def _described(comparison: Comparison, check: bool) -> list[str]:
+    name, files = comparison.plugin.name, comparison.changed_files
+    old, new = comparison.version, comparison.verdict.version if comparison.verdict else ""
     version = f" {old or 'no version'} -> {new}" if old != new else f" {old}".rstrip()
-    commit = f" ({standing.origin.commit[:12]})" if standing.origin.commit else ""
+    commit = f" ({comparison.origin.commit[:12]})" if comparison.origin.commit else ""
     lines = [f"{name} is behind:{version}{commit}" if check else f"Updated {name}{version}{commit}"]
     lines += [f"  {how:8}{path}" for path, how in list(files.items())[:_MOST_FILES_SHOWN]]
-    lines += [f"  and {len(files) - _MOST_FILES_SHOWN} more files"] * (len(files) > _MOST_FILES_SHOWN)
-    lines += [f"  now runs {each}" for each in standing.new_runs]
-    return lines + ["  It has local edits."] * (check and standing.is_edited)
+    if len(files) > _MOST_FILES_SHOWN:
+        lines.append(f"  and {len(files) - _MOST_FILES_SHOWN} more files")
+    lines += [f"  now runs {each}" for each in comparison.new_runs]
+    return [*lines, "  It has local edits."] if check and comparison.is_edited else lines
 
 
-def _as_json(standing: Standing) -> dict[str, Any]:
-    is_moving = standing.is_behind and standing.trial
+def _as_json(comparison: Comparison) -> dict[str, Any]:
+    is_moving = comparison.is_behind and comparison.verdict
     return {
-        "name": standing.plugin.name,
-        "behind": standing.is_behind,
-        "edited": standing.is_edited,
-        "from": standing.version or None,
-        "to": (standing.trial.version if standing.trial else standing.version) or None,
-        "commit": standing.origin.commit or None,
-        "files": standing.changed_files if is_moving else {},
-        "new_runs": standing.new_runs,
+        "name": comparison.plugin.name,
+        "behind": comparison.is_behind,
+        "edited": comparison.is_edited,
+        "from": comparison.version or None,
+        "to": (comparison.verdict.version if comparison.verdict else comparison.version) or None,
+        "commit": comparison.origin.commit or None,
+        "files": comparison.changed_files if is_moving else {},
+        "new_runs": comparison.new_runs,
     }

@@ -8,15 +8,15 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.concurrency import raise_if_cancelled
 from defer_tools_cli.system.files import decode
 
 INSTALL_CLAUDE = "Install Claude Code (https://claude.com/claude-code) and put `claude` on PATH."
@@ -38,8 +38,6 @@ class Outcome:
 @dataclass(frozen=True)
 class Claude:
     path: str
-    # Set to end the runs that other threads have started.
-    stop: threading.Event = field(default_factory=threading.Event)
 
     @classmethod
     def find(cls) -> "Claude":
@@ -70,7 +68,9 @@ class Claude:
             try:
                 deadline = time.monotonic() + timeout
                 while process.poll() is None:
-                    if self.stop.wait(0.005) or time.monotonic() > deadline:
+                    time.sleep(0.005)
+                    raise_if_cancelled()
+                    if time.monotonic() > deadline:
                         raise DtmError(
                             f"{self.path} hung: it gave no answer in {timeout:g} s.",
                             "Check that `claude --version` and `claude -p hi` work.",

@@ -5,7 +5,6 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from defer_tools_cli.formats import versions
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress, unreported
 from defer_tools_cli.system.blobs import Files, save_files
+from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.system.files import decode
 
 PROBE_SECONDS = 20
@@ -91,18 +91,7 @@ class Probe:
     def side_by_side(
         self, runs: Sequence[Callable[[], Request]], progress: Progress = unreported
     ) -> list[Request]:
-        """The result of each run. A failure or an interruption ends them all."""
-        requests: list[Request] = []
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            try:
-                for future in [pool.submit(run) for run in runs]:
-                    requests.append(future.result())
-                    progress(len(requests), len(runs))
-            except BaseException:
-                self.claude.stop.set()
-                pool.shutdown(cancel_futures=True)
-                raise
-        return requests
+        return run_concurrently(runs, _AT_ONCE, progress, grace_seconds=5)
 
     def first_request(
         self,

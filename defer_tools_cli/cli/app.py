@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from defer_tools_cli import __version__
-from defer_tools_cli.cli.adjustments import HELP_FLAGS, adjust
 from defer_tools_cli.cli.options import Json, MarketplaceOption
 from defer_tools_cli.marketplace.locate import MARKETPLACE_VARIABLE
 
@@ -55,13 +54,10 @@ def build_command(arguments: list[str]) -> Any:
     first = arguments[0] if arguments else ""
     is_completing = "_DTM_COMPLETE" in os.environ
     needs_all = is_completing or first not in ("", "--version", *groups)
-    app = typer.Typer(add_completion=needs_all, context_settings={"help_option_names": HELP_FLAGS})
+    app = typer.Typer(add_completion=needs_all, context_settings={"help_option_names": ["-h", "--help"]})
     app.callback(invoke_without_command=True)(_dtm)
     for name in groups if needs_all else groups.keys() & {first}:
         run = import_module(f"defer_tools_cli.cli.commands.{name.replace('-', '_')}").run
         summary, example = run.__doc__.splitlines()[0], run.__doc__.rpartition("Example: ")[2].strip()
         app.command(name, rich_help_panel=groups[name], short_help=f"{summary}\n[dim]{example}[/]")(run)
-    group: Any = typer.main.get_command(app)
-    for command in (group, *group.commands.values()):
-        adjust(command)
-    return group
+    return typer.main.get_command(app)

@@ -5,6 +5,7 @@ import typer
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.setup.checks import Check, all_pass
 
 _LABELS = {
@@ -24,6 +25,6 @@ def show_checks(marketplace: Marketplace, checks: list[Check], as_json: bool, if
             output.say_wrapped(_LABELS[check.status], check.message)
             output.say_wrapped(Styled("      Fix: ", "dim"), check.fix)
         failures = sum(check.status == "failure" for check in checks)
-        output.say_wrapped(Styled(""), f"{output.counted(failures, 'failure')}." if failures else if_well)
+        output.say_wrapped(Styled(""), f"{counted(failures, 'failure')}." if failures else if_well)
     if not all_pass(checks):
         raise typer.Exit(1)

@@ -3,7 +3,8 @@
 from itertools import groupby
 
 from defer_tools_cli.cli import output
-from defer_tools_cli.cli.output import Styled, counted, say
+from defer_tools_cli.cli.output import Styled, say
+from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.validation.findings import Finding, Report
 from defer_tools_cli.validation.rule import Severity
 

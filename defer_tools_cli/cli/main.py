@@ -1,27 +1,29 @@
-"""The entry point: where expected failures become messages and exit codes."""
+"""The entry point: where failures and interruptions become messages and exit codes."""
 
 import io
 import os
 import signal
 import sys
 from contextlib import suppress
+from types import FrameType
 
 from defer_tools_cli.reporting.errors import DtmError
 
 _SHORT_FORMS = {"serve": "serve-marketplace", "help": "--help"}
+_STOPPING_SIGNALS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+]
 
 
 def main() -> None:
     # Plugins' files are named in UTF-8 whatever the locale says.
     if sys.getfilesystemencoding() != "utf-8" and not sys.flags.utf8_mode:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+    _prepare_streams()
+    for number in _STOPPING_SIGNALS:
         # nohup asks that a hang-up be ignored.
-        if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN):
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+        if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
     try:
         try:
             from defer_tools_cli.cli.app import build_command
@@ -30,6 +32,7 @@ def main() -> None:
             build_command(arguments)(arguments, prog_name="dtm")
         finally:
             sys.stdout.flush()
+            _ignore_signals()
     except KeyboardInterrupt:
         sys.exit(130)
     except DtmError as error:
@@ -37,14 +40,36 @@ def main() -> None:
     except BrokenPipeError:
         _fail(None)
     except OSError as error:
-        place = (
-            f": {os.fsdecode(error.filename)}"
-            if isinstance(error.filename, str | bytes | os.PathLike)
-            else ""
-        )
+        has_path = isinstance(error.filename, str | bytes | os.PathLike)
+        place = f": {os.fsdecode(error.filename)}" if has_path else ""
         _fail(
             DtmError(f"{error.strerror or error}{place}", "Check permissions and free space, and try again.")
         )
+    except Exception as error:
+        from defer_tools_cli.cli.crash_log import logged
+
+        _fail(logged(error))
+
+
+def _prepare_streams() -> None:
+    for name in ("stdin", "stdout", "stderr"):
+        # A closed stream is None. Filling its place also keeps the next file from getting its number.
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "r" if name == "stdin" else "w"))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    # A second signal must not cut the clearing up short.
+    _ignore_signals()
+    raise KeyboardInterrupt
+
+
+def _ignore_signals() -> None:
+    for number in _STOPPING_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
 
 
 def _fail(error: DtmError | None) -> None:

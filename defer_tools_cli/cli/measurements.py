@@ -46,7 +46,9 @@ def show_costs(costs: Costs) -> None:
         for cost in local
     ]
     output.table(
-        ["Plugin", "Bytes", "", "Not counted" * any(cost.unknown for cost in local)], rows, numbers=[1]
+        ["Plugin", "Bytes", "", "Not counted" if any(cost.unknown for cost in local) else ""],
+        rows,
+        numbers=[1],
     )
     say()
     tokens = int(costs.total / BYTES_PER_TOKEN)

@@ -53,16 +53,16 @@ def warn(*paragraphs: str) -> None:
     complain("Warning", "yellow", *paragraphs)
 
 
+def note(*paragraphs: str) -> None:
+    complain("Note", "cyan", *paragraphs)
+
+
 def say_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
 def visible(text: str) -> str:
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def width() -> int:

@@ -1,51 +1,64 @@
 """Opening the marketplace that a command means, and carrying out an edit of it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled, say
-from defer_tools_cli.editing import transaction
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 
 if TYPE_CHECKING:
+    from defer_tools_cli.editing.editor import Outcome
     from defer_tools_cli.editing.plan import Plan
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def find_root(given: str | None) -> Path:
-    """The marketplace's folder. The personal one is made on first use."""
+def find_root(given: str | None, dry_run: bool = False) -> Path:
+    """The marketplace's folder. The personal one is made on first use: for a dry run, in a scratch folder."""
     root = locate.find_root(given)
     if not locate.is_marketplace(root):
         from defer_tools_cli.authoring.init import create_personal
 
-        create_personal()
+        if dry_run:
+            root = _scratch_until_exit() / root.name
+        create_personal(root)
     return root
 
 
-def recover_if_interrupted(root: Path) -> None:
-    _say_if_undone(transaction.recover_if_interrupted(root))
+@cache
+def _scratch_until_exit() -> Path:
+    import atexit
+
+    from defer_tools_cli.system.folders import scratch_folder
+
+    stack = ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(scratch_folder("dry-run"))
 
 
-@contextmanager
-def locked(root: Path) -> Iterator[None]:
-    with transaction.locked(root) as backup:
-        _say_if_undone(backup)
-        yield
+def shown_root(root: Path) -> Path:
+    """A dry run's stand-in goes by the name of the personal marketplace."""
+    is_stand_in = _scratch_until_exit.cache_info().currsize and root.parent == _scratch_until_exit()
+    return locate.personal_root() if is_stand_in else root
 
 
-def _say_if_undone(backup: Path | None) -> None:
-    if backup:
-        output.warn(f"An earlier edit was cut short, and is now undone. What it left is in {backup}")
+def recover(root: Path) -> None:
+    """Wait for an edit that is under way, or undo one that was cut short."""
+    if os.path.lexists(root / ".dtm"):
+        from defer_tools_cli.editing.editor import recover_if_interrupted
+
+        recover_if_interrupted(root, output.note)
 
 
-def open_marketplace(given: str | None, as_json: bool) -> Marketplace:
-    root = find_root(given)
-    recover_if_interrupted(root)
+def open_marketplace(given: str | None, as_json: bool, dry_run: bool = False) -> Marketplace:
+    root = find_root(given, dry_run)
+    recover(root)
     marketplace = Marketplace.open(root)
     if not as_json:
         say_marketplace(marketplace)
@@ -53,30 +66,39 @@ def open_marketplace(given: str | None, as_json: bool) -> Marketplace:
 
 
 def say_marketplace(marketplace: Marketplace) -> None:
-    say(Styled(f"Marketplace {marketplace.name} at {marketplace.root}", "dim"))
+    say(Styled(f"Marketplace {marketplace.name} at {shown_root(marketplace.root)}", "dim"))
 
 
-def edit(given: str | None, planner: Callable[[Marketplace], "Plan"], dry_run: bool, as_json: bool) -> "Plan":
-    root = find_root(given)
-    with locked(root):
-        marketplace = Marketplace.open(root)
-        plan = planner(marketplace)
-        diff, backup = apply_or_preview(plan, dry_run)
+def apply(root: Path, planner: Callable[[], "Plan"], dry_run: bool) -> "Outcome":
+    from defer_tools_cli.editing.editor import make_edit
+
+    return make_edit(root, planner, dry_run, output.note)
+
+
+def edit(
+    given: str | None,
+    planner: Callable[[Marketplace], "Plan"],
+    dry_run: bool,
+    as_json: bool,
+    fetch: Callable[[Marketplace], None] | None = None,
+) -> "Plan":
+    """`fetch` does what is slow before the lock is taken. The planner gets the marketplace as it is after."""
+    root = find_root(given, dry_run)
+    if fetch:
+        recover(root)
+        fetch(Marketplace.open(root))
+    outcome = apply(root, lambda: planner(Marketplace.open(root)), dry_run)
     if not as_json:
-        say_marketplace(marketplace)
-    report(plan, diff, backup, as_json)
-    return plan
+        say_marketplace(Marketplace(root))
+    report(outcome, as_json)
+    return outcome.plan
 
 
-def apply_or_preview(plan: "Plan", dry_run: bool) -> tuple[list[str] | None, Path | None]:
-    """The diff of a dry run, or the backup of a real one."""
-    return (list(plan.change.diff()), None) if dry_run else (None, transaction.apply(plan.change))
-
-
-def report(plan: "Plan", diff: list[str] | None, backup: Path | None, as_json: bool) -> None:
+def report(outcome: "Outcome", as_json: bool) -> None:
+    plan, diff, backup = outcome
     if as_json:
         about = {
-            "marketplace": str(plan.change.root),
+            "marketplace": str(shown_root(plan.change.root)),
             "changed": bool(plan.change.steps),
             "dry_run": diff is not None,
         }
@@ -87,11 +109,15 @@ def report(plan: "Plan", diff: list[str] | None, backup: Path | None, as_json: b
         say(Styled("Dry run: nothing is changed. This is what would happen.", "bold"))
     for note in plan.notes:
         say(note)
-    for line in diff or ():
-        say(Styled(line, _DIFF_STYLES.get(line[:1], "")))
+    say_diff(diff or ())
     if backup:
         say(f"Backup: {backup}")
     for warning in plan.warnings:
         output.warn(warning)
     if plan.next_step and diff is None:
         say(Styled(f"Next: {plan.next_step}", "dim"))
+
+
+def say_diff(lines: Iterable[str]) -> None:
+    for line in lines:
+        say(Styled(line, _DIFF_STYLES.get(line[:1], "")))

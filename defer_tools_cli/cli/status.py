@@ -1,10 +1,11 @@
 """What bare `dtm` shows. It makes nothing and runs nothing."""
 
 from defer_tools_cli.cli import output, session
-from defer_tools_cli.cli.output import Styled, counted, say
+from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.deferral.mod import mod_name, read_mod
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.setup.registration import why_not_in_use
 
 

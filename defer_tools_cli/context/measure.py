@@ -26,7 +26,7 @@ class Tool:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class BeforeAndAfter:
     """The first request without something, and with it."""
 
     claude_code: str
@@ -43,7 +43,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Saving(Comparison):
+class Saving(BeforeAndAfter):
     """Without the mod, and with it."""
 
     tools: list[Tool]

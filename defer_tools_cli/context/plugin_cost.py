@@ -12,7 +12,7 @@ from defer_tools_cli.components.kinds.mod import Mods
 from defer_tools_cli.components.kinds.skill import ships_with
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import KINDS, RUNNING_PLACES, inventory
-from defer_tools_cli.context.measure import Comparison
+from defer_tools_cli.context.measure import BeforeAndAfter
 from defer_tools_cli.deferral.mod import read_mod, runs_only_bundled_code
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -36,7 +36,7 @@ class Cost:
 
 
 @dataclass(frozen=True)
-class Costs(Comparison):
+class Costs(BeforeAndAfter):
     """`after` has all the plugins at once, so the total can differ from their sum."""
 
     plugins: list[Cost]

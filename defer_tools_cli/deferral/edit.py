@@ -30,7 +30,7 @@ def move_tools(
     moves = list(dict.fromkeys(moves))
     after = ToolLists(_moved(before.deferred, "deferred", moves), _moved(before.kept, "kept", moves))
     change = Change(marketplace.root)
-    change.write(mod.path, after.written_into(mod.text))
+    change.write(mod.path, after.written_into(mod.text), was=mod.text)
     warnings = [
         f"Claude uses {move.name} in most conversations, and each now spends an extra round trip to load it."
         for move in moves

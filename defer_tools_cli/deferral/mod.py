@@ -62,7 +62,7 @@ def mod_name(marketplace: Marketplace) -> str | None:
     name = marketplace.current_name(MOD_NAME)
     if name in marketplace.by_name:
         return name
-    copies = (name for name, origin in marketplace.config.origins.items() if origin.kind == "bundled")
+    copies = (name for name, origin in marketplace.config.origins.items() if origin.source.kind == "bundled")
     return next((name for name in copies if name in marketplace.by_name), None)
 
 

@@ -2,46 +2,57 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from defer_tools_cli.editing.steps import (
+    AddAlias,
+    CreateFolder,
+    MoveFolder,
+    Remove,
+    RemoveAlias,
+    Step,
+    WriteFile,
+)
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.system.blobs import Blob, Files
-from defer_tools_cli.system.files import decode, encode, is_within
+from defer_tools_cli.system.blobs import Blob, Files, content_at
+from defer_tools_cli.system.files import encode, is_within
 
 
-@dataclass(frozen=True)
-class Step:
-    """What `path` becomes: a file, a new folder, a copy of the folder at another path, or nothing."""
-
-    path: str
-    content: Blob | Files | str | None
-
-
-@dataclass
 class Change:
     """Steps run in order, so a plan puts files in place before anything refers to them."""
 
-    root: Path
-    steps: list[Step] = field(default_factory=list)
-    # Folders to keep a backup of.
-    saved_folders: list[str] = field(default_factory=list)
-    # Runs with all files in place; if it fails they are put back.
-    finish: Callable[[], None] | None = None
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.steps: list[Step] = []
+        # Runs with all files in place. If it fails they are put back, unless it has made a commit.
+        self.finish: Callable[[], None] | None = None
 
-    def write(self, path: str, text: str, executable: bool = False, like: str | None = None) -> None:
-        """Set the text of the real file behind `path`, keeping its run bit, or that of `like`."""
+    def write(self, path: str, text: str, was: str | None, executable: bool = False) -> None:
+        """Set the text of the real file behind `path`. `was` is the text read there, or None if it is new."""
         real = self.real_path(path)
-        model = self.root / (like or real)
-        old = Blob.read(model) if model.is_file() else None
-        new = Blob(encode(text), executable or bool(old and old.executable))
-        if like or new != old:
-            self.steps.append(Step(real, new))
+        found = content_at(self.root / real)
+        had_run_bit = found is not None and found.executable
+        old = None if was is None else Blob(encode(was), had_run_bit)
+        new = Blob(encode(text), executable or had_run_bit)
+        if new != old:
+            self.steps.append(WriteFile(real, old, new))
 
-    def put(self, path: str, content: Blob | Files | str | None) -> None:
-        """Replace `path` itself, even if it is a link."""
+    def create_folder(self, path: str, files: Files) -> None:
+        self.steps.append(CreateFolder(self.place_of(path), files))
+
+    def remove(self, path: str) -> None:
+        """Move `path` to the backup."""
+        self.steps.append(Remove(self.place_of(path)))
+
+    def move_folder(self, old: str, new: str) -> None:
+        """Give a folder another name, after the steps so far, which may use either."""
+        old, new = self.place_of(old), self.place_of(new)
+        self.steps = [AddAlias(new, old), *self.steps, MoveFolder(new, old), RemoveAlias(old)]
+
+    def place_of(self, path: str) -> str:
+        """Where `path` itself is, even if it is a link."""
         folder, _, name = path.rpartition("/")
-        self.steps.append(Step(f"{self.real_path(folder)}/{name}".removeprefix("./"), content))
+        return f"{self.real_path(folder)}/{name}".removeprefix("./")
 
     def real_path(self, path: str) -> str:
         real = os.path.realpath(self.root / path)
@@ -53,46 +64,4 @@ class Change:
         return Path(real).relative_to(self.root).as_posix()
 
     def diff(self) -> Iterator[str]:
-        copies: dict[str, str] = {}
-        for step in self.steps:
-            if isinstance(step.content, str):
-                copies[step.path] = step.content
-                yield from (f"rename from {step.content}", f"rename to {step.path}")
-            elif isinstance(step.content, dict):
-                for name, blob in sorted(step.content.items()):
-                    yield from _diff(f"{step.path}/{name}", None, blob)
-            elif step.path not in copies.values():
-                yield from self._diff_in_place(step.path, step.content, copies)
-
-    def _diff_in_place(self, path: str, new: Blob | None, copies: dict[str, str]) -> Iterator[str]:
-        now = self.root / path
-        for copy, original in copies.items():
-            if path.startswith(f"{copy}/"):
-                now = self.root / (original + path.removeprefix(copy))
-        if now.is_symlink() or now.is_file():
-            yield from _diff(path, Blob.read(now), new)
-        elif new:
-            yield from _diff(path, None, new)
-        else:
-            yield f"move {path}/ to a backup"
-
-
-def _diff(path: str, old: Blob | None, new: Blob | None) -> Iterator[str]:
-    from difflib import unified_diff
-
-    if new and new.is_link:
-        yield f"link {path} -> {decode(new.data)}"
-        return
-    if old and new and old.executable != new.executable:
-        yield f"{'set' if new.executable else 'clear'} the run bit of {path}"
-    before, after = (blob.data if blob else b"" for blob in (old, new))
-    if b"\0" in before or b"\0" in after:
-        yield f"binary file {path} differs"
-        return
-    lines = unified_diff(
-        decode(before).splitlines(keepends=True),
-        decode(after).splitlines(keepends=True),
-        f"a/{path}" if old else "/dev/null",
-        f"b/{path}" if new else "/dev/null",
-    )
-    yield from (line.rstrip("\r\n") for line in lines)
+        return (line for step in self.steps for line in step.diff())

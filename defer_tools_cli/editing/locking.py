@@ -1,17 +1,21 @@
 """One dtm at a time edits a marketplace."""
 
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.system import userdirs
+from defer_tools_cli.system.locks import folder_lock
 
 _WAIT_SECONDS = 300
 # Tells a dtm that a git hook starts that its own ancestor holds the lock.
 _HELD = "DTM_LOCK_HELD"
+
+
+class BusyError(DtmError):
+    pass
 
 
 def is_held_by_ancestor(root: Path) -> bool:
@@ -19,30 +23,24 @@ def is_held_by_ancestor(root: Path) -> bool:
 
 
 @contextmanager
-def exclusive(root: Path) -> Iterator[None]:
-    from hashlib import sha256
-
-    from filelock import FileLock, Timeout
-
+def exclusive(
+    root: Path, on_wait: Callable[[], None] | None = None, seconds: float = _WAIT_SECONDS
+) -> Iterator[None]:
+    """`on_wait` is called once, if another dtm keeps the lock for more than a moment."""
     if is_held_by_ancestor(root):
         raise DtmError(f"{root} cannot be edited from a hook of dtm's own commit.")
-    locks = userdirs.cache_folder() / "locks"
-    locks.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as held:
-        # This lock works on every system, and before the folder exists, but only for one user.
-        try:
-            held.enter_context(FileLock(locks / sha256(os.fsencode(root)).hexdigest()).acquire(_WAIT_SECONDS))
-        except Timeout:
-            raise DtmError(
-                f"Another dtm is still editing {root}.", "Try again when it has finished."
-            ) from None
-        if sys.platform != "win32":
-            import fcntl
-
-            with suppress(OSError):
-                folder = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
-                held.callback(os.close, folder)
-                fcntl.flock(folder, fcntl.LOCK_EX)
+    start = time.monotonic()
+    with folder_lock(root) as try_to_lock:
+        while not try_to_lock():
+            waited = time.monotonic() - start
+            if waited > seconds:
+                raise BusyError(f"Another dtm is still editing {root}.", "Try again when it has finished.")
+            if on_wait and waited > 0.3:
+                on_wait()
+                on_wait = None
+            time.sleep(0.01)
         os.environ[_HELD] = str(root)
-        held.callback(os.environ.pop, _HELD, None)
-        yield
+        try:
+            yield
+        finally:
+            os.environ.pop(_HELD, None)

@@ -1,41 +1,22 @@
 """dtm.toml: a marketplace's settings, and where its plugins came from."""
 
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from defer_tools_cli.marketplace.origin import SOURCE_KINDS, Origin
 from defer_tools_cli.system.files import BOM, UnreadableError, read_text
 
 CONFIG = "dtm.toml"
 FORMAT = 1
 SEVERITIES = ("error", "warning", "note", "off")
-ORIGIN_KINDS = ("bundled", "folder", "zip", "git")
 
 _TABLES = {
     "known": ("tools", "events", "keys"),
     "validate": ("severity", "ignore"),
     "budget": ("plugin_bytes", "total_bytes"),
 }
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where a copied plugin came from. `hash` is of the copy as dtm made it."""
-
-    kind: str
-    location: str = ""
-    ref: str = ""
-    path: str = ""
-    plugin: str = ""
-    commit: str = ""
-    hash: str = ""
-
-    def __str__(self) -> str:
-        if self.kind == "bundled":
-            return "bundled with dtm"
-        details = {"ref": self.ref, "path": self.path, "plugin": self.plugin, "at": self.commit[:12]}
-        return ", ".join([self.location, *(f"{key} {value}" for key, value in details.items() if value)])
 
 
 @dataclass(frozen=True)
@@ -122,14 +103,15 @@ def _byte_count(table: dict[str, Any], key: str) -> int | None:
 def _origins(tables: Any) -> dict[str, Origin]:
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise ValueError("origin must be a list of [[origin]] tables")
-    keys = [each.name for each in fields(Origin)]
     origins = {}
     for table in tables:
-        values = {key: table[key] for key in keys if key in table}
-        all_text = all(isinstance(value, str) for value in (table.get("name"), *values.values()))
-        if not all_text or table.get("kind") not in ORIGIN_KINDS:
+        origin = Origin.from_table(table)
+        is_all_text = all(
+            isinstance(value, str) for value in (table.get("name"), *origin.as_table().values())
+        )
+        if not is_all_text or origin.source.kind not in SOURCE_KINDS:
             raise ValueError(
-                f"each [[origin]] needs a name, a kind ({', '.join(ORIGIN_KINDS)}) and only strings"
+                f"each [[origin]] needs a name, a kind ({', '.join(SOURCE_KINDS)}) and only strings"
             )
-        origins[table["name"]] = Origin(**values)
+        origins[table["name"]] = origin
     return origins

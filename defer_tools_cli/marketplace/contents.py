@@ -1,17 +1,17 @@
 """Which files make up a plugin: the one answer for validate, add, bump, measure and serve."""
 
-import hashlib
 import os
 import posixpath
 from dataclasses import dataclass, field
 
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.system.blobs import Blob, Files
+from defer_tools_cli.system.blobs import Blob, DiskFile, Files
 from defer_tools_cli.system.paths import contains_path, join, relative_path
 from defer_tools_cli.system.tree import Tree
 
 MAX_FILES = 50_000
+MAX_BYTES = 500 * 2**20
 
 
 @dataclass
@@ -27,7 +27,15 @@ class Contents:
     excluded: dict[str, str] = field(default_factory=dict)
 
     def read(self) -> Files:
-        files = {name: Blob.read(self.tree.absolute(path)) for name, path in self.files.items()}
+        """Past the size limit it is refused, before any file is opened."""
+        files: Files = {name: DiskFile(self.tree.absolute(path)) for name, path in self.files.items()}
+        if (size := sum(file.size for file in files.values())) > MAX_BYTES:
+            largest = self.tree.absolute(self.files[max(files, key=lambda name: files[name].size)])
+            raise DtmError(
+                f"A plugin has {size // 2**20:,} MiB, over the limit of {MAX_BYTES // 2**20} MiB. "
+                f"Its largest file is {largest}",
+                "Move large files out of it, or name them in a .gitignore.",
+            )
         return files | {name: Blob(os.fsencode(target), is_link=True) for name, target in self.links.items()}
 
 
@@ -67,12 +75,3 @@ def list_contents(tree: Tree, folder: str, rules: IgnoreRules | None = None) -> 
         if len(contents.files) + len(pending) > MAX_FILES:
             raise DtmError(f"{tree.absolute(folder)} has more than the limit of {MAX_FILES:,} files.")
     return contents
-
-
-def content_hash(files: Files) -> str:
-    digest = hashlib.sha256()
-    for name, blob in sorted(files.items()):
-        kind = b"link" if blob.is_link else b"exec" if blob.executable else b"file"
-        digest.update(b"%s %d %s\0" % (kind, len(blob.data), os.fsencode(name)))
-        digest.update(blob.data)
-    return digest.hexdigest()

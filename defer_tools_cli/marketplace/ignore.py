@@ -84,7 +84,7 @@ class _Filter(NamedTuple):
 
 def _verdict(filters: list[_Filter], path: str, is_folder: bool) -> bool:
     verdicts = (
-        each.rules.is_ignored(each.prefix + relative_path(each.folder, path) + "/" * is_folder)
+        each.rules.is_ignored(each.prefix + relative_path(each.folder, path) + ("/" if is_folder else ""))
         for each in filters
     )
     return next((each for each in verdicts if each is not None), False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.addresses import git_url, without_credentials
 from defer_tools_cli.formats.document import Node
-from defer_tools_cli.marketplace.config import Origin
+from defer_tools_cli.marketplace.origin import Source
 
 _ADDRESS_KEYS = {
     "github": "repo",
@@ -32,12 +32,12 @@ class Remote:
         return self.node.text(self.pin_key).lower()
 
     @property
-    def origin(self) -> Origin | None:
+    def source(self) -> Source | None:
         """How to fetch it, for the types that dtm can fetch."""
         if self.type == "archive":
-            return Origin("zip", self.address)
+            return Source("zip", self.address)
         if self.type in ("github", "url", "git-subdir"):
-            return Origin("git", git_url(self.address), self.node.text("ref"), self.node.text("path"))
+            return Source("git", git_url(self.address), self.node.text("ref"), self.node.text("path"))
         return None
 
     def __str__(self) -> str:

@@ -8,7 +8,7 @@ from dulwich import objects
 from dulwich.object_format import DEFAULT_OBJECT_FORMAT
 from dulwich.pack import pack_header_chunks, pack_object_chunks
 
-from defer_tools_cli.system.blobs import Blob, Files
+from defer_tools_cli.system.blobs import Content, Files
 
 _AUTHOR = b"dtm <dtm@localhost>"
 _TIME = 1_700_000_000
@@ -19,7 +19,7 @@ def commit_files(files: Files) -> tuple[str, list[objects.ShaFile]]:
     stored: dict[bytes, objects.ShaFile] = {}
     trees = {"": objects.Tree()}
     for path, blob in files.items():
-        stored_blob = objects.Blob.from_string(blob.data)
+        stored_blob = objects.Blob.from_string(b"".join(blob.chunks()))
         stored[stored_blob.id] = stored_blob
         folder, _, name = path.rpartition("/")
         _tree_of(folder, trees).add(os.fsencode(name), _mode(blob), stored_blob.id)
@@ -63,5 +63,5 @@ def _tree_of(folder: str, trees: dict[str, objects.Tree]) -> objects.Tree:
     return trees[folder]
 
 
-def _mode(blob: Blob) -> int:
+def _mode(blob: Content) -> int:
     return 0o120000 if blob.is_link else 0o100755 if blob.executable else 0o100644

@@ -33,7 +33,7 @@ class Request:
     @property
     def interim_answer(self) -> bytes:
         """No commit has a parent, so there is no shallow boundary and no common history to report."""
-        return FLUSH * self.deepens + NAK * self.negotiates
+        return (FLUSH if self.deepens else b"") + (NAK if self.negotiates else b"")
 
     @property
     def pack_offset(self) -> int:

@@ -9,12 +9,12 @@ from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATAL
 from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.marketplace.contents import Contents, content_hash, list_contents
+from defer_tools_cli.marketplace.contents import Contents, list_contents
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.summary import Summary, source_text, summarize
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.system.blobs import Blob, Files
-from defer_tools_cli.system.files import BOM, decode, encode
+from defer_tools_cli.system.blobs import Blob, Files, content_hash
+from defer_tools_cli.system.files import BOM, encode
 from defer_tools_cli.system.paths import join
 
 # They would let a client's git change line ends, or fetch from elsewhere.
@@ -105,7 +105,7 @@ def _is_shipped(name: str, files: Files) -> bool:
 def _readme(files: Files, contents: Contents) -> str:
     name = next((name for name in files if name.lower() == "readme.md"), "")
     blob = files.get(contents.links.get(name, name))
-    return decode(blob.data).removeprefix(BOM) if blob else ""
+    return blob.text(name).removeprefix(BOM) if blob else ""
 
 
 def _listing(

@@ -24,3 +24,7 @@ def first_few(names: Sequence[str], most: int = 1) -> str:
 
 def _skeleton(name: str) -> str:
     return name.lower().replace("-", "").replace("_", "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

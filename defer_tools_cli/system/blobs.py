@@ -1,39 +1,143 @@
-"""The content of files, apart from where they are written."""
+"""The content of files, in memory or still on disk. Nothing here needs memory for a whole file."""
 
 import os
-from dataclasses import dataclass
+import stat
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
+
+from defer_tools_cli.system.files import MAX_TEXT_BYTES, UnreadableError, decode
+
+_CHUNK_BYTES = 2**20
 
 
-@dataclass(frozen=True)
-class Blob:
-    """A file's content, or a link's target."""
+class Content(ABC):
+    """A file's bytes and run bit, or a link's target."""
 
-    data: bytes
-    executable: bool = False
+    size: int
+    executable: bool
     is_link: bool = False
 
-    @classmethod
-    def read(cls, path: str | Path) -> "Blob":
-        if os.path.islink(path):
-            return cls(os.fsencode(os.readlink(path)), is_link=True)
-        return cls(Path(path).read_bytes(), executable=bool(os.stat(path).st_mode & 0o100))
+    @abstractmethod
+    def chunks(self) -> Iterator[bytes]: ...
+
+    @abstractmethod
+    def is_still_at(self, path: Path) -> bool:
+        """Whether `path` holds what this was read from, unchanged."""
+
+    def text(self, name: str) -> str:
+        """For a file that dtm parses. Errors call it `name`."""
+        if self.size > MAX_TEXT_BYTES:
+            raise UnreadableError(name, f"is over the limit of {MAX_TEXT_BYTES // 2**20} MiB")
+        return decode(b"".join(self.chunks()))
+
+    def has_bytes_of(self, other: "Content") -> bool:
+        return self.size == other.size and all(map(bytes.__eq__, self.chunks(), other.chunks()))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Content):
+            return NotImplemented
+        return (self.executable, self.is_link) == (other.executable, other.is_link) and self.has_bytes_of(
+            other
+        )
 
     def save(self, path: Path) -> None:
         """Write a file that does not exist yet."""
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
         if self.is_link:
-            path.symlink_to(os.fsdecode(self.data))
-            return
-        mode = 0o777 if self.executable else 0o666
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(self.data)
+            path.symlink_to(self.text(str(path)))
+        else:
+            write_new_file(path, self.chunks(), self.executable)
 
 
-Files = dict[str, Blob]
+class Blob(Content):
+    def __init__(self, data: bytes, executable: bool = False, is_link: bool = False) -> None:
+        self.data, self.size, self.executable, self.is_link = data, len(data), executable, is_link
+
+    def chunks(self) -> Iterator[bytes]:
+        return (self.data[start : start + _CHUNK_BYTES] for start in range(0, self.size, _CHUNK_BYTES))
+
+    def is_still_at(self, path: Path) -> bool:
+        found = content_at(path)
+        return found is not None and found.is_link == self.is_link and self.has_bytes_of(found)
+
+
+class DiskFile(Content):
+    """Read only when it is needed."""
+
+    def __init__(self, path: str | Path, executable: bool | None = None) -> None:
+        status = os.stat(path)
+        self.path, self.size, self.stamp = path, status.st_size, stamp_of(status)
+        self.executable = bool(status.st_mode & stat.S_IXUSR) if executable is None else executable
+
+    def chunks(self) -> Iterator[bytes]:
+        with open(self.path, "rb") as file:
+            yield from read_chunks(file, self.size)
+
+    def is_still_at(self, path: Path) -> bool:
+        return os.path.lexists(path) and stamp_of(path.lstat()) == self.stamp
+
+
+Files = dict[str, Content]
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """Changes when a file is written or replaced, but not when it is moved."""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+
+
+def content_at(path: Path) -> Content | None:
+    """The file or link at `path`, if there is one."""
+    if path.is_symlink():
+        return Blob(os.fsencode(os.readlink(path)), is_link=True)
+    return DiskFile(path) if path.is_file() else None
+
+
+def read_chunks(stream: IO[bytes], size: int) -> Iterator[bytes]:
+    """Up to `size` bytes of `stream`."""
+    while size and (chunk := stream.read(min(size, _CHUNK_BYTES))):
+        size -= len(chunk)
+        yield chunk
+
+
+def write_new_file(path: Path, chunks: Iterable[bytes], executable: bool) -> None:
+    mode = 0o777 if executable else 0o666
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.writelines(chunks)
 
 
 def save_files(files: Files, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name, blob in files.items():
-        blob.save(folder / name)
+    for name, content in files.items():
+        content.save(folder / name)
+
+
+def content_hash(files: Files, ignore_line_ends: bool = False) -> str:
+    """Stored in dtm.toml, so the way in which it is made cannot change."""
+    from hashlib import sha256
+
+    digest = sha256()
+    for name, content in sorted(files.items()):
+        size, chunks = content.size, content.chunks()
+        if ignore_line_ends and size <= _CHUNK_BYTES:
+            data = b"".join(chunks).replace(b"\r\n", b"\n")
+            size, chunks = len(data), iter([data])
+        elif ignore_line_ends:
+            size, chunks = sum(map(len, _with_unix_line_ends(content))), _with_unix_line_ends(content)
+        kind = b"link" if content.is_link else b"exec" if content.executable else b"file"
+        digest.update(b"%s %d %s\0" % (kind, size, os.fsencode(name)))
+        for chunk in chunks:
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _with_unix_line_ends(content: Content) -> Iterator[bytes]:
+    # A chunk may end between the two bytes.
+    held_back = b""
+    for chunk in content.chunks():
+        joined = held_back + chunk
+        held_back = b"\r" if joined.endswith(b"\r") else b""
+        yield joined.removesuffix(held_back).replace(b"\r\n", b"\n")
+    yield held_back

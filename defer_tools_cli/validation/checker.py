@@ -96,6 +96,8 @@ class Checker:
         excerpt, caret = document.lines.excerpt(offset) if document else ("", 0)
         if rule.is_about_secrets or _NEAR_A_SECRET.search(excerpt) or without_credentials(excerpt) != excerpt:
             excerpt = ""
+        if repair and document:
+            repair = repair._replace(made_for=hash(document.text))
         about = (without_credentials(message), rule.effect, fix or rule.fix, excerpt, caret, repair)
         self.add_findings([Finding(rule.id, severity, self.plugin, path, line, column, *about)])
 

@@ -15,6 +15,8 @@ class Repair(NamedTuple):
     start: int = 0
     end: int = 0
     text: str = ""
+    # The hash of the text that `start` and `end` count in.
+    made_for: int | None = None
 
 
 @dataclass(frozen=True)

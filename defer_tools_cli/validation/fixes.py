@@ -5,7 +5,9 @@ import os
 from defer_tools_cli.components.plugin import CATALOG
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
-from defer_tools_cli.system.blobs import Blob
+from defer_tools_cli.editing.steps import WriteFile
+from defer_tools_cli.editing.transaction import ConflictError
+from defer_tools_cli.system.blobs import Blob, DiskFile
 from defer_tools_cli.system.files import encode, is_within, read_text
 from defer_tools_cli.validation.findings import Finding, Repair, Report
 from defer_tools_cli.validation.target import Target
@@ -23,14 +25,18 @@ def plan_fixes(target: Target, report: Report) -> Plan:
         repairs = {finding.repair for finding in findings if finding.repair}
         actions = {repair.action for repair in repairs}
         if actions == {"run-bit"}:
-            change.put(path, Blob(Blob.read(target.root / path).data, executable=True))
+            file = target.root / path
+            change.steps.append(WriteFile(path, DiskFile(file), DiskFile(file, executable=True)))
             continue
-        text = _repaired(read_text(target.root / path), repairs)
+        was = read_text(target.root / path)
+        if any(repair.made_for not in (None, hash(was)) for repair in repairs):
+            raise ConflictError(target.root / path)
+        text = _repaired(was, repairs)
         if "move-catalog" in actions:
-            change.put(CATALOG, Blob(encode(text)))
-            change.put(path, Blob(encode(CATALOG), is_link=True))
+            change.write(CATALOG, text, was=None)
+            change.steps.append(WriteFile(path, Blob(encode(was)), Blob(encode(CATALOG), is_link=True)))
         else:
-            change.write(path, text, executable="run-bit" in actions)
+            change.write(path, text, was, executable="run-bit" in actions)
     fixed = [finding for findings in by_file.values() for finding in findings]
     return Plan(
         change,

@@ -10,14 +10,16 @@ import httpx
 from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.addresses import is_git_url, is_url
 from defer_tools_cli.marketplace.remote import Remote
+from defer_tools_cli.system.folders import scratch_folder
 from defer_tools_cli.system.paths import normalized
 from defer_tools_cli.vcs import git
+from defer_tools_cli.vcs.remotes import commit_of, fetch_commit, remote_refs
 
 TIMEOUT_SECONDS = 20
 
 
 def why_unreachable(remote: Remote) -> str | None:
-    origin = remote.origin
+    source = remote.source
     try:
         if remote.type == "npm":
             return _npm_problem(remote)
@@ -26,8 +28,8 @@ def why_unreachable(remote: Remote) -> str | None:
                 "GET", remote.address, timeout=TIMEOUT_SECONDS, follow_redirects=True
             ) as response:
                 return _status_problem(response)
-        if origin and is_git_url(origin.location):
-            return _git_problem(origin.location, origin.ref, remote.pin, normalized(origin.path) or "")
+        if source and is_git_url(source.location):
+            return _git_problem(source.location, source.ref, remote.pin, normalized(source.path) or "")
     except git.GitError as error:
         return error.cause
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
@@ -40,14 +42,14 @@ def _status_problem(response: httpx.Response) -> str | None:
 
 
 def _git_problem(url: str, ref: str, pin: str, path: str) -> str | None:
-    refs = git.remote_refs(url, TIMEOUT_SECONDS)
-    commit = pin or git.commit_of(ref or "HEAD", refs)
-    if not commit or (ref and not git.commit_of(ref, refs)):
+    refs = remote_refs(url, TIMEOUT_SECONDS)
+    commit = pin or commit_of(ref or "HEAD", refs)
+    if not commit or (ref and not commit_of(ref, refs)):
         return f"there is no ref {ref or 'HEAD'}"
     if commit in refs.values() and not path:
         return None
-    with tempfile.TemporaryDirectory(prefix="dtm-online-") as folder:
-        git.fetch(url, commit, folder, TIMEOUT_SECONDS, trees_only=True)
+    with scratch_folder("online") as folder:
+        fetch_commit(url, commit, folder, TIMEOUT_SECONDS, trees_only=True)
         if git.ask("cat-file", "-t", f"{commit}:{path}", cwd=folder) != "tree":
             return f"there is no folder {path}"
     return None

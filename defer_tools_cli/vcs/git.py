@@ -2,14 +2,16 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import read_chunks
 from defer_tools_cli.system.files import decode, encode
+from defer_tools_cli.system.processes import run_program
 
 # Set inside git hooks, where they would aim every call at the hook's repository.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
@@ -20,21 +22,22 @@ class GitError(DtmError):
     pass
 
 
-def run(*arguments: str, cwd: str | Path | None = None, timeout: float = 600) -> str:
+def run(
+    *arguments: str,
+    cwd: str | Path | None = None,
+    timeout: float = 600,
+    stdin: str | None = None,
+    accepted_codes: Collection[int] = (0,),
+    watch: Callable[[], None] = lambda: None,
+) -> str:
     try:
-        done = subprocess.run(
-            [*_GIT, *arguments],
-            cwd=cwd,
-            env=_environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=timeout,
-        )
+        data = None if stdin is None else encode(stdin)
+        done = run_program([*_GIT, *arguments], timeout, cwd, _environment(), data, watch)
     except FileNotFoundError as error:
         raise GitError("git is not on PATH.", "Install git.") from error
     except subprocess.TimeoutExpired:
-        raise GitError(f"git {arguments[0]} gave no answer in {timeout:g} s.") from None
-    if done.returncode:
+        raise GitError(f"git {arguments[0]} gave no answer in {timeout:.3g} s.") from None
+    if done.returncode not in accepted_codes:
         said = " ".join(decode(done.stderr or done.stdout).replace("fatal: ", "").replace("\0", "").split())
         raise GitError(f"git {arguments[0]} failed: {without_credentials(said)}")
     return decode(done.stdout)
@@ -48,46 +51,26 @@ def ask(*arguments: str, cwd: str | Path) -> str | None:
         return None
 
 
-def remote_refs(url: str, timeout: float = 60) -> dict[str, str]:
-    """The commit of each ref at `url`."""
-    lines = run("ls-remote", "--", url, timeout=timeout).splitlines()
-    # An annotated tag is followed by its commit, marked ^{}, which so replaces it.
-    return {name.removesuffix("^{}"): commit for commit, _, name in (x.partition("\t") for x in lines)}
-
-
-def commit_of(ref: str, refs: dict[str, str]) -> str | None:
-    return refs.get(ref) or refs.get(f"refs/tags/{ref}") or refs.get(f"refs/heads/{ref}")
-
-
-def fetch(url: str, commit: str, folder: str | Path, timeout: float = 600, trees_only: bool = False) -> str:
-    """Bring `commit`, which may be abbreviated, into a new repository in `folder`. Returns it in full."""
-    run("init", "--quiet", "--bare", "--template=", cwd=folder)
-    start = ("fetch", "--quiet", "--no-tags", *(["--filter=blob:none"] if trees_only else []))
-    try:
-        run(*start, "--depth=1", "--", url, commit, cwd=folder, timeout=timeout)
-    except GitError:
-        # Some servers hand out only the commits that a ref points at.
-        everything = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-        run(*start, "--", url, *everything, cwd=folder, timeout=timeout)
-    found = ask("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}", cwd=folder)
-    if not found:
-        raise GitError(f"There is no commit {commit} at {without_credentials(url)}.")
-    return found
-
-
 class Objects:
     """Reads many objects through one git process."""
 
     def __init__(self, questions: IO[bytes], answers: IO[bytes]) -> None:
         self._questions, self._answers = questions, answers
 
-    def read(self, name: str) -> bytes | None:
+    def read(self, name: str) -> bytes:
+        """Empty if there is no such object."""
+        return b"".join(self.chunks(name))
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        """To be read to the end before the next object is asked for."""
         if "\n" in name:
-            return None
+            return
         self._questions.write(encode(name) + b"\n")
         self._questions.flush()
         size = self._answers.readline().rstrip().rpartition(b" ")[2]
-        return self._answers.read(int(size) + 1)[:-1] if size.isdigit() else None
+        if size.isdigit():
+            yield from read_chunks(self._answers, int(size))
+            self._answers.readline()
 
 
 @contextmanager
@@ -103,6 +86,8 @@ def _environment() -> dict[str, str]:
     return inherited | {
         "GIT_TERMINAL_PROMPT": "0",
         "GIT_OPTIONAL_LOCKS": "0",
+        # Some of its messages are told apart by their words.
+        "LANGUAGE": "en",
         # Leaves out ext::, which would run a command named in a URL.
         "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
     }

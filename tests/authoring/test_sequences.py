@@ -9,7 +9,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from defer_tools_cli.authoring.add import plan_add
+from defer_tools_cli.authoring.add import AddRequest, plan_add
 from defer_tools_cli.authoring.bump import plan_bump
 from defer_tools_cli.authoring.init import plan_init
 from defer_tools_cli.authoring.remove import plan_remove
@@ -17,7 +17,8 @@ from defer_tools_cli.authoring.rename import plan_rename
 from defer_tools_cli.authoring.scaffold import plan_scaffold
 from defer_tools_cli.authoring.template import TEMPLATE_KINDS
 from defer_tools_cli.authoring.update import plan_update
-from defer_tools_cli.authoring.upstream.source import parse_source
+from defer_tools_cli.authoring.upstream.downloads import Downloads
+from defer_tools_cli.authoring.upstream.typed_source import parse_source
 from defer_tools_cli.editing import transaction
 from defer_tools_cli.formats.versions import is_lower
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -47,6 +48,9 @@ class Maintainer(RuleBasedStateMachine):
             return False
         return True
 
+    def downloads(self):
+        return Downloads(Path(tempfile.mkdtemp(dir=self.folder)))
+
     def versions(self):
         return {each.name: each.version for each in Marketplace(self.root).plugins}
 
@@ -57,9 +61,9 @@ class Maintainer(RuleBasedStateMachine):
 
     @rule(name=NAMES)
     def add(self, name):
-        assert self.succeeds(plan_add, parse_source(str(self.upstream)), name, force=True) == (
-            name not in self.names
-        )
+        assert self.succeeds(
+            plan_add, self.downloads(), AddRequest(parse_source(str(self.upstream)), name, force=True)
+        ) == (name not in self.names)
         self.names.add(name)
 
     @rule(old=NAMES, new=NAMES)
@@ -86,7 +90,7 @@ class Maintainer(RuleBasedStateMachine):
         self.releases += 1
         write(self.upstream, {MANIFEST: manifest(version=f"1.{self.releases}.0"), f"{self.releases}.md": ""})
         before = self.versions()
-        assert self.succeeds(plan_update, force=True)
+        assert self.succeeds(plan_update, self.downloads(), force=True)
         assert not any(is_lower(version, before[name]) for name, version in self.versions().items())
 
     @invariant()

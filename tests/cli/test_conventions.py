@@ -1,6 +1,7 @@
 import os
 import pty
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from defer_tools_cli import __version__
 from defer_tools_cli.cli.app import GROUPS
 from defer_tools_cli.cli.output import cells
-from tests.support.commands import DTM, dtm, refused
+from tests.support.commands import DTM, dtm, refused, run
 from tests.support.files import CATALOG, catalog, marketplace, plugin, skill, state_of, write
 
 COMMANDS = [name for names in GROUPS.values() for name in names]
@@ -104,3 +105,11 @@ def test_plugin_text_stays_text_on_a_terminal():
         plain = on_terminal(*command, TERM="xterm", NO_COLOR="1")
         assert "[red]x[/] \\x1b]0;title\\x07" in plain
         assert "\x1b" not in plain
+
+
+def test_an_unforeseen_exception_gives_a_short_message_and_a_log(market):
+    broken = "import defer_tools_cli.marketplace.summary as s, defer_tools_cli.cli.main as m; s.summarize = None; m.main()"
+    message = run(sys.executable, "-c", broken, "list", "tools", code=1, may_crash=True).err
+    assert len(message.splitlines()) == 2
+    assert "TypeError" in message
+    assert "Traceback" in Path(message.rpartition("log: ")[2].strip()).read_text()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from defer_tools_cli.authoring import add
-from defer_tools_cli.marketplace.config import Origin
+from defer_tools_cli.marketplace.origin import PinnedSource, Source
 from tests.support.claude import claude_plugin, installed
 from tests.support.commands import commit_all, dtm, git
 from tests.support.files import CATALOG, MANIFEST, catalog, manifest, marketplace, plugin, skill, under, write
@@ -45,7 +45,7 @@ def test_each_kind_of_source_installs(market, converse, home):
 def test_a_linked_archive_is_valid():
     """Claude Code fetches none from loopback, so the entry is made for an address that is not asked."""
     digest = hashlib.sha256(b"zip").hexdigest()
-    source = add.remote_source(Origin("zip", "https://me:secret@example.com/a.zip", commit=digest))
+    source = add.remote_source(PinnedSource(Source("zip", "https://me:secret@example.com/a.zip"), digest))
     assert source == {"source": "archive", "url": "https://example.com/a.zip", "sha256": digest}
     write(".", {CATALOG: catalog({"name": "far", "source": source})})
     claude_plugin("validate", "--strict", ".")

@@ -13,7 +13,7 @@ import pytest
 
 from defer_tools_cli.cli.main import main
 from defer_tools_cli.deferral.mod import read_mod
-from defer_tools_cli.editing import transaction
+from defer_tools_cli.editing.editor import recover_if_interrupted
 from defer_tools_cli.marketplace.catalog import Marketplace
 from tests.support.commands import DTM, dtm, refused
 from tests.support.files import CATALOG, MANIFEST, edit_json, hooks, manifest, plugin, state_of, write
@@ -92,7 +92,7 @@ def test_a_blow_at_every_write_leaves_all_or_nothing(busy, command, blow):
         assert read_mod(opened).lists.deferred
         assert opened.config.origins
         if blow == signal.SIGKILL:
-            transaction.recover_if_interrupted(root)
+            recover_if_interrupted(root)
         assert state_of(root) in (before, after), step
         shutil.rmtree(root)
     assert step > 10
@@ -103,13 +103,13 @@ def test_the_next_command_undoes_a_crash_and_keeps_what_was_edited_since(busy):
         struck_at(step, ["rename", "kettle", "urn"], busy, signal.SIGKILL)
         if Path("plugins/urn").exists():
             break
-        transaction.recover_if_interrupted(busy)
+        recover_if_interrupted(busy)
     write("plugins/urn", {"notes.md": "mine"})
     result = dtm("list")
     assert "kettle" in result.out
     assert not Path("plugins/urn").exists()
-    (kept,) = Path(".dtm").rglob("notes.md")
-    assert str(kept.parents[2].absolute()) in result.err
+    assert Path("plugins/kettle/notes.md").read_text() == "mine"
+    assert "undone" in result.err
 
 
 @pytest.mark.parametrize("command", EDITS)

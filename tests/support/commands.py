@@ -28,7 +28,7 @@ class Result:
         return json.loads(self.out)
 
 
-def run(*command, code=0, env=None, **options):
+def run(*command, code=0, env=None, may_crash=False, **options):
     done = subprocess.run(
         list(map(str, command)),
         env=os.environ | (env or {}),
@@ -41,6 +41,7 @@ def run(*command, code=0, env=None, **options):
     result = Result(done.returncode, done.stdout, done.stderr)
     assert code is None or result.code == code, result.text
     assert "Traceback" not in result.err, result.err
+    assert may_crash or "fault of its own" not in result.err, result.err
     return result
 
 

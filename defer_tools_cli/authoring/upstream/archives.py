@@ -1,17 +1,20 @@
 """Zip files, on disk or on the web."""
 
+import errno
 import hashlib
-import stat
+import struct
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from defer_tools_cli.authoring.upstream.unpack import require_within_limits, unpack
+from defer_tools_cli.authoring.upstream.unpack import Member, unpack
 from defer_tools_cli.formats.addresses import is_loopback, without_credentials
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress
-from defer_tools_cli.system.blobs import Blob
+from defer_tools_cli.system.blobs import read_chunks
+from defer_tools_cli.system.concurrency import raise_if_cancelled
 
 if TYPE_CHECKING:
     import httpx
@@ -42,6 +45,7 @@ def download(url: str, target: Path, progress: Progress) -> None:
             for chunk in response.iter_bytes():
                 if max(total, file.tell() + len(chunk)) > MAX_DOWNLOAD_BYTES:
                     raise too_large
+                raise_if_cancelled()
                 file.write(chunk)
                 progress(file.tell(), total or None)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -57,13 +61,19 @@ def digest_of(archive: Path, expected: str) -> str:
 
 
 def unzip(archive: Path, folder: Path, name: str) -> list[str]:
+    """Returns the links that were dropped."""
+    from lzma import LZMAError
+
+    damage = (zipfile.BadZipFile, zlib.error, LZMAError, struct.error, RuntimeError, EOFError, ValueError)
     try:
         with zipfile.ZipFile(archive) as opened:
-            members = [each for each in opened.infolist() if _is_content(_name_of(each))]
-            # zipfile reads no more of a member than its stated size.
-            require_within_limits([member.file_size for member in members])
-            return unpack(((_name_of(member), _blob(opened, member)) for member in members), folder)
-    except (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError, EOFError, ValueError) as error:
+            return unpack(
+                [_member(opened, each) for each in opened.infolist() if _is_content(_name_of(each))], folder
+            )
+    except (*damage, OSError) as error:
+        # Damaged bzip2 gives an OSError with no number, and a damaged offset one for a bad seek.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         raise DtmError(f"{name} cannot be read as a zip file: {error}") from error
 
 
@@ -82,7 +92,10 @@ def _is_content(name: str) -> bool:
     return not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX/")
 
 
-def _blob(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Blob:
-    mode = member.external_attr >> 16
-    with archive.open(member) as file:
-        return Blob(file.read(member.file_size + 1), bool(mode & 0o100), stat.S_ISLNK(mode))
+def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:
+    def chunks() -> Iterator[bytes]:
+        with archive.open(info) as file:
+            # Asking for more than the stated size makes zipfile check the end.
+            yield from read_chunks(file, info.file_size + 1)
+
+    return Member(_name_of(info), info.external_attr >> 16, info.file_size, chunks)

@@ -2,15 +2,15 @@ from typing import Annotated
 
 import typer
 
-from defer_tools_cli.authoring.add import plan_add
-from defer_tools_cli.authoring.upstream.source import parse_source
+from defer_tools_cli.authoring.add import AddRequest, fetch_for_add, plan_add
+from defer_tools_cli.authoring.upstream.downloads import open_downloads
+from defer_tools_cli.authoring.upstream.typed_source import parse_source
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import (
     DryRun,
     Json,
     MarketplaceOption,
 )
-from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace.catalog import Marketplace
 
 
@@ -47,10 +47,14 @@ def run(
 
     Example: dtm add anthropics/claude-code --plugin code-review
     """
-    origin = parse_source(source, ref or "", path or "", plugin or "", is_zip=bool(sha256))
+    parsed = parse_source(source, ref or "", path or "", plugin or "", is_zip=bool(sha256))
+    request = AddRequest(parsed, name, link, sha256 or "", force)
+    with open_downloads() as downloads:
 
-    def plan(opened: Marketplace) -> Plan:
-        with output.progress_bar("Fetching", origin.kind in ("git", "zip")) as progress:
-            return plan_add(opened, origin, name, link, sha256 or "", force, progress)
+        def fetch(opened: Marketplace) -> None:
+            with output.progress_bar("Fetching", parsed.kind in ("git", "zip")) as downloads.progress:
+                fetch_for_add(opened, downloads, request)
 
-    session.edit(marketplace, plan, dry_run, as_json)
+        session.edit(
+            marketplace, lambda opened: plan_add(opened, downloads, request), dry_run, as_json, fetch
+        )

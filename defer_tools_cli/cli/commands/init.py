@@ -35,7 +35,6 @@ def run(
     Example: dtm init team-plugins
     """
     root = locate.real(folder or marketplace or os.environ.get(locate.MARKETPLACE_VARIABLE) or ".")
-    with session.locked(root):
-        plan = plan_init(root, name, owner, description, empty)
-        diff, backup = session.apply_or_preview(plan, dry_run)
-    session.report(plan, diff, backup, as_json)
+    session.report(
+        session.apply(root, lambda: plan_init(root, name, owner, description, empty), dry_run), as_json
+    )

@@ -37,11 +37,15 @@ def run(
     Example: dtm install
     """
     choice(scope, ("user", "project", "local"), "--scope")
-    opened = session.open_marketplace(marketplace, as_json)
+    opened = session.open_marketplace(marketplace, as_json, dry_run)
     if dry_run:
-        commands = [as_typed(command) for command in install_commands(opened, plugins or (), scope)]
+        root = str(session.shown_root(opened.root))
+        commands = [
+            as_typed([root if word == str(opened.root) else word for word in command])
+            for command in install_commands(opened, plugins or (), scope)
+        ]
         if as_json:
-            output.say_json({"marketplace": str(opened.root), "dry_run": True, "commands": commands})
+            output.say_json({"marketplace": root, "dry_run": True, "commands": commands})
         for command in () if as_json else commands:
             say(command)
         return

@@ -7,10 +7,11 @@ from defer_tools_cli.cli.options import (
     Json,
     MarketplaceOption,
 )
-from defer_tools_cli.cli.output import Styled, Text, counted, say
+from defer_tools_cli.cli.output import Styled, Text, say
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.releases import drifted
 from defer_tools_cli.marketplace.summary import search, summarize
+from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.vcs.history import NoHistoryError
 
 

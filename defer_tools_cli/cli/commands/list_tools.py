@@ -36,7 +36,7 @@ def run(
             (others, Styled("-")),
         ]
         rows: list[list[Text]] = [
-            [name + " *" * (name in names.DEFERRED_BY_CLAUDE_CODE), place, _purpose(name, known)]
+            [f"{name} *" if name in names.DEFERRED_BY_CLAUDE_CODE else name, place, _purpose(name, known)]
             for tools, place in places
             for name in tools
         ]

@@ -12,7 +12,6 @@ from defer_tools_cli.cli.options import (
     MarketplaceOption,
 )
 from defer_tools_cli.cli.output import Styled, say
-from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.publishing.access import decide_access
 
 DEFAULT_PORT = 7857
@@ -45,7 +44,7 @@ def run(
     from defer_tools_cli.publishing.server import open_server
 
     access = decide_access(host, token_file, no_auth, public_url or "")
-    opened = Marketplace.open(session.find_root(marketplace))
+    opened = session.open_marketplace(marketplace, as_json=True)
     with open_server(opened.root, access, port, force, _log) as server, suppress(KeyboardInterrupt):
         url, page = access.git_url(server.authority), f"{access.page_url(server.authority)}/"
         if as_json:

@@ -28,7 +28,7 @@ def run(name: PluginName, marketplace: MarketplaceOption = None, as_json: Json =
     install = as_typed(["install", f"{name}@{opened.name}"])
     if as_json:
         details = {"components": [vars(part) for part in parts], "runs": runs, "dependencies": needs}
-        about = {"origin": origin and vars(origin), "install": install, "marketplace": str(opened.root)}
+        about = {"origin": origin and origin.as_table(), "install": install, "marketplace": str(opened.root)}
         output.say_json(vars(summary) | details | about)
         return
     say(Styled(name, "bold"), f" {summary.version or ''}")

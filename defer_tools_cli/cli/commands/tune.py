@@ -10,13 +10,14 @@ from defer_tools_cli.cli.options import (
     Model,
     RunCode,
 )
-from defer_tools_cli.cli.output import Styled, counted, say
+from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.cli.tool_lists import say_if_not_in_use
 from defer_tools_cli.context.measure import measure_saving
 from defer_tools_cli.context.transcripts import Usage
 from defer_tools_cli.context.tune import FEWEST_CONVERSATIONS, Proposal, tune
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.reporting.spelling import counted
 
 
 def run(
@@ -41,24 +42,22 @@ def run(
     Example: dtm tune --apply
     """
     share = _share(threshold)
-    opened = session.open_marketplace(marketplace, as_json)
+    opened = session.open_marketplace(marketplace, as_json, dry_run)
     with output.progress_bar("Reading transcripts") as progress:
         tuning = tune(read_mod(opened), days, share, model, run_code, progress)
     document = tuning.as_json() | {"marketplace": str(opened.root)}
     if not as_json:
         _show(tuning.usage, days, tuning.proposals)
     if tuning.probe and tuning.proposals and (apply or dry_run):
-        with session.locked(opened.root):
-            plan = tuning.plan(Marketplace.open(opened.root))
-            diff, _ = session.apply_or_preview(plan, dry_run)
+        outcome = session.apply(opened.root, lambda: tuning.plan(Marketplace.open(opened.root)), dry_run)
         saving = (
             None
             if dry_run
             else measure_saving(tuning.probe, read_mod(Marketplace.open(opened.root)), run_code)
         )
-        document |= {"measured": saving.as_json()} if saving else {"diff": "\n".join(diff or ())}
+        document |= {"measured": saving.as_json()} if saving else {"diff": "\n".join(outcome.diff or ())}
         if not as_json:
-            session.report(plan, diff, None, as_json)
+            session.report(outcome, as_json)
             say(Styled(str(saving or ""), "bold"))
         say_if_not_in_use(opened)
     elif tuning.proposals and not as_json:

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from defer_tools_cli.authoring.update import plan_update
+from defer_tools_cli.authoring.update import fetch_for_update, plan_update
+from defer_tools_cli.authoring.upstream.downloads import open_downloads
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import (
     DryRun,
@@ -34,10 +35,15 @@ def run(
     Example: dtm update --check
     """
 
-    def plan(opened: Marketplace) -> Plan:
-        with output.progress_bar("Comparing") as progress:
-            return plan_update(opened, names or (), check, force, progress)
+    with open_downloads() as downloads:
 
-    outcome = session.edit(marketplace, plan, dry_run, as_json).data
+        def fetch(opened: Marketplace) -> None:
+            with output.progress_bar("Fetching") as progress:
+                fetch_for_update(opened, downloads, names or (), progress)
+
+        def plan(opened: Marketplace) -> Plan:
+            return plan_update(opened, downloads, names or (), check, force)
+
+        outcome = session.edit(marketplace, plan, dry_run, as_json, fetch).data
     if check and (outcome["behind"] or outcome["failed"]):
         raise typer.Exit(1)

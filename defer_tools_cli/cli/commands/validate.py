@@ -54,7 +54,7 @@ def run(
     form = "json" if as_json else choice(form, _FORMATS, "--format")
     ignored = [rule_named(rule).id for rule in separate_names(ignore)]
     target = find_target(path, marketplace, may_fall_back=not strict and since is None)
-    session.recover_if_interrupted(target.root)
+    session.recover(target.root)
     # What validation builds lives until the end, so looking for garbage in it is time lost.
     gc.disable()
     about_fixes = _fix(target, ignored, dry_run, show=form == "text") if fix else {}
@@ -72,12 +72,10 @@ def run(
 def _fix(target: Target, ignored: list[str], dry_run: bool, show: bool) -> dict[str, Any]:
     from defer_tools_cli.validation.fixes import plan_fixes
 
-    with session.locked(target.root):
-        plan = plan_fixes(target, validate(target, ignored))
-        diff, _ = session.apply_or_preview(plan, dry_run)
+    outcome = session.apply(target.root, lambda: plan_fixes(target, validate(target, ignored)), dry_run)
     if show:
-        session.report(plan, diff, None, as_json=False)
-    return plan.data | ({} if diff is None else {"diff": "\n".join(diff)})
+        session.report(outcome, as_json=False)
+    return outcome.plan.data | ({} if outcome.diff is None else {"diff": "\n".join(outcome.diff)})
 
 
 def _print_for_programs(report: Report, form: str, strict: bool, about_fixes: dict[str, Any]) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import replace
 from urllib.parse import unquote
 
 from defer_tools_cli.claude_code.names import TOOLS
@@ -10,10 +9,10 @@ from defer_tools_cli.components.kinds.skill import SKILL_FILE
 from defer_tools_cli.deferral.mod import MOD_NAME
 from defer_tools_cli.formats.addresses import OWNER_REPO, git_url, is_git_url, without_credentials
 from defer_tools_cli.marketplace import locate
-from defer_tools_cli.marketplace.config import Origin
+from defer_tools_cli.marketplace.origin import Source
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.paths import normalized
-from defer_tools_cli.vcs import git
+from defer_tools_cli.vcs.remotes import commit_of, remote_refs
 
 _GITHUB_PAGE = re.compile(
     r"(https://(?:[^/]*@)?)(?:www\.)?(github\.com/[^/]+/[^/?#]+?)(?:\.git)?(?:/(?:tree|blob)/([^?#]+?))?/?(?:[?#].*)?"
@@ -22,41 +21,41 @@ _FILE_IN_FOLDER = re.compile(rf"(?:^|/)(?:\.claude-plugin(?:/\w+\.json)?|{SKILL_
 _WEB_ZIP = re.compile(r"https?://[^?#]*\.zip(?:[?#].*)?", re.IGNORECASE)
 
 
-def parse_source(text: str, ref: str = "", path: str = "", plugin: str = "", is_zip: bool = False) -> Origin:
-    """An origin whose location may still hold credentials."""
+def parse_source(text: str, ref: str = "", path: str = "", plugin: str = "", is_zip: bool = False) -> Source:
+    """A source whose location may still hold credentials."""
     inside = normalized(path)
     if inside is None:
         raise DtmError(f"--path {path} leaves the source.", "Give a folder within it.")
     if ref.startswith("-") or re.search(r"[\s:*^~]", ref):
         raise DtmError(f"{ref!r} is not a branch, tag or commit.")
-    origin = _located(text, Origin("git", ref=ref, path=inside, plugin=plugin), is_zip)
-    if ref and origin.kind != "git":
+    source = _located(text, Source("git", ref=ref, path=inside, plugin=plugin), is_zip)
+    if ref and source.kind != "git":
         raise DtmError("--ref applies only to a git repository.")
-    if is_zip and origin.kind != "zip":
+    if is_zip and source.kind != "zip":
         raise DtmError("--sha256 applies only to a zip file.")
-    return origin
+    return source
 
 
-def _located(text: str, origin: Origin, is_zip: bool) -> Origin:
+def _located(text: str, source: Source, is_zip: bool) -> Source:
     local = locate.real(text)
     if text == MOD_NAME:
-        return replace(origin, kind="bundled")
+        return source._replace(kind="bundled")
     if text and local.is_file() and not _FILE_IN_FOLDER.search(local.as_posix()):
-        return replace(origin, kind="zip", location=str(local))
+        return source._replace(kind="zip", location=str(local))
     if text and local.exists():
         folder = locate.real(_FILE_IN_FOLDER.sub("", local.as_posix()))
-        if origin.ref or ((folder / "HEAD").is_file() and (folder / "objects").is_dir()):
-            return replace(origin, location=folder.as_uri())
-        return replace(origin, kind="folder", location=str(folder))
+        if source.ref or ((folder / "HEAD").is_file() and (folder / "objects").is_dir()):
+            return source._replace(location=folder.as_uri())
+        return source._replace(kind="folder", location=str(folder))
     if _WEB_ZIP.fullmatch(text) or (is_zip and text.startswith(("https://", "http://"))):
-        return replace(origin, kind="zip", location=text)
+        return source._replace(kind="zip", location=text)
     if page := _GITHUB_PAGE.fullmatch(text):
-        origin = replace(origin, location=f"{page[1]}{page[2]}.git")
-        return _at_page(origin, unquote(page[3])) if page[3] else origin
+        source = source._replace(location=f"{page[1]}{page[2]}.git")
+        return _at_page(source, unquote(page[3])) if page[3] else source
     # plugins/foo is more likely a mistyped folder than someone's repository.
     is_repository = OWNER_REPO.fullmatch(text) and not os.path.isdir(text.partition("/")[0])
     if is_git_url(text) or (is_repository and not text.endswith(".zip")):
-        return replace(origin, location=git_url(text))
+        return source._replace(location=git_url(text))
     raise DtmError(
         f"There is no folder or file {without_credentials(text)!r}, and it is no address that dtm can fetch.",
         f"To defer the tool, run `dtm add-tool {text}`."
@@ -65,12 +64,12 @@ def _located(text: str, origin: Origin, is_zip: bool) -> Origin:
     )
 
 
-def _at_page(origin: Origin, ref_and_path: str) -> Origin:
+def _at_page(source: Source, ref_and_path: str) -> Source:
     """A branch's name may have slashes, so only the repository can tell where it ends."""
-    refs = git.remote_refs(origin.location)
+    refs = remote_refs(source.location)
     parts = ref_and_path.split("/")
-    length = next((n for n in range(len(parts), 0, -1) if git.commit_of("/".join(parts[:n]), refs)), 1)
+    length = next((n for n in range(len(parts), 0, -1) if commit_of("/".join(parts[:n]), refs)), 1)
     path = normalized(_FILE_IN_FOLDER.sub("", "/".join(parts[length:])))
     if path is None:
         raise DtmError(f"{ref_and_path} leaves the repository.")
-    return replace(origin, ref=origin.ref or "/".join(parts[:length]), path=origin.path or path)
+    return source._replace(ref=source.ref or "/".join(parts[:length]), path=source.path or path)

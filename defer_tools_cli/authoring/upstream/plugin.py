@@ -1,7 +1,8 @@
 """A plugin from elsewhere, made ready to stand on its own."""
 
+import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,34 +13,37 @@ from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.formats.versions import FIRST_VERSION
-from defer_tools_cli.marketplace.config import Origin
 from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.origin import PinnedSource
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.system.blobs import Blob, Files
+from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.system.blobs import Blob, DiskFile, Files
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.paths import contains_path
+from defer_tools_cli.vcs.repository import repository_of
 
-_LICENCE = re.compile(r"(?:un)?licen[cs]e|copying|notice", re.IGNORECASE)
-_NOT_WORTH_A_WORD = (".git", ".dtm", ".claude-plugin/types", "dtm.toml", "__pycache__", ".DS_Store")
+LICENCE_FILE = re.compile(r"(?:(?:un)?licen[cs]e|copying|notice)(?:$|[.-])", re.IGNORECASE)
+_LEFT_OUT_SILENTLY = (".git", ".dtm", ".claude-plugin/types", "dtm.toml", "__pycache__", ".DS_Store")
 
 
 @dataclass(frozen=True)
-class Offer:
-    """`entry` has the entry's fields but name and source. `place` is the folder, at a commit or digest."""
+class UpstreamPlugin:
+    """Its files are still where they were fetched to. `entry` has an entry's fields but name and source."""
 
     name: str
     files: Files
     entry: dict[str, Any]
+    # Each file that is not taken, with the reason.
     left_out: dict[str, str]
     is_bare_skill: bool
-    place: Origin = field(default=Origin("folder"))
+    pinned: PinnedSource
 
     def left_out_warnings(self) -> list[str]:
         by_reason: dict[str, list[str]] = {}
         for path, reason in self.left_out.items():
             by_reason.setdefault(reason, []).append(path)
         return [
-            f"Left out of {self.name} ({reason}): {', '.join(paths[:8])}{', ...' * (len(paths) > 8)}"
+            f"Left out of {self.name} ({reason}): {first_few(paths, 8)}"
             for reason, paths in by_reason.items()
         ]
 
@@ -54,13 +58,15 @@ def entry_fields(plugin: Plugin) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if key not in unwanted}
 
 
-def read_offer(plugin: Plugin, source_root: Path, fallback_name: str, as_it_is: bool) -> Offer:
+def read_upstream(
+    plugin: Plugin, pinned: PinnedSource, source_root: Path, fallback_name: str, as_it_is: bool
+) -> UpstreamPlugin:
     contents = list_contents(plugin.tree, plugin.local_folder())
     files = contents.read()
     if not files:
         raise DtmError(f"{plugin.name} has no files that can be copied: they are missing, or all ignored.")
     if MANIFEST in contents.links:
-        files[MANIFEST] = Blob.read(Path(plugin.tree.absolute(plugin.path(MANIFEST))).resolve())
+        files[MANIFEST] = DiskFile(plugin.tree.absolute(plugin.path(MANIFEST)))
     files = {name: blob for name, blob in files.items() if ships_with(plugin, name)}
     name, entry = plugin.declared("name") or slug(fallback_name), entry_fields(plugin)
     licences = _licences(
@@ -74,11 +80,13 @@ def read_offer(plugin: Plugin, source_root: Path, fallback_name: str, as_it_is: 
         manifest = {"name": name, "version": FIRST_VERSION, **entry}
         files = {f"skills/{name}/{path}": blob for path, blob in files.items()}
         files[MANIFEST] = Blob(encode(jsonedit.dump(manifest)))
-    left_out = {path: why for path, why in contents.excluded.items() if not path.endswith(_NOT_WORTH_A_WORD)}
+    left_out = {path: why for path, why in contents.excluded.items() if not path.endswith(_LEFT_OUT_SILENTLY)}
     if _has_project_folder(plugin):
         files = {path: blob for path, blob in files.items() if not contains_path(".claude", path)}
         left_out[".claude"] = "for those who work on it, and never loaded"
-    return Offer(plugin.name if plugin.entry else name, licences | files, entry, left_out, is_bare_skill)
+    return UpstreamPlugin(
+        plugin.name if plugin.entry else name, licences | files, entry, left_out, is_bare_skill, pinned
+    )
 
 
 def _has_project_folder(plugin: Plugin) -> bool:
@@ -94,12 +102,9 @@ def _has_project_folder(plugin: Plugin) -> bool:
 def _licences(folder: Path, *roots: Path) -> Files:
     """The nearest licence files, looking up as far as the source or the repository goes."""
     chain = [folder, *folder.parents]
-    repository = next((each for each in chain if (each / ".git").exists()), folder)
-    top = max(chain.index(each) for each in (*roots, repository) if each in chain)
+    top = max(chain.index(each) for each in (*roots, repository_of(folder) or folder) if each in chain)
     for place in chain[: top + 1]:
-        names = [path for path in place.iterdir() if _LICENCE.fullmatch(re.split(r"[.-]", path.name)[0])]
-        if found := {
-            path.name: Blob.read(path) for path in names if path.is_file() and not path.is_symlink()
-        }:
-            return found
+        paths = [place / name for name in os.listdir(place) if LICENCE_FILE.match(name)]
+        if files := [path for path in paths if path.is_file() and not path.is_symlink()]:
+            return {path.name: DiskFile(path) for path in files}
     return {}

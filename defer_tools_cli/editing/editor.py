@@ -1,0 +1,77 @@
+"""Making an edit: lock, recover, plan, apply, and plan again if a file changed meanwhile."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from defer_tools_cli.editing import locking, transaction
+from defer_tools_cli.editing.journal import UnusableJournalError
+from defer_tools_cli.editing.plan import Plan
+from defer_tools_cli.editing.recovery import Leftovers, clear_up, is_under_way
+from defer_tools_cli.editing.transaction import ConflictError
+
+_TRIES = 4
+
+
+class Outcome(NamedTuple):
+    """`diff` is None unless it was a dry run."""
+
+    plan: Plan
+    diff: list[str] | None
+    backup: Path | None
+
+
+def _ignore(message: str) -> None:
+    """For callers that tell their user nothing."""
+
+
+def make_edit(
+    root: Path, planner: Callable[[], Plan], dry_run: bool = False, tell: Callable[[str], None] = _ignore
+) -> Outcome:
+    """`planner` reads all that it needs itself, since it runs under the lock and may run again."""
+    if not root.is_dir():
+        # A folder that is not there cannot be locked, and is made only for a plan that is sound.
+        plan = planner()
+        if dry_run or not plan.change.steps:
+            return Outcome(plan, list(plan.change.diff()) if dry_run else None, None)
+        root.mkdir(parents=True, exist_ok=True)
+    with _locked(root, tell):
+        if dry_run:
+            plan = planner()
+            return Outcome(plan, list(plan.change.diff()), None)
+        for _ in range(_TRIES - 1):
+            with suppress(ConflictError):
+                return _applied(planner())
+        return _applied(planner())
+
+
+def recover_if_interrupted(root: Path, tell: Callable[[str], None] = _ignore) -> None:
+    """For a command that only reads: wait for an edit that is under way, or undo one that was cut short."""
+    if is_under_way(root) and not locking.is_held_by_ancestor(root):
+        with suppress(UnusableJournalError), _locked(root, tell):
+            pass
+
+
+def _applied(plan: Plan) -> Outcome:
+    return Outcome(plan, None, transaction.apply(plan.change))
+
+
+@contextmanager
+def _locked(root: Path, tell: Callable[[str], None]) -> Iterator[None]:
+    with locking.exclusive(root, lambda: tell(f"Waiting for another dtm, which has locked {root}")):
+        if is_under_way(root) and (message := _describe(clear_up(root))):
+            tell(message)
+        yield
+
+
+def _describe(left: Leftovers) -> str:
+    if not left.was_cut_short:
+        return f"An earlier edit is now finished. Its backup is {left.backup}" if left.backup else ""
+    if not left.is_undone:
+        said = "An earlier edit was cut short. git is on another commit since, so the files stay as they are."
+    elif left.backup:
+        said = "An earlier edit was cut short, and is now undone but for files that have changed since."
+    else:
+        said = "An earlier edit was cut short, and is now undone."
+    return f"{said} What it had replaced is in {left.backup}" if left.backup else said

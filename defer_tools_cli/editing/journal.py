@@ -1,0 +1,79 @@
+"""The record of a change under way, from which it can be undone after a crash."""
+
+import json
+import os
+import stat
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import stamp_of
+from defer_tools_cli.system.folders import statuses_below
+from defer_tools_cli.system.paths import contains_path
+
+STATE_FOLDER = ".dtm"
+WORK_FOLDER = f"{STATE_FOLDER}/work"
+_FORMAT = 2
+
+
+class UnusableJournalError(DtmError):
+    pass
+
+
+class Swap(NamedTuple):
+    """One step. Paths are from the root, and `stamp` is that of what the step brings to `path`."""
+
+    path: str
+    slot: str
+    stamp: str
+    is_backed_up: bool
+
+    @property
+    def is_move(self) -> bool:
+        return not contains_path(WORK_FOLDER, self.slot)
+
+    def stamp_at(self, place: Path) -> str:
+        """Empty if nothing is there. A folder that only moves is the same whatever is saved in it."""
+        if not os.path.lexists(place):
+            return ""
+        status = place.lstat()
+        if not stat.S_ISDIR(status.st_mode):
+            return stamp_of(status)
+        inside = (
+            [] if self.is_move else sorted((name, stamp_of(each)) for name, each in statuses_below(place))
+        )
+        return f"{status.st_ino} {zlib.crc32(ascii(inside).encode())}"
+
+
+class Journal(NamedTuple):
+    """`new_folders` did not exist before, innermost first. `head` is where git stood."""
+
+    swaps: list[Swap]
+    new_folders: list[str]
+    head: str
+    backup: str
+
+    def write(self, root: Path) -> None:
+        work = root / WORK_FOLDER
+        record = self._asdict() | {"format": _FORMAT, "made_in": _identity(work)}
+        (work / "journal.new").write_text(json.dumps(record), encoding="ascii")
+        os.replace(work / "journal.new", work / "journal")
+
+    @classmethod
+    def read(cls, path: Path) -> "Journal":
+        with suppress(ValueError, AttributeError, KeyError, TypeError, FileNotFoundError):
+            record = json.loads(path.read_bytes())
+            if record.get("format") == _FORMAT and record["made_in"] == _identity(path.parent):
+                swaps = [Swap(*swap) for swap in record["swaps"]]
+                return cls(swaps, record["new_folders"], record["head"], record["backup"])
+        raise UnusableJournalError(
+            f"{path} is damaged, is from another release of dtm, or was not written in this folder.",
+            f"Keep what you need of {path.parent}, then delete it.",
+        )
+
+
+def _identity(work: Path) -> list[int]:
+    """What a journal that came with a cloned repository cannot know."""
+    return [folder.lstat().st_ino for folder in (work.parent, work, work / "slots")]

@@ -1,0 +1,126 @@
+"""Ending a change, whether it succeeded, failed or was cut short. This too can be cut short and run again."""
+
+import os
+import posixpath
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from defer_tools_cli.editing.journal import STATE_FOLDER, WORK_FOLDER, Journal, Swap
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.folders import remove_tree
+from defer_tools_cli.system.paths import contains_path, parents_of
+from defer_tools_cli.system.renaming import exchange, mend_exchange, rename_to_free
+from defer_tools_cli.vcs.repository import repository_of
+
+
+class Leftovers(NamedTuple):
+    """`backup` has what was replaced and not put back. `is_undone` is False if the files stay as they are."""
+
+    backup: Path | None = None
+    is_undone: bool = False
+    was_cut_short: bool = False
+
+
+def work_folder(root: Path) -> Path:
+    if os.path.realpath(root / WORK_FOLDER) != str(root / WORK_FOLDER):
+        raise DtmError(f"{root / STATE_FOLDER} is or holds a link.", "Remove it: dtm keeps its work there.")
+    return root / WORK_FOLDER
+
+
+def is_under_way(root: Path) -> bool:
+    """Whether a change is being made, or was cut short."""
+    return os.path.lexists(root / WORK_FOLDER)
+
+
+def head_of(root: Path) -> str:
+    """The branch and commit that are checked out, if `root` is in a repository."""
+    if not repository_of(root):
+        return ""
+    from defer_tools_cli.vcs import git
+
+    return git.ask("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", cwd=root) or ""
+
+
+def swap_places(root: Path, number: int, swap: Swap) -> None:
+    target, slot = root / swap.path, root / swap.slot
+    if os.path.lexists(target) and os.path.lexists(slot):
+        exchange(target, slot, _spare(root, number))
+    elif os.path.lexists(slot):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        rename_to_free(slot, target)
+    elif os.path.lexists(target):
+        rename_to_free(target, slot)
+
+
+def clear_up(root: Path, trusts_head: bool = False) -> Leftovers:
+    """Undo a change that is not committed, keep what must be kept, and remove the work folder."""
+    work, leftovers = work_folder(root), Leftovers()
+    if (work / "committed").exists():
+        journal = Journal.read(work / "committed")
+        leftovers = Leftovers(_back_up(root, journal, [swap for swap in journal.swaps if swap.is_backed_up]))
+        (work / "committed").unlink()
+    elif (work / "journal").exists():
+        journal = Journal.read(work / "journal")
+        for number, swap in enumerate(journal.swaps):
+            mend_exchange(root / swap.path, root / swap.slot, _spare(root, number))
+        # On another commit, even a file that is as dtm left it belongs to that commit.
+        is_undone = trusts_head or head_of(root) == journal.head
+        if is_undone:
+            _undo(root, journal)
+        displaced = [swap for swap in journal.swaps if swap.stamp_at(root / swap.slot) != swap.stamp]
+        leftovers = Leftovers(_back_up(root, journal, displaced), is_undone, was_cut_short=True)
+        (work / "journal").unlink()
+    _remove_work_folder(root)
+    return leftovers
+
+
+def _undo(root: Path, journal: Journal) -> None:
+    """Take back each step whose result is still as dtm left it."""
+    for number, swap in reversed(list(enumerate(journal.swaps))):
+        if not swap.stamp:
+            _remove_empty_folders(
+                root, [name for name in journal.new_folders if contains_path(swap.path, name)]
+            )
+        is_behind_link = os.path.realpath((root / swap.path).parent) != str((root / swap.path).parent)
+        if not is_behind_link and swap.stamp_at(root / swap.path) == swap.stamp:
+            # A file may now stand where its folder was. Then the backup gets it.
+            with suppress(FileExistsError, NotADirectoryError):
+                swap_places(root, number, swap)
+    _remove_empty_folders(root, journal.new_folders)
+
+
+def _back_up(root: Path, journal: Journal, swaps: list[Swap]) -> Path | None:
+    backup = root / journal.backup
+    for swap in swaps:
+        if not swap.is_move and os.path.lexists(root / swap.slot):
+            kept = backup / swap.path
+            # The same path, or one above it, can be taken out twice.
+            places = [swap.path, *parents_of(swap.path)]
+            if os.path.lexists(kept) or any(
+                (backup / name).is_symlink() or (backup / name).is_file() for name in places
+            ):
+                kept = backup / f"{posixpath.basename(swap.slot)}-{kept.name}"
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            os.rename(root / swap.slot, kept)
+    return backup if backup.exists() else None
+
+
+def _spare(root: Path, number: int) -> Path:
+    return root / WORK_FOLDER / f"spare{number}"
+
+
+def _remove_empty_folders(root: Path, folders: list[str]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            (root / folder).rmdir()
+
+
+def _remove_work_folder(root: Path) -> None:
+    remove_tree(root / WORK_FOLDER)
+    state = root / STATE_FOLDER
+    _remove_empty_folders(state, ["backups"])
+    with suppress(OSError):
+        if os.listdir(state) == [".gitignore"]:
+            (state / ".gitignore").unlink()
+        state.rmdir()

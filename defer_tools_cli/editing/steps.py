@@ -1,0 +1,137 @@
+"""The steps of a change. Each makes one path change places with a slot, which holds what is to come."""
+
+import os
+import posixpath
+import stat
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from defer_tools_cli.editing.diff import diff_file, diff_files
+from defer_tools_cli.system.blobs import Content, Files, save_files
+
+
+class Step(ABC):
+    """With `is_backed_up`, what the step takes out of `path` is kept."""
+
+    def __init__(self, path: str, is_backed_up: bool = False) -> None:
+        self.path, self.is_backed_up = path, is_backed_up
+
+    def stage(self, slot: Path, root: Path) -> Path:
+        """Prepare what is to come, and give its place. For a removal there is nothing in that place."""
+        return slot
+
+    @abstractmethod
+    def expects(self, found: Path) -> bool:
+        """Whether `found` is what the plan saw at `path`."""
+
+    @abstractmethod
+    def diff(self) -> Iterator[str]: ...
+
+
+class WriteFile(Step):
+    """`old` is what was read there, or None for a new file."""
+
+    def __init__(self, path: str, old: Content | None, new: Content, is_backed_up: bool = False) -> None:
+        super().__init__(path, is_backed_up)
+        self.old, self.new = old, new
+
+    def stage(self, slot: Path, root: Path) -> Path:
+        self.new.save(slot)
+        if self.old and not self.old.is_link and not self.new.is_link:
+            with suppress(FileNotFoundError):
+                slot.chmod(_with_run_bit((root / self.path).stat().st_mode & 0o777, self.new.executable))
+        if self.old and not self.is_backed_up and not self.new.is_link:
+            # The old content is about to go, so the new must be on disk first.
+            with slot.open("rb") as file, suppress(OSError):
+                os.fsync(file.fileno())
+        return slot
+
+    def expects(self, found: Path) -> bool:
+        return self.old.is_still_at(found) if self.old else not os.path.lexists(found)
+
+    def diff(self) -> Iterator[str]:
+        return diff_file(self.path, self.old, self.new)
+
+
+class CreateFolder(Step):
+    def __init__(self, path: str, files: Files) -> None:
+        super().__init__(path)
+        self.files = files
+
+    def stage(self, slot: Path, root: Path) -> Path:
+        save_files(self.files, slot)
+        return slot
+
+    def expects(self, found: Path) -> bool:
+        return not os.path.lexists(found)
+
+    def diff(self) -> Iterator[str]:
+        return diff_files(self.path, {}, self.files)
+
+
+class Remove(Step):
+    """Moves a file or folder to the backup. `old` is the file that was read there, if one was."""
+
+    def __init__(self, path: str, old: Content | None = None) -> None:
+        super().__init__(path, is_backed_up=True)
+        self.old = old
+
+    def expects(self, found: Path) -> bool:
+        return self.old is None or self.old.is_still_at(found)
+
+    def diff(self) -> Iterator[str]:
+        return diff_file(self.path, self.old, None) if self.old else iter([f"move {self.path}/ to a backup"])
+
+
+class AddAlias(Step):
+    """A link to a sibling that is about to move here, so that both names work until it has."""
+
+    def __init__(self, path: str, sibling: str) -> None:
+        super().__init__(path)
+        self.sibling = sibling
+
+    def stage(self, slot: Path, root: Path) -> Path:
+        # Where there are no links, the new name just works a moment later.
+        with suppress(OSError):
+            slot.symlink_to(posixpath.basename(self.sibling), target_is_directory=True)
+        return slot
+
+    def expects(self, found: Path) -> bool:
+        return not os.path.lexists(found)
+
+    def diff(self) -> Iterator[str]:
+        return iter(())
+
+
+class MoveFolder(Step):
+    """Brings the folder at `source` to `path`, and leaves the alias from there at `source`."""
+
+    def __init__(self, path: str, source: str) -> None:
+        super().__init__(path)
+        self.source = source
+
+    def stage(self, slot: Path, root: Path) -> Path:
+        return root / self.source
+
+    def expects(self, found: Path) -> bool:
+        return found.is_symlink() or not os.path.lexists(found)
+
+    def diff(self) -> Iterator[str]:
+        return iter([f"rename from {self.source}", f"rename to {self.path}"])
+
+
+class RemoveAlias(Step):
+    def expects(self, found: Path) -> bool:
+        return found.is_symlink() or not os.path.lexists(found)
+
+    def diff(self) -> Iterator[str]:
+        return iter(())
+
+
+def _with_run_bit(mode: int, executable: bool) -> int:
+    if executable == bool(mode & stat.S_IXUSR):
+        return mode
+    # Whoever may read it may run it.
+    return mode | (mode & 0o444) >> 2 if executable else mode & 0o666

@@ -1,0 +1,63 @@
+"""Doing slow things side by side, so that a failure or an interruption ends them all."""
+
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from defer_tools_cli.reporting.progress import Progress, unreported
+
+Result = TypeVar("Result")
+_worker = threading.local()
+
+
+class CancelledError(Exception):
+    """Raised in a task whose result nobody waits for any more."""
+
+
+def raise_if_cancelled() -> None:
+    """Long work calls this now and then."""
+    cancelled = getattr(_worker, "cancelled", None)
+    if cancelled and cancelled.is_set():
+        raise CancelledError
+
+
+def run_concurrently(
+    tasks: Sequence[Callable[[], Result]],
+    at_once: int,
+    progress: Progress = unreported,
+    grace_seconds: float = 0.5,
+) -> list[Result]:
+    """The result of each task. Cancelled ones get `grace_seconds` to clear up, and never hold up the exit."""
+    waiting, cancelled = deque(enumerate(tasks)), threading.Event()
+    ended: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+    results: dict[int, Result] = {}
+
+    def work() -> None:
+        _worker.cancelled = cancelled
+        with suppress(IndexError):
+            while not cancelled.is_set():
+                number, task = waiting.popleft()
+                try:
+                    results[number] = task()
+                    ended.put(None)
+                except BaseException as error:
+                    ended.put(error)
+
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(min(at_once, len(tasks)))]
+    try:
+        for thread in threads:
+            thread.start()
+        for done in range(1, len(tasks) + 1):
+            if error := ended.get():
+                raise error
+            progress(done, len(tasks))
+    finally:
+        cancelled.set()
+        deadline = time.monotonic() + grace_seconds
+        for thread in filter(threading.Thread.is_alive, threads):
+            thread.join(max(0, deadline - time.monotonic()))
+    return [results[number] for number in range(len(tasks))]

@@ -1,0 +1,44 @@
+"""Whole folders: removing them, and telling whether anything in them changed."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+def remove_tree(folder: Path) -> None:
+    """Remove as much as can be, read-only files and folders too."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_symlink() or not folder.exists():
+        return
+    for parent, folders, files in os.walk(folder):
+        # Windows deletes no read-only file. Elsewhere a file's mode may be shared with another name of it.
+        for name in folders + files if os.name == "nt" else folders:
+            if not os.path.islink(path := os.path.join(parent, name)):
+                with suppress(OSError):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def scratch_folder(purpose: str) -> Iterator[Path]:
+    import tempfile
+
+    folder = Path(os.path.realpath(tempfile.mkdtemp(prefix=f"dtm-{purpose}-")))
+    try:
+        yield folder
+    finally:
+        try:
+            remove_tree(folder)
+        except KeyboardInterrupt:
+            remove_tree(folder)
+            raise
+
+
+def statuses_below(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
+    """Each file and link, by its path from `folder`. One that goes meanwhile is passed over."""
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                yield os.path.join(parent[len(str(folder)) :], name), os.lstat(os.path.join(parent, name))

@@ -1,0 +1,67 @@
+"""Running a program so that, if it has to be stopped, nothing that it started lives on."""
+
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from defer_tools_cli.system.concurrency import raise_if_cancelled
+
+_POLL_SECONDS = 0.05
+
+
+def run_program(
+    command: Sequence[str],
+    seconds: float,
+    cwd: str | Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    stdin: bytes | None = None,
+    watch: Callable[[], None] = lambda: None,
+) -> subprocess.CompletedProcess[bytes]:
+    """Raises TimeoutExpired after `seconds`. `watch` is called meanwhile, and may raise to stop it."""
+    raise_if_cancelled()
+    deadline, pipe = time.monotonic() + seconds, subprocess.PIPE
+    # It stays in this process group, where git and ssh can ask for a passphrase.
+    with subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=environment,
+        stdin=subprocess.DEVNULL if stdin is None else pipe,
+        stdout=pipe,
+        stderr=pipe,
+    ) as process:
+        try:
+            # Input is handed over in one go, since a second `communicate` would not send the rest.
+            output = None if stdin is None else process.communicate(stdin, seconds)
+            while output is None:
+                with suppress(subprocess.TimeoutExpired):
+                    output = process.communicate(timeout=_POLL_SECONDS)
+                    break
+                raise_if_cancelled()
+                watch()
+                if time.monotonic() > deadline:
+                    raise subprocess.TimeoutExpired(command, seconds)
+        except BaseException:
+            if process.poll() is None:
+                end_family(process.pid)
+            raise
+    return subprocess.CompletedProcess(command, process.returncode, *output)
+
+
+def end_family(pid: int, grace_seconds: float = 0.2) -> None:
+    """End a process and its descendants. They are asked first, so that git removes its lock files."""
+    import psutil
+
+    family = []
+    with suppress(psutil.Error):
+        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+    for member in family:
+        with suppress(psutil.Error):
+            member.terminate()
+    deadline = time.monotonic() + grace_seconds
+    for member in family:
+        with suppress(psutil.Error):
+            while member.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.005)
+            member.kill()

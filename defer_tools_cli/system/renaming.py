@@ -1,0 +1,68 @@
+"""Renames that cannot destroy what another program has just saved."""
+
+import errno
+import os
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+_CURRENT_FOLDER, _NO_REPLACE, _EXCHANGE = -100, 1, 2
+
+
+def rename_to_free(source: Path, target: Path) -> None:
+    """Raises FileExistsError if there is something at `target`."""
+    if not _renameat2(source, target, _NO_REPLACE):
+        if os.path.lexists(target):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(target))
+        os.rename(source, target)
+
+
+def exchange(path: Path, other: Path, spare: Path) -> None:
+    """Make two files or folders change places: at once where the system can, else by way of `spare`."""
+    if _renameat2(path, other, _EXCHANGE):
+        return
+    if path.is_dir() or other.is_dir():
+        os.rename(path, spare)
+    else:
+        # A second name rather than a move, so that `path` never goes missing.
+        try:
+            os.link(path, spare, follow_symlinks=False)
+        except (OSError, NotImplementedError):
+            os.rename(path, spare)
+    os.replace(other, path)
+    os.rename(spare, other)
+
+
+def mend_exchange(path: Path, other: Path, spare: Path) -> None:
+    """After a crash in `exchange`, leave it either done or not begun."""
+    if not os.path.lexists(spare):
+        return
+    if vacant := [place for place in (path, other) if not os.path.lexists(place)]:
+        os.rename(spare, vacant[0])
+    else:
+        spare.unlink()
+
+
+def _renameat2(source: Path, target: Path, flag: int) -> bool:
+    """False where the system or the disk lacks it."""
+    import ctypes
+
+    function = _linux_renameat2()
+    if function is None:
+        return False
+    # As os.rename does.
+    sys.audit("os.rename", source, target, -1, -1)
+    if function(_CURRENT_FOLDER, bytes(source), _CURRENT_FOLDER, bytes(target), flag) == 0:
+        return True
+    code = ctypes.get_errno()
+    if code in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
+        return False
+    raise OSError(code, os.strerror(code), str(source))
+
+
+@cache
+def _linux_renameat2() -> Any:
+    import ctypes
+
+    return getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None) if sys.platform == "linux" else None

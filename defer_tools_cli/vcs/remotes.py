@@ -1,0 +1,73 @@
+"""Asking a remote repository what it has, and fetching from it."""
+
+import re
+import time
+from pathlib import Path
+
+from defer_tools_cli.formats.addresses import without_credentials
+from defer_tools_cli.system.folders import statuses_below
+from defer_tools_cli.vcs import git
+from defer_tools_cli.vcs.git import GitError
+
+MAX_FETCHED_BYTES = 500 * 2**20
+_FETCH_SECONDS = 600
+# What git says when a server hands out only the commits that a ref points at, or only whole histories.
+_NEEDS_EVERYTHING = re.compile(r"not our ref|unadvertised object|find remote ref|not support shallow")
+
+
+def remote_refs(url: str, timeout: float = 60) -> dict[str, str]:
+    """The commit of each ref at `url`."""
+    lines = git.run("ls-remote", "--", url, timeout=timeout).splitlines()
+    # An annotated tag is followed by its commit, marked ^{}, which so replaces it.
+    return {name.removesuffix("^{}"): commit for commit, _, name in (x.partition("\t") for x in lines)}
+
+
+def commit_of(ref: str, refs: dict[str, str]) -> str | None:
+    return refs.get(ref) or refs.get(f"refs/tags/{ref}") or refs.get(f"refs/heads/{ref}")
+
+
+def fetch_commit(
+    url: str, commit: str, folder: Path, timeout: float = _FETCH_SECONDS, trees_only: bool = False
+) -> str:
+    """Bring `commit`, which may be abbreviated, into a new repository in `folder`. Returns it in full."""
+    git.run("init", "--quiet", "--bare", "--template=", cwd=folder)
+    deadline = time.monotonic() + timeout
+
+    def refuse_too_much() -> None:
+        if sum(status.st_size for _, status in statuses_below(folder)) > MAX_FETCHED_BYTES:
+            raise GitError(
+                f"{without_credentials(url)} sends more than the limit of {MAX_FETCHED_BYTES // 2**20} MiB."
+            )
+
+    def fetch(*arguments: str) -> None:
+        options = [
+            "--quiet",
+            "--no-tags",
+            "--keep",
+            "--no-auto-gc",
+            *(["--filter=blob:none"] if trees_only else []),
+        ]
+        git.run(
+            "fetch",
+            *options,
+            *arguments,
+            cwd=folder,
+            timeout=deadline - time.monotonic(),
+            watch=refuse_too_much,
+        )
+        refuse_too_much()
+
+    try:
+        fetch("--depth=1", "--", url, commit)
+    except GitError as error:
+        if not _NEEDS_EVERYTHING.search(error.cause):
+            raise
+        fetch("--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+    found = git.ask("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}", cwd=folder)
+    if not found:
+        raise GitError(f"There is no commit {commit} at {without_credentials(url)}.")
+    return found
+
+
+def is_commit(ref: str) -> bool:
+    return re.fullmatch(r"[0-9a-f]{7,40}", ref) is not None
