@@ -35,7 +35,7 @@ def home(tmp_path_factory, tmp_path, monkeypatch, idle_api):
     """Every test has an empty home, a fresh environment and the pinned Claude Code, and starts in tmp_path."""
     scratch = tmp_path_factory.mktemp("machine")
     environment = environment_in(scratch, idle_api.url, CLAUDE)
-    for name in set(os.environ) - {"PYTEST_CURRENT_TEST"}:
+    for name in set(os.environ) - {"PYTEST_CURRENT_TEST", "COVERAGE_PROCESS_CONFIG"}:
         monkeypatch.delenv(name)
     for name, value in environment.items():
         monkeypatch.setenv(name, value)

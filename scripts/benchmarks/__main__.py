@@ -4,6 +4,7 @@ validate OFFICIAL AGNIX   beside `claude plugin validate` and agnix
 serve OFFICIAL            beside `git http-backend`, and under load
 startup OFFICIAL          beside a one-command Typer program
 scaling                   every command on 300 and on 3,000 plugins
+release OFFICIAL DTM      beside DTM, the program of an earlier release
 tune                      1 GB of transcripts, beside json.loads
 
 OFFICIAL is a clone of anthropics/claude-plugins-official, and AGNIX the path of that program.
@@ -15,7 +16,9 @@ from pathlib import Path
 
 from scripts.scratch import scratch_machine
 
-if sys.argv[1:2] not in (["validate"], ["serve"], ["startup"], ["scaling"], ["tune"]):
+_NAMES = ("validate", "serve", "startup", "scaling", "release", "tune")
+
+if len(sys.argv) < 2 or sys.argv[1] not in _NAMES:
     sys.exit(__doc__)
 benchmark = import_module(f"scripts.benchmarks.{sys.argv[1]}")
 paths = [Path(argument).absolute() for argument in sys.argv[2:]]
