@@ -14,10 +14,12 @@ from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import what_runs
 from defer_tools_cli.deferral.arrays import MODULE, with_arrays_of
+from defer_tools_cli.deferral.mod import read_copy
+from defer_tools_cli.deferral.releases import is_out_of_date
 from defer_tools_cli.formats import versions
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
-from defer_tools_cli.marketplace.origin import Origin, Source
+from defer_tools_cli.marketplace.origin import BUNDLED, Origin, Source
 from defer_tools_cli.marketplace.remote import Remote
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, Files
@@ -100,7 +102,7 @@ class Copy(NamedTuple):
             plugin,
             Origin(origin.source, upstream.pinned.revision, there),
             is_behind=is_newer or there not in (origin.hash, here),
-            is_edited=here not in (origin.hash, there),
+            is_edited=here not in (origin.hash, there) and not self._is_earlier_release(),
             version=plugin.version,
             old_files=old_files,
             new_files=staged.files if staged else files,
@@ -109,6 +111,12 @@ class Copy(NamedTuple):
             verdict=check_staged(staged, marketplace) if staged else None,
             warnings=warnings,
         )
+
+    def _is_earlier_release(self) -> bool:
+        """For a copy of the mod that came with no record, its code has to tell whether it was edited."""
+        with suppress(DtmError):
+            return self.origin == Origin(BUNDLED) and is_out_of_date(read_copy(self.plugin))
+        return False
 
     def _new_entry(self, upstream: UpstreamPlugin) -> dict[str, Any]:
         """The owner's entry, with what was taken from upstream brought up to date."""

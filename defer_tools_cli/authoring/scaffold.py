@@ -102,9 +102,10 @@ def _why_not_added(plugin: Plugin, template: Template) -> str | None:
 def _declare(edit: Edit, plugin: Plugin, template: Template) -> None:
     """A manifest that lists its components loads no others, so the new one joins the list."""
     key, declaration = template.kind.manifest_key, plugin.main_declaration
-    if not key or not key.replaces_default or not declaration or not declaration.get(key.name):
+    declared = next(iter(key.nodes_in(declaration)), None) if key and key.replaces_default else None
+    if not declared or not declared.value:
         return
-    declared, path = declaration[key.name], f"./{template.main_file}"
+    path = f"./{template.main_file}"
     if isinstance(declared.value, dict):
         edit.replace(declared, {Path(path).stem: {"source": path}} | declared.value)
     elif not any(path.startswith(str(node.value).rstrip("/") + "/") for node in declared.one_or_more()):

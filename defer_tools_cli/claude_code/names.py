@@ -62,6 +62,12 @@ TOOLS = frozenset(TOOL_PURPOSES) | words("""
     SuggestPluginInstall SuggestSkills SwitchModel ThreadsReadMessages ThreadsSendMessage WaitForMcpServers
     WrapUp Yield memory_list memory_read memory_write propose_skills read_app_message request_computer wait
 """)
+BUILT_IN_SKILLS = words("""
+    claude-api code-review dataviz fewer-permission-prompts init keybindings-help loop plugin-authoring run
+    security-review simplify update-config workflow-authoring
+""")
+BUILT_IN_AGENTS = words("claude claude-code-guide Explore general-purpose Plan statusline-setup")
+
 # Earlier names, which plugins still list for the sake of earlier releases.
 FORMER_TOOLS = words(
     "BashOutput KillBash KillShell LS MultiEdit NotebookRead SlashCommand Task TaskOutput TodoRead"
@@ -114,5 +120,5 @@ STYLE_KEYS = words("name description keep-coding-instructions force-for-plugin")
 TRANSCRIPT_ROW_TYPES = words("""
     assistant user system attachment summary progress api-request api-request-blob api-request-route
     api-request-shape atis-latch cost-state last-prompt mode permission-mode queue-operation
-    file-history-snapshot custom-title ai-title agent-name tools-used
+    file-history-snapshot custom-title ai-title agent-name tools-used call-started
 """)

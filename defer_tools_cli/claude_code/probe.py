@@ -1,23 +1,20 @@
 """Capturing the first request of a conversation, with no account and nothing of the user's."""
 
 import json
-import os
 import re
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from defer_tools_cli.claude_code import names, settings
-from defer_tools_cli.claude_code.claude import Claude, Outcome
-from defer_tools_cli.claude_code.stub_api import stub_api
+from defer_tools_cli.claude_code.claude import Claude
+from defer_tools_cli.claude_code.scratch import ScratchClaude, scratch_claude
 from defer_tools_cli.formats import versions
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress, unreported
-from defer_tools_cli.system.blobs import Files, save_files
+from defer_tools_cli.system.blobs import Files
 from defer_tools_cli.system.concurrency import run_concurrently
-from defer_tools_cli.system.files import decode
 
 PROBE_SECONDS = 20
 _VERSION_SECONDS = 10
@@ -45,6 +42,7 @@ class Request:
     loaded: dict[str, int]
     announced: tuple[str, ...]
     log: str
+    body: dict[str, Any]
 
     @property
     def tool_bytes(self) -> int:
@@ -99,29 +97,30 @@ class Probe:
         run_code: bool = False,
         variables: Mapping[str, str] | None = None,
     ) -> Request:
-        # Project settings and CLAUDE.md files above the scratch folder are the user's.
-        arguments = ["-p", "hi", "--setting-sources", "user", "--debug-file", "../log"]
-        if self.model:
-            arguments.append(f"--model={self.model}")
-        if not run_code:
-            arguments += ["--settings", '{"disableAllHooks": true}', "--strict-mcp-config"]
-        with stub_api() as stub:
-            outcome, log = _run_in_scratch(
-                self.claude, arguments, PROBE_SECONDS, stub.url, plugins, variables
-            )
-        bodies = (json.loads(request) for request in stub.requests)
-        # A plugin's hook may call the API first, without tools.
-        body = next((body for body in bodies if body.get("tools")), None)
-        if body is None:
-            raise self.failure(f"Claude Code sent no request: {outcome.last_line}")
+        """Of a Claude Code that has nothing but `plugins`."""
+        with scratch_claude(self.claude) as scratch:
+            scratch.variables |= variables or {}
+            arguments = scratch.plugin_arguments(plugins)
+            if not run_code:
+                arguments += ["--settings", '{"disableAllHooks": true}', "--strict-mcp-config"]
+            return self.request_from(scratch, arguments)
+
+    def request_from(
+        self, scratch: ScratchClaude, arguments: list[str], cwd: Path | None = None, seconds: float = 0
+    ) -> Request:
+        model = [f"--model={self.model}"] if self.model else []
+        run = scratch.converse(["-p", "hi", *model, *arguments], seconds or PROBE_SECONDS, cwd=cwd)
+        if not run.requests:
+            raise self.failure(f"Claude Code sent no request: {run.outcome.last_line}")
+        body = run.requests[0]
         return Request(
-            body["model"], len(json.dumps(body)), loaded_sizes(body["tools"]), _announced(body), log
+            body["model"], len(json.dumps(body)), loaded_sizes(body["tools"]), _announced(body), run.log, body
         )
 
 
 def version_of(claude: Claude) -> str:
-    with stub_api() as stub:
-        outcome, _ = _run_in_scratch(claude, ["--version"], _VERSION_SECONDS, stub.url)
+    with scratch_claude(claude) as scratch:
+        outcome = scratch.run(["--version"], _VERSION_SECONDS).outcome
     version = re.search(r"\d+\.\d+\.\d+", outcome.stdout)
     if outcome.code or not version:
         raise DtmError(f"`claude --version` failed: {outcome.last_line}", "Reinstall Claude Code.")
@@ -132,46 +131,21 @@ def loaded_sizes(tools: list[dict[str, Any]]) -> dict[str, int]:
     return {tool["name"]: len(json.dumps(tool)) for tool in tools if not tool.get("defer_loading")}
 
 
-def _announced(body: dict[str, Any]) -> tuple[str, ...]:
-    texts = [
+def message_texts(body: dict[str, Any]) -> list[str]:
+    return [
         block.get("text", "") if isinstance(block, dict) else block
         for message in body["messages"]
         for block in (message["content"] if isinstance(message["content"], list) else [message["content"]])
     ]
-    return tuple(name for text in texts for found in _ANNOUNCEMENT.findall(text) for name in found.split())
 
 
-def _run_in_scratch(
-    claude: Claude,
-    arguments: list[str],
-    timeout: float,
-    api_url: str,
-    plugins: Iterable[Files] = (),
-    variables: Mapping[str, str] | None = None,
-) -> tuple[Outcome, str]:
-    with tempfile.TemporaryDirectory(prefix="dtm-probe-") as folder:
-        scratch = Path(folder)
-        for name in ("home", "project", "tmp"):
-            (scratch / name).mkdir()
-        # Copies, because Claude Code writes beside a mod that it loads.
-        for number, files in enumerate(plugins):
-            save_files(files, scratch / f"plugin{number}")
-            arguments = [*arguments, "--plugin-dir", str(scratch / f"plugin{number}")]
-        environment = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ} | {
-            "HOME": str(scratch / "home"),
-            "USERPROFILE": str(scratch / "home"),
-            "CLAUDE_CONFIG_DIR": str(scratch / "home" / ".claude"),
-            "TMPDIR": str(scratch / "tmp"),
-            "CLAUDE_CODE_TMPDIR": str(scratch / "tmp"),
-            "ANTHROPIC_BASE_URL": api_url,
-            "ANTHROPIC_API_KEY": "dummy",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "DISABLE_AUTOUPDATER": "1",
-            **(variables or {}),
-        }
-        outcome = claude.run(arguments, timeout, environment, scratch / "project")
-        log = scratch / "log"
-        return outcome, outcome.stderr + (decode(log.read_bytes()) if log.exists() else "")
+def _announced(body: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(
+        name
+        for text in message_texts(body)
+        for found in _ANNOUNCEMENT.findall(text)
+        for name in found.split()
+    )
 
 
 def _refuse_redirection() -> None:

@@ -1,6 +1,7 @@
 """The user's Claude Code configuration, read but never written."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from defer_tools_cli.formats import jsontext
 from defer_tools_cli.system.files import UnreadableError, read_text
 
+SCOPES = ("user", "project", "local")
 MANAGED_FOLDER = Path(
     {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}.get(
         sys.platform, "/etc/claude-code"
@@ -26,6 +28,10 @@ class SettingsFile:
     def table(self, key: str) -> dict[str, Any]:
         value = self.values.get(key)
         return value if isinstance(value, dict) else {}
+
+    def strings(self, key: str) -> list[str]:
+        value = self.values.get(key)
+        return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
 
     @property
     def variables(self) -> dict[str, str]:
@@ -48,10 +54,63 @@ def settings_files() -> list[SettingsFile]:
     return _read([place for place in places if place != ("project", user)]) + managed_files()
 
 
+def global_state() -> SettingsFile:
+    """.claude.json, which has the user's MCP servers among much else."""
+    path = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+    return read_file("user", path)
+
+
 def global_variables() -> list[SettingsFile]:
     """The `env` block of .claude.json, the only part of it that acts as a setting."""
-    path = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
-    return [SettingsFile("user", path, {"env": file.table("env")}) for file in _read([("user", path)])]
+    state = global_state()
+    return [SettingsFile("user", state.path, {"env": state.table("env")})]
+
+
+def effective_variables() -> dict[str, str]:
+    """As Claude Code has them in the current folder."""
+    files = global_variables() + settings_files()
+    return dict(os.environ) | {name: value for file in files for name, value in file.variables.items()}
+
+
+def mcp_servers() -> dict[str, Any]:
+    """The user's and the project's own, as far as they are switched on. Plugins' are not among them."""
+    state = global_state()
+    local = state.table("projects").get(Path.cwd().as_posix())
+    here = SettingsFile("local", state.path, local if isinstance(local, dict) else {})
+    shared = [
+        read_file("project", folder / ".mcp.json") for folder in [*Path.cwd().parents[::-1], Path.cwd()]
+    ]
+    servers = {
+        name: server for file in (state, *shared, here) for name, server in file.table("mcpServers").items()
+    }
+    keys = ("disabledMcpServers", "disabledMcpjsonServers")
+    off = {name for file in (here, *settings_files()) for key in keys for name in file.strings(key)}
+    return {name: server for name, server in servers.items() if name not in off and isinstance(server, dict)}
+
+
+def transcripts_folder(project: Path) -> Path:
+    return config_folder() / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(project))
+
+
+def installations(plugin_id: str) -> list[dict[str, Any]]:
+    """Claude Code's records of where a plugin is installed, in any project."""
+    records = installed_records().get(plugin_id)
+    return [record for record in records if isinstance(record, dict)] if isinstance(records, list) else []
+
+
+def installed_records() -> dict[str, Any]:
+    return read_file("user", config_folder() / "plugins" / "installed_plugins.json").table("plugins")
+
+
+def disabling_scope(plugin_id: str) -> str | None:
+    """The scope whose settings have the last word on a plugin, if that word is no."""
+    deciding = [file for file in settings_files() if plugin_id in file.table("enabledPlugins")]
+    return deciding[-1].scope if deciding and not deciding[-1].table("enabledPlugins")[plugin_id] else None
+
+
+def read_file(scope: str, path: Path) -> SettingsFile:
+    """Empty if there is none."""
+    return next(iter(_read([(scope, path)])), SettingsFile(scope, path, {}))
 
 
 def enabled_plugins() -> dict[str, str]:
@@ -79,8 +138,7 @@ def stored_at(marketplace: str) -> Path | None:
 
 
 def _registered(marketplace: str) -> dict[str, Any]:
-    files = _read([("user", config_folder() / "plugins" / "known_marketplaces.json")])
-    return files[0].table(marketplace) if files else {}
+    return read_file("user", config_folder() / "plugins" / "known_marketplaces.json").table(marketplace)
 
 
 def _read(places: list[tuple[str, Path]]) -> list[SettingsFile]:

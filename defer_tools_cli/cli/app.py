@@ -12,6 +12,7 @@ from defer_tools_cli.marketplace.locate import MARKETPLACE_VARIABLE
 
 GROUPS = {
     "Get context back": (
+        "context",
         "install",
         "measure",
         "tune",
@@ -20,6 +21,7 @@ GROUPS = {
         "keep-tool",
         "list-tools",
         "doctor",
+        "uninstall",
     ),
     "Run a marketplace": ("init", "list", "show", "scaffold", "add", "update", "rename", "remove", "bump"),
     "Check and share it": ("validate", "explain", "serve-marketplace"),

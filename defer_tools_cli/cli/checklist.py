@@ -2,8 +2,9 @@
 
 import typer
 
-from defer_tools_cli.cli import output
-from defer_tools_cli.cli.output import Styled
+from defer_tools_cli.claude_code.claude import as_typed
+from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.setup.checks import Check, all_pass
@@ -28,3 +29,17 @@ def show_checks(marketplace: Marketplace, checks: list[Check], as_json: bool, if
         output.say_wrapped(Styled(""), f"{counted(failures, 'failure')}." if failures else if_well)
     if not all_pass(checks):
         raise typer.Exit(1)
+
+
+def show_commands(marketplace: Marketplace, commands: list[list[str]], as_json: bool) -> None:
+    """For a dry run."""
+    root = str(session.shown_root(marketplace.root))
+    typed = [
+        as_typed([root if word == str(marketplace.root) else word for word in command])
+        for command in commands
+    ]
+    if as_json:
+        output.say_json({"marketplace": root, "dry_run": True, "commands": typed})
+    else:
+        for command in typed or ["There is nothing to do."]:
+            say(command)

@@ -1,7 +1,11 @@
-"""Showing what `measure` found."""
+"""Showing what `measure` and `context` found."""
+
+import os
+from pathlib import Path
 
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled, Text, say
+from defer_tools_cli.context.breakdown import Breakdown
 from defer_tools_cli.context.measure import BYTES_PER_TOKEN, Saving
 from defer_tools_cli.context.plugin_cost import Costs
 
@@ -29,7 +33,12 @@ def show_saving(saving: Saving) -> None:
     say(Styled(str(saving), "bold"))
     say(f"Whole first request: {saving.before.size:,} -> {saving.after.size:,} bytes.")
     say(Styled(_ESTIMATE, "dim"))
-    say(Styled("A signed-in, interactive conversation can have more tools than this probe sees.", "dim"))
+    say(
+        Styled(
+            "This is a bare Claude Code, with this copy's own lists. `dtm context` measures your set-up.",
+            "dim",
+        )
+    )
 
 
 def show_costs(costs: Costs) -> None:
@@ -63,3 +72,38 @@ def show_costs(costs: Costs) -> None:
         output.warn(f"{_CUT}, with {', '.join(cut)} alone.")
     elif costs.after.cut_skill_listing:
         output.warn(f"{_CUT}, when all these are loaded.")
+
+
+def show_breakdown(breakdown: Breakdown) -> None:
+    say(Styled(f"Claude Code {breakdown.claude_code}, {breakdown.model}, in {os.getcwd()}", "dim"))
+    total, home = breakdown.request_bytes, str(Path.home())
+    largest = max(part.bytes for part in breakdown.parts)
+    rows: list[list[Text]] = [
+        [
+            Styled(part.kind, "dim"),
+            part.name.replace(f"{os.getcwd()}{os.sep}", "").replace(home, "~"),
+            "unknown"
+            if part.basis == "unknown"
+            else f"{part.bytes:,}{'*' if part.basis == 'transcripts' else ''}",
+            Styled(output.bar(part.bytes, largest), "yellow"),
+        ]
+        for part in breakdown.parts
+    ]
+    output.table(["Kind", "Source", "Bytes", ""], rows, numbers=[2])
+    say()
+    say(Styled(f"First request: {total:,} bytes (an estimated {total // BYTES_PER_TOKEN:,} tokens).", "bold"))
+    if any(part.basis == "transcripts" for part in breakdown.parts):
+        say(Styled("* From your last conversations here.", "dim"))
+    if any(part.basis != "measured" for part in breakdown.parts):
+        say(
+            Styled(
+                "Servers and hooks start only with --run-code. What is unknown is not in the total.", "dim"
+            )
+        )
+    if breakdown.steps:
+        say()
+        say(Styled("What each step alone would save:", "bold"))
+    for step in breakdown.steps:
+        say(Styled(f"{step.saved_bytes:>8,}  ", "green"), step.command)
+    for warning in breakdown.warnings:
+        output.warn(warning)

@@ -1,5 +1,6 @@
 """Options and completions that commands share."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated
@@ -19,7 +20,7 @@ def choice(value: str, choices: Iterable[str], option: str) -> str:
 
 def separate_names(values: Iterable[str] | None) -> list[str]:
     """Names may come one by one, or several together with commas or spaces between."""
-    return " ".join(values or ()).replace(",", " ").split()
+    return re.findall(r"(?:\([^()]*\)|[^\s,])+", " ".join(values or ()))
 
 
 def complete_tools(context: typer.Context, incomplete: str) -> list[str]:
@@ -48,6 +49,24 @@ def _marketplace_of(context: typer.Context) -> Marketplace:
     return Marketplace.open(locate.find_root(context.params.get("marketplace")))
 
 
+ENTRY_HELP = "Tools in any letter case, 'mcp__server__*', 'Skill(name)', 'Skill(plugin:*)', 'Skill(*)' or 'Agent(...)'."
+
+
+def _scope(value: str | None) -> str | None:
+    return value and choice(value, ("user", "project", "local"), "--scope")
+
+
+ListScope = Annotated[
+    str | None,
+    typer.Option(
+        metavar="user|project|local",
+        callback=_scope,
+        help="Your own lists, or the project's. Default: the marketplace's copy.",
+    ),
+]
+SettingsScope = Annotated[
+    str, typer.Option(metavar="user|project|local", callback=_scope, help="Whose settings to write.")
+]
 MarketplaceOption = Annotated[
     str | None,
     typer.Option(
@@ -59,11 +78,16 @@ MarketplaceOption = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show a diff, and change nothing.")]
+ShowCommands = Annotated[bool, typer.Option("--dry-run", help="Show the commands, and run none.")]
 RunCode = Annotated[bool, typer.Option("--run-code", help="Let plugins' own code run in the probe.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="The model to probe with.")]
 UnknownTool = Annotated[bool, typer.Option("--force", help="Admit a name that dtm does not know.")]
+ModByDefault = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="PLUGIN", autocompletion=complete_plugins, help="Default: defer-tools."),
+]
 PluginName = Annotated[str, typer.Argument(metavar="NAME", autocompletion=complete_plugins, help="A plugin.")]
 ToolNames = Annotated[
     list[str],
-    typer.Argument(metavar="NAME", autocompletion=complete_tools, help="Tools, in any letter case."),
+    typer.Argument(metavar="NAME", autocompletion=complete_tools, help=ENTRY_HELP),
 ]

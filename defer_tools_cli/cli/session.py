@@ -19,9 +19,12 @@ if TYPE_CHECKING:
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def find_root(given: str | None, dry_run: bool = False) -> Path:
-    """The marketplace's folder. The personal one is made on first use: for a dry run, in a scratch folder."""
-    root = locate.find_root(given)
+def find_root(given: str | None, dry_run: bool = False, own: bool = False) -> Path:
+    """The marketplace's folder. The personal one is made on first use: for a dry run, in a scratch folder.
+
+    `own` is for the commands about the user's own context.
+    """
+    root = locate.users_root(given) if own else locate.find_root(given)
     if not locate.is_marketplace(root):
         from defer_tools_cli.authoring.init import create_personal
 
@@ -56,8 +59,10 @@ def recover(root: Path) -> None:
         recover_if_interrupted(root, output.note)
 
 
-def open_marketplace(given: str | None, as_json: bool, dry_run: bool = False) -> Marketplace:
-    root = find_root(given, dry_run)
+def open_marketplace(
+    given: str | None, as_json: bool, dry_run: bool = False, own: bool = False
+) -> Marketplace:
+    root = find_root(given, dry_run, own)
     recover(root)
     marketplace = Marketplace.open(root)
     if not as_json:

@@ -1,32 +1,79 @@
-"""What the commands that edit the mod's lists have in common."""
+"""What the commands about the lists have in common: which lists are meant, and whether an edit takes effect."""
 
-from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from defer_tools_cli.cli import output, session
-from defer_tools_cli.cli.options import separate_names
-from defer_tools_cli.deferral.edit import move_tools
-from defer_tools_cli.deferral.mod import require_mod_name
+from defer_tools_cli.deferral.edit import ListEdit, move_in_scope, move_tools
+from defer_tools_cli.deferral.in_use import copy_in_use
+from defer_tools_cli.deferral.known import OwnNames
+from defer_tools_cli.deferral.mod import MOD_NAME, Mod, bundled_mod, mod_name, read_mod
+from defer_tools_cli.deferral.releases import reads_scopes, too_old_message
+from defer_tools_cli.deferral.scopes import own_layer, scope_file
+from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.setup.registration import why_not_in_use
 
+if TYPE_CHECKING:
+    from defer_tools_cli.editing.editor import Outcome
 
-def edit_lists(
-    given: str | None,
-    dry_run: bool,
-    as_json: bool,
-    defer: Sequence[str] = (),
-    keep: Sequence[str] = (),
-    remove: Sequence[str] = (),
-    force: bool = False,
-) -> None:
-    defer, keep, remove = map(separate_names, (defer, keep, remove))
-    plan = session.edit(
-        given, lambda marketplace: move_tools(marketplace, defer, keep, remove, force), dry_run, as_json
+
+class ChosenLists(NamedTuple):
+    """`marketplace` has the copy to edit, unless there is a `scope`. `mod` is the copy whose lists lie beneath."""
+
+    scope: str | None
+    marketplace: Marketplace | None
+    mod: Mod
+
+
+def choose_lists(given: str | None, scope: str | None, dry_run: bool, as_json: bool) -> ChosenLists:
+    is_outside = not locate.named_root(given) and locate.users_root(None) == locate.personal_root()
+    in_use = copy_in_use() if scope or is_outside else None
+    if scope or (in_use and in_use.installed.marketplace_name != locate.PERSONAL_NAME):
+        root = locate.users_root(given)
+        nearby = Marketplace(root) if locate.is_marketplace(root) else None
+        mod = in_use.mod if in_use else read_mod(nearby) if nearby and mod_name(nearby) else bundled_mod()
+        return ChosenLists(scope or "user", None, mod)
+    marketplace = session.open_marketplace(given, as_json, dry_run, own=True)
+    return ChosenLists(None, marketplace, read_mod(marketplace))
+
+
+def apply_edit(chosen: ChosenLists, edit: ListEdit, dry_run: bool) -> "Outcome":
+    scope, marketplace, mod = chosen
+
+    @cache
+    def own_names() -> OwnNames:
+        from defer_tools_cli.context.own_setup import OwnSetup
+
+        return OwnSetup().names(marketplace.plugins if marketplace else ())
+
+    edit = edit._replace(own_names=own_names)
+    if marketplace:
+        return session.apply(
+            marketplace.root, lambda: move_tools(Marketplace.open(marketplace.root), edit), dry_run
+        )
+    assert scope
+    outcome = session.apply(
+        locate.real(scope_file(scope)).parent, lambda: move_in_scope(scope, own_layer(mod), edit), dry_run
     )
-    say_if_not_in_use(Marketplace(plan.change.root))
+    if scope == "local" and not dry_run:
+        from defer_tools_cli.vcs.ignoring import ignore_privately
+
+        ignore_privately(scope_file(scope))
+    return outcome
 
 
-def say_if_not_in_use(marketplace: Marketplace) -> None:
-    if check := why_not_in_use(marketplace, require_mod_name(marketplace)):
-        label, colour = ("Warning", "yellow") if check.status == "failure" else ("Note", "cyan")
-        output.complain(label, colour, check.message, check.fix)
+def edit_lists(given: str | None, scope: str | None, edit: ListEdit, dry_run: bool, as_json: bool) -> None:
+    chosen = choose_lists(given, scope, dry_run, as_json)
+    session.report(apply_edit(chosen, edit, dry_run), as_json)
+    say_if_not_in_use(chosen)
+
+
+def say_if_not_in_use(chosen: ChosenLists) -> None:
+    if chosen.marketplace:
+        if check := why_not_in_use(chosen.marketplace, chosen.mod.plugin.name):
+            (output.warn if check.status == "failure" else output.note)(check.message, check.fix)
+    elif not (in_use := copy_in_use()):
+        output.note(f"Claude Code has no {MOD_NAME} enabled here.", "Run `dtm install`.")
+    elif not reads_scopes(in_use.mod):
+        output.warn(too_old_message(in_use.mod, in_use.how_to_update))

@@ -8,13 +8,15 @@ from defer_tools_cli.components.kind import Component, Kind
 from defer_tools_cli.components.manifest_key import ManifestKey
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.frontmatter import Markdown
-from defer_tools_cli.system.paths import join
+from defer_tools_cli.system.paths import contains_path, join, relative_path
 
 
 class FileKind(Kind):
     """Its files are in the default folder, and in the files and folders that are declared."""
 
+    # Claude Code lets a manifest declare every such kind, so here the key is required.
     manifest_key: ClassVar[ManifestKey]
+    # What the name of a component's file ends in.
     suffix: ClassVar[str]
     reads_subfolders: ClassVar[bool] = False
 
@@ -75,3 +77,16 @@ class MarkdownKind(FileKind):
             )
             for file in self.documents
         ]
+
+    def document_of(self, component: Component) -> Markdown | None:
+        return next((file for file in self.documents if file.path == component.file), None)
+
+    def qualified_name(self, path: str, name: str) -> str:
+        """With the subfolders that its file is in, as in `git:commit`."""
+        places = [
+            place
+            for place in (*self.declared_paths, self.plugin.path(self.default_place))
+            if contains_path(place, path)
+        ]
+        inside = "" if path in places or not places else relative_path(max(places, key=len), path)
+        return ":".join([*inside.split("/")[:-1], name])

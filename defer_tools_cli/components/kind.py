@@ -54,6 +54,10 @@ class Kind:
     def components(self) -> list[Component]:
         raise NotImplementedError
 
+    def offered_as(self, component: Component) -> list[str]:
+        """The names that Claude can call it by, without the plugin's prefix. The first is the one in the listing."""
+        return [component.name]
+
     @classmethod
     def top_level_place(cls) -> str:
         """The name at the top of a plugin that the default place is, or is in."""
@@ -72,7 +76,7 @@ class Kind:
     def declared(self) -> list[Node]:
         """The paths and inline values that Claude Code takes from the manifest and the entry."""
         key, plugin = self.manifest_key, self.plugin
-        if key is None:
+        if key is None or key.name not in plugin.declared_keys:
             return []
         if key.in_entry == "added":
             return [value for declaration in plugin.declarations for value in key.values_in(declaration)]

@@ -25,14 +25,16 @@ class ManifestKey(NamedTuple):
     def takes_paths(self) -> bool:
         return self.takes_folders or bool(self.file_suffixes)
 
-    def values_in(self, declaration: Node | None) -> list[Node]:
-        """Each path or inline value that a manifest or an entry gives."""
+    def nodes_in(self, declaration: Node | None) -> list[Node]:
+        """The key itself, at each level where a manifest or an entry has it."""
         if declaration is None:
             return []
-        values = declaration[self.name].one_or_more() if declaration.has(self.name) else []
-        if self.level != "top" and declaration.has("experimental"):
-            values += declaration["experimental"][self.name].one_or_more()
-        return values
+        tables = [declaration] if self.level == "top" else [declaration, declaration["experimental"]]
+        return [table[self.name] for table in tables if table.has(self.name)]
+
+    def values_in(self, declaration: Node | None) -> list[Node]:
+        """Each path or inline value that a manifest or an entry gives."""
+        return [value for node in self.nodes_in(declaration) for value in node.one_or_more()]
 
 
 PATHS_OR_INLINE = Either(

@@ -7,7 +7,8 @@ from typing import Any, Literal
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.probe import Probe, Request
 from defer_tools_cli.deferral.known import remember_tools
-from defer_tools_cli.deferral.mod import Mod, runs_only_bundled_code
+from defer_tools_cli.deferral.mod import Mod
+from defer_tools_cli.deferral.releases import runs_only_bundled_code
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Files
@@ -71,6 +72,7 @@ class EditedModError(DtmError):
 
 
 def measure_saving(probe: Probe, mod: Mod, run_code: bool = False) -> Saving:
+    """In a bare Claude Code, with the copy's own lists."""
     files = _files_to_run(mod, run_code)
     before, after, everything = probe.side_by_side(
         [

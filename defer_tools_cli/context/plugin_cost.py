@@ -13,7 +13,8 @@ from defer_tools_cli.components.kinds.skill import ships_with
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import KINDS, RUNNING_PLACES, inventory
 from defer_tools_cli.context.measure import BeforeAndAfter
-from defer_tools_cli.deferral.mod import read_mod, runs_only_bundled_code
+from defer_tools_cli.deferral.mod import read_mod
+from defer_tools_cli.deferral.releases import runs_only_bundled_code
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
@@ -65,7 +66,7 @@ def measure_costs(
 ) -> Costs:
     running = set(plugins) if run_code else _exempt(marketplace).intersection(plugins)
     local = [plugin for plugin in plugins if plugin.folder is not None]
-    files = {plugin: _files(plugin, plugin in running) for plugin in local}
+    files = {plugin: loadable_files(plugin, plugin in running) for plugin in local}
     runs = [partial(probe.first_request, [files[plugin]], plugin in running) for plugin in local]
     together = partial(probe.first_request, list(files.values()), bool(running))
     before, *requests = probe.side_by_side(
@@ -91,7 +92,7 @@ def _exempt(marketplace: Marketplace) -> set[Plugin]:
     return set()
 
 
-def _files(plugin: Plugin, runs: bool) -> Files:
+def loadable_files(plugin: Plugin, runs: bool) -> Files:
     """The plugin as one folder, with what its entry declares, and with no code unless it `runs`."""
     files = {
         name: blob

@@ -1,4 +1,4 @@
-"""Counting tool calls in Claude Code's transcripts. Nothing but tool names leaves this module."""
+"""Counting tool calls in Claude Code's transcripts. Nothing but the names of tools, skills and agents leaves this module."""
 
 import json
 import re
@@ -11,6 +11,7 @@ from typing import Any
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.probe import loaded_sizes
+from defer_tools_cli.deferral.entries import is_skill_or_agent
 from defer_tools_cli.reporting.progress import Progress, unreported
 
 _BATCH_BYTES = 2**20
@@ -23,6 +24,9 @@ _KIND = re.compile(
 _CALL = re.compile(rb'"type": ?"tool_use", ?"id": ?"([\w-]+)", ?"name": ?"([\w.-]+)"')
 _SESSION = re.compile(rb'"sessionId": ?"([\w-]+)"')
 _TIME = re.compile(rb'"timestamp": ?"([0-9T:.-]+)Z"')
+# These tools' calls also count for the skill or agent that their input names.
+_NAMING_KEYS = {"Skill": "skill", "Agent": "subagent_type"}
+_NAMING_TOOLS = frozenset(tool.encode() for tool in _NAMING_KEYS)
 _TOOL_USE = b'"tool_use"'
 _KNOWN_KINDS = frozenset(kind.encode() for kind in names.TRANSCRIPT_ROW_TYPES)
 
@@ -100,8 +104,15 @@ class _Tally:
         calls = _CALL.findall(line, max(0, first - 8))
         session = _SESSION.match(line, max(0, line.rfind(b'"sessionId"')))
         time = _TIME.match(line, max(0, line.rfind(b'"timestamp"')))
-        # Claude Code writes one call a row, and these two after it. Anything else is parsed in full.
-        if len(calls) != 1 or not session or not time or min(session.start(), time.start()) < first:
+        # Claude Code writes one call a row, and these two after it. Anything else is parsed in full,
+        # as is a call whose input matters.
+        if (
+            len(calls) != 1
+            or calls[0][1] in _NAMING_TOOLS
+            or not session
+            or not time
+            or min(session.start(), time.start()) < first
+        ):
             self.parse(line)
         elif time[1] >= self.start_text:
             self.count(session[1], calls)
@@ -154,4 +165,11 @@ class _Tally:
 
 def _calls_in(content: Any) -> list[tuple[bytes, bytes]]:
     blocks = [] if isinstance(content, str) else content
-    return [(block["id"].encode(), block["name"].encode()) for block in blocks if block["type"] == "tool_use"]
+    calls = []
+    for block in (block for block in blocks if block["type"] == "tool_use"):
+        calls.append((block["id"].encode(), block["name"].encode()))
+        if block["name"] in _NAMING_KEYS and isinstance(block.get("input"), dict):
+            entry = f"{block['name']}({str(block['input'].get(_NAMING_KEYS[block['name']], '')).lstrip('/')})"
+            if is_skill_or_agent(entry) and "*" not in entry:
+                calls.append((f"{block['id']} names".encode(), entry.encode()))
+    return calls

@@ -1,19 +1,20 @@
 """From a user's history to changes in the lists."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.probe import Probe
-from defer_tools_cli.claude_code.settings import config_folder
+from defer_tools_cli.context.breakdown import Gauge, total_of
 from defer_tools_cli.context.measure import Saving, Tool, measure_saving
-from defer_tools_cli.context.transcripts import Usage, read_usage
-from defer_tools_cli.deferral.edit import move_tools
-from defer_tools_cli.deferral.known import is_mcp_tool, is_tool_name
-from defer_tools_cli.deferral.mod import Mod, ToolLists
-from defer_tools_cli.editing.plan import Plan
-from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.progress import Progress
+from defer_tools_cli.context.replica import Variant
+from defer_tools_cli.context.transcripts import Usage
+from defer_tools_cli.deferral.edit import ListEdit
+from defer_tools_cli.deferral.entries import is_mcp_tool, is_tool_name, server_of
+from defer_tools_cli.deferral.known import PRESETS
+from defer_tools_cli.deferral.mod import Mod
+from defer_tools_cli.deferral.scopes import Combined, Layer, own_layer, read_layers
 
 FEWEST_CONVERSATIONS = 10
 RESTORE_ABOVE = 0.5
@@ -26,7 +27,7 @@ ACTIONS: tuple[Action, ...] = ("defer", "restore", "keep")
 
 @dataclass(frozen=True)
 class Proposal:
-    """`bytes` is None for a tool whose schema neither the probe nor the transcripts show."""
+    """`tool` is an entry for the lists. `bytes` is None where neither the probe nor the transcripts show them."""
 
     action: Action
     tool: str
@@ -37,73 +38,139 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Tuning:
-    """`probe` is None when the evidence is too thin."""
+    """`probe` is None when the evidence is too thin. `request_bytes` is the user's own, before and after."""
 
     usage: Usage
     proposals: list[Proposal]
     probe: Probe | None
+    request_bytes: tuple[int, int] | None = None
 
     def tools(self, action: Action) -> list[str]:
         return [each.tool for each in self.proposals if each.action == action]
 
-    def plan(self, marketplace: Marketplace) -> Plan:
-        return move_tools(
-            marketplace, self.tools("defer"), self.tools("keep"), self.tools("restore"), force=True
-        )
+    @property
+    def edit(self) -> ListEdit:
+        return ListEdit(self.tools("defer"), self.tools("keep"), self.tools("restore"), force=True)
 
     def as_json(self) -> dict[str, Any]:
+        before, after = self.request_bytes or (0, 0)
         return {
             "conversations": self.usage.conversations,
             **{str(action): self.tools(action) for action in ACTIONS},
             "enough_evidence": self.probe is not None,
             "proposals": [vars(each) for each in self.proposals],
             "skipped": self.usage.skipped,
+            "saved_bytes": before - after,
         }
 
 
-def tune(
-    mod: Mod, days: int, threshold: float, model: str | None, run_code: bool, progress: Progress
-) -> Tuning:
-    usage = read_usage(config_folder() / "projects", days, progress)
+def tune(mod: Mod, usage: Usage, threshold: float, model: str | None, run_code: bool) -> Tuning:
+    """`threshold` is the share of conversations below which something is deferred."""
     if usage.conversations < FEWEST_CONVERSATIONS:
         return Tuning(usage, [], None)
-    probe = Probe.prepare(model)
-    return Tuning(usage, _propose(usage, measure_saving(probe, mod, run_code), mod.lists, threshold), probe)
-
-
-def _propose(usage: Usage, saving: Saving, lists: ToolLists, threshold: float) -> list[Proposal]:
-    """`threshold` is the share of conversations below which a loaded tool is deferred."""
-    tools = {tool.name: tool for tool in saving.tools}
-    # Real conversations have tools that the probe lacks.
-    for name in filter(is_tool_name, (*usage.loaded, *usage.used_in, *lists.kept)):
-        tools.setdefault(name, _unprobed(name, usage, lists))
-    proposals = [
-        Proposal(action, name, usage.used_in[name], usage.calls[name], tool.bytes or None)
-        for name, tool in tools.items()
-        if (action := _action(tool, usage, lists, threshold))
-    ]
-    return sorted(proposals, key=lambda each: (ACTIONS.index(each.action), -(each.bytes or 0)))
-
-
-def _unprobed(name: str, usage: Usage, lists: ToolLists) -> Tool:
-    by_claude_code = name in names.DEFERRED_BY_CLAUDE_CODE or (is_mcp_tool(name) and name not in usage.loaded)
-    is_deferred = name in lists.deferred or (by_claude_code and name not in lists.kept)
-    return Tool(
-        name,
-        usage.loaded.get(name, 0),
-        "deferred" if by_claude_code else "loaded",
-        "deferred" if is_deferred else "loaded",
+    probe, lists = Probe.prepare(model), Combined.of([own_layer(mod), *read_layers()])
+    proposals = _for_tools(usage, measure_saving(probe, mod, run_code), lists, threshold)
+    proposals = _by_server(proposals, usage) + _for_skills_and_agents(usage, lists, threshold)
+    return (
+        _with_savings(Tuning(usage, proposals, probe), Gauge(probe, run_code), lists)
+        if proposals
+        else Tuning(usage, [], probe)
     )
 
 
-def _action(tool: Tool, usage: Usage, lists: ToolLists, threshold: float) -> Action | None:
-    share = usage.share(tool.name)
-    if tool.after == "loaded":
-        is_present = tool.bytes or tool.name in lists.kept
+def _with_savings(tuning: Tuning, gauge: Gauge, lists: Combined) -> Tuning:
+    """Measured in the user's own set-up, from the lists that are being tuned."""
+
+    def variant(proposals: list[Proposal]) -> Variant:
+        edit = Tuning(tuning.usage, proposals, None).edit
+        after = Combined.of(
+            [
+                Layer("", Path(), lists.entries_in("deferred"), lists.entries_in("kept")),
+                Layer("", Path(), list(edit.defer), list(edit.keep), list(edit.remove)),
+            ]
+        )
+        return Variant(
+            tuple(after.entries_in("deferred")),
+            tuple(after.entries_in("kept")),
+            (*gauge.replica.lists, *PRESETS["default"], *edit.remove),
+        )
+
+    patterns = [each for each in tuning.proposals if each.tool.endswith("(*)")]
+    variants = [variant([]), variant(tuning.proposals), *(variant([each]) for each in patterns)]
+    before, after, *alone = (total_of(parts) for _, parts in gauge.measure(variants))
+    saved = {each: before - size for each, size in zip(patterns, alone, strict=True)}
+    proposals = [replace(each, bytes=saved.get(each, each.bytes)) for each in tuning.proposals]
+    proposals.sort(key=lambda each: (ACTIONS.index(each.action), -(each.bytes or 0)))
+    return replace(tuning, proposals=proposals, request_bytes=(before, after))
+
+
+def _for_skills_and_agents(usage: Usage, lists: Combined, threshold: float) -> list[Proposal]:
+    """Most are never used, so all are deferred, and those in regular use are kept by name."""
+    proposals = []
+    for tool in ("Skill", "Agent"):
+        pattern, is_new = f"{tool}(*)", f"{tool}(*)" not in lists and threshold > 0
+        if is_new:
+            proposals.append(Proposal("defer", pattern, usage.used_in[tool], usage.calls[tool], None))
+        for name in sorted(
+            each for each in {*usage.used_in, *lists} if each.startswith(f"{tool}(") and "*" not in each
+        ):
+            share, place = usage.share(name), lists.place_of(name)
+            action: Action | None = None
+            if place == "kept" and name in lists and share < threshold:
+                action = "defer"
+            elif share >= threshold and (
+                (is_new and not place) or (place == "deferred" and share > RESTORE_ABOVE)
+            ):
+                action = "keep"
+            if action:
+                proposals.append(Proposal(action, name, usage.used_in[name], usage.calls[name], None))
+    return proposals
+
+
+def _by_server(proposals: list[Proposal], usage: Usage) -> list[Proposal]:
+    """One pattern in the place of all a server's tools, which also covers those that it gains."""
+    deferring = {each.tool: each for each in proposals if each.action == "defer"}
+    for server in sorted(filter(None, set(map(server_of, deferring)))):
+        tools = {name for name in (*usage.loaded, *usage.used_in, *deferring) if server_of(name) == server}
+        if tools <= usage.loaded.keys() & deferring.keys():
+            parts = [deferring[name] for name in tools]
+            whole = Proposal(
+                "defer",
+                f"mcp__{server}__*",
+                max(each.conversations for each in parts),
+                sum(each.calls for each in parts),
+                sum(each.bytes or 0 for each in parts),
+            )
+            proposals = [*(each for each in proposals if each.tool not in tools), whole]
+    return proposals
+
+
+def _for_tools(usage: Usage, saving: Saving, lists: Combined, threshold: float) -> list[Proposal]:
+    tools = {tool.name: tool for tool in saving.tools}
+    # Real conversations have tools that the probe lacks.
+    for name in filter(is_tool_name, (*usage.loaded, *usage.used_in, *lists.entries_in("kept"))):
+        is_deferred = name in names.DEFERRED_BY_CLAUDE_CODE or (
+            is_mcp_tool(name) and name not in usage.loaded
+        )
+        tools.setdefault(
+            name, Tool(name, usage.loaded.get(name, 0), "deferred" if is_deferred else "loaded", "loaded")
+        )
+    return [
+        Proposal(action, name, usage.used_in[name], usage.calls[name], tool.bytes or None)
+        for name, tool in tools.items()
+        if not name.endswith("__SkillSearch") and (action := _action(tool, usage, lists, threshold))
+    ]
+
+
+def _action(tool: Tool, usage: Usage, lists: Combined, threshold: float) -> Action | None:
+    share, place = usage.share(tool.name), lists.place_of(tool.name)
+    if place == "kept" or (not place and tool.before == "loaded"):
+        is_present = tool.bytes or place
         return "defer" if share < threshold and is_present and tool.name not in _NEVER_DEFERRED else None
     # A high threshold would otherwise move a tool back and forth.
     if share < threshold and tool.name not in _NEVER_DEFERRED:
         return None
     if tool.before == "loaded":
-        return "restore" if share > RESTORE_ABOVE else None
+        # Only an entry of its own can be taken out again.
+        return None if share <= RESTORE_ABOVE else "restore" if tool.name in lists else "keep"
     return "keep" if share >= KEEP_FROM else None

@@ -1,52 +1,128 @@
-"""Moving names into and out of the mod's lists. A name is in one list at most."""
+"""Moving entries into and out of the lists. Within a scope, an entry is in one list at most."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from defer_tools_cli.claude_code import names
-from defer_tools_cli.deferral.known import known_tools, proper_spelling, resolve_tool
+from defer_tools_cli.deferral.entries import Place, deciding_entry, is_extended, is_mcp_tool, standard_form
+from defer_tools_cli.deferral.known import OwnNames, known_tools, proper_spelling, resolve_entry
 from defer_tools_cli.deferral.mod import ToolLists, read_mod
+from defer_tools_cli.deferral.releases import reads_scopes, too_old_message, update_command
+from defer_tools_cli.deferral.scopes import OWN_SCOPE, Combined, Layer, own_layer, read_layers
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
+from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import near_miss
 
 
-def move_tools(
-    marketplace: Marketplace,
-    defer: Sequence[str] = (),
-    keep: Sequence[str] = (),
-    remove: Sequence[str] = (),
-    force: bool = False,
-) -> Plan:
+class ListEdit(NamedTuple):
+    """What the user typed. `own_names` is asked only if an entry is not a built-in tool."""
+
+    defer: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    remove: Sequence[str] = ()
+    force: bool = False
+    own_names: Callable[[], OwnNames] | None = None
+
+
+class _Move(NamedTuple):
+    name: str
+    place: Place | None
+
+
+def move_tools(marketplace: Marketplace, edit: ListEdit) -> Plan:
+    """In the arrays of the marketplace's copy."""
     mod = read_mod(marketplace)
-    before = mod.lists
-    listed = [*before.deferred, *before.kept]
-    known = known_tools(marketplace.config.known_tools)
-    moves = [_Move(resolve_tool(typed, known, listed, force), "deferred") for typed in defer]
-    moves += [_Move(resolve_tool(typed, known, listed, force), "kept") for typed in keep]
-    moves += [_Move(_name_to_remove(typed, known, listed), None) for typed in remove]
-    moves = list(dict.fromkeys(moves))
-    after = ToolLists(_moved(before.deferred, "deferred", moves), _moved(before.kept, "kept", moves))
+    before = Combined.of([own_layer(mod)])
+    moves = _resolve(edit, known_tools(marketplace.config.known_tools), before)
+    after = ToolLists(_moved(mod.lists.deferred, "deferred", moves), _moved(mod.lists.kept, "kept", moves))
     change = Change(marketplace.root)
     change.write(mod.path, after.written_into(mod.text), was=mod.text)
-    warnings = [
-        f"Claude uses {move.name} in most conversations, and each now spends an extra round trip to load it."
-        for move in moves
-        if move.place == "deferred" and move.name in names.EVERYDAY_TOOLS
-    ]
+    layers = [Layer(OWN_SCOPE, marketplace.root / mod.path, after.deferred, after.kept), *read_layers()]
+    warnings = _warnings(edit, moves, layers)
+    if not reads_scopes(mod) and any(is_extended(move.name) and move.place for move in moves):
+        warnings.append(too_old_message(mod, update_command(marketplace.root, mod.plugin.name)))
     notes = [_describe(move, before) for move in moves]
-    return Plan(change, notes, warnings, data={"deferred": after.deferred, "kept": after.kept})
+    applies = "It applies to new conversations; in a running one, after /reload-plugins and /clear."
+    return Plan(
+        change,
+        notes + ([applies] if change.steps else []),
+        warnings,
+        data={"deferred": after.deferred, "kept": after.kept},
+    )
 
 
-@dataclass(frozen=True)
-class _Move:
-    name: str
-    place: str | None
+def move_in_scope(scope: str, own: Layer, edit: ListEdit) -> Plan:
+    """In the file of `scope`. `own` has the arrays of the copy that will read it."""
+    layers = [own, *read_layers()]
+    position = [layer.scope for layer in layers].index(scope)
+    layer, wider = layers[position], Combined.of(layers[:position])
+    if layer.fault:
+        raise DtmError(layer.fault, "Mend or delete it. Nothing was changed.")
+    before = Combined.of(layers[: position + 1])
+    moves = _resolve(edit, known_tools(), before)
+    taken_back = [
+        _Move(move.name, "deferred" if not move.place and move.name in wider else None) for move in moves
+    ]
+    layers[position] = after = replace(
+        layer,
+        deferred=_moved(layer.deferred, "deferred", moves),
+        kept=_moved(layer.kept, "kept", moves),
+        removed=_moved(layer.removed, "deferred", taken_back),
+    )
+    real = locate.real(layer.path)
+    change, notes = Change(real.parent), [_describe(move, before) for move in moves]
+    if after != layer:
+        change.write(real.name, after.as_text(), was=layer.text)
+        notes.append(f"The {scope} lists, in {layer.path}, apply to new conversations and after /clear.")
+    combined = Combined.of(layers)
+    lists = {"deferred": combined.entries_in("deferred"), "kept": combined.entries_in("kept")}
+    return Plan(
+        change, notes, _warnings(edit, moves, layers), data=lists | {"scope": scope, "file": str(layer.path)}
+    )
 
 
-def _moved(tools: list[str], place: str, moves: list[_Move]) -> list[str]:
+def _resolve(edit: ListEdit, known: frozenset[str], listed: Collection[str]) -> list[_Move]:
+    def entry_for(typed: str) -> str:
+        entry = resolve_entry(typed, known, listed, edit.force)
+        return edit.own_names().spelling_of(entry) if edit.own_names and _is_users_own(entry) else entry
+
+    moves = [_Move(entry_for(typed), "deferred") for typed in edit.defer]
+    moves += [_Move(entry_for(typed), "kept") for typed in edit.keep]
+    moves += [_Move(_name_to_remove(standard_form(typed), known, listed), None) for typed in edit.remove]
+    return list(dict.fromkeys(moves))
+
+
+def _is_users_own(entry: str) -> bool:
+    return (is_mcp_tool(entry) or is_extended(entry)) and not entry.endswith("(*)")
+
+
+def _warnings(edit: ListEdit, moves: list[_Move], layers: list[Layer]) -> list[str]:
+    combined, warnings = (
+        Combined.of(layers),
+        [f"{layer.fault} It is ignored." for layer in layers if layer.fault],
+    )
+    for name, place in moves:
+        if place == "deferred" and name in names.EVERYDAY_TOOLS:
+            warnings.append(
+                f"Claude uses {name} in most conversations, and each now spends an extra round trip to load it."
+            )
+        if place and edit.own_names and _is_users_own(name) and (doubt := edit.own_names().doubt_about(name)):
+            warnings.append(doubt)
+        deciding = deciding_entry(combined, name)
+        if deciding and combined[deciding].place != place:
+            result, layer = combined[deciding]
+            warnings.append(f"{name} is {result} all the same, by {deciding} in {layer.path}")
+        elif place and not deciding:
+            remover = next(layer for layer in reversed(layers) if name in layer.removed)
+            warnings.append(f"It has no effect here, because {remover.path} removes {name}.")
+    return warnings
+
+
+def _moved(tools: list[str], place: Place, moves: list[_Move]) -> list[str]:
     # A hand-typed name in the wrong case does nothing, so the proper spelling replaces it.
     moved = {move.name.lower() for move in moves}
     arriving = [move.name for move in moves if move.place == place]
@@ -54,16 +130,16 @@ def _moved(tools: list[str], place: str, moves: list[_Move]) -> list[str]:
     return list(dict.fromkeys(staying + arriving))
 
 
-def _name_to_remove(typed: str, known: frozenset[str], listed: list[str]) -> str:
+def _name_to_remove(typed: str, known: frozenset[str], listed: Collection[str]) -> str:
     name = proper_spelling(typed, listed) or proper_spelling(typed, known)
-    meant = None if name or typed.startswith("mcp__") else near_miss(typed, listed)
+    meant = None if name or typed.startswith("mcp__") or is_extended(typed) else near_miss(typed, listed)
     if meant:
         raise DtmError(f"{typed} is not in the lists.", f"Did you mean {meant}?")
     return name or typed
 
 
-def _describe(move: _Move, before: ToolLists) -> str:
-    was = "deferred" if move.name in before.deferred else "kept" if move.name in before.kept else None
+def _describe(move: _Move, before: Combined) -> str:
+    was = before[move.name].place if move.name in before else None
     anyway = " Claude Code defers it anyway." if move.name in names.DEFERRED_BY_CLAUDE_CODE else ""
     if move.place is None:
         return (

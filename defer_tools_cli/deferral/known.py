@@ -1,28 +1,28 @@
 """The tool names that dtm knows, and the presets."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 from defer_tools_cli.claude_code import names
+from defer_tools_cli.deferral.entries import (
+    entry_matches,
+    is_extended,
+    is_mcp_tool,
+    is_tool_name,
+    pattern_start,
+    server_of,
+    standard_form,
+)
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.system import userdirs
 
 _DEFAULT = ("Workflow", "ScheduleWakeup", "ListAgents", "CronCreate", "CronDelete", "CronList")
-PRESETS = {"default": _DEFAULT, "lean": (*_DEFAULT, "Agent", "AskUserQuestion", "ReportFindings")}
+_LEAN = (*_DEFAULT, "Agent", "AskUserQuestion", "ReportFindings")
+PRESETS = {"default": _DEFAULT, "lean": _LEAN, "max": (*_LEAN, "Skill(*)", "Agent(*)")}
 
-_TOOL_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,127}")
-_MCP_TOOL = re.compile(r"mcp__[\w.-]+__[\w.-]+", re.ASCII)
 _SEEN_FILE = "seen-tools.txt"
-
-
-def is_tool_name(name: str) -> bool:
-    return _TOOL_NAME.fullmatch(name) is not None
-
-
-def is_mcp_tool(name: str) -> bool:
-    return _MCP_TOOL.fullmatch(name) is not None
 
 
 def known_tools(extra: Iterable[str] = ()) -> frozenset[str]:
@@ -46,21 +46,48 @@ def proper_spelling(typed: str, candidates: Iterable[str]) -> str | None:
     return typed if typed in matches else min(matches, default=None)
 
 
-def resolve_tool(typed: str, known: frozenset[str], listed: Iterable[str], force: bool) -> str:
-    """The name to write for what the user typed."""
-    name = proper_spelling(typed, known) or proper_spelling(typed, listed)
+class OwnNames(NamedTuple):
+    """What this user has: `names` are MCP tools, `Skill(name)` and `Agent(name)`, and `servers` their prefixes."""
+
+    names: frozenset[str] = frozenset()
+    servers: frozenset[str] = frozenset()
+
+    def spelling_of(self, entry: str) -> str:
+        """`entry`, with as much of it as is known in its proper case."""
+        start = pattern_start(entry)
+        candidates = (
+            {name[: len(start)] + entry[len(start) :] for name in self.names} if start else self.names
+        )
+        by_server = {server + entry[len(server) :] for server in self.servers}
+        return proper_spelling(entry, candidates) or proper_spelling(entry, by_server) or entry
+
+    def doubt_about(self, entry: str) -> str | None:
+        """A warning, unless the entry matches something."""
+        is_whole_server = entry in {f"{server}*" for server in self.servers} or entry == "mcp__*"
+        if is_whole_server or any(entry_matches(entry, name) for name in self.names):
+            return None
+        server = f"mcp__{server_of(entry)}__"
+        if server in self.servers and not any(name.startswith(server) for name in self.names):
+            return f"{entry} matches nothing that dtm has seen. `dtm context --run-code` asks the server for its tools."
+        hint = did_you_mean(entry, [*self.names, *(f"{each}*" for each in self.servers)], likeness=0.85)
+        return f"{entry} matches nothing that you have here, so it has no effect yet. {hint}".strip()
+
+
+def resolve_entry(typed: str, known: frozenset[str], listed: Iterable[str], force: bool) -> str:
+    """The entry to write for what the user typed."""
+    entry = standard_form(typed)
+    name = proper_spelling(entry, known) or proper_spelling(entry, listed)
     if name == names.TOOL_SEARCH:
         raise DtmError("ToolSearch cannot be listed: it is how Claude loads every deferred tool.")
-    if name:
-        return name
-    if not is_tool_name(typed):
+    if name or is_extended(entry):
+        return name or entry
+    if not is_tool_name(entry):
         raise DtmError(
-            f"{typed!r} cannot be a tool's name.", "Give whole names, such as Agent or mcp__db__query."
+            f"{typed!r} cannot be a tool's name.",
+            "Give a name such as Agent or mcp__db__query, or a pattern such as 'mcp__db__*' or 'Skill(plugin:*)'.",
         )
-    if typed.lower().startswith("mcp__") and is_mcp_tool(f"mcp{typed[3:]}"):
-        return f"mcp{typed[3:]}"
-    if force:
-        return typed
+    if force or is_mcp_tool(entry):
+        return entry
     hint = did_you_mean(typed, known, "`dtm list-tools --all` shows the known ones.")
     hint = "Task is now called Agent." if typed.lower() == "task" else hint
     raise DtmError(f"dtm knows no tool {typed}.", f"{hint} If it is a new tool, add --force.")

@@ -3,12 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from defer_tools_cli.claude_code.names import words
-from defer_tools_cli.components.kinds.hook import Hooks
 from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.components.registry import RUNNING_PLACES
-from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, code_outside_arrays, read_array, set_array
-from defer_tools_cli.formats.document import JsonDocument
+from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, read_array, set_array
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.reporting.errors import DtmError
@@ -17,11 +13,6 @@ from defer_tools_cli.system.files import UnreadableError, read_text
 from defer_tools_cli.system.tree import Tree
 
 MOD_NAME = "defer-tools"
-# Any other key, known to dtm or not, might make Claude Code run something.
-_DESCRIPTIVE_KEYS = words("""
-    $schema name displayName version description author homepage repository license keywords metadata
-    source category tags strict relevance defaultEnabled dependencies
-""")
 
 
 @dataclass(frozen=True)
@@ -77,26 +68,18 @@ def require_mod_name(marketplace: Marketplace) -> str:
 
 
 def read_mod(marketplace: Marketplace) -> Mod:
-    plugin = marketplace.plugin(require_mod_name(marketplace))
+    return read_copy(marketplace.plugin(require_mod_name(marketplace)))
+
+
+def bundled_mod() -> Mod:
+    return read_copy(Plugin(Tree(str(bundled_folder())), ""))
+
+
+def read_copy(plugin: Plugin) -> Mod:
     plugin.local_folder()
     path = plugin.path(MODULE)
     try:
-        text = read_text(marketplace.root / path)
+        text = read_text(plugin.tree.absolute(path))
         return Mod(plugin, path, text, ToolLists.parse(text))
     except UnreadableError as error:
-        raise UnreadableError(str(marketplace.root / path), error.reason) from error
-
-
-def runs_only_bundled_code(mod: Mod) -> bool:
-    """Whether this copy runs nothing but dtm's own code, with other names in its lists."""
-    plugin, bundled = mod.plugin, Tree(str(bundled_folder()))
-    # What dtm cannot read, Claude Code may still run.
-    if plugin.manifest and plugin.manifest.fault:
-        return False
-    return (
-        all(key in _DESCRIPTIVE_KEYS for node in plugin.declarations for key, _ in node.fields())
-        and RUNNING_PLACES.intersection(map(str.lower, plugin.tree.entries(plugin.path("")))) == {"hooks"}
-        and JsonDocument(plugin.tree, plugin.path(Hooks.default_place)).data
-        == JsonDocument(bundled, Hooks.default_place).data
-        and code_outside_arrays(mod.text) == code_outside_arrays(read_text(bundled.absolute(MODULE)))
-    )
+        raise UnreadableError(plugin.tree.absolute(path), error.reason) from error

@@ -59,3 +59,15 @@ def named_root(given: str | None) -> Path | None:
 def find_root(given: str | None) -> Path:
     """The named marketplace, else the nearest, else the personal one, which may not exist yet."""
     return named_root(given) or nearest_marketplace(real(".")) or personal_root()
+
+
+def users_root(given: str | None) -> Path:
+    """The same for the commands about one's own context, which pass over a clone of dtm so that it is free to go."""
+    root = find_root(given)
+    if named_root(given) or not (root / "defer_tools_cli" / "cli").is_dir():
+        return root
+    from defer_tools_cli.claude_code import settings
+    from defer_tools_cli.marketplace.catalog import Marketplace
+
+    is_installed_from = settings.registered_source(Marketplace(root).name) == root
+    return root if is_installed_from else personal_root()

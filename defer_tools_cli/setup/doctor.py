@@ -34,6 +34,7 @@ def diagnose(marketplace: Marketplace, run_code: bool = False) -> list[Check]:
         # That the mod is not enabled needs no second line beside the failure that causes it.
         if copy.status == "failure" or mod in enabled or all_pass(checks):
             checks.append(copy)
+        checks += loading.check_own_lists(marketplace)
     checks += blockers.check_settings()
     if mod and claude:
         checks.append(loading.check_effect(marketplace, run_code))

@@ -52,7 +52,11 @@ def install(
     checks += loading.check_files(marketplace, wanted)
     mod = mod_name(marketplace)
     if mod and mod in wanted:
-        obstacles = [registration.check_copy(marketplace, mod), *blockers.check_settings()]
+        obstacles = [
+            registration.check_copy(marketplace, mod),
+            *loading.check_own_lists(marketplace),
+            *blockers.check_settings(),
+        ]
         checks += [check for check in obstacles if check.status != "ok"]
         checks.append(loading.check_effect(marketplace, run_code))
     if scope == "project":

@@ -4,14 +4,21 @@ import shlex
 from collections.abc import Collection
 from typing import Any
 
+from defer_tools_cli.claude_code import names, settings
 from defer_tools_cli.claude_code.claude import Claude
 from defer_tools_cli.claude_code.probe import Probe, RedirectedError
 from defer_tools_cli.context.measure import EditedModError, measure_saving
+from defer_tools_cli.context.own_setup import OwnSetup
+from defer_tools_cli.context.replica import Replica, Variant
+from defer_tools_cli.deferral.in_use import copy_in_use
 from defer_tools_cli.deferral.mod import read_mod
+from defer_tools_cli.deferral.releases import update_command
+from defer_tools_cli.deferral.scopes import read_layers
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.setup.registration import check_lists, how_to_enable
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import listing
 from defer_tools_cli.validation.target import whole_marketplace
@@ -28,7 +35,7 @@ def installed_plugins(claude: Claude, marketplace: Marketplace) -> dict[str, lis
 
 
 def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]) -> Check:
-    plugin_id, fix = f"{name}@{marketplace.name}", f"Run `dtm install {shlex.quote(name)}`."
+    plugin_id, fix = f"{name}@{marketplace.name}", f"dtm install {shlex.quote(name)}"
     errors = list(dict.fromkeys(str(error) for row in rows for error in row.get("errors") or []))
     current = marketplace.current_name(name)
     if current is None:
@@ -37,12 +44,14 @@ def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]
     if current != name and current in marketplace.by_name:
         return Check("plugin", "ok", f"{plugin_id} was renamed to {current}, and Claude Code migrates it.")
     if not rows:
-        return Check("plugin", "failure", f"{plugin_id} is not installed.", fix)
+        return Check("plugin", "failure", f"{plugin_id} is not installed.", f"Run `{fix}`.")
     if errors:
         message = f"{plugin_id} has load errors: {without_credentials('; '.join(errors))}"
         return Check("plugin", "failure", message, "Run `dtm validate`.")
     if not any(row["enabled"] for row in rows):
-        return Check("plugin", "failure", f"{plugin_id} is installed, but disabled.", fix)
+        return Check(
+            "plugin", "failure", f"{plugin_id} is installed, but disabled.", how_to_enable(plugin_id, fix)
+        )
     return Check("plugin", "ok", f"{plugin_id} is installed and enabled, with no load errors.")
 
 
@@ -60,16 +69,36 @@ def check_files(marketplace: Marketplace, plugins: Collection[str]) -> list[Chec
 def check_effect(marketplace: Marketplace, run_code: bool) -> Check:
     try:
         mod = read_mod(marketplace)
-        saving = measure_saving(Probe.prepare(), mod, run_code)
+        probe = Probe.prepare()
+        saving = measure_saving(probe, mod, run_code)
+        mode = settings.effective_variables().get("ENABLE_TOOL_SEARCH", "")
+        if (
+            mode
+            and names.TOOL_SEARCH not in Replica(probe, OwnSetup(), run_code).first_request(Variant()).loaded
+        ):
+            message = "With your ENABLE_TOOL_SEARCH, ToolSearch is off in a probe of your set-up, so no tool is deferred."
+            return Check("effect", "failure", message, "Remove that variable, or set it to true.")
     except (EditedModError, RedirectedError) as error:
         return Check("effect", "warning", f"The effect is not proved. {error.cause}", error.next_step)
     except DtmError as error:
         return Check("effect", "failure", error.cause, error.next_step or "Run `claude update`.")
-    if not saving.saved:
+    if saving.after.size >= saving.before.size and not any(layer.deferred for layer in read_layers()):
         return Check(
             "effect",
             "warning",
             "The mod loads, but its list saves nothing.",
             "Run `dtm add-tool --preset default`.",
         )
-    return Check("effect", "ok", f"The mod works in a probe. {saving}")
+    return Check("effect", "ok", f"The mod works in a bare Claude Code. {saving}")
+
+
+def check_own_lists(marketplace: Marketplace) -> list[Check]:
+    try:
+        mod = read_mod(marketplace)
+    except DtmError:
+        # The check of the effect names the cause.
+        return []
+    in_use = copy_in_use()
+    if in_use and in_use.installed.marketplace_name == marketplace.name:
+        return check_lists(in_use.mod, in_use.how_to_update)
+    return check_lists(mod, update_command(marketplace.root, mod.plugin.name))

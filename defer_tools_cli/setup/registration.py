@@ -4,10 +4,15 @@ import shlex
 from pathlib import Path
 
 from defer_tools_cli.claude_code import settings
-from defer_tools_cli.deferral.mod import MOD_NAME, mod_name
+from defer_tools_cli.claude_code.claude import as_typed
+from defer_tools_cli.deferral.entries import is_extended
+from defer_tools_cli.deferral.mod import MOD_NAME, Mod, mod_name
+from defer_tools_cli.deferral.releases import is_out_of_date, reads_scopes
+from defer_tools_cli.deferral.scopes import Combined, own_layer, read_layers
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.installed import enabled_plugins_here
 from defer_tools_cli.setup.checks import Check
 
 
@@ -53,10 +58,16 @@ def check_copy(marketplace: Marketplace, mod: str) -> Check:
     copies = [each for each in enabled if each.partition("@")[0] == mod]
     if ours not in copies:
         copies += [each for each in enabled if each.partition("@")[0] == MOD_NAME]
+    gone = [each.id for each in enabled_plugins_here(MOD_NAME) if not each.plugin and each.id != ours]
+    copies = [each for each in copies if each not in gone]
     if not copies:
-        return Check("copy", "warning", f"{ours} is not enabled in Claude Code.", "Run `dtm install`.")
+        lost = "".join(f" The files of {each} are gone, so nothing is deferred." for each in gone)
+        message = f"{ours} is not enabled in Claude Code.{lost}"
+        return Check("copy", "failure" if gone else "warning", message, how_to_enable(ours, "dtm install"))
+    # A copy for this project must not cost the user theirs everywhere else.
+    is_only_here = enabled.get(ours, "user") != "user"
     disable = " and ".join(
-        f"`claude plugin disable {shlex.quote(each)} --scope {enabled[each]}`"
+        f"`{as_typed(['disable', each, '--scope', 'local' if is_only_here else enabled[each]])}`"
         for each in dict.fromkeys(copies)
         if each != ours
     )
@@ -67,6 +78,34 @@ def check_copy(marketplace: Marketplace, mod: str) -> Check:
         message = f"This copy takes effect, and shadows {', '.join(copies[1:])}."
         return Check("copy", "warning", message, f"Run {disable}.")
     return Check("copy", "ok", f"{ours} is the only enabled copy.")
+
+
+def how_to_enable(plugin_id: str, install: str) -> str:
+    scope = settings.disabling_scope(plugin_id)
+    if scope == "managed":
+        return "Managed settings disable it: ask your administrator."
+    if scope in ("project", "local"):
+        return f"This project's {scope} settings disable it. Run `{as_typed(['enable', plugin_id, '--scope', 'local'])}`."
+    return f"Run `{install}`."
+
+
+def check_lists(mod: Mod, how_to_update: str) -> list[Check]:
+    """Whether this copy can follow all that the lists say."""
+    layers = read_layers()
+    checks = [
+        Check("lists", "failure", f"{layer.fault} It is ignored.", "Mend or delete it.")
+        for layer in layers
+        if layer.fault
+    ]
+    needs_newer = any(layer.text for layer in layers) or any(map(is_extended, Combined.of([own_layer(mod)])))
+    if needs_newer and not reads_scopes(mod):
+        message = f"{mod.plugin.name} is out of date: it ignores the patterns, skills, agents or scoped lists that you have."
+        checks.append(Check("lists", "failure", message, f"Update it: {how_to_update}"))
+    elif is_out_of_date(mod):
+        checks.append(
+            Check("lists", "warning", f"{mod.plugin.name} is out of date.", f"Update it: {how_to_update}")
+        )
+    return checks
 
 
 def why_not_in_use(marketplace: Marketplace, mod: str) -> Check | None:

@@ -15,7 +15,7 @@ from defer_tools_cli.system.processes import run_program
 
 # Set inside git hooks, where they would aim every call at the hook's repository.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
-_GIT = ("git", "--literal-pathspecs", "-c", "core.fsmonitor=false")
+_GIT = ("git", "-c", "core.fsmonitor=false")
 
 
 class GitError(DtmError):
@@ -32,7 +32,9 @@ def run(
 ) -> str:
     try:
         data = None if stdin is None else encode(stdin)
-        done = run_program([*_GIT, *arguments], timeout, cwd, _environment(), data, watch)
+        # check-ignore takes no such option.
+        literal = [] if "check-ignore" in arguments[:5] else ["--literal-pathspecs"]
+        done = run_program([*_GIT, *literal, *arguments], timeout, cwd, _environment(), data, watch)
     except FileNotFoundError as error:
         raise GitError("git is not on PATH.", "Install git.") from error
     except subprocess.TimeoutExpired:

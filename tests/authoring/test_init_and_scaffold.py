@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from defer_tools_cli.authoring.template import TEMPLATE_KINDS
 from tests.support.claude import claude_plugin
 from tests.support.commands import dtm, refused
 from tests.support.files import CATALOG, MANIFEST, edit_json, hooks, read_json, skill, state_of, write
@@ -43,7 +44,7 @@ def test_scaffold_refuses_a_name_before_writing(market, name):
     assert state_of("..") == before
 
 
-@pytest.mark.parametrize("kind", ["skill", "agent", "command", "hook", "mcp", "lsp", "mod", "output-style"])
+@pytest.mark.parametrize("kind", TEMPLATE_KINDS)
 def test_each_kind_passes_both_strict_validators(market, kind):
     description = 'Says: "thé" --- {{name}}'
     dtm("scaffold", "123", "--with", kind, "--description", description)

@@ -35,18 +35,31 @@ def test_known_histories_give_the_right_lists(market, converse, home):
     before = state_of(home / ".claude")
     proposed = dtm("tune", "--json").json
     assert (proposed["defer"], proposed["restore"], proposed["keep"]) == (
-        ["Agent"],
+        ["Agent", "Skill(*)", "Agent(*)"],
         ["ListAgents"],
         ["CronList"],
     )
-    assert dtm("tune", "--threshold", "100", "--json").json["defer"] == ["Agent", "ReportFindings"]
+    assert dtm("tune", "--threshold", "100", "--json").json["defer"] == [
+        "Agent",
+        "Skill(*)",
+        "ReportFindings",
+        "Agent(*)",
+    ]
     assert dtm("list-tools", "--json").json["deferred"] == DEFAULT_TOOLS
 
     applied = dtm("tune", "--apply")
     assert re.search(r"restore +ListAgents +2,020 +7 of 10 \(70%\)", applied.out)
     assert "31,968 -> " in applied.out
     lists = dtm("list-tools", "--json").json
-    assert lists["deferred"] == ["Workflow", "ScheduleWakeup", "CronCreate", "CronDelete", "Agent"]
+    assert lists["deferred"] == [
+        "Workflow",
+        "ScheduleWakeup",
+        "CronCreate",
+        "CronDelete",
+        "Agent",
+        "Skill(*)",
+        "Agent(*)",
+    ]
     assert lists["kept"] == ["CronList"]
     assert "already fit" in dtm("tune").out
     assert state_of(home / ".claude") == before

@@ -35,8 +35,11 @@ class Sent:
 
     @property
     def announced(self):
-        lists = re.findall(r"before calling them:((?:\\n[\w-]+)+)", json.dumps(self.body["messages"]))
-        return [name for names in lists for name in names.split("\\n")[1:]]
+        lists = re.findall(
+            r"before calling them:\\n(.*?)(?:\\n\\n|\\n<|(?<!\\)\")", json.dumps(self.body["messages"])
+        )
+        # A name may have a hint after it.
+        return [re.match(r"[\w-]*", line)[0] for names in lists for line in names.split("\\n")]
 
     @property
     def results(self):

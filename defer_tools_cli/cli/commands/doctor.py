@@ -17,9 +17,9 @@ def run(run_code: RunCode = False, marketplace: MarketplaceOption = None, as_jso
 
     Example: dtm doctor
     """
-    is_default = not locate.named_root(marketplace) and locate.find_root(None) == locate.personal_root()
+    is_default = not locate.named_root(marketplace) and locate.users_root(None) == locate.personal_root()
     in_use = marketplace_in_use() if is_default else None
-    opened = session.open_marketplace(str(in_use) if in_use else marketplace, as_json)
+    opened = session.open_marketplace(str(in_use) if in_use else marketplace, as_json, own=True)
     with output.progress_bar("Checking"):
         checks = diagnose(opened, run_code)
     show_checks(

@@ -1,32 +1,22 @@
-from typing import Annotated
-
-import typer
-
-from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.cli import output, session
-from defer_tools_cli.cli.checklist import show_checks
+from defer_tools_cli.cli.checklist import show_checks, show_commands
 from defer_tools_cli.cli.options import (
     Json,
     MarketplaceOption,
+    ModByDefault,
     RunCode,
-    choice,
-    complete_plugins,
+    SettingsScope,
+    ShowCommands,
 )
-from defer_tools_cli.cli.output import say
 from defer_tools_cli.setup.install import install, install_commands
 
 
 def run(
-    plugins: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="PLUGIN", autocompletion=complete_plugins, help="Default: defer-tools."),
-    ] = None,
-    scope: Annotated[
-        str, typer.Option(metavar="user|project|local", help="Whose settings to write.")
-    ] = "user",
+    plugins: ModByDefault = None,
+    scope: SettingsScope = "user",
     run_code: RunCode = False,
     marketplace: MarketplaceOption = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the commands, and run none.")] = False,
+    dry_run: ShowCommands = False,
     as_json: Json = False,
 ) -> None:
     """Install plugins in Claude Code, and check them.
@@ -36,18 +26,9 @@ def run(
 
     Example: dtm install
     """
-    choice(scope, ("user", "project", "local"), "--scope")
-    opened = session.open_marketplace(marketplace, as_json, dry_run)
+    opened = session.open_marketplace(marketplace, as_json, dry_run, own=True)
     if dry_run:
-        root = str(session.shown_root(opened.root))
-        commands = [
-            as_typed([root if word == str(opened.root) else word for word in command])
-            for command in install_commands(opened, plugins or (), scope)
-        ]
-        if as_json:
-            output.say_json({"marketplace": root, "dry_run": True, "commands": commands})
-        for command in () if as_json else commands:
-            say(command)
+        show_commands(opened, install_commands(opened, plugins or (), scope), as_json)
         return
     with output.progress_bar("Installing"):
         checks = install(opened, plugins or (), scope, run_code)

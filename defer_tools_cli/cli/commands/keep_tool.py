@@ -1,22 +1,26 @@
 from defer_tools_cli.cli.options import (
     DryRun,
     Json,
+    ListScope,
     MarketplaceOption,
     ToolNames,
     UnknownTool,
+    separate_names,
 )
 from defer_tools_cli.cli.tool_lists import edit_lists
+from defer_tools_cli.deferral.edit import ListEdit
 
 
 def run(
     names: ToolNames,
+    scope: ListScope = None,
     force: UnknownTool = False,
     marketplace: MarketplaceOption = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Keep tools loaded that Claude Code would defer.
+    """Keep in context what would be deferred.
 
     Example: dtm keep-tool WebFetch
     """
-    edit_lists(marketplace, dry_run, as_json, keep=names, force=force)
+    edit_lists(marketplace, scope, ListEdit(keep=separate_names(names), force=force), dry_run, as_json)

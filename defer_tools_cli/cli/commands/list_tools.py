@@ -3,52 +3,93 @@ from typing import Annotated
 import typer
 
 from defer_tools_cli.claude_code import names
-from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli import output
 from defer_tools_cli.cli.options import (
     Json,
+    ListScope,
     MarketplaceOption,
 )
 from defer_tools_cli.cli.output import Styled, Text, say
-from defer_tools_cli.cli.tool_lists import say_if_not_in_use
-from defer_tools_cli.deferral.known import is_mcp_tool, known_tools
-from defer_tools_cli.deferral.mod import read_mod
+from defer_tools_cli.cli.tool_lists import choose_lists, say_if_not_in_use
+from defer_tools_cli.deferral.entries import is_extended, is_mcp_tool, is_skill_or_agent
+from defer_tools_cli.deferral.known import known_tools
+from defer_tools_cli.deferral.releases import reads_scopes, too_old_message, update_command
+from defer_tools_cli.deferral.scopes import Combined, own_layer, read_layers
 
 
 def run(
     every: Annotated[bool, typer.Option("--all", help="Show every tool that dtm knows.")] = False,
+    scope: ListScope = None,
     marketplace: MarketplaceOption = None,
     as_json: Json = False,
 ) -> None:
-    """Show the deferred and the kept tools.
+    """Show what is deferred and kept, and by which list.
+
+    With --scope it shows that scope's list alone.
 
     Example: dtm list-tools --all
     """
-    opened = session.open_marketplace(marketplace, as_json)
-    lists, known = read_mod(opened).lists, known_tools(opened.config.known_tools)
-    others = sorted(known.difference(lists.deferred, lists.kept)) if every else []
+    chosen = choose_lists(marketplace, scope, dry_run=False, as_json=as_json)
+    layers = [layer for layer in (own_layer(chosen.mod), *read_layers()) if scope in (None, layer.scope)]
+    lists, known = (
+        Combined.of(layers),
+        known_tools(chosen.marketplace.config.known_tools if chosen.marketplace else ()),
+    )
+    others = sorted(known.difference(lists)) if every else []
     if as_json:
-        extra = {"marketplace": str(opened.root)} | ({"others": others} if every else {})
-        output.say_json({"deferred": lists.deferred, "kept": lists.kept} | extra)
-    elif lists.deferred or lists.kept or others:
-        places = [
-            (lists.deferred, Styled("deferred", "green")),
-            (lists.kept, Styled("kept", "cyan")),
-            (others, Styled("-")),
+        entries = [
+            {"entry": entry, "list": place, "scope": layer.scope, "file": str(layer.path)}
+            for entry, (place, layer) in lists.items()
         ]
-        rows: list[list[Text]] = [
-            [f"{name} *" if name in names.DEFERRED_BY_CLAUDE_CODE else name, place, _purpose(name, known)]
-            for tools, place in places
-            for name in tools
-        ]
-        output.table(["Tool", "List", "What it is for"], rows)
-        if names.DEFERRED_BY_CLAUDE_CODE.intersection([*lists.deferred, *lists.kept, *others]):
-            say(Styled("* Claude Code defers it anyway, unless it is kept.", "dim"))
+        extra = {"entries": entries, "marketplace": chosen.mod.plugin.tree.root} | (
+            {"others": others} if every else {}
+        )
+        output.say_json({"deferred": lists.entries_in("deferred"), "kept": lists.entries_in("kept")} | extra)
+    elif lists or others:
+        _show(lists, others, known)
     else:
         say("The lists are empty. `dtm add-tool --preset default` fills them.")
-    say_if_not_in_use(opened)
+    for layer in layers:
+        if layer.removed and not as_json:
+            say(Styled(f"The {layer.scope} list takes back {', '.join(layer.removed)}.", "dim"))
+        if layer.fault:
+            output.warn(f"{layer.fault} It is ignored.")
+    if (
+        chosen.marketplace
+        and not reads_scopes(chosen.mod)
+        and any(is_extended(entry) or lists[entry].layer.text for entry in lists)
+    ):
+        output.warn(
+            too_old_message(chosen.mod, update_command(chosen.marketplace.root, chosen.mod.plugin.name))
+        )
+    say_if_not_in_use(chosen)
+
+
+def _show(lists: Combined, others: list[str], known: frozenset[str]) -> None:
+    places = {"deferred": Styled("deferred", "green"), "kept": Styled("kept", "cyan")}
+    rows: list[list[Text]] = [
+        [
+            f"{name} *" if name in names.DEFERRED_BY_CLAUDE_CODE else name,
+            *((places[lists[name].place], lists[name].layer.scope) if name in lists else ("-", "")),
+            _purpose(name, known),
+        ]
+        for name in [*lists.entries_in("deferred"), *lists.entries_in("kept"), *others]
+    ]
+    output.table(["Entry", "List", "From", "What it is for"], rows)
+    if names.DEFERRED_BY_CLAUDE_CODE.intersection([*lists, *others]):
+        say(Styled("* Claude Code defers it anyway, unless it is kept.", "dim"))
+    for scope, path in {layer.scope: layer.path for _, layer in lists.values()}.items():
+        say(Styled(f"{scope}: {path}", "dim"))
 
 
 def _purpose(name: str, known: frozenset[str]) -> str:
+    if is_skill_or_agent(name):
+        noun = name.partition("(")[0].lower()
+        return (
+            f"The description of each matching {noun}" if "*" in name else f"The description of this {noun}"
+        )
+    if is_extended(name):
+        return "Each matching MCP tool"
     if is_mcp_tool(name):
         return f"A tool of the MCP server {name.split('__')[1]}"
     return names.TOOL_PURPOSES.get(name, "" if name in known else "Not a tool that dtm knows")

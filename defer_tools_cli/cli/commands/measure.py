@@ -33,14 +33,14 @@ def run(
 ) -> None:
     """Measure what the mod saves, or what plugins cost.
 
-    Runs your claude against a stub API on loopback, with none of your settings. It needs no
-    account and spends nothing. Exits with 1 if plugins are over a budget in dtm.toml.
+    Runs a bare Claude Code against a stub API on loopback: for your own set-up, see `dtm context`.
+    It needs no account and spends nothing. Exits with 1 if plugins are over a budget in dtm.toml.
 
     Example: dtm measure
     """
     if plugins and every:
         raise typer.BadParameter("give plugins or --all, not both.")
-    opened = session.open_marketplace(marketplace, as_json)
+    opened = session.open_marketplace(marketplace, as_json, own=not plugins and not every)
     about = {"marketplace": str(opened.root)}
     if not plugins and not every:
         mod = read_mod(opened)

@@ -1,20 +1,23 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from defer_tools_cli.claude_code import settings
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import (
     DryRun,
     Json,
+    ListScope,
     MarketplaceOption,
     Model,
     RunCode,
 )
 from defer_tools_cli.cli.output import Styled, say
-from defer_tools_cli.cli.tool_lists import say_if_not_in_use
+from defer_tools_cli.cli.tool_lists import apply_edit, choose_lists, say_if_not_in_use
 from defer_tools_cli.context.measure import measure_saving
-from defer_tools_cli.context.transcripts import Usage
-from defer_tools_cli.context.tune import FEWEST_CONVERSATIONS, Proposal, tune
+from defer_tools_cli.context.transcripts import read_usage
+from defer_tools_cli.context.tune import FEWEST_CONVERSATIONS, Tuning, tune
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.spelling import counted
@@ -25,43 +28,53 @@ def run(
     threshold: Annotated[
         str,
         typer.Option(
-            metavar="PERCENT", help="Defer tools used in fewer conversations: 10, 10% and 0.1 are the same."
+            metavar="PERCENT", help="Defer what is used in fewer conversations: 10, 10% and 0.1 are the same."
         ),
     ] = "10",
     apply: Annotated[bool, typer.Option("--apply", help="Write the lists, and measure the result.")] = False,
+    scope: ListScope = None,
     model: Model = None,
     run_code: RunCode = False,
     marketplace: MarketplaceOption = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Fit the lists to the tools that you really use.
+    """Fit the lists to what you really use.
 
-    Reads your transcripts on this machine. No conversation text is shown, stored or sent.
+    Reads your transcripts on this machine; with --scope project or local, only this project's. No conversation
+    text is shown, stored or sent.
 
     Example: dtm tune --apply
     """
     share = _share(threshold)
-    opened = session.open_marketplace(marketplace, as_json, dry_run)
+    chosen = choose_lists(marketplace, scope, dry_run, as_json)
+    history = (
+        settings.transcripts_folder(Path.cwd())
+        if scope in ("project", "local")
+        else settings.config_folder() / "projects"
+    )
     with output.progress_bar("Reading transcripts") as progress:
-        tuning = tune(read_mod(opened), days, share, model, run_code, progress)
-    document = tuning.as_json() | {"marketplace": str(opened.root)}
+        usage = read_usage(history, days, progress)
+        tuning = tune(chosen.mod, usage, share, model, run_code)
+    document = tuning.as_json() | {"marketplace": chosen.mod.plugin.tree.root}
     if not as_json:
-        _show(tuning.usage, days, tuning.proposals)
+        _show(tuning, days)
     if tuning.probe and tuning.proposals and (apply or dry_run):
-        outcome = session.apply(opened.root, lambda: tuning.plan(Marketplace.open(opened.root)), dry_run)
-        saving = (
-            None
-            if dry_run
-            else measure_saving(tuning.probe, read_mod(Marketplace.open(opened.root)), run_code)
-        )
-        document |= {"measured": saving.as_json()} if saving else {"diff": "\n".join(outcome.diff or ())}
+        outcome = apply_edit(chosen, tuning.edit, dry_run)
         if not as_json:
             session.report(outcome, as_json)
-            say(Styled(str(saving or ""), "bold"))
-        say_if_not_in_use(opened)
+        if dry_run:
+            document["diff"] = "\n".join(outcome.diff or ())
+        elif chosen.marketplace:
+            saving = measure_saving(
+                tuning.probe, read_mod(Marketplace.open(chosen.marketplace.root)), run_code
+            )
+            document["measured"] = saving.as_json()
+            if not as_json:
+                say(f"In a bare Claude Code: {saving}")
+        say_if_not_in_use(chosen)
     elif tuning.proposals and not as_json:
-        say(Styled("Next: `dtm tune --apply` writes the lists.", "dim"))
+        say(Styled("Next: add --apply to write the lists.", "dim"))
     if as_json:
         output.say_json(document)
 
@@ -76,7 +89,8 @@ def _share(typed: str) -> float:
     return number if number < 1 and not typed.endswith("%") else number / 100
 
 
-def _show(usage: Usage, days: int, proposals: list[Proposal]) -> None:
+def _show(tuning: Tuning, days: int) -> None:
+    usage, proposals = tuning.usage, tuning.proposals
     say(f"{counted(usage.conversations, 'conversation')} in the last {counted(days, 'day')}.")
     if any(usage.skipped.values()):
         skipped = (f"{count:,} {what.replace('_', ' ')}" for what, count in usage.skipped.items() if count)
@@ -89,9 +103,12 @@ def _show(usage: Usage, days: int, proposals: list[Proposal]) -> None:
         rows = [
             [
                 *(each.action, each.tool, "unknown" if each.bytes is None else f"{each.bytes:,}"),
-                f"{each.conversations} of {usage.conversations} ({usage.share(each.tool):.0%}), "
+                f"{each.conversations} of {usage.conversations} ({each.conversations / usage.conversations:.0%}), "
                 + counted(each.calls, "call"),
             ]
             for each in proposals
         ]
-        output.table(["Proposal", "Tool", "Bytes", "Used in conversations"], rows, numbers=[2])
+        output.table(["Proposal", "Entry", "Bytes", "Used in conversations"], rows, numbers=[2])
+    if tuning.request_bytes:
+        before, after = tuning.request_bytes
+        say(Styled(f"Your first request here: {before:,} -> {after:,} bytes.", "bold"))

@@ -35,3 +35,14 @@ class Commands(MarkdownKind):
             for name, command in value.fields()
             if command.has("content")
         ]
+
+    def offered_as(self, component: Component) -> list[str]:
+        if not self.document_of(component):
+            return [component.name]
+        named = [
+            name
+            for value in self.declared
+            for name, command in value.fields()
+            if self.plugin.resolve(command["source"]) == component.file
+        ]
+        return named or [self.qualified_name(component.file, component.name)]

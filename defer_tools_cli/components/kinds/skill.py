@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from defer_tools_cli.components.file_kind import MarkdownKind
+from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.manifest_key import ManifestKey
 from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.formats.shapes import TEXT_OR_TEXTS
@@ -49,6 +50,10 @@ class Skills(MarkdownKind):
 
     def name_of(self, path: str) -> str:
         return posixpath.basename(posixpath.dirname(path)) or self.plugin.name
+
+    def offered_as(self, component: Component) -> list[str]:
+        file = self.document_of(component)
+        return list(dict.fromkeys(filter(None, [component.name, file.root.text("name") if file else ""])))
 
     @property
     def marks_a_plugin(self) -> bool:

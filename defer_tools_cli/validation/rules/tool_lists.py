@@ -4,7 +4,7 @@ from defer_tools_cli.claude_code import names
 from defer_tools_cli.components.kinds.mod import Mods
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, read_array
-from defer_tools_cli.deferral.known import is_mcp_tool
+from defer_tools_cli.deferral.entries import is_extended, is_mcp_tool
 from defer_tools_cli.formats.document import Document
 from defer_tools_cli.formats.shapes import shown
 from defer_tools_cli.reporting.spelling import did_you_mean
@@ -51,7 +51,7 @@ def check_tool_lists(checker: Checker, plugin: Plugin) -> None:
             checker.in_text(
                 TOOL_LIST_NAME, document, each.offset, f"{each.name} is listed twice.", "Remove one."
             )
-        elif each.name not in checker.tools and not is_mcp_tool(each.name):
+        elif each.name not in checker.tools and not is_mcp_tool(each.name) and not is_extended(each.name):
             message = f"dtm knows no tool {shown(each.name)}."
             checker.in_text(
                 TOOL_LIST_NAME, document, each.offset, message, did_you_mean(each.name, checker.tools)

@@ -1,6 +1,12 @@
-import type { EngineInterface, Register } from 'claude-code'
+import type { Register } from 'claude-code'
+import { noteAgent } from './catalog'
+import { conversationWith, end } from './conversation'
+import { placeTools, placementOf } from './placement'
+import { answerSearch, isSearchTool } from './search'
+import { contextFor, shortListing } from './suggestions'
 
-// Tools to move behind ToolSearch. Edit by hand, or with `dtm add-tool` and `dtm remove-tool`.
+// What to move out of context. Edit by hand, or with `dtm add-tool` and `dtm remove-tool`.
+// An entry is a tool, `mcp__server__*`, `Skill(name)`, `Skill(plugin:*)`, `Skill(*)`, or the same for `Agent`.
 export const DEFERRED_TOOLS: readonly string[] = [
   'Workflow',
   'ScheduleWakeup',
@@ -10,38 +16,75 @@ export const DEFERRED_TOOLS: readonly string[] = [
   'CronList',
 ]
 
-// Tools to keep loaded although Claude Code would defer them (`dtm keep-tool`).
+// What stays in context although Claude Code, or a pattern above, would defer it (`dtm keep-tool`).
 export const KEPT_TOOLS: readonly string[] = []
 
-// The engine names its deferred tools before it first asks `tool.describe`, so a moved tool
-// would be missing from the first request. A usage summary makes it ask early, with no API call.
-async function placeToolsEarly($: EngineInterface): Promise<void> {
-  try {
-    await $.session.usage({ breakdown: 'summary' })
-  } catch {
-    // The tools are still deferred, and are named one request later.
-  }
-}
-
+// A hook that throws is skipped, so a fault here leaves the listings whole and lets the prompt through.
 export const register: Register = (on) => {
-  on('tool.describe', async (_$, e, next) => {
-    const described = await next(e)
-    // Without ToolSearch, nothing that is deferred could be loaded again.
-    if (e.tool === 'ToolSearch') return described
-    if (DEFERRED_TOOLS.includes(e.tool)) return { ...described, isDeferred: true }
-    if (KEPT_TOOLS.includes(e.tool)) return { ...described, isDeferred: false }
-    return described
-  })
+  const conversation = conversationWith({ deferred: DEFERRED_TOOLS, kept: KEPT_TOOLS })
 
   on('session.start', async ($, e, next) => {
     const started = await next(e)
-    await placeToolsEarly($)
+    await placeTools($, conversation)
     return started
   })
 
+  on('session.end', (_$, e, next) => {
+    end(conversation)
+    return next(e)
+  })
+
+  // So that /context is right before the first message.
   on('command.run', { command: 'clear' }, async ($, e, next) => {
     const cleared = await next(e)
-    await placeToolsEarly($)
+    await placeTools($, conversation)
     return cleared
   })
+
+  on('tool.describe', async ($, e, next) => {
+    const described = await next(e)
+    const isDeferred = await placementOf($, conversation, e.tool)
+    return isDeferred === undefined ? described : { ...described, isDeferred }
+  })
+
+  // This is `tool.offer`, raised however a conversation begins, and when a tool joins it.
+  // Claude Code 2.1.308 lacks that event, and would refuse a mod that named it.
+  on('tool.*', { for: 'list' }, async ($, e, next) => {
+    if (next.is('tool.offer', e)) {
+      if (e.agentId && isSearchTool($, e.tool)) conversation.agentsThatSearch.add(e.agentId)
+      if (!e.agentId) await placeTools($, conversation, [e.tool])
+    }
+    return next(e)
+  })
+
+  on('agent.offer', async (_$, e, next) => {
+    const offer = await next(e)
+    noteAgent(conversation, e, offer.isOffered)
+    return offer
+  })
+
+  on('prompt.attachment', { type: ['skill_listing', 'agent_listing_delta'] }, async ($, e, next) => {
+    const attached = await next(e)
+    if (attached.text === null) return attached
+    const kind = e.type === 'skill_listing' ? 'Skill' : 'Agent'
+    return { text: await shortListing($, conversation, kind, attached.text, e.agentId) }
+  })
+
+  on('prompt.submit', async ($, e, next) => {
+    await placeTools($, conversation)
+    // A typed /name already says which skill is meant.
+    const context = await contextFor($, conversation, e.command ? '' : e.text)
+    return next(context ? { ...e, context: [...(e.context ?? []), context] } : e)
+  }).catch((_$, e, next) => next(e))
+
+  on('turn.start', (_$, e, next) => {
+    // A subagent's task is no prompt, and is known only from here.
+    if (e.agentId) conversation.tasks.set(e.agentId, e.text)
+    return next(e)
+  })
+
+  on('tool.call', { tool: /__SkillSearch$/ }, async ($, e, next) => {
+    if (!isSearchTool($, e.tool)) return next(e)
+    return { result: await answerSearch($, conversation, 'query' in e ? e.query : '', e.agentId) }
+  }).catch((_$, e, next) => next(e))
 }

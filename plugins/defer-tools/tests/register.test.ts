@@ -36,11 +36,12 @@ test('ToolSearch and unlisted tools stay loaded', async ($, on) => {
 test('deferral survives a failed early announcement', async ($, on) => {
   let asked = 0
   answerAsTheEngine(on)
+  on('tool.list', () => ({ value: DEFERRED_TOOLS.map((name) => ({ name, description: name, mcp: false })) }))
   on('session.usage', () => {
     asked += 1
     return { deny: 'not available' }
   })
   expect(await $.session.start(SESSION)).toEqual({ cwd: '/project' })
-  expect(asked).toBe(1)
+  expect(asked).toBe(Math.min(1, DEFERRED_TOOLS.length))
   for (const tool of DEFERRED_TOOLS) expect((await describeTool($, tool)).isDeferred).toBe(true)
 })

@@ -1,0 +1,105 @@
+"""The one way in which dtm runs Claude Code for itself: in a scratch home, with a dummy key and a stub API."""
+
+import itertools
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from defer_tools_cli.claude_code.claude import Claude, Outcome
+from defer_tools_cli.claude_code.stub_api import Json, Script, stub_api
+from defer_tools_cli.system.blobs import Files, save_files
+from defer_tools_cli.system.files import decode
+from defer_tools_cli.system.folders import scratch_folder
+
+_INHERITED_VARIABLES = ("PATH", "SYSTEMROOT")
+_STEERING_VARIABLE = re.compile(
+    r"(?:ANTHROPIC|CLAUDE|BUN|XDG|DTM)_.*|CLAUDECODE|NODE_OPTIONS|\w*_PROXY|BASH_ENV|ENV", re.IGNORECASE
+)
+
+
+class Run(NamedTuple):
+    """`requests` are those that carry tools: a plugin's hook may call the API too, without any."""
+
+    outcome: Outcome
+    requests: list[Json]
+    log: str
+
+
+class ScratchClaude:
+    """`variables` are added to an otherwise empty environment, and cannot redirect it."""
+
+    def __init__(self, claude: Claude, folder: Path) -> None:
+        self.claude, self.folder = claude, folder
+        self.home, self.project = folder / "home", folder / "project"
+        self.config = self.home / ".claude"
+        self.variables: dict[str, str] = {}
+        self._numbers = itertools.count()
+        for each in (self.config, self.project, folder / "tmp"):
+            each.mkdir(parents=True)
+
+    def new_path(self, purpose: str) -> Path:
+        return self.folder / f"{purpose}{next(self._numbers)}"
+
+    def plugin_arguments(self, plugins: Iterable[Files]) -> list[str]:
+        """Loads copies, because Claude Code writes beside a mod."""
+        arguments = []
+        for files in plugins:
+            save_files(files, folder := self.new_path("plugin"))
+            arguments += ["--plugin-dir", str(folder)]
+        return arguments
+
+    def converse(
+        self,
+        arguments: Sequence[str],
+        seconds: float,
+        script: Script = lambda request: None,
+        cwd: Path | None = None,
+    ) -> Run:
+        log = self.new_path("log")
+        # No project's settings are read, since an `env` block there could name a real endpoint.
+        options = ["--setting-sources", "user", "--debug-file", str(log)]
+        outcome, requests, _ = self.run([*arguments, *options], seconds, script, cwd)
+        return Run(outcome, requests, outcome.stderr + (decode(log.read_bytes()) if log.exists() else ""))
+
+    def run(
+        self,
+        arguments: Sequence[str],
+        seconds: float,
+        script: Script = lambda request: None,
+        cwd: Path | None = None,
+    ) -> Run:
+        with stub_api(script) as stub:
+            outcome = self.claude.run(arguments, seconds, self._environment(stub.url), cwd or self.project)
+        return Run(outcome, [body for body in map(json.loads, stub.requests) if body.get("tools")], "")
+
+    def _environment(self, api_url: str) -> dict[str, str]:
+        inherited = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
+        return (
+            inherited
+            | self.variables
+            | {
+                **dict.fromkeys(("HOME", "USERPROFILE"), str(self.home)),
+                **dict.fromkeys(("TMPDIR", "CLAUDE_CODE_TMPDIR"), str(self.folder / "tmp")),
+                "CLAUDE_CONFIG_DIR": str(self.config),
+                "ANTHROPIC_BASE_URL": api_url,
+                "ANTHROPIC_API_KEY": "dummy",
+                "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+                "DISABLE_AUTOUPDATER": "1",
+                "GIT_OPTIONAL_LOCKS": "0",
+            }
+        )
+
+
+@contextmanager
+def scratch_claude(claude: Claude) -> Iterator[ScratchClaude]:
+    with scratch_folder("probe") as folder:
+        yield ScratchClaude(claude, folder)
+
+
+def steers_claude(variable: str) -> bool:
+    """Whether it could give Claude Code an account, another endpoint, or a folder of the user's."""
+    return _STEERING_VARIABLE.fullmatch(variable) is not None

@@ -1,0 +1,24 @@
+from defer_tools_cli.cli import session
+from defer_tools_cli.cli.checklist import show_checks, show_commands
+from defer_tools_cli.cli.options import Json, MarketplaceOption, ModByDefault, SettingsScope, ShowCommands
+from defer_tools_cli.setup.uninstall import uninstall, uninstall_commands
+
+
+def run(
+    plugins: ModByDefault = None,
+    scope: SettingsScope = "user",
+    marketplace: MarketplaceOption = None,
+    dry_run: ShowCommands = False,
+    as_json: Json = False,
+) -> None:
+    """Undo install. Your lists stay.
+
+    With a marketplace's last plugin, its registration goes too. Safe to repeat.
+
+    Example: dtm uninstall
+    """
+    opened = session.open_marketplace(marketplace, as_json, dry_run, own=True)
+    if dry_run:
+        show_commands(opened, uninstall_commands(opened, plugins or (), scope), as_json)
+        return
+    show_checks(opened, uninstall(opened, plugins or (), scope), as_json, "Your lists are kept.")

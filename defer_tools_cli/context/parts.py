@@ -1,0 +1,104 @@
+"""Dividing a request among its sources."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from defer_tools_cli.claude_code import settings
+from defer_tools_cli.claude_code.probe import Request, message_texts
+from defer_tools_cli.context.own_setup import OwnSetup
+from defer_tools_cli.deferral.entries import is_tool_name, server_of
+from defer_tools_cli.deferral.mod import MOD_NAME
+
+Basis = Literal["measured", "transcripts", "unknown"]
+Owner = tuple[str, str]
+
+_OTHER = ("other", "prompt, environment and framing")
+_SECTIONS = {
+    "skills": re.compile(r"The following skills are available"),
+    "agents": re.compile(r"Available agent types"),
+    "deferred": re.compile(r"The following deferred tools"),
+    "servers": re.compile(r"# MCP Server Instructions"),
+    "hooks": re.compile(
+        r"(?:SessionStart|UserPromptSubmit|prompt\.submit)\S* hook (?:success|additional context)"
+    ),
+    "other": re.compile(
+        r"# Environment$|Today's date is |</system-reminder>|When you launch multiple agents"
+    ),
+}
+_MEMORY = re.compile(r"Contents of (.+?)(?: \([^()]*\))?:$")
+_LISTED = re.compile(r"- (\S+?)(?:: | \(|$)")
+
+
+@dataclass(frozen=True)
+class Part:
+    """`bytes` is 0 where the `basis` is unknown."""
+
+    kind: str
+    name: str
+    bytes: int
+    basis: Basis = "measured"
+
+
+def divide(request: Request, setup: OwnSetup) -> list[Part]:
+    """The parts add up to the request's size."""
+    sizes: Counter[Owner] = Counter(
+        {("system", "system prompt"): len(json.dumps(request.body.get("system", "")))}
+    )
+    for tool, size in request.loaded.items():
+        sizes[_source_of_tool(tool, setup)] += size
+    for text in message_texts(request.body):
+        for source, line in _sources_of_lines(text, setup):
+            # Its two quotes stand for the escaped line end.
+            sizes[source] += len(json.dumps(line))
+    sizes[_OTHER] += request.size - sum(sizes.values())
+    return [Part(kind, name, size) for (kind, name), size in sizes.items()]
+
+
+def _source_of_tool(tool: str, setup: OwnSetup) -> Owner:
+    if not tool.startswith("mcp__"):
+        return "tools", "built-in tools"
+    known = (name for prefix, name in setup.servers.items() if tool.startswith(prefix))
+    return "mcp", next(known, server_of(tool) or tool)
+
+
+def _sources_of_lines(text: str, setup: OwnSetup) -> Iterator[tuple[Owner, str]]:
+    section, source = "other", _OTHER
+    for line in text.split("\n"):
+        # A memory file may have any line, so only the next file or the end of its block ends it.
+        is_free_text = section == "memory" and line != "</system-reminder>"
+        if memory := _MEMORY.match(line):
+            section, source = "memory", ("memory", _shown_path(memory[1]))
+        elif not is_free_text and (
+            opened := next((name for name, start in _SECTIONS.items() if start.match(line)), None)
+        ):
+            section, source = opened, ("hooks", "hooks' output") if opened == "hooks" else _OTHER
+        elif section in ("skills", "agents") and (listed := _LISTED.match(line)):
+            source = _source_of_entry(section, listed[1], setup) or source
+        elif section in ("skills", "agents") and line.startswith("Not described here: "):
+            source = section, "deferred"
+        elif section == "deferred":
+            source = _source_of_tool(line, setup) if is_tool_name(line) else _OTHER
+        elif (
+            section == "servers"
+            and line.startswith("## ")
+            and line[3:] in (*setup.servers.values(), MOD_NAME)
+        ):
+            source = "mcp", line[3:]
+        yield source, line
+
+
+def _source_of_entry(section: str, name: str, setup: OwnSetup) -> Owner | None:
+    owner = setup.owners.get(f"{'Skill' if section == 'skills' else 'Agent'}({name})")
+    prefixes = {plugin.declared("name") for plugin in setup.plugins.values()}
+    plugin = name.partition(":")[0]
+    return (section, owner) if owner else (section, plugin) if ":" in name and plugin in prefixes else None
+
+
+def _shown_path(path: str) -> str:
+    """Claude Code was given links and copies in a scratch folder, which is gone by now."""
+    inside = path.replace("\\", "/").partition("/home/.claude/")[2] if "dtm-probe-" in path else ""
+    return str(settings.config_folder() / inside) if inside else path

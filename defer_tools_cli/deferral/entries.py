@@ -1,0 +1,69 @@
+"""The entries of the lists, in Claude Code's permission syntax. The mod's hooks/lists.ts follows the same rules."""
+
+import re
+from collections.abc import Collection
+from typing import Literal
+
+Place = Literal["deferred", "kept"]
+
+_TOOL_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,127}")
+_MCP_TOOL = re.compile(r"mcp__[\w.-]+__[\w.-]+", re.ASCII)
+_MCP_PATTERN = re.compile(r"mcp__[\w.-]*\*", re.ASCII)
+_SKILL_OR_AGENT = re.compile(r"(Skill|Agent)\(([\w .:/@+-]{1,200}\*?|\*)\)")
+
+
+def is_tool_name(name: str) -> bool:
+    return _TOOL_NAME.fullmatch(name) is not None
+
+
+def is_mcp_tool(name: str) -> bool:
+    return _MCP_TOOL.fullmatch(name) is not None
+
+
+def is_skill_or_agent(entry: str) -> bool:
+    return _SKILL_OR_AGENT.fullmatch(entry) is not None
+
+
+def is_extended(entry: str) -> bool:
+    """Whether it is more than one tool's name, which is all that the mod's first release knows."""
+    return is_skill_or_agent(entry) or _MCP_PATTERN.fullmatch(entry) is not None
+
+
+def pattern_start(entry: str) -> str | None:
+    """What the names that a pattern matches begin with."""
+    return entry.partition("*")[0] if "*" in entry and is_extended(entry) else None
+
+
+def entry_matches(entry: str, name: str) -> bool:
+    start = pattern_start(entry)
+    return name.startswith(start) if start else name == entry
+
+
+def deciding_entry(entries: Collection[str], name: str) -> str | None:
+    """The exact entry, else the longest pattern."""
+    return (
+        name
+        if name in entries
+        else max((each for each in entries if entry_matches(each, name)), key=len, default=None)
+    )
+
+
+def server_of(entry: str) -> str | None:
+    """The MCP server of a tool or a pattern."""
+    server, separator, _ = entry.removeprefix("mcp__").partition("__")
+    return server if entry.startswith("mcp__") and separator else None
+
+
+def server_prefix(server: str) -> str:
+    """What the names of a server's tools begin with."""
+    return f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}__"
+
+
+def standard_form(typed: str) -> str:
+    """With the fixed words in their proper case. A server's name alone stands for all its tools."""
+    if call := re.fullmatch(r"(skill|agent|task)\(\s*/?(.*?)\s*\)", typed, re.IGNORECASE):
+        return f"{'Skill' if call[1].lower() == 'skill' else 'Agent'}({call[2]})"
+    if typed.lower().startswith("mcp__"):
+        entry = f"mcp{typed[3:]}"
+        return entry if server_of(entry) or entry.endswith(("*", "_")) else f"{entry}__*"
+    return typed

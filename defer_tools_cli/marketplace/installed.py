@@ -1,0 +1,60 @@
+"""The plugins that the user's Claude Code loads in the current folder, read from its files."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from defer_tools_cli.claude_code import settings
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.marketplace import locate
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.system.tree import Tree
+
+
+class InstalledPlugin(NamedTuple):
+    """`plugin` is None if its files are gone. `marketplace` is its folder, unless Claude Code has its own clone."""
+
+    id: str
+    scope: str
+    plugin: Plugin | None
+    marketplace: Path | None
+
+    @property
+    def name(self) -> str:
+        return self.id.rpartition("@")[0]
+
+    @property
+    def marketplace_name(self) -> str:
+        return self.id.rpartition("@")[2]
+
+
+def enabled_plugins_here(name: str | None = None) -> list[InstalledPlugin]:
+    """All, or those called `name`. Of two with one name, the first loads."""
+    read = cache(Marketplace)
+    found = []
+    for plugin_id, scope in settings.enabled_plugins().items():
+        own_name, _, source = plugin_id.rpartition("@")
+        if name not in (None, own_name) or source == "builtin":
+            continue
+        root, is_folder = settings.stored_at(source), isinstance(settings.registered_source(source), Path)
+        marketplace = read(locate.real(root)) if root and locate.is_marketplace(root) else None
+        plugin = marketplace and marketplace.by_name.get(marketplace.current_name(own_name) or "")
+        # A marketplace that is a folder is read in place. From any other, Claude Code copied the plugin.
+        if plugin and not (is_folder and plugin.folder is not None):
+            plugin = _cached_copy(plugin_id, plugin)
+        found.append(
+            InstalledPlugin(
+                plugin_id,
+                scope,
+                plugin if plugin and plugin.is_present else None,
+                root if is_folder else None,
+            )
+        )
+    return found
+
+
+def _cached_copy(plugin_id: str, listed: Plugin) -> Plugin | None:
+    records = settings.installations(plugin_id)
+    here = [each for each in records if each.get("projectPath") == str(Path.cwd())]
+    folder = next((each.get("installPath") for each in [*here, *records]), None)
+    return Plugin(Tree(str(locate.real(folder))), "", listed.entry) if isinstance(folder, str) else None

@@ -1,0 +1,71 @@
+"""Undoing `install`. The lists, and the marketplace's folder, stay."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from defer_tools_cli.claude_code import settings
+from defer_tools_cli.claude_code.claude import Claude, as_typed
+from defer_tools_cli.deferral.mod import MOD_NAME, require_mod_name
+from defer_tools_cli.marketplace import locate
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.installed import enabled_plugins_here
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.setup import registration
+from defer_tools_cli.setup.checks import Check
+
+
+def uninstall_commands(marketplace: Marketplace, names: Sequence[str], scope: str) -> list[list[str]]:
+    """The arguments of each `claude plugin` call. There are none for what is not installed."""
+    if (
+        registration.name_is_taken_by(marketplace)
+        and locate.real(settings.stored_at(marketplace.name) or "/") != marketplace.root
+    ):
+        raise DtmError(
+            f"Claude Code's marketplace {marketplace.name} is not this folder. Nothing was changed.",
+            "Run `dtm doctor`.",
+        )
+    records = [
+        (plugin_id, record)
+        for plugin_id in settings.installed_records()
+        if plugin_id.endswith(f"@{marketplace.name}")
+        for record in settings.installations(plugin_id)
+    ]
+    installed = {plugin_id.rpartition("@")[0] for plugin_id, _ in records}
+    wanted = {
+        name if name in installed else marketplace.plugin(name).name
+        for name in names or [require_mod_name(marketplace)]
+    }
+    leaving = [
+        plugin_id
+        for plugin_id, record in records
+        if wanted & {(name := plugin_id.rpartition("@")[0]), marketplace.current_name(name)}
+        and record.get("scope") == scope
+        and (scope == "user" or record.get("projectPath") == str(Path.cwd()))
+    ]
+    commands = [["uninstall", plugin_id, "--scope", scope, "--keep-data"] for plugin_id in leaving]
+    # Removing a marketplace uninstalls all its plugins, so it goes only with the last of them.
+    if (
+        leaving
+        and len(leaving) == len(records)
+        and settings.registered_source(marketplace.name) == marketplace.root
+    ):
+        commands.append(["marketplace", "remove", marketplace.name])
+    return commands
+
+
+def uninstall(marketplace: Marketplace, names: Sequence[str], scope: str) -> list[Check]:
+    commands, checks = uninstall_commands(marketplace, names, scope), []
+    for command in commands:
+        Claude.find().plugin(*command)
+        if command[0] == "uninstall":
+            checks.append(Check("plugin", "ok", f"Uninstalled {command[1]}."))
+        else:
+            checks.append(Check("marketplace", "ok", f"{marketplace.name} is no longer registered."))
+    if not commands:
+        checks.append(Check("plugin", "ok", f"There was nothing to uninstall in the {scope} scope."))
+    for left in (each for name in names or [MOD_NAME] for each in enabled_plugins_here(name)):
+        fix = f"Run `{as_typed(['uninstall', left.id, '--scope', left.scope])}`."
+        checks.append(
+            Check("plugin", "warning", f"{left.id} is still enabled, in the {left.scope} scope.", fix)
+        )
+    return checks

@@ -1,0 +1,66 @@
+// What the mod knows about the running conversation. The lists are read once for each, so its requests agree.
+
+import type { EngineInterface } from 'claude-code'
+import { type Layer, type Lists, combine, defersSkillsOrAgents } from './lists'
+import type { Entry, Kind } from './listing'
+import { readLayers } from './scopes'
+
+// Stands for the main conversation where subagents have their ids.
+export const MAIN = ''
+
+export type Conversation = {
+  readonly ownLists: Layer
+  lists?: Promise<Lists>
+  hasBegun?: boolean
+  searchTool?: { dispose?: () => Promise<void> }
+  // The tools that the engine has asked about, or is asking about.
+  readonly placed: Set<string>
+  // What the engine listed, by `Skill(name)` and `Agent(name)`.
+  readonly listed: Map<string, Entry>
+  readonly offeredAgents: Map<string, Entry & { isBuiltIn: boolean }>
+  // By subagent or MAIN: the listings that it was sent, and the task whose matches go with its first ones.
+  readonly listings: Map<string, Set<Kind>>
+  readonly tasks: Map<string, string>
+  readonly agentsThatSearch: Set<string>
+}
+
+export function conversationWith(ownLists: Layer): Conversation {
+  return {
+    ownLists,
+    placed: new Set(),
+    listed: new Map(),
+    offeredAgents: new Map(),
+    listings: new Map(),
+    tasks: new Map(),
+    agentsThatSearch: new Set(),
+  }
+}
+
+export function listsOf($: EngineInterface, conversation: Conversation): Promise<Lists> {
+  conversation.lists ??= readLayers($)
+    .catch(() => [])
+    .then((layers) => combine([conversation.ownLists, ...layers]))
+  return conversation.lists
+}
+
+export function end(conversation: Conversation): void {
+  conversation.lists = undefined
+  conversation.hasBegun = false
+  for (const known of [conversation.placed, conversation.listed, conversation.listings, conversation.tasks]) known.clear()
+}
+
+export async function offerSearchTool($: EngineInterface, conversation: Conversation): Promise<void> {
+  if (!defersSkillsOrAgents(await listsOf($, conversation))) {
+    await conversation.searchTool?.dispose?.()
+    conversation.searchTool = undefined
+    return
+  }
+  conversation.searchTool ??= await $.tool.register({
+    name: 'SkillSearch',
+    description: 'Finds skills and agents that are not listed, by name or by purpose.',
+    inputSchema: { type: 'object', properties: { query: { type: 'string' } }, required: ['query'] },
+    isDeferred: false,
+    isReadOnly: true,
+    isConcurrencySafe: true,
+  })
+}

@@ -1,0 +1,37 @@
+// Moving tools behind ToolSearch, in time for the first request to name them.
+
+import type { EngineInterface } from 'claude-code'
+import { type Conversation, listsOf, offerSearchTool } from './conversation'
+import { placeOf } from './lists'
+import { isSearchTool } from './search'
+
+// Whether `tool` is deferred, or undefined to leave that to Claude Code.
+export async function placementOf($: EngineInterface, conversation: Conversation, tool: string) {
+  const place = placeOf(await listsOf($, conversation), tool)
+  // Without these two, nothing that is deferred could be found again.
+  if (!place || tool === 'ToolSearch' || isSearchTool($, tool)) return undefined
+  return place === 'deferred'
+}
+
+// Call this wherever a request may be next. It does its work when a conversation begins,
+// and when a listed tool has arrived since, as a slow server's do. `arrived` are the tools to look at.
+// The calls in here raise events of their own, so no caller may wait for another's call to finish.
+export async function placeTools($: EngineInterface, conversation: Conversation, arrived?: string[]): Promise<void> {
+  const lists = await listsOf($, conversation)
+  if (!conversation.hasBegun) {
+    conversation.hasBegun = true
+    // Tools are deferred even if this fails. Without the search tool, the listings stay.
+    await offerSearchTool($, conversation).catch(() => undefined)
+  }
+  try {
+    const isWaiting = (tool: string) => placeOf(lists, tool) && !conversation.placed.has(tool)
+    if (arrived && !arrived.some(isWaiting)) return
+    const waiting = (await $.tool.list()).map((tool) => tool.name).filter(isWaiting)
+    for (const tool of waiting) conversation.placed.add(tool)
+    // The engine names its deferred tools before it first asks `tool.describe`, so a moved tool
+    // would be missing from the next request. A usage summary makes it ask early, with no API call.
+    if (waiting.length) await $.session.usage({ breakdown: 'summary' })
+  } catch {
+    // The tools are still deferred, and are named one request later.
+  }
+}

@@ -1,0 +1,48 @@
+// From text to the terms that ranking compares.
+
+const FILLER = new Set(
+  `a about above after again all also always am an and any anything are as at be because been before being below
+  between both but by can could did do does doing don done down each either else etc even every few for from further
+  had has have having he her here his how i if in into is isn it its itself just ll me might more most much must my
+  need needs no nor not now of off on once one only onto or other our out over own per please re same shall she should
+  so some something such than that the their them then there these they this those through to too under until up upon
+  us use used uses using ve very via want wants was we were what whatever when whenever where whether which while who
+  why will with within without would yes yet you your`.split(/\s+/),
+)
+
+// Common in any day's work with code. They count in a match, but never make one by themselves.
+const EVERYDAY = new Set(
+  termsIn(`actually add ahead already another answer app apply approach argument back bad better bit branch break broken
+  bug build call case change check ci class clean clear code come command comment commit compile config constant continue
+  cool correct crash current data default delete dependency describe detail diff different directory doc docstring drop
+  duplicate edit empty end error everything example exactly explain extract fail failure faster feature field file find
+  fine finish first fix flag folder follow forget format function get git give go good got great handle happen hello help
+  helper hey hi idea implement import indentation install instead issue keep know last latest later leave less let like
+  line lint linter list little log long look loop lot main make match maybe mean merge message method mind minute miss module
+  move name never new next nice nothing null number ok okay old open option order output package parameter part pass
+  path perfect place plan point pr previous print problem proceed project pull push put question quick read readme ready really
+  refactor remove rename replace repo request rest restart result retry return revert review right run say script second
+  see seem server set short show simple simpler simplify skip slow small sorry sound split start stash status step still
+  stop string stuff summarize summary sure switch take task tell test thank thing think time today todo top try turn two
+  type typo understand undo unit unused update user value variable version wait warning way well work write wrong yeah`),
+)
+
+export function termsIn(text: string): string[] {
+  const words = text.toLowerCase().match(/[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]{1,2}|[\p{L}\p{N}]+/gu) ?? []
+  return words.filter((word) => word.length > 1 && !FILLER.has(word) && !/^\d+$/.test(word)).map(stem)
+}
+
+export function isEveryday(term: string): boolean {
+  return EVERYDAY.has(term)
+}
+
+// Enough to make "migrates", "migrating" and "migration" one term.
+function stem(word: string): string {
+  if (word.length < 4) return word
+  return word
+    .replace(/ie[sd]$/, 'y')
+    .replace(/([^su])s$/, '$1')
+    .replace(/(?<=.{3})(?:ing|ed|(?<=.{3}t)ion)$/, '')
+    .replace(/([^aeiouls])\1$/, '$1')
+    .replace(/(?<=.{3})e$/, '')
+}

@@ -1,0 +1,29 @@
+import { expect, test } from 'claude-code/testing'
+import type { Entry } from '../hooks/listing'
+import { bestMatches } from '../hooks/ranking'
+import { search } from '../hooks/search'
+import { termsIn } from '../hooks/words'
+
+const SKILLS = Object.entries({
+  'docs:pdf': 'Reads and fills in forms.',
+  'db:schema-changes': 'Plans database migrations without downtime.',
+  'qa:run-tests': 'Runs the tests again.',
+}).map(([name, description]): Entry => ({ kind: 'Skill', name, description }))
+
+const attached = (task: string) => bestMatches(SKILLS, task, () => true).map((entry) => entry.name)
+
+test('forms of a word are one term', () => {
+  expect(new Set(termsIn('migrates migrating migration migrated')).size).toBe(1)
+})
+
+test('a task gets the skills that it names or describes, and an everyday prompt none', () => {
+  expect(attached('merge these PDFs')).toEqual(['docs:pdf'])
+  expect(attached('migrate the database')).toEqual(['db:schema-changes'])
+  for (const prompt of ['thanks', 'run the tests again', '']) expect(attached(prompt)).toEqual([])
+})
+
+test('a search finds by any word, and a name comes first', () => {
+  expect(search(SKILLS, 'tests')[0]?.name).toBe('qa:run-tests')
+  expect(search(SKILLS, 'db:*')[0]?.name).toBe('db:schema-changes')
+  expect(search(SKILLS, 'zebra')).toEqual([])
+})
