@@ -12,8 +12,8 @@ export function noteAgent(conversation: Conversation, offer: AgentOfferInput, is
 
 // Each skill's whole description, which a listing past its cap lacks. Empty where settings allow only the name.
 export async function skillDescriptions($: EngineInterface): Promise<Map<string, string>> {
-  const overrides = ((await $.settings.read()).skillOverrides ?? {}) as Record<string, string>
-  const commands = await $.command.list()
+  const [settings, commands] = await Promise.all([$.settings.read(), $.command.list()])
+  const overrides = (settings.skillOverrides ?? {}) as Record<string, string>
   return new Map(commands.map(({ name, description }) => [name, overrides[name] === 'name-only' ? '' : description]))
 }
 

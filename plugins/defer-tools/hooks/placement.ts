@@ -17,12 +17,14 @@ export async function placementOf($: EngineInterface, conversation: Conversation
 // and when a listed tool has arrived since, as a slow server's do. `arrived` are the tools to look at.
 // The calls in here raise events of their own, so no caller may wait for another's call to finish.
 export async function placeTools($: EngineInterface, conversation: Conversation, arrived?: string[]): Promise<void> {
+  const isBeginning = !conversation.hasBegun
+  conversation.hasBegun = true
+  // Tools are deferred even if offering the search tool fails. Without it, the listings stay.
+  await Promise.allSettled([isBeginning && offerSearchTool($, conversation), describeEarly($, conversation, arrived)])
+}
+
+async function describeEarly($: EngineInterface, conversation: Conversation, arrived?: string[]): Promise<void> {
   const lists = await listsOf($, conversation)
-  if (!conversation.hasBegun) {
-    conversation.hasBegun = true
-    // Tools are deferred even if this fails. Without the search tool, the listings stay.
-    await offerSearchTool($, conversation).catch(() => undefined)
-  }
   try {
     const isWaiting = (tool: string) => placeOf(lists, tool) && !conversation.placed.has(tool)
     if (arrived && !arrived.some(isWaiting)) return

@@ -1,7 +1,7 @@
 // Ranking entries against a text, with BM25 over names and descriptions. docs/benchmarks.md has the method.
 
 import type { Entry } from './listing'
-import { isEveryday, termsIn } from './words'
+import { isEveryday, termOf, termsIn, wordsIn } from './words'
 
 const NAME_WEIGHT = 3
 const EVERYDAY_WEIGHT = 0.7
@@ -20,15 +20,27 @@ export type Match = { entry: Entry; score: number; isConvincing: boolean }
 // Best first, and only those that share a term with `query`.
 export function rank(entries: readonly Entry[], query: string): Match[] {
   const wanted = counted(termsIn(query.slice(0, MOST_QUERY_CHARACTERS)))
+  // The prompt waits for this, so each word is stemmed once, and only if it begins as a wanted term does.
+  const beginnings = new Set([...wanted.keys()].map((term) => term.slice(0, 2)))
+  const terms = new Map<string, string>()
+  const wantedTermOf = (word: string) => {
+    let term = terms.get(word)
+    if (term === undefined) {
+      term = beginnings.has(word.slice(0, 2)) ? termOf(word) : ''
+      terms.set(word, (term = wanted.has(term) ? term : ''))
+    }
+    return term
+  }
   const documents = entries.map((entry) => {
     const [own = '', ...plugins] = (entry.alias ?? entry.name).split(':').reverse()
-    const name = termsIn(own)
-    const terms = [...Array(NAME_WEIGHT).fill(name).flat(), ...termsIn(`${plugins} ${entry.description}`)]
-    return { entry, name, length: terms.length, shared: counted(terms.filter((term) => wanted.has(term))) }
+    const [name, words] = [wordsIn(own), wordsIn(`${plugins} ${entry.description}`)]
+    const shared = counted(words.map(wantedTermOf).filter(Boolean))
+    for (const term of name.map(wantedTermOf).filter(Boolean)) shared.set(term, (shared.get(term) ?? 0) + NAME_WEIGHT)
+    return { entry, own, length: NAME_WEIGHT * name.length + words.length, shared }
   })
   const averageLength = documents.reduce((sum, document) => sum + document.length, 0) / documents.length
   const spread = counted(documents.flatMap((document) => [...document.shared.keys()]))
-  const matches = documents.map(({ entry, name, length, shared }) => {
+  const matches = documents.map(({ entry, own, length, shared }) => {
     const damping = SATURATION * (1 - LENGTH_PENALTY + (LENGTH_PENALTY * length) / averageLength)
     let score = 0
     for (const [term, count] of shared) {
@@ -37,7 +49,7 @@ export function rank(entries: readonly Entry[], query: string): Match[] {
       const weight = (1 + Math.log(wanted.get(term) ?? 1)) * (isEveryday(term) ? EVERYDAY_WEIGHT : 1)
       score += (weight * rarity * count) / (count + damping)
     }
-    return { entry, score, isConvincing: isConvincing(name, [...shared.keys()]) }
+    return { entry, score, isConvincing: isConvincing(own, [...shared.keys()]) }
   })
   return matches.filter((match) => match.score > 0).sort((a, b) => b.score - a.score)
 }
@@ -50,8 +62,9 @@ export function isSpecific(prompt: string): boolean {
 // The entries worth attaching to `task` unasked, among those that are `isWanted`. A longer task gets more.
 export function bestMatches(entries: readonly Entry[], task: string, isWanted: (entry: Entry) => boolean): Entry[] {
   const terms = distinctiveTerms(task)
+  if (!terms) return []
   const room = Math.ceil(terms / TERMS_PER_MATCH)
-  const matches = terms ? rank(entries, task).filter((match) => match.isConvincing) : []
+  const matches = rank(entries, task).filter((match) => match.isConvincing)
   // A long task has several needs. For a short one, only near equals of the best match are worth their bytes.
   const least = Math.max(LEAST_SHARE_OF_BEST, SHORT_TASK_SHARE * Math.min(1, SHORT_TASK_TERMS / terms)) * (matches[0]?.score ?? 0)
   const taken = { Skill: 0, Agent: 0 }
@@ -68,11 +81,13 @@ export function bestMatches(entries: readonly Entry[], task: string, isWanted: (
 }
 
 // One word in common is often chance, unless the query has most of the name.
-function isConvincing(name: readonly string[], shared: readonly string[]): boolean {
+function isConvincing(ownName: string, shared: readonly string[]): boolean {
   const telling = shared.filter((term) => !isEveryday(term))
+  if (telling.length !== 1) return telling.length > 1
+  const name = termsIn(ownName)
   const isInName = telling.some((term) => name.includes(term))
   const hasMostOfName = name.filter((term) => shared.includes(term)).length > name.length / 2
-  return telling.length > 1 || (isInName && hasMostOfName)
+  return isInName && hasMostOfName
 }
 
 function distinctiveTerms(text: string): number {

@@ -21,16 +21,22 @@ export function parseLayer(text: string): Layer {
 
 // Widest first. A broken file is named, and the rest still apply.
 export async function readLayers($: EngineInterface): Promise<Layer[]> {
-  const home = (await $.env.get('HOME')) ?? (await $.env.get('USERPROFILE'))
-  const config = (await $.env.get('CLAUDE_CONFIG_DIR')) || `${home}/.claude`
-  const project = `${await $.session.root()}/.claude`
-  const layers: Layer[] = []
-  for (const path of [`${config}/defer-tools.json`, `${project}/defer-tools.json`, `${project}/defer-tools.local.json`]) {
-    try {
-      if (await $.fs.exists(path)) layers.push(parseLayer(await $.fs.read(path)))
-    } catch (error) {
-      $.ui.log(`${path} is ignored: ${error instanceof Error ? error.message : error}`)
-    }
+  const [configured, profile, home, root] = await Promise.all([
+    $.env.get('CLAUDE_CONFIG_DIR'),
+    $.env.get('USERPROFILE'),
+    $.env.get('HOME'),
+    $.session.root(),
+  ])
+  const config = configured || `${home ?? profile}/.claude`
+  const paths = [`${config}/defer-tools.json`, `${root}/.claude/defer-tools.json`, `${root}/.claude/defer-tools.local.json`]
+  return Promise.all(paths.map((path) => readLayer($, path)))
+}
+
+async function readLayer($: EngineInterface, path: string): Promise<Layer> {
+  try {
+    return (await $.fs.exists(path)) ? parseLayer(await $.fs.read(path)) : {}
+  } catch (error) {
+    $.ui.log(`${path} is ignored: ${error instanceof Error ? error.message : error}`)
+    return {}
   }
-  return layers
 }

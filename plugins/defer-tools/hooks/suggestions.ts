@@ -18,16 +18,19 @@ export async function shortListing($: EngineInterface, conversation: Conversatio
   const lists = await listsOf($, conversation)
   // The engine may ask again about a stored listing, which must not change.
   if (!defersSkillsOrAgents(lists) || hasNote(text)) return text
-  const descriptions = kind === 'Skill' ? await skillDescriptions($) : new Map<string, string>()
+  const sent = conversation.listings.get(loop) ?? new Set()
+  const task = sent.has(kind) ? '' : (conversation.tasks.get(loop) ?? '')
+  conversation.listings.set(loop, sent.add(kind))
+  // Asking takes a while among hundreds of skills, and is of no use if none will be described.
+  const describesNone = !task && [...lists].every(([entry, place]) => place === 'deferred' || !entry.startsWith('Skill('))
+  const isNeeded = kind === 'Skill' && !(describesNone && lists.has('Skill(*)'))
+  const descriptions = isNeeded ? await skillDescriptions($) : new Map<string, string>()
   const pieces = kind === 'Skill' ? parseSkills(text, descriptions) : parseAgents(text)
   const entries = pieces.flatMap((piece) => piece.entry ?? [])
   for (const entry of entries) {
     entry.description ||= descriptions.get(entry.alias ?? entry.name) ?? ''
     for (const name of namesOf(entry)) conversation.listed.set(name, entry)
   }
-  const sent = conversation.listings.get(loop) ?? new Set()
-  const task = sent.has(kind) ? '' : (conversation.tasks.get(loop) ?? '')
-  conversation.listings.set(loop, sent.add(kind))
   const deferred = entries.filter((entry) => isDeferred(lists, entry))
   if (!deferred.length || !(await canSearch($, conversation, loop))) return text
 

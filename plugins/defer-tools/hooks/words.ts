@@ -11,8 +11,7 @@ const FILLER = new Set(
 )
 
 // Common in any day's work with code. They count in a match, but never make one by themselves.
-const EVERYDAY = new Set(
-  termsIn(`actually add ahead already another answer app apply approach argument back bad better bit branch break broken
+const EVERYDAY_WORDS = `actually add ahead already another answer app apply approach argument back bad better bit branch break broken
   bug build call case change check ci class clean clear code come command comment commit compile config constant continue
   cool correct crash current data default delete dependency describe detail diff different directory doc docstring drop
   duplicate edit empty end error everything example exactly explain extract fail failure faster feature field file find
@@ -24,16 +23,26 @@ const EVERYDAY = new Set(
   refactor remove rename replace repo request rest restart result retry return revert review right run say script second
   see seem server set short show simple simpler simplify skip slow small sorry sound split start stash status step still
   stop string stuff summarize summary sure switch take task tell test thank thing think time today todo top try turn two
-  type typo understand undo unit unused update user value variable version wait warning way well work write wrong yeah`),
-)
+  type typo understand undo unit unused update user value variable version wait warning way well work write wrong yeah`
+let everydayTerms: Set<string> | undefined
 
 export function termsIn(text: string): string[] {
-  const words = text.toLowerCase().match(/[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]{1,2}|[\p{L}\p{N}]+/gu) ?? []
-  return words.filter((word) => word.length > 1 && !FILLER.has(word) && !/^\d+$/.test(word)).map(stem)
+  return wordsIn(text).map(termOf).filter(Boolean)
+}
+
+// Latin, Greek and Cyrillic words, and pairs of Chinese, Japanese or Korean characters.
+export function wordsIn(text: string): string[] {
+  return text.toLowerCase().match(/[a-z0-9\u00df-\u052f]+|[\u3040-\ud7af]{1,2}/g) ?? []
+}
+
+// Empty for a word that says nothing.
+export function termOf(word: string): string {
+  return word.length < 2 || FILLER.has(word) || /^\d+$/.test(word) ? '' : stem(word)
 }
 
 export function isEveryday(term: string): boolean {
-  return EVERYDAY.has(term)
+  everydayTerms ??= new Set(termsIn(EVERYDAY_WORDS))
+  return everydayTerms.has(term)
 }
 
 // Enough to make "migrates", "migrating" and "migration" one term.
@@ -42,7 +51,7 @@ function stem(word: string): string {
   return word
     .replace(/ie[sd]$/, 'y')
     .replace(/([^su])s$/, '$1')
-    .replace(/(?<=.{3})(?:ing|ed|(?<=.{3}t)ion)$/, '')
+    .replace(/^(.{3,}?)(?:ing|ed)$|^(.{3,}t)ion$/, '$1$2')
     .replace(/([^aeiouls])\1$/, '$1')
-    .replace(/(?<=.{3})e$/, '')
+    .replace(/^(.{3,})e$/, '$1')
 }
