@@ -116,7 +116,7 @@ def _already_inside(marketplace: Marketplace, request: AddRequest) -> Plugin | N
         return None
     path = Path(source.location, source.path)
     folder = marketplace.tree.target(os.path.relpath(path, marketplace.root))
-    if folder is None or IgnoreRules(marketplace.tree).excludes(folder, True):
+    if folder is None or IgnoreRules.of(marketplace.tree).excludes(folder, True):
         return None
     is_plugin = locate.has_manifest(path) if locate.is_marketplace(path) else looks_like_plugin(path)
     return Plugin(marketplace.tree, folder) if is_plugin else None

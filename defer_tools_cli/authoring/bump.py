@@ -1,28 +1,26 @@
 """Raising versions, so that changes reach those who have a plugin installed."""
 
-from collections.abc import Sequence
-
 from defer_tools_cli.authoring.edit import Edit
-from defer_tools_cli.components.plugin import MANIFEST, Plugin
-from defer_tools_cli.editing.change import Change
+from defer_tools_cli.authoring.tagging import plan_release, unfinished_release
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.versions import FIRST_VERSION
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependants
-from defer_tools_cli.marketplace.releases import drifted
+from defer_tools_cli.marketplace.releases import drifted, released_versions, tag_of, tagged_versions
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.vcs import git
-from defer_tools_cli.vcs.history import require_history
+from defer_tools_cli.vcs.repository import repository_of
 
 
 def plan_bump(marketplace: Marketplace, name: str | None, level: str = "patch", tag: bool = False) -> Plan:
     """With no name, bump each plugin that changed since its version was set."""
-    names = [name] if name else list(drifted(marketplace.tree, marketplace.plugins))
-    plugins = [marketplace.plugin(each) for each in names]
-    raised = {
-        plugin: version for plugin in plugins if (version := _next_version(plugin, level)) != plugin.version
-    }
+    wanted = _to_finish(marketplace, name, level) if tag else {}
+    if not wanted:
+        names = [name] if name else list(drifted(marketplace.tree, marketplace.plugins))
+        wanted = _next_versions(marketplace, [marketplace.plugin(each) for each in names], level)
+    plugins = list(wanted)
+    raised = {plugin: version for plugin, version in wanted.items() if version != plugin.version}
     edit = Edit(marketplace)
     for plugin, version in raised.items():
         if plugin.manifest and (plugin.manifest.root.has("version") or not plugin.version):
@@ -45,9 +43,9 @@ def plan_bump(marketplace: Marketplace, name: str | None, level: str = "patch", 
         if not plugin.version
     ]
     # Naming the present version tags it, for a release that was bumped without --tag.
-    tags = [f"{plugin.name}--v{raised.get(plugin, plugin.version)}" for plugin in plugins] if tag else []
+    tags = [tag_of(plugin.name, version) for plugin, version in wanted.items()] if tag else []
     if tags:
-        warnings += _plan_release(marketplace, change, plugins, tags)
+        warnings += plan_release(marketplace, change, plugins, tags)
         notes += [f"Tagged {each}." for each in tags]
     nothing = f"{name} is at {level} already." if name else "No plugin has changed since its version was set."
     bumped = [
@@ -65,6 +63,40 @@ def unmet_ranges(marketplace: Marketplace, new_versions: dict[str, str]) -> list
         for dependant, dependency in needing.get(name, [])
         if dependency.stated_range and not versions.satisfies(version, dependency.stated_range)
     ]
+
+
+def _to_finish(marketplace: Marketplace, name: str | None, level: str) -> dict[Plugin, str]:
+    unfinished = unfinished_release(marketplace)
+    is_same_command = (not name or name in unfinished) and level.removeprefix("v") in (
+        *versions.LEVELS,
+        *unfinished.values(),
+    )
+    return (
+        {marketplace.plugin(each): version for each, version in unfinished.items()} if is_same_command else {}
+    )
+
+
+def _next_versions(marketplace: Marketplace, plugins: list[Plugin], level: str) -> dict[Plugin, str]:
+    """None is a version that was released before, which Claude Code would take from its cache."""
+    wanted = {plugin: _next_version(plugin, level) for plugin in plugins}
+    # After a rollback the newest tag behind HEAD is the place to go on from. Other branches' tags are only skipped.
+    behind = tagged_versions(marketplace.tree, "--merged=HEAD") if repository_of(marketplace.root) else {}
+    for plugin, released in released_versions(marketplace.tree, plugins).items():
+        version = wanted[plugin]
+        if level in versions.LEVELS:
+            for tagged in filter(versions.is_semver, behind.get(plugin.name, ())):
+                version = (
+                    version if versions.is_lower(tagged, version) else str(versions.raised(tagged, level))
+                )
+            while version in released:
+                version = str(versions.raised(version, level))
+        elif version in released and version != plugin.version:
+            raise DtmError(
+                f"{plugin.name} {version} was released before, so it exists in users' caches.",
+                "Choose another version.",
+            )
+        wanted[plugin] = version
+    return wanted
 
 
 def _next_version(plugin: Plugin, level: str) -> str:
@@ -86,53 +118,3 @@ def _next_version(plugin: Plugin, level: str) -> str:
             f"Give the new one in full: `dtm bump {plugin.name} X.Y.Z`.",
         )
     return version
-
-
-def _plan_release(
-    marketplace: Marketplace, change: Change, plugins: Sequence[Plugin], tags: list[str]
-) -> list[str]:
-    """Have `change` end with a commit of its files, and the tags. Returns warnings."""
-    root, paths = marketplace.root, [step.path for step in change.steps]
-    require_history(marketplace.tree.root)
-    existing = set(git.run("tag", "--list", cwd=root).split())
-    for tag in tags:
-        if tag in existing or git.ask("check-ref-format", f"refs/tags/{tag}", cwd=root) is None:
-            raise DtmError(
-                f"The tag {tag} exists already, or git allows no such name.", "Choose another version."
-            )
-    untracked = set(paths) - set(git.run("ls-files", "-z", "--", *paths, cwd=root).split("\0"))
-    # The catalog may hold edits that belong to other plugins.
-    catalog = change.real_path(marketplace.catalog.path)
-    if untracked or (catalog in paths and _uncommitted(marketplace, catalog)):
-        raise DtmError(
-            f"{min(untracked or [catalog])} has changes that are not committed.", "Commit them first."
-        )
-
-    def release() -> None:
-        if paths:
-            git.run(
-                "commit", "--quiet", "--only", f"--message=Release {', '.join(tags)}", "--", *paths, cwd=root
-            )
-        try:
-            for tag in tags:
-                git.run("tag", "--annotate", f"--message={tag}", "--", tag, cwd=root)
-        except BaseException:
-            git.ask("tag", "--delete", "--", *tags, cwd=root)
-            if paths:
-                git.ask("reset", "--soft", "HEAD^", cwd=root)
-                git.ask("reset", "--quiet", "--", *paths, cwd=root)
-            raise
-
-    change.finish = release
-    return [
-        f"{plugin.name} has uncommitted changes, which the tag does not include."
-        for plugin in plugins
-        if any(
-            not (paths and line.endswith(MANIFEST))
-            for line in _uncommitted(marketplace, plugin.folder or ".")
-        )
-    ]
-
-
-def _uncommitted(marketplace: Marketplace, path: str) -> list[str]:
-    return git.run("status", "--porcelain", "-z", "--", path, cwd=marketplace.root).split("\0")[:-1]

@@ -52,7 +52,7 @@ def why_not_moved(marketplace: Marketplace, plugin: Plugin, new: str) -> str | N
     tree, folder = marketplace.tree, plugin.local_folder()
     if reason := why_folder_must_stay(marketplace, plugin):
         return reason
-    if not IgnoreRules(tree).treats_alike(folder, new):
+    if not IgnoreRules.of(tree).treats_alike(folder, new):
         return "a .gitignore would treat its files differently under the new name"
     for path, _ in tree.walk(folder):
         target = os.readlink(tree.absolute(path)) if path in tree.links else ""

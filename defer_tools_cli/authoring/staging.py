@@ -15,7 +15,7 @@ from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, DiskFile, Files, save_files
 from defer_tools_cli.system.files import encode
-from defer_tools_cli.system.paths import join
+from defer_tools_cli.system.paths import join, relative_path
 
 
 class Staged(NamedTuple):
@@ -60,14 +60,13 @@ def adapted_files(upstream: UpstreamPlugin, name: str, marketplace: Marketplace,
 
 def without_ignored_files(upstream: UpstreamPlugin, marketplace: Marketplace, folder: str) -> UpstreamPlugin:
     """Users would not get the files that the marketplace ignores in `folder`."""
-    rules = IgnoreRules(marketplace.tree)
+    rules = IgnoreRules.of(marketplace.tree)
     if rules.excludes(folder, True):
         raise DtmError(
             f"git ignores {folder}, so users would not get the plugin.", "Take it out of the .gitignore."
         )
-    ignored = {
-        name: "ignored in this marketplace" for name in upstream.files if rules.excludes(join(folder, name))
-    }
+    excluded = rules.excluded_among([join(folder, name) for name in upstream.files])
+    ignored = {relative_path(folder, path): "ignored in this marketplace" for path in sorted(excluded)}
     files = {name: content for name, content in upstream.files.items() if name not in ignored}
     return replace(upstream, files=files, left_out=upstream.left_out | ignored)
 

@@ -57,7 +57,7 @@ def apply_edit(chosen: ChosenLists, edit: ListEdit, dry_run: bool) -> "Outcome":
         locate.real(scope_file(scope)).parent, lambda: move_in_scope(scope, own_layer(mod), edit), dry_run
     )
     if scope == "local" and not dry_run:
-        from defer_tools_cli.vcs.ignoring import ignore_privately
+        from defer_tools_cli.vcs.worktree import ignore_privately
 
         ignore_privately(scope_file(scope))
     return outcome

@@ -16,9 +16,9 @@ from defer_tools_cli.system.tree import Tree
 
 
 class Marketplace:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, tree: Tree | None = None) -> None:
         self.root = root
-        self.tree = Tree(str(root))
+        self.tree = tree or Tree(str(root))
         self.catalog = JsonDocument(self.tree, CATALOG if self.tree.kind(CATALOG) else TOP_LEVEL_CATALOG)
 
     @classmethod

@@ -1,6 +1,7 @@
 """dtm.toml: a marketplace's settings, and where its plugins came from."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ CONFIG = "dtm.toml"
 FORMAT = 1
 SEVERITIES = ("error", "warning", "note", "off")
 
+_MOST_LEVELS = 50
 _TABLES = {
     "known": ("tools", "events", "keys"),
     "validate": ("severity", "ignore"),
@@ -40,13 +42,18 @@ def read_config(root: Path) -> Config:
 
     text = read_text(path)
     try:
+        # tomllib's time grows with the square of a key's parts.
+        if re.search(rf"^[ \t\[]*+(?:[\w\"' -]++\.){{{_MOST_LEVELS}}}", text, re.MULTILINE):
+            raise RecursionError
         return _interpret(tomllib.loads(text.removeprefix(BOM)))
     except tomllib.TOMLDecodeError as error:
         raise UnreadableError(
             str(path), f"is not valid TOML: {error}", _offset_in(text, str(error))
         ) from error
     except RecursionError as error:
-        raise UnreadableError(str(path), "is nested too deeply") from error
+        raise UnreadableError(
+            str(path), f"has keys or values nested deeper than the limit of {_MOST_LEVELS} levels"
+        ) from error
     except ValueError as error:
         raise UnreadableError(str(path), f"is wrong: {error}") from error
 
@@ -56,9 +63,24 @@ def _offset_in(text: str, message: str) -> int:
     return sum(len(line) + 1 for line in text.split("\n")[: int(number) - 1]) if number.isdigit() else 0
 
 
+def _require_plain(value: Any, depth: int = 0) -> None:
+    if depth > _MOST_LEVELS:
+        raise RecursionError
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("a string has a NUL character")
+    for inner in (
+        [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ()
+    ):
+        _require_plain(inner, depth + 1)
+
+
 def _interpret(data: dict[str, Any]) -> Config:
-    if data.get("format", FORMAT) != FORMAT:
-        raise ValueError(f"this dtm reads format {FORMAT}, not {data['format']!r}; upgrade dtm")
+    _require_plain(data)
+    written = data.get("format", FORMAT)
+    if type(written) is not int or written < FORMAT:
+        raise ValueError(f"format must be a whole number with no quotes, as in `format = {FORMAT}`")
+    if written > FORMAT:
+        raise ValueError(f"this dtm reads format {FORMAT}, not {written}; upgrade dtm")
     tables = {name: _table(data, name) for name in _TABLES}
     unknown = [key for key in data if key not in (*_TABLES, "format", "origin")]
     unknown += [f"{name}.{key}" for name, keys in _TABLES.items() for key in tables[name] if key not in keys]

@@ -8,7 +8,7 @@ from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, DiskFile, Files
 from defer_tools_cli.system.paths import contains_path, join, relative_path
-from defer_tools_cli.system.tree import Tree
+from defer_tools_cli.system.tree import MAX_FOLDER_DEPTH, Tree
 
 MAX_FILES = 50_000
 MAX_BYTES = 500 * 2**20
@@ -39,9 +39,9 @@ class Contents:
         return files | {name: Blob(os.fsencode(target), is_link=True) for name, target in self.links.items()}
 
 
-def list_contents(tree: Tree, folder: str, rules: IgnoreRules | None = None) -> Contents:
+def list_contents(tree: Tree, folder: str) -> Contents:
     """As in an install from git: links to elsewhere in the tree become copies, and links out of it go."""
-    rules = rules or IgnoreRules(tree)
+    rules = IgnoreRules.of(tree)
     contents = Contents(tree)
     home = tree.target(folder)
     if home is None or rules.excludes(folder, True) or rules.excludes(home, True):
@@ -70,6 +70,10 @@ def list_contents(tree: Tree, folder: str, rules: IgnoreRules | None = None) -> 
                 pending.append((name, real, (*trail, current) if is_link else trail))
             else:
                 contents.files[name] = real
+        if current.count("/") >= MAX_FOLDER_DEPTH:
+            raise DtmError(
+                f"{tree.absolute(folder)} has folders nested deeper than the limit of {MAX_FOLDER_DEPTH}."
+            )
         if current in tree.unreadable:
             raise DtmError(f"{tree.absolute(current)} cannot be read ({tree.unreadable[current]}).")
         if len(contents.files) + len(pending) > MAX_FILES:

@@ -1,19 +1,20 @@
-"""What never leaves a maintainer's machine: secrets, generated files, and what a .gitignore names."""
+"""What never leaves a maintainer's machine: secrets, generated files, and whatever git ignores."""
 
-import io
-import os
 import re
+from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from defer_tools_cli.formats.gitignore import Pattern, parse_patterns, verdict_of
 from defer_tools_cli.marketplace.config import CONFIG
-from defer_tools_cli.system.files import BOM, encode, read_text
-from defer_tools_cli.system.paths import join, relative_path
+from defer_tools_cli.system.files import read_text
+from defer_tools_cli.system.paths import join, parents_of, relative_path
 from defer_tools_cli.system.tree import Tree
+from defer_tools_cli.vcs.repository import repository_of
 
 if TYPE_CHECKING:
-    from dulwich.ignore import IgnoreFilter
-
+    from defer_tools_cli.vcs.worktree import Worktree
 
 _PRIVATE = re.compile(
     r"(?:^|/)(?:\.git|git~1|\.dtm|\.env(?:\.[^/]*)?|\.claude-plugin/types|__pycache__|\.DS_Store)(?:/|$)",
@@ -22,93 +23,144 @@ _PRIVATE = re.compile(
 
 
 def is_private(path: str) -> bool:
-    """Whether `path` is withheld whatever .gitignore says."""
+    """Whether `path` is withheld whatever git says."""
     return path == CONFIG or _PRIVATE.search(path) is not None
 
 
 class IgnoreRules:
-    """The .gitignore files of a tree and, within its repository, of the folders above it."""
+    """In a repository git answers. Elsewhere, as in a zip, the .gitignore files are matched here."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._filters: dict[str, list[_Filter]] = {}
-        self._folders: dict[str, bool] = {"": False}
-        self._outer = [_Filter("", f"{prefix}/", rules) for prefix, rules in _outer_filters(Path(tree.root))]
+        self._verdicts: dict[tuple[str, bool], bool] = {}
+        self._git_verdicts: dict[tuple[str, bool], bool] = {}
+        self._patterns: dict[str, list[Pattern]] = {}
+        self._worktrees: dict[str, Worktree | None] = {}
+
+    @classmethod
+    def of(cls, tree: Tree) -> "IgnoreRules":
+        """Made once for a tree, since it starts git."""
+        rules: IgnoreRules | None = tree.derived.get(cls)
+        if rules is None:
+            rules = tree.derived[cls] = cls(tree)
+        return rules
+
+    @cached_property
+    def worktree(self) -> "Worktree | None":
+        """That of the tree's root."""
+        return self._worktree_at("")
 
     def excludes(self, path: str, is_folder: bool = False) -> bool:
         return is_private(path) or self._ignores(path, is_folder)
 
+    def excluded_among(self, files: Collection[str]) -> set[str]:
+        """For many files at once, which need not exist yet."""
+        self._ask_git([(path, False) for path in files])
+        return set(filter(self.excludes, files))
+
     def treats_alike(self, folder: str, sibling: str) -> bool:
         """Whether the rules above `folder` would ignore the same files if it were called `sibling`."""
-        filters = self._filters_in(folder.rpartition("/")[0])
-        names = [(relative_path(folder, path), kind == "folder") for path, kind in self._tree.walk(folder)]
+        tree = self._tree
+        inside = [(path, kind == "folder" and path not in tree.links) for path, kind in tree.walk(folder)]
+        here = [(folder, True), *inside]
+        there = [(sibling + path[len(folder) :], is_folder) for path, is_folder in here]
+        if not self.worktree:
+            above = parents_of(folder)
+            return all(
+                self._match(above, *old) == self._match(above, *new)
+                for old, new in zip(here, there, strict=True)
+            )
+        old, new = (
+            self.worktree.matches([_as_asked(*each) for each in side]).values() for side in (here, there)
+        )
+        # The folder's own .gitignore files move with it.
         return all(
-            _verdict(filters, join(folder, name), is_folder)
-            == _verdict(filters, join(sibling, name), is_folder)
-            for name, is_folder in [("", True), *names]
+            was.is_ignored == now.is_ignored or f"/{folder}/" in f"/{was.source}"
+            for was, now in zip(old, new, strict=True)
         )
 
     def _ignores(self, path: str, is_folder: bool) -> bool:
-        if is_folder and path in self._folders:
-            return self._folders[path]
-        parent = path.rpartition("/")[0]
-        filters = self._filters_in(parent)
-        if not filters:
+        if not path or (self.worktree and path in self.worktree.included):
             return False
-        ignored = self._ignores(parent, True) or _verdict(filters, path, is_folder)
-        if is_folder:
-            self._folders[path] = ignored
-        return ignored
+        key = path, is_folder
+        if key not in self._verdicts:
+            parent = path.rpartition("/")[0]
+            self._verdicts[key] = self._ignores(parent, True) or self._own_verdict(parent, path, is_folder)
+        return self._verdicts[key]
 
-    def _filters_in(self, folder: str) -> list["_Filter"]:
-        """Those that apply to what `folder` holds, nearest first."""
-        filters = self._filters.get(folder)
-        if filters is None:
-            filters = self._filters_in(folder.rpartition("/")[0]) if folder else self._outer
-            if self._tree.entries(folder).get(".gitignore") == "file":
-                filters = [
-                    _Filter(folder, "", _load(self._tree.absolute(join(folder, ".gitignore")))),
-                    *filters,
-                ]
-            self._filters[folder] = filters
-        return filters
+    def _own_verdict(self, parent: str, path: str, is_folder: bool) -> bool:
+        tree, above = self._tree, parents_of(path)
+        # Listing the way there finds the links on it.
+        tree.entries(parent)
+        if tree.links and not tree.links.isdisjoint(above):
+            real = tree.target(path)
+            return real is not None and real != path and self._ignores(real, is_folder)
+        # A submodule, or a clone that lies in the tree, has rules of its own besides.
+        for top in (folder for folder in above if ".git" in tree.entries(folder)):
+            inner, name = self._worktree_at(top), relative_path(top, path)
+            if (
+                inner
+                and name not in inner.included
+                and inner.matches([asked := _as_asked(name, is_folder)])[asked].is_ignored
+            ):
+                return True
+        if not self.worktree:
+            return self._match(above, path, is_folder)
+        # One question for the whole folder, since its other files are asked about next.
+        siblings = [(join(parent, name), kind == "folder") for name, kind in tree.entries(parent).items()]
+        self._ask_git([(path, is_folder), *siblings])
+        return self._git_verdicts[path, is_folder]
+
+    def _ask_git(self, paths: list[tuple[str, bool]]) -> None:
+        if not (worktree := self.worktree):
+            return
+        links = self._tree.links
+        unknown = {
+            _as_asked(path, is_folder and path not in links): (path, is_folder)
+            for path, is_folder in reversed(paths)
+            if path not in worktree.included
+            and (path, is_folder) not in self._git_verdicts
+            and links.isdisjoint(parents_of(path))
+        }
+        self._git_verdicts |= {
+            unknown[asked]: match.is_ignored for asked, match in worktree.matches(unknown).items()
+        }
+
+    def _match(self, folders: list[str], path: str, is_folder: bool) -> bool:
+        """By the .gitignore files in `folders` and the root. The nearest has the last word."""
+        for folder in reversed(["", *folders]):
+            if folder not in self._patterns:
+                has_file = self._tree.entries(folder).get(".gitignore") == "file"
+                text = read_text(self._tree.absolute(join(folder, ".gitignore"))) if has_file else ""
+                self._patterns[folder] = parse_patterns(text)
+            if (
+                self._patterns[folder]
+                and (verdict := verdict_of(self._patterns[folder], relative_path(folder, path), is_folder))
+                is not None
+            ):
+                return verdict
+        return False
+
+    def _worktree_at(self, folder: str) -> "Worktree | None":
+        if folder not in self._worktrees:
+            self._worktrees[folder] = _open_worktree(Path(self._tree.absolute(folder)))
+        return self._worktrees[folder]
 
 
-class _Filter(NamedTuple):
-    """The rules in `folder`, or above the tree, from where `prefix` leads down to it."""
+def _open_worktree(folder: Path) -> "Worktree | None":
+    top = repository_of(folder)
+    if not top:
+        return None
+    from defer_tools_cli.vcs.git import GitError
+    from defer_tools_cli.vcs.worktree import Worktree
 
-    folder: str
-    prefix: str
-    rules: "IgnoreFilter"
-
-
-def _verdict(filters: list[_Filter], path: str, is_folder: bool) -> bool:
-    verdicts = (
-        each.rules.is_ignored(each.prefix + relative_path(each.folder, path) + ("/" if is_folder else ""))
-        for each in filters
-    )
-    return next((each for each in verdicts if each is not None), False)
-
-
-def _load(path: str | Path) -> "IgnoreFilter":
-    from dulwich.ignore import IgnoreFilter, read_ignore_patterns
-
-    return IgnoreFilter(read_ignore_patterns(io.BytesIO(encode(read_text(path).removeprefix(BOM)))))
+    try:
+        worktree = Worktree(str(folder))
+        # A repository that ignores the whole tree, such as one of dotfiles, has no say inside it.
+        return worktree if top == folder or worktree.included else None
+    except GitError:
+        return None
 
 
-def _outer_filters(root: Path) -> list[tuple[str, "IgnoreFilter"]]:
-    """The rules above `root`, nearest first, each with the path from its folder down to `root`."""
-    chain = [root, *root.parents]
-    top = next((n for n, folder in enumerate(chain) if os.path.exists(folder / ".git")), 0)
-    outer = [
-        (root.relative_to(folder).as_posix(), _load(folder / ".gitignore"))
-        for folder in chain[1 : top + 1]
-        if os.path.isfile(folder / ".gitignore")
-    ]
-    # A repository that ignores the whole tree, such as one of dotfiles, has no say inside it.
-    for prefix, rules in outer:
-        if any(
-            rules.is_ignored(f"{folder.as_posix()}/") for folder in [Path(prefix), *Path(prefix).parents][:-1]
-        ):
-            return []
-    return outer
+def _as_asked(path: str, is_folder: bool) -> str:
+    return f"{path}/" if is_folder else path

@@ -1,5 +1,6 @@
-"""Which plugins changed while their version stayed the same, so that users never get the change."""
+"""Versions in history. Claude Code keeps what it has cached under a version, so each may name only one content."""
 
+from pathlib import Path
 from typing import Any
 
 from defer_tools_cli.components.kinds.skill import ships_with
@@ -9,7 +10,8 @@ from defer_tools_cli.marketplace.ignore import is_private
 from defer_tools_cli.system.files import UnreadableError, decode
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.vcs import git
-from defer_tools_cli.vcs.history import FileEdit, branch_point, committed_edits, working_edits
+from defer_tools_cli.vcs.history import FileEdit, branch_point, committed_edits, edits_up_to, working_edits
+from defer_tools_cli.vcs.repository import repository_of
 
 
 def drifted(tree: Tree, plugins: list[Plugin]) -> dict[str, list[str]]:
@@ -25,6 +27,77 @@ def changed_since(tree: Tree, plugins: list[Plugin], ref: str) -> dict[str, list
     """The same, counting only what this branch did since it left `ref`."""
     base, owners = branch_point(tree.root, ref), _owners(tree, plugins)
     return _unreleased(tree, owners, working_edits(tree.root, _scope(owners), base)) if owners else {}
+
+
+def tag_of(name: str, version: str) -> str:
+    return f"{name}--v{version}"
+
+
+def tagged_versions(tree: Tree, *filters: str) -> dict[str, list[str]]:
+    """By plugin. `filters` are options of `git tag`."""
+    found: dict[str, list[str]] = {}
+    for tag in (git.ask("tag", "--list", *filters, "*--v*", cwd=tree.root) or "").split():
+        name, _, version = tag.rpartition("--v")
+        found.setdefault(name, []).append(version)
+    return found
+
+
+def released_versions(
+    tree: Tree, plugins: list[Plugin], tip: str = "HEAD"
+) -> dict[Plugin, dict[str, list[str]]]:
+    """Each version that a plugin had in a tag or on the way to `tip`, with revisions at which it had it."""
+    released: dict[Plugin, dict[str, list[str]]] = {plugin: {} for plugin in plugins}
+    if (
+        not plugins
+        or not repository_of(Path(tree.root))
+        or not git.ask("rev-parse", "--verify", tip, cwd=tree.root)
+    ):
+        return released
+    # git compares every path with every pathspec, so there should be few.
+    manifests = [plugin.path(MANIFEST) for plugin in plugins]
+    scope = manifests if len(manifests) < 20 else sorted({path.partition("/")[0] for path in manifests})
+    revisions: dict[str, list[str]] = {}
+    for edit in edits_up_to(tip, tree.root, [*scope, CATALOG, TOP_LEVEL_CATALOG]):
+        revisions.setdefault(edit.path, []).extend([edit.base.removesuffix("^"), edit.base])
+    tags = tagged_versions(tree)
+    with git.objects(tree.root) as objects:
+        past = _PastVersions(objects)
+        for plugin, found in released.items():
+            is_in_entry = plugin.entry and plugin.entry.has("version")
+            for path in (plugin.path(MANIFEST), *((CATALOG, TOP_LEVEL_CATALOG) if is_in_entry else ())):
+                for revision in revisions.get(path, ()):
+                    if isinstance(version := past.of(plugin, revision), str):
+                        found.setdefault(version, []).append(revision)
+            found |= {
+                version: [f"refs/tags/{tag_of(plugin.name, version)}"]
+                for version in tags.get(plugin.name, ())
+            }
+    return released
+
+
+def reused_since(tree: Tree, plugins: list[Plugin], ref: str) -> list[Plugin]:
+    """Those that this branch gave a version which was released with other content."""
+    base, owners = branch_point(tree.root, ref), _owners(tree, plugins)
+    with git.objects(tree.root) as objects:
+        past = _PastVersions(objects)
+        moved = [
+            each
+            for each in plugins
+            if each.is_present and each.version and past.of(each, base) != each.version
+        ]
+
+    def differs(plugin: Plugin, revision: str) -> bool:
+        places = [place or "." for place, sharing in owners.items() if plugin in sharing]
+        return any(
+            plugin in _owners_of(edit.path, owners) for edit in working_edits(tree.root, places, revision)
+        )
+
+    return [
+        plugin
+        for plugin, released in released_versions(tree, moved, base).items()
+        if plugin.version in released
+        and all(differs(plugin, revision) for revision in released[plugin.version])
+    ]
 
 
 def _owners(tree: Tree, plugins: list[Plugin]) -> dict[str, list[Plugin]]:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import BinaryIO
 from urllib.parse import parse_qs
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from defer_tools_cli.publishing import pages, protocol
 from defer_tools_cli.publishing.access import GIT_PATH, Access
 from defer_tools_cli.publishing.live import LiveMarketplace
+from defer_tools_cli.publishing.packing import PackReader
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -25,7 +25,7 @@ _RESULT = "application/x-git-upload-pack-result"
 @dataclass(frozen=True)
 class _Response:
     status: int
-    body: bytes | BinaryIO
+    body: bytes | PackReader
     type: str
     headers: dict[str, str] = field(default_factory=dict)
 
@@ -85,23 +85,26 @@ class App:
 
     def _upload_pack(self, environ: WSGIEnvironment) -> _Response:
         body = environ["wsgi.input"].read(protocol.MAX_BODY_BYTES)
+        # git sends this first, to see whether a large request would be let in.
+        if body == protocol.FLUSH:
+            return _Response(200, b"", _RESULT)
         try:
             request = protocol.read_request(body, environ.get("HTTP_CONTENT_ENCODING", "").lower())
         except protocol.BadRequestError as error:
             return _text(error.status, str(error))
-        pack = self.live.open_pack(request.commit)
+        pack = self.live.pack_of(request.commit)
         if not pack:
             return _text(410, "That snapshot is gone. Fetch again.")
         if not request.is_done:
-            pack.close()
             return _Response(200, request.interim_answer, _RESULT)
-        pack.seek(request.pack_offset)
-        return _Response(200, pack, _RESULT)
+        return _Response(200, PackReader(pack, request.before_pack), _RESULT)
 
     def _page(self, path: str, authority: str) -> _Response:
         state = self.live.state
         if path == "/healthz":
-            return _text(200, "ok")
+            return (
+                _text(200, "ok") if state.is_healthy else _text(503, "New snapshots fail. The log says why.")
+            )
         if path == "/":
             return _text(200, pages.catalog_page(state, self.access, authority), "html")
         if path in pages.ASSETS:

@@ -1,148 +1,115 @@
 """Following edits: the newest sound snapshot, and the packs that clients may still ask for."""
 
-import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
 
-from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.publishing import packing, protocol
-from defer_tools_cli.publishing.snapshot import Snapshot, take_snapshot
+from defer_tools_cli.editing import locking
+from defer_tools_cli.publishing.builder import SnapshotBuilder
+from defer_tools_cli.publishing.packing import ObjectStore, Pack, TornError
+from defer_tools_cli.publishing.snapshot import Snapshot
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.validation.engine import validate
-from defer_tools_cli.validation.findings import Finding, listing
-from defer_tools_cli.validation.rules.shipping import FILE_NOT_SERVED
-from defer_tools_cli.validation.target import whole_marketplace
 
-# A pack stays while a client that was offered it may still be on its way, and a few always do.
+# A pack stays while a client that was offered it may still be on its way.
 _OFFER_SECONDS = 120
-_FEWEST_PACKS, _MOST_PACKS = 4, 256
-_TRIES = 2
+_MOST_OFFERS = 256
+# A store is left for a new one when it has this much that is no longer served, or as much as is served.
+_SPARE_BYTES = 16 * 2**20
+_LOCK_SECONDS = 1
 
 
 @dataclass(frozen=True)
 class State:
-    """`problem` says why the folder's present state is not the one served."""
+    """`problem` says why the folder's present state is not the one served. `is_healthy` unless the server is at fault."""
 
-    commit: str
+    pack: Pack
     snapshot: Snapshot
     problem: str = ""
+    is_healthy: bool = True
+
+    @property
+    def commit(self) -> str:
+        return self.pack.commit
 
 
 class LiveMarketplace:
-    def __init__(self, root: Path, packs: Path, force: bool, log: Callable[[str], None]) -> None:
-        self._root, self._packs, self._log = root, packs, log
+    def __init__(self, root: Path, force: bool, log: Callable[[str], None]) -> None:
+        self._root, self._log = root, log
         # One thread builds every snapshot, so each reuses the memory of the last.
-        self._builder = ThreadPoolExecutor(1)
-        self._packer, self._offering = packing.Packer(), threading.Lock()
-        self._offered: dict[str, float] = {}
+        self._worker = ThreadPoolExecutor(1)
+        self._store = ObjectStore()
+        self._builder = SnapshotBuilder(root, force, lambda content: self._store.keep(content))
+        self._offering = threading.Lock()
+        self._offered: dict[str, tuple[Pack, float]] = {}
         self._checked_at = 0.0
-        self._folders: list[str] = []
-        self._signature = 0
-        self._tolerated: set[tuple[str, str, str]] = set()
-        self.state = self._builder.submit(self._build, tolerate=force).result()
+        self._must_retry = False
+        with locking.exclusive(root, lambda: log(f"Waiting for another dtm, which has locked {root}")):
+            self.state = self._worker.submit(self._build).result()
 
     def refresh(self) -> None:
-        """Catch up with every edit made before this call."""
-        self._builder.submit(self._catch_up, time.monotonic()).result()
+        """Catch up with every edit made before this call. It raises nothing: a failure shows in `state`."""
+        self._worker.submit(self._catch_up, time.monotonic()).result()
 
     def offer(self) -> str:
         """The commit to advertise."""
         self.refresh()
         with self._offering:
-            commit = self.state.commit
-            self._offered[commit] = time.monotonic()
-        return commit
+            pack = self.state.pack
+            self._offered[pack.commit] = pack, time.monotonic()
+        return pack.commit
 
-    def open_pack(self, commit: str) -> BinaryIO | None:
-        try:
-            return (self._packs / commit).open("rb")
-        except FileNotFoundError:
-            return None
+    def pack_of(self, commit: str) -> Pack | None:
+        with self._offering:
+            pack = self._offered[commit][0] if commit in self._offered else self.state.pack
+        return pack if pack.commit == commit else None
 
     def _catch_up(self, asked_at: float) -> None:
         if self._checked_at > asked_at:
             return
         self._checked_at = time.monotonic()
-        if _signature(self._folders) == self._signature:
-            return
         before = self.state
         try:
-            self.state = self._build()
-        except (DtmError, OSError) as error:
-            self.state = replace(before, problem=error.cause if isinstance(error, DtmError) else str(error))
+            if self._builder.has_changed() or self._must_retry:
+                self._must_retry = True
+                self._renew_store_if_wasteful()
+                with locking.exclusive(self._root, seconds=_LOCK_SECONDS):
+                    self.state = self._build()
+                self._must_retry = False
+        except locking.BusyError:
+            pass
+        except DtmError as error:
+            # Errors in the files stay until the next edit, but a torn state may pass by itself.
+            self._must_retry = isinstance(error, TornError)
+            self.state = replace(before, problem=error.cause, is_healthy=True)
+        except Exception as error:
+            self._builder.forget()
+            self.state = replace(before, problem=f"No snapshot could be made: {error}", is_healthy=False)
         if self.state.problem and self.state.problem != before.problem:
             self._log(f"Still serving the last good snapshot, {before.commit[:12]}. {self.state.problem}")
         elif (self.state.commit, self.state.problem) != (before.commit, before.problem):
             self._log(f"Serving the snapshot {self.state.commit[:12]}.")
-        self._prune()
+        self._drop_old_offers()
 
-    def _build(self, tolerate: bool = False) -> State:
-        # A file that changes while it is read may be torn, so that reading is done again.
-        for tries_left in reversed(range(_TRIES)):
-            self._signature = _signature(self._folders)
-            marketplace = Marketplace(self._root)
-            try:
-                findings = validate(whole_marketplace(self._root), marketplace=marketplace).findings
-                # A file that git would ship and this server would not breaks a plugin here alone.
-                errors = [
-                    each for each in findings if each.severity == "error" or each.rule == FILE_NOT_SERVED.id
-                ]
-                self._judge(errors, tolerate)
-                snapshot, files = take_snapshot(marketplace)
-            finally:
-                is_steady = self._signature == _signature(self._folders)
-                self._watch(marketplace.tree.listed_folders())
-            if is_steady or not tries_left:
-                break
-        commit, objects = packing.commit_files(files)
-        if not (self._packs / commit).exists():
-            with (self._packs / "new").open("wb") as file:
-                file.write(protocol.BEFORE_PACK)
-                file.writelines(self._packer.chunks(objects))
-            os.replace(self._packs / "new", self._packs / commit)
-        return State(commit, snapshot)
+    def _build(self) -> State:
+        snapshot = self._builder.build()
+        return State(Pack(self._store, snapshot.repository_files()), snapshot)
 
-    def _watch(self, folders: list[str]) -> None:
-        # New folders were read before they were watched, so the next check looks at them again.
-        if not set(folders) <= set(self._folders):
-            self._folders, self._signature = folders, 0
+    def _renew_store_if_wasteful(self) -> None:
+        served = self.state.pack.size
+        if self._store.size - served > max(_SPARE_BYTES, served):
+            self._store = ObjectStore()
+            self._builder.forget()
 
-    def _judge(self, errors: list[Finding], tolerate: bool) -> None:
-        if tolerate:
-            self._tolerated = {(error.rule, error.file, error.message) for error in errors}
-        if new := [each for each in errors if (each.rule, each.file, each.message) not in self._tolerated]:
-            raise DtmError(
-                f"The marketplace has errors:\n{listing(new)}",
-                "Run `dtm validate`, or serve it as it is with --force.",
-            )
-
-    def _prune(self) -> None:
+    def _drop_old_offers(self) -> None:
+        """Those that stay use the present store and one other at most, which bounds the disk."""
         with self._offering:
-            newest = sorted(self._offered.items(), key=lambda offer: -offer[1])[:_MOST_PACKS]
-            recent = [offer for offer in newest if offer[1] > time.monotonic() - _OFFER_SECONDS]
-            self._offered = dict(newest[:_FEWEST_PACKS] + recent)
-            for name in set(os.listdir(self._packs)) - {self.state.commit, *self._offered}:
-                with suppress(OSError):
-                    (self._packs / name).unlink()
-
-
-def _signature(folders: Iterable[str]) -> int:
-    """Changes with any file in `folders`."""
-    seen: list[object] = []
-    for folder in folders:
-        with suppress(OSError), os.scandir(folder) as entries:
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    seen.append(entry.path)
-                else:
-                    status = entry.stat(follow_symlinks=False)
-                    seen.append(
-                        (entry.path, status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
-                    )
-    return hash(tuple(seen))
+            newest = sorted(self._offered.items(), key=lambda offer: -offer[1][1])[:_MOST_OFFERS]
+            stores = list(dict.fromkeys([self._store, *(pack.store for _, (pack, _) in newest)]))[:2]
+            self._offered = {
+                commit: (pack, offered_at)
+                for commit, (pack, offered_at) in newest
+                if pack.store in stores and offered_at > time.monotonic() - _OFFER_SECONDS
+            }

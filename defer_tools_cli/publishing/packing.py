@@ -1,67 +1,213 @@
-"""Files as one parentless git commit, whose id depends on their content alone."""
+"""Files as one parentless git commit, whose id depends on their content alone.
 
+Each object is compressed once, into a temporary file with no name, which no cleaner can remove. A pack is
+then a list of ranges of that file, so an edit takes only the room of what it changed.
+"""
+
+import io
+import itertools
 import os
-from collections.abc import Iterator
+import struct
+import tempfile
+import threading
+import weakref
+import zlib
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from hashlib import sha1
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from dulwich import objects
-from dulwich.object_format import DEFAULT_OBJECT_FORMAT
-from dulwich.pack import pack_header_chunks, pack_object_chunks
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Content, Files, content_at
+from defer_tools_cli.system.files import encode
 
-from defer_tools_cli.system.blobs import Content, Files
-
-_AUTHOR = b"dtm <dtm@localhost>"
-_TIME = 1_700_000_000
-
-
-def commit_files(files: Files) -> tuple[str, list[objects.ShaFile]]:
-    """The commit's id, and all its objects."""
-    stored: dict[bytes, objects.ShaFile] = {}
-    trees = {"": objects.Tree()}
-    for path, blob in files.items():
-        stored_blob = objects.Blob.from_string(b"".join(blob.chunks()))
-        stored[stored_blob.id] = stored_blob
-        folder, _, name = path.rpartition("/")
-        _tree_of(folder, trees).add(os.fsencode(name), _mode(blob), stored_blob.id)
-    for path in sorted(trees, key=len, reverse=True):
-        stored[trees[path].id] = trees[path]
-        if path:
-            folder, _, name = path.rpartition("/")
-            trees[folder].add(os.fsencode(name), 0o40000, trees[path].id)
-    commit = objects.Commit()
-    commit.tree = trees[""].id
-    commit.author = commit.committer = _AUTHOR
-    commit.author_time = commit.commit_time = _TIME
-    commit.author_timezone = commit.commit_timezone = 0
-    commit.message = b"Snapshot of the marketplace\n"
-    return commit.id.decode(), [commit, *stored.values()]
+_COMMIT, _TREE, _BLOB = (1, b"commit"), (2, b"tree"), (3, b"blob")
+_SIGNATURE = b"dtm <dtm@localhost> 1700000000 +0000"
+_CHUNK_BYTES = 2**20
 
 
-class Packer:
-    """Compresses only the objects that the previous pack did not have."""
+class TornError(DtmError):
+    """A file changed while it was read."""
+
+
+class Packed(NamedTuple):
+    """Where an object's entry in a pack is in the store."""
+
+    id: bytes
+    start: int
+    length: int
+
+
+class ObjectStore:
+    """Any thread may read, and one at a time may add."""
 
     def __init__(self) -> None:
-        self._entries: dict[bytes, bytes] = {}
+        os.makedirs(tempfile.gettempdir(), exist_ok=True)
+        self._file = tempfile.TemporaryFile(prefix="dtm-serve-", buffering=0)  # noqa: SIM115
+        # It closes, and so frees its room, when the last pack that needs it is gone.
+        weakref.finalize(self, self._file.close)
+        self._position = threading.Lock()
+        self._objects: dict[bytes, Packed] = {}
+        self.size = 0
 
-    def chunks(self, packed: list[objects.ShaFile]) -> Iterator[bytes]:
-        self._entries = {each.id: self._entries.get(each.id) or _entry(each) for each in packed}
-        checksum = sha1(usedforsecurity=False)
-        for chunk in (*pack_header_chunks(len(self._entries)), *self._entries.values()):
-            checksum.update(chunk)
-            yield chunk
-        yield checksum.digest()
+    def keep(self, content: Content) -> "StoredFile":
+        """A copy that no later edit changes."""
+        if isinstance(content, StoredFile):
+            return content
+        return StoredFile(self, self._add(_BLOB, content.size, content.chunks()), content)
+
+    def add(self, kind: tuple[int, bytes], data: bytes) -> Packed:
+        known = self._objects.get(
+            sha1(b"%s %d\0%s" % (kind[1], len(data), data), usedforsecurity=False).digest()
+        )
+        return known or self._add(kind, len(data), [data])
+
+    def read(self, start: int, length: int) -> bytes:
+        with self._position:
+            self._file.seek(start)
+            return self._file.read(length)
+
+    def chunks(self, start: int, length: int) -> Iterator[bytes]:
+        return (
+            self.read(at, min(_CHUNK_BYTES, start + length - at))
+            for at in range(start, start + length, _CHUNK_BYTES)
+        )
+
+    def _add(self, kind: tuple[int, bytes], size: int, chunks: Iterable[bytes]) -> Packed:
+        digest = sha1(b"%s %d\0" % (kind[1], size), usedforsecurity=False)
+        compressor, pending, end, read = zlib.compressobj(), _entry_header(kind[0], size), self.size, 0
+        for chunk in chunks:
+            digest.update(chunk)
+            read += len(chunk)
+            pending += compressor.compress(chunk)
+            if len(pending) >= _CHUNK_BYTES:
+                end, pending = self._write(end, pending), b""
+        if read != size:
+            raise TornError("A file changed while it was read.")
+        # Until `size` moves, the next object overwrites what a duplicate or a failed write left.
+        if digest.digest() not in self._objects:
+            end = self._write(end, pending + compressor.flush())
+            self._objects[digest.digest()], self.size = (
+                Packed(digest.digest(), self.size, end - self.size),
+                end,
+            )
+        return self._objects[digest.digest()]
+
+    def _write(self, start: int, data: bytes) -> int:
+        with self._position:
+            self._file.seek(start)
+            rest = memoryview(data)
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        return start + len(data)
 
 
-def _entry(stored: objects.ShaFile) -> bytes:
-    return b"".join(pack_object_chunks(stored.type_num, stored.as_raw_chunks(), DEFAULT_OBJECT_FORMAT))
+class StoredFile(Content):
+    def __init__(self, store: ObjectStore, packed: Packed, original: Content) -> None:
+        self._store, self.packed = store, packed
+        self.size, self.executable, self.is_link = original.size, original.executable, original.is_link
+
+    def chunks(self) -> Iterator[bytes]:
+        header = len(_entry_header(_BLOB[0], self.size))
+        inflater, pending = zlib.decompressobj(), b""
+        for compressed in self._store.chunks(self.packed.start + header, self.packed.length - header):
+            while more := inflater.decompress(compressed, _CHUNK_BYTES - len(pending)):
+                compressed, pending = inflater.unconsumed_tail, pending + more
+                if len(pending) == _CHUNK_BYTES:
+                    yield pending
+                    pending = b""
+        if pending:
+            yield pending
+
+    def is_still_at(self, path: Path) -> bool:
+        return self == content_at(path)
 
 
-def _tree_of(folder: str, trees: dict[str, objects.Tree]) -> objects.Tree:
-    if folder not in trees:
-        _tree_of(folder.rpartition("/")[0], trees)
-        trees[folder] = objects.Tree()
-    return trees[folder]
+class Pack:
+    def __init__(self, store: ObjectStore, files: Files) -> None:
+        self.store = store
+        objects: list[Packed] = []
+        tree = _store_tree(store, _nested(files), objects).id.hex().encode()
+        message = b"tree %s\nauthor %s\ncommitter %s\n\nSnapshot of the marketplace\n" % (
+            tree,
+            _SIGNATURE,
+            _SIGNATURE,
+        )
+        commit = store.add(_COMMIT, message)
+        self.commit = commit.id.hex()
+        distinct = sorted({commit, *objects}, key=lambda each: each.start)
+        self.ranges: list[range] = []
+        for _, start, length in distinct:
+            joined = self.ranges.pop().start if self.ranges and self.ranges[-1].stop == start else start
+            self.ranges.append(range(joined, start + length))
+        self.size = sum(map(len, self.ranges))
+        self.header = struct.pack(">4sII", b"PACK", 2, len(distinct))
+        checksum = sha1(self.header, usedforsecurity=False)
+        for part in self.ranges:
+            for chunk in store.chunks(part.start, len(part)):
+                checksum.update(chunk)
+        self.trailer = checksum.digest()
 
 
-def _mode(blob: Content) -> int:
-    return 0o120000 if blob.is_link else 0o100755 if blob.executable else 0o100644
+class PackReader(io.RawIOBase):
+    """`opening` and then the pack, as a file."""
+
+    def __init__(self, pack: Pack, opening: bytes) -> None:
+        self._store, self._at = pack.store, 0
+        self._parts: list[bytes | range] = [opening + pack.header, *pack.ranges, pack.trailer]
+        self._ends = list(itertools.accumulate(map(len, self._parts)))
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._at = offset + {os.SEEK_SET: 0, os.SEEK_CUR: self._at, os.SEEK_END: self._ends[-1]}[whence]
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        number = bisect_right(self._ends, self._at)
+        if number == len(self._parts):
+            return b""
+        rest = self._parts[number][self._at - self._ends[number] :][: _CHUNK_BYTES if size < 0 else size]
+        self._at += len(rest)
+        return rest if isinstance(rest, bytes) else self._store.read(rest.start, len(rest))
+
+
+def _nested(files: Files) -> dict[str, Any]:
+    folders: dict[str, dict[str, Any]] = {"": {}}
+
+    def folder_at(path: str) -> dict[str, Any]:
+        if path not in folders:
+            parent, _, name = path.rpartition("/")
+            # git sorts a folder as if its name ended in a slash.
+            folders[path] = folder_at(parent)[f"{name}/"] = {}
+        return folders[path]
+
+    for path, content in files.items():
+        parent, _, name = path.rpartition("/")
+        folder_at(parent)[name] = content
+    return folders[""]
+
+
+def _store_tree(store: ObjectStore, folder: dict[str, Any], objects: list[Packed]) -> Packed:
+    lines = []
+    for name, content in sorted((encode(name), content) for name, content in folder.items()):
+        if isinstance(content, dict):
+            lines.append(b"40000 %s\0%s" % (name[:-1], _store_tree(store, content, objects).id))
+            continue
+        objects.append(store.keep(content).packed)
+        mode = b"120000" if content.is_link else b"100755" if content.executable else b"100644"
+        lines.append(b"%s %s\0%s" % (mode, name, objects[-1].id))
+    objects.append(store.add(_TREE, b"".join(lines)))
+    return objects[-1]
+
+
+def _entry_header(kind: int, size: int) -> bytes:
+    """The type and four bits of the size, then seven bits a byte. The top bit says that more follow."""
+    header, size = [kind << 4 | size & 15], size >> 4
+    while size:
+        header[-1] |= 128
+        header.append(size & 127)
+        size >>= 7
+    return bytes(header)

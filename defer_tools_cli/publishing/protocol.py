@@ -7,8 +7,6 @@ from dataclasses import dataclass
 
 MAX_BODY_BYTES = 2**20
 FLUSH, NAK = b"0000", b"0008NAK\n"
-# Stored before each pack, so that a whole answer is one file that the server sends by itself.
-BEFORE_PACK = FLUSH + NAK
 
 _CAPABILITIES = "multi_ack_detailed shallow no-progress symref=HEAD:refs/heads/main agent=dtm"
 _LENGTH = re.compile(rb"[0-9a-fA-F]{4}")
@@ -36,8 +34,8 @@ class Request:
         return (FLUSH if self.deepens else b"") + (NAK if self.negotiates else b"")
 
     @property
-    def pack_offset(self) -> int:
-        return 0 if self.deepens else len(FLUSH)
+    def before_pack(self) -> bytes:
+        return (FLUSH if self.deepens else b"") + NAK
 
 
 def advertisement(commit: str) -> bytes:

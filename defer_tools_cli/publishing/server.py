@@ -3,10 +3,10 @@
 import errno
 import logging
 import socket
-import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,8 @@ from defer_tools_cli.publishing.live import LiveMarketplace, State
 from defer_tools_cli.publishing.protocol import MAX_BODY_BYTES
 from defer_tools_cli.reporting.errors import DtmError
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.5, 4.0
+STALLED_SECONDS = 30
 _EVERY_ADDRESS = ("", "0.0.0.0", "::")
 
 
@@ -38,8 +39,9 @@ class Server:
 def open_server(
     root: Path, access: Access, port: int, force: bool, log: Callable[[str], None]
 ) -> Iterator[Server]:
-    with _listen(access.host, port) as listener, tempfile.TemporaryDirectory(prefix="dtm-serve-") as packs:
-        live = LiveMarketplace(root, Path(packs), force, log)
+    with _listen(access.host, port) as listener:
+        live = LiveMarketplace(root, force, log)
+        logging.getLogger("waitress").addHandler(_LogHandler(log))
         # A full queue is the normal state under load.
         logging.getLogger("waitress.queue").disabled = True
         server: Any = create_server(
@@ -47,13 +49,14 @@ def open_server(
             sockets=[listener],
             ident="dtm",
             connection_limit=900,
-            channel_timeout=60,
+            channel_timeout=STALLED_SECONDS,
+            cleanup_interval=1,
             asyncore_use_poll=True,
             log_socket_errors=False,
             max_request_body_size=MAX_BODY_BYTES,
             max_request_header_size=2**15,
         )
-        server.channel_class = _logging_channel(log)
+        server.channel_class = _channel_class(log)
         stop = threading.Event()
         watcher = threading.Thread(target=_watch, args=(live, stop), daemon=True)
         watcher.start()
@@ -81,11 +84,24 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _watch(live: LiveMarketplace, stop: threading.Event) -> None:
-    while not stop.wait(_POLL_SECONDS):
+    pause = _POLL_SECONDS
+    while not stop.wait(pause):
+        start = time.monotonic()
         live.refresh()
+        # Looking at thousands of plugins takes time, in which a client would have to wait.
+        pause = min(max(_POLL_SECONDS, 5 * (time.monotonic() - start)), _LONGEST_POLL_SECONDS)
 
 
-def _logging_channel(log: Callable[[str], None]) -> type[HTTPChannel]:
+class _LogHandler(logging.Handler):
+    def __init__(self, log: Callable[[str], None]) -> None:
+        super().__init__()
+        self._log = log
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._log(f"{record.getMessage()} {record.exc_info[1]!r}" if record.exc_info else record.getMessage())
+
+
+def _channel_class(log: Callable[[str], None]) -> type[HTTPChannel]:
     """Waitress answers malformed and oversized requests itself, and would not log them."""
 
     class Refusal(ErrorTask):
@@ -99,5 +115,12 @@ def _logging_channel(log: Callable[[str], None]) -> type[HTTPChannel]:
 
     class Channel(HTTPChannel):
         error_task_class = Refusal
+
+        def writable(self) -> bool:
+            # Waitress closes an idle channel when it can next write to it, which for a stalled client is never.
+            if self.will_close and not self.requests and self.socket:
+                with suppress(OSError):
+                    self.socket.shutdown(socket.SHUT_RDWR)
+            return bool(super().writable())
 
     return Channel

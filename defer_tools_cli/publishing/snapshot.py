@@ -1,6 +1,7 @@
 """What is served of a marketplace: its catalog and its plugins' files, with stamped versions."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +11,10 @@ from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import Contents, list_contents
-from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.summary import Summary, source_text, summarize
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.system.blobs import Blob, Files, content_hash
-from defer_tools_cli.system.files import BOM, encode
+from defer_tools_cli.system.blobs import Blob, Content, Files, content_hash
+from defer_tools_cli.system.files import BOM, UnreadableError, encode
 from defer_tools_cli.system.paths import join
 
 # They would let a client's git change line ends, or fetch from elsewhere.
@@ -38,43 +38,83 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class Shipment:
+    """What is published for one plugin folder, or for entries that have none. `files` are by path in the folder."""
+
+    entries: list[dict[str, Any]]
+    files: Files
+    listings: list[Listing]
+
+
+@dataclass(frozen=True)
 class Snapshot:
     name: str
     description: str
     listings: list[Listing]
-    root_plugins: list[str]
+    catalog: dict[str, Any]
+    shipments: dict[str | None, Shipment]
 
+    @property
+    def root_plugins(self) -> list[str]:
+        return (
+            [listing.summary.name for listing in self.shipments[""].listings] if "" in self.shipments else []
+        )
 
-def take_snapshot(marketplace: Marketplace) -> tuple[Snapshot, Files]:
-    tree, catalog = marketplace.tree, marketplace.catalog.editable()
-    if tree.target(marketplace.catalog.path) is None:
-        raise DtmError(f"{marketplace.catalog.path} is a link out of the marketplace, so it is not served.")
-    rules = IgnoreRules(tree)
-    by_folder: dict[str | None, list[Plugin]] = {}
-    for plugin in marketplace.plugins:
-        by_folder.setdefault(plugin.folder if plugin.is_present else None, []).append(plugin)
-    served: Files = {}
-    listings: dict[Plugin, Listing] = {}
-    # Outer folders first, so that an inner plugin's stamped manifest is the one that stays.
-    for folder, plugins in sorted(by_folder.items(), key=lambda pair: pair[0] or ""):
-        contents = Contents(tree) if folder is None else list_contents(tree, folder, rules)
-        files = {
-            name: blob
-            for name, blob in contents.read().items()
-            if name.rpartition("/")[2].lower() not in _GIT_FILES
+    def repository_files(self) -> Files:
+        files: Files = {}
+        # Outer folders first, so that an inner plugin's stamped manifest is the one that stays.
+        for folder in sorted(folder for folder in self.shipments if folder is not None):
+            files |= {join(folder, name): content for name, content in self.shipments[folder].files.items()}
+        return files | {
+            CATALOG: Blob(encode(jsonedit.dump(self.catalog))),
+            ".gitattributes": Blob(b"* -text\n"),
         }
-        entries = [catalog["plugins"][plugin.entry.path[1]] for plugin in plugins if plugin.entry]
-        if folder is not None:
-            files |= _stamp(plugins, entries, files)
-            served |= {join(folder, name): blob for name, blob in files.items()}
-        readme, real_paths = _readme(files, contents), set(contents.files.values())
-        for plugin, entry in zip(plugins, entries, strict=True):
-            listings[plugin] = _listing(plugin, entry, files, real_paths, readme)
-    served[CATALOG] = Blob(encode(jsonedit.dump(catalog)))
-    served[".gitattributes"] = Blob(b"* -text\n")
+
+
+def by_published_folder(marketplace: Marketplace) -> dict[str | None, list[Plugin]]:
+    groups: dict[str | None, list[Plugin]] = {}
+    for plugin in marketplace.plugins:
+        groups.setdefault(plugin.folder if plugin.is_present else None, []).append(plugin)
+    return groups
+
+
+def ship(folder: str | None, plugins: list[Plugin], keep: Callable[[Content], Content]) -> Shipment:
+    """`keep` gives a file's content in the form to hold on to."""
+    tree = plugins[0].tree
+    contents = Contents(tree) if folder is None else list_contents(tree, folder)
+    files = {
+        name: keep(content)
+        for name, content in contents.read().items()
+        if name.rpartition("/")[2].lower() not in _GIT_FILES
+    }
+    entries = [dict(plugin.entry.value) for plugin in plugins if plugin.entry]
+    if folder is not None:
+        files |= {name: keep(content) for name, content in _stamp(plugins, entries, files).items()}
+    readme, real_paths = _readme(files, contents), set(contents.files.values())
+    listings = [
+        _listing(plugin, entry, files, real_paths, readme)
+        for plugin, entry in zip(plugins, entries, strict=True)
+    ]
+    return Shipment(entries, files, listings)
+
+
+def assemble(marketplace: Marketplace, shipments: dict[str | None, Shipment]) -> Snapshot:
+    document = marketplace.catalog
+    if marketplace.tree.target(document.path) is None:
+        raise DtmError(f"{document.path} is a link out of the marketplace, so it is not served.")
+    if document.fault or not isinstance(document.root.get("plugins"), list):
+        raise document.fault or UnreadableError(document.path, 'has no "plugins" list')
+    entries, listings = list(document.data["plugins"]), {}
+    for folder, plugins in by_published_folder(marketplace).items():
+        for plugin, entry, listing in zip(
+            plugins, shipments[folder].entries, shipments[folder].listings, strict=True
+        ):
+            assert plugin.entry
+            entries[int(plugin.entry.path[1])], listings[plugin] = entry, listing
     ordered = [listings[plugin] for plugin in marketplace.plugins]
-    at_root = [plugin.name for plugin in by_folder.get("", [])]
-    return Snapshot(marketplace.name, marketplace.description, ordered, at_root), served
+    return Snapshot(
+        marketplace.name, marketplace.description, ordered, document.data | {"plugins": entries}, shipments
+    )
 
 
 def _stamp(plugins: list[Plugin], entries: list[dict[str, Any]], files: Files) -> Files:

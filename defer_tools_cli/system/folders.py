@@ -38,7 +38,13 @@ def scratch_folder(purpose: str) -> Iterator[Path]:
 
 def statuses_below(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
     """Each file and link, by its path from `folder`. One that goes meanwhile is passed over."""
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(FileNotFoundError):
-                yield os.path.join(parent[len(str(folder)) :], name), os.lstat(os.path.join(parent, name))
+    # Not os.walk, which recurses, and so fails on a thousand nested folders.
+    pending = [str(folder)]
+    while pending:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                else:
+                    with suppress(FileNotFoundError):
+                        yield entry.path[len(str(folder)) :], entry.stat(follow_symlinks=False)

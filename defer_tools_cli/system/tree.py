@@ -1,8 +1,8 @@
 """A cached view of a folder that, like git and Linux, tells upper from lower case."""
 
 import os
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
 
 from defer_tools_cli.system.files import is_within
 from defer_tools_cli.system.paths import join
@@ -16,10 +16,12 @@ _TOOL_FOLDERS = frozenset({".git", ".dtm", ".venv", "node_modules", "__pycache__
 class Tree:
     """Paths are relative to the root, with forward slashes; the root itself is ""."""
 
-    def __init__(self, root: str) -> None:
-        self.root = root
+    def __init__(self, root: str, before_listing: Callable[[str], None] | None = None) -> None:
+        self.root, self._before_listing = root, before_listing
         self.links: set[str] = set()
         self.unreadable: dict[str, str] = {}
+        # What others have worked out from this view, by their type.
+        self.derived: dict[type, Any] = {}
         self._by_lower_case: dict[str, dict[str, str]] = {}
         self._listings: dict[str, dict[str, EntryType]] = {}
 
@@ -84,6 +86,8 @@ class Tree:
 
     def _scan(self, folder: str) -> dict[str, EntryType]:
         listing: dict[str, EntryType] = {}
+        if self._before_listing:
+            self._before_listing(self.absolute(folder))
         try:
             with os.scandir(self.absolute(folder)) as entries:
                 for entry in entries:

@@ -31,8 +31,9 @@ def validate(
     online: bool = False,
     progress: Progress = unreported,
     marketplace: Marketplace | None = None,
+    only: list[Plugin] | None = None,
 ) -> Report:
-    """`marketplace` is the target's, for a caller that has read it already."""
+    """`marketplace` is the target's, for a caller that has read it already, and may check `only` some plugins."""
     is_callers = marketplace is not None
     marketplace = marketplace or (Marketplace(target.marketplace) if target.marketplace else None)
     tree = marketplace.tree if marketplace else Tree(str(target.folder))
@@ -44,7 +45,10 @@ def validate(
     check_config(checker, config_fault, RULES)
 
     if marketplace and not target.one_plugin:
-        plugins, subject = marketplace.plugins, f"marketplace {marketplace.name}".strip()
+        plugins, subject = (
+            marketplace.plugins if only is None else only,
+            f"marketplace {marketplace.name}".strip(),
+        )
         catalog.check_catalog(checker, marketplace)
     else:
         plugins = marketplace.plugins_in(target.folder) if marketplace else [Plugin(tree, "")]

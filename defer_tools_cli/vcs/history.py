@@ -60,8 +60,13 @@ def committed_edits(folder: str, paths: list[str]) -> list[FileEdit]:
     """All edits below `paths` on the way to HEAD, newest first."""
     if is_shallow(folder):
         raise NoHistoryError("This is a shallow clone, which lacks the history of versions.", _UNSHALLOW)
+    return edits_up_to("HEAD", folder, paths)
+
+
+def edits_up_to(commit: str, folder: str, paths: list[str]) -> list[FileEdit]:
+    """As far back as the clone reaches."""
     options = ("--first-parent", "-m", "--no-show-signature", "--format=%H", *_RAW)
-    return list(_parse_edits(git.run("log", *options, "--", *paths, cwd=folder), ""))
+    return list(_parse_edits(git.run("log", *options, commit, "--", *paths, cwd=folder), ""))
 
 
 def working_edits(folder: str, paths: list[str], base: str) -> list[FileEdit]:

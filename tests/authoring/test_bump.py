@@ -1,8 +1,9 @@
+import time
 from pathlib import Path
 
 import pytest
 
-from tests.support.commands import commit_all, dtm, git, refused
+from tests.support.commands import DTM, commit_all, dtm, git, refused, run
 from tests.support.files import (
     CATALOG,
     MANIFEST,
@@ -12,6 +13,7 @@ from tests.support.files import (
     edit_json,
     entry_of,
     marketplace,
+    read_json,
     skill,
     state_of,
     write,
@@ -109,7 +111,7 @@ def test_tag_commits_just_its_own_files():
 def test_a_tag_that_exists_or_a_commit_that_fails_changes_nothing():
     git("tag", "kettle--v1.0.1")
     before, head = state_of("."), git("rev-parse", "HEAD")
-    assert "exists" in refused("bump", "kettle", "--tag")
+    assert "exists" in refused("bump", "kettle", "1.0.1", "--tag")
     write(".git/hooks", {"pre-commit": Script("#!/bin/sh\necho declined >&2; exit 1\n")})
     assert "declined" in refused("bump", "pot", "--tag")
     assert (state_of("."), git("rev-parse", "HEAD"), git("status", "--porcelain")) == (before, head, "")
@@ -149,3 +151,50 @@ def test_tag_works_with_dtm_as_the_pre_commit_hook():
     write(".git/hooks", {"pre-commit": Script("#!/bin/sh\nexec dtm validate --since HEAD\n")})
     dtm("bump", "kettle", "--tag")
     assert git("tag") == "kettle--v1.0.1"
+
+
+@pytest.mark.parametrize("tag", [["--tag"], []], ids=["tagged", "only committed"])
+def test_a_released_version_is_never_used_again(tag):
+    good = git("rev-parse", "HEAD")
+    commit_all(write("plugins/kettle", {"skills/brew/SKILL.md": skill("Bad.")}).parents[1])
+    dtm("bump", "kettle", "minor", *tag)
+    bad = commit_all()
+    git("checkout", good, "--", "plugins/kettle")
+    dtm("validate", "--since", bad)
+    edit_json(f"plugins/kettle/{MANIFEST}", version="1.1.0")
+    restored = git("stash", "create")
+    git("checkout", good, "--", "plugins/kettle")
+    commit_all()
+    git("checkout", restored, "--", "plugins/kettle")
+    assert "version-reused" in dtm("validate", "--since", "HEAD", code=1).out
+    git("reset", "-q", "--hard")
+    assert "released before" in refused("bump", "kettle", "1.1.0")
+    assert "1.0.0 -> 1.2.0" in dtm("bump", "kettle", "minor").out
+    dtm("validate", "--since", "HEAD")
+
+
+@pytest.mark.parametrize("blow", ["INT", "KILL"])
+@pytest.mark.parametrize("hook", ["pre-commit", "post-commit", "reference-transaction"])
+def test_an_interrupted_release_is_whole_or_finished_by_running_it_again(hook, blow, home):
+    strike = f'#!/bin/sh\nrm "$0"\nkill -{blow} "$(cat {home}/pid)"\nsleep 0.3\n'
+    write(".git/hooks", {hook: Script(strike)})
+    run(
+        "sh",
+        "-c",
+        f'echo $$ > {home}/pid; exec "$@" >/dev/null 2>&1',
+        "-",
+        *DTM,
+        "bump",
+        "kettle",
+        "minor",
+        "--tag",
+        code=130 if blow == "INT" else -9,
+    )
+    # After a kill, git goes on by itself.
+    while Path(".git/index.lock").exists():
+        time.sleep(0.05)
+    if not git("tag"):
+        dtm("bump", "kettle", "minor", "--tag")
+    assert git("tag", "--points-at", "HEAD") == git("tag") == "kettle--v1.1.0"
+    assert read_json(f"plugins/kettle/{MANIFEST}")["version"] == "1.1.0"
+    assert git("status", "--porcelain") == ""

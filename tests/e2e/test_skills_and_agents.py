@@ -126,7 +126,9 @@ def test_without_the_search_tool_or_after_a_fault_the_listings_stay(loaded, conv
     assert "Makes tea" in converse(*loaded, "--disallowedTools", SEARCH).first.text
     words = Path("plugins/defer-tools/hooks/words.ts")
     words.write_text(
-        words.read_text().replace("  return wordsIn(", "  if (text) throw new Error('fault')\n  return wordsIn(")
+        words.read_text().replace(
+            "  return wordsIn(", "  if (text) throw new Error('fault')\n  return wordsIn("
+        )
     )
     with_fault = Path("plugins/defer-tools/hooks/listing.ts")
     with_fault.write_text(

@@ -5,22 +5,18 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from defer_tools_cli.cli.main import main
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.editing.editor import recover_if_interrupted
 from defer_tools_cli.marketplace.catalog import Marketplace
+from tests.support.blows import struck_at
 from tests.support.commands import DTM, dtm, refused
 from tests.support.files import CATALOG, MANIFEST, edit_json, hooks, manifest, plugin, state_of, write
 from tests.support.limits import as_ordinary_user, with_room_for
-
-# The only other thread is the idle stub API.
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 EDITS = [
     "add-tool Agent",
@@ -33,7 +29,6 @@ EDITS = [
     "bump kettle",
     "validate --fix",
 ]
-WRITES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.chmod", "os.symlink", "open")
 
 
 @pytest.fixture
@@ -46,31 +41,6 @@ def busy(market):
     edit_json(f"plugins/pot/{MANIFEST}", dependencies=["kettle"], skills="skills")
     write("plugins", {"kettle/.env": "mine", "pot/hooks/hooks.json": hooks("echo $CLAUDE_PLUGIN_ROOT")})
     return market
-
-
-def struck_at(step, arguments, root, blow):
-    """Run dtm, and send it `blow` just before its `step`th write in `root`. Returns its exit code."""
-    if pid := os.fork():
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    steps = itertools.count()
-
-    def count(event, details):
-        is_write = event in WRITES and (event != "open" or details[2] & (os.O_WRONLY | os.O_RDWR))
-        if (
-            is_write
-            and (str(root) in str(details[:2]) or not os.path.isabs(str(details[0])))
-            and next(steps) == step
-        ):
-            os.kill(os.getpid(), blow)
-
-    sys.addaudithook(count)
-    sys.argv = ["dtm", *arguments, "-m", str(root)]
-    try:
-        main()
-    except SystemExit as end:
-        os._exit(end.code or 0)
-    finally:
-        os._exit(99)
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])

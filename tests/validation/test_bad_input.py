@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.summary import summarize
-from defer_tools_cli.publishing.snapshot import take_snapshot
+from defer_tools_cli.publishing.builder import SnapshotBuilder
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.target import whole_marketplace
 from tests.support.commands import dtm
@@ -97,7 +97,7 @@ def check_survives(files):
             summarize(plugin)
             inventory(plugin)
         if isinstance(opened.catalog.root.get("plugins"), list):
-            take_snapshot(opened)
+            SnapshotBuilder(root, force=True).build()
 
 
 @given(

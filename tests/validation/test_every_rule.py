@@ -8,7 +8,7 @@ import pytest
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.rules.registry import RULES
 from defer_tools_cli.validation.target import whole_marketplace
-from tests.support.commands import commit_all, dtm
+from tests.support.commands import commit_all, dtm, git
 from tests.support.files import (
     CATALOG,
     MANIFEST,
@@ -68,6 +68,7 @@ CASES = {
             "hooks/hooks.json": hooks("echo", args=["${user_config.team}"]),
         }
     ),
+    "version-reused": in_plugin({MANIFEST: manifest(version="0.9.0")}),
     "version-not-bumped": in_plugin({"new.md": ""}),
     "script-bom": running('"${CLAUDE_PLUGIN_ROOT}/a.sh"', {"a.sh": Script("\ufeff#!/bin/sh\n")}),
     "script-skipped": running('sh "${CLAUDE_PLUGIN_ROOT}/a.sh" || true', {}),
@@ -90,6 +91,7 @@ def test_no_rule_lacks_a_case():
 @pytest.mark.parametrize("rule", CASES)
 def test_a_case_triggers_its_rule(rule):
     commit_all(write(".", marketplace("kettle")))
+    git("tag", "kettle--v0.9.0")
     assert findings(since="HEAD", online=True) == []
     for name in CASES[rule]:
         Path(name).unlink(missing_ok=True)

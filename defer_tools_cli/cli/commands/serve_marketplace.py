@@ -1,6 +1,5 @@
 import shlex
 import sys
-import time
 from contextlib import suppress
 from typing import Annotated
 
@@ -12,6 +11,8 @@ from defer_tools_cli.cli.options import (
     MarketplaceOption,
 )
 from defer_tools_cli.cli.output import Styled, say
+from defer_tools_cli.cli.server_log import ServerLog
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.publishing.access import decide_access
 
 DEFAULT_PORT = 7857
@@ -44,8 +45,10 @@ def run(
     from defer_tools_cli.publishing.server import open_server
 
     access = decide_access(host, token_file, no_auth, public_url or "")
-    opened = session.open_marketplace(marketplace, as_json=True)
-    with open_server(opened.root, access, port, force, _log) as server, suppress(KeyboardInterrupt):
+    root = session.find_root(marketplace)
+    session.recover(root)
+    opened = Marketplace.open(root)
+    with open_server(opened.root, access, port, force, ServerLog()) as server, suppress(KeyboardInterrupt):
         url, page = access.git_url(server.authority), f"{access.page_url(server.authority)}/"
         if as_json:
             output.say_json(
@@ -71,10 +74,3 @@ def run(
             )
         sys.stdout.flush()
         server.run()
-
-
-def _log(message: str) -> None:
-    # A log that nobody reads any more must not stop the serving.
-    with suppress(OSError):
-        for line in message.split("\n"):
-            say(Styled(time.strftime("%F %T "), "dim"), line, stream=sys.stderr)

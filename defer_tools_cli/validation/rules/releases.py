@@ -1,6 +1,7 @@
 """Changes that no version announces."""
 
 from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.formats.document import Node
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Group, Rule
@@ -13,15 +14,32 @@ VERSION_NOT_BUMPED = Rule(
     effect="Those who have it installed never get the change.",
     fix="Run `dtm bump --changed`.",
 )
+VERSION_REUSED = Rule(
+    "version-reused",
+    "error",
+    Group.MANIFESTS,
+    finds="With --since: a version that was tagged, or in history, with other content.",
+    effect="Those who ever had that version get the old content from Claude Code's cache.",
+    fix="Run `dtm bump`, which goes past every released version.",
+)
 
 
 def check_releases(checker: Checker, plugins: list[Plugin], ref: str) -> None:
-    from defer_tools_cli.marketplace.releases import changed_since
+    from defer_tools_cli.marketplace.releases import changed_since, reused_since
 
     changed = changed_since(checker.tree, plugins, ref)
     for plugin in plugins:
         if files := changed.get(plugin.name):
             checker.plugin = plugin.name
-            version = next(node["version"] for node in plugin.declarations if node.text("version"))
             message = f"{first_few(files)} changed since {ref}, but the version is still {plugin.version}."
-            checker.at_value(VERSION_NOT_BUMPED, version, message, f"Run `dtm bump {plugin.name}`.")
+            checker.at_value(
+                VERSION_NOT_BUMPED, _version_of(plugin), message, f"Run `dtm bump {plugin.name}`."
+            )
+    for plugin in reused_since(checker.tree, plugins, ref):
+        checker.plugin = plugin.name
+        message = f"{plugin.version} was already released, with other content."
+        checker.at_value(VERSION_REUSED, _version_of(plugin), message, f"Run `dtm bump {plugin.name}`.")
+
+
+def _version_of(plugin: Plugin) -> Node:
+    return next(node["version"] for node in plugin.declarations if node.text("version"))

@@ -41,9 +41,9 @@ FILE_IGNORED = Rule(
     "file-ignored",
     "error",
     Group.FILES,
-    finds="A file that the plugin needs, which .gitignore names and git does not track.",
+    finds="A file that the plugin needs, which git ignores and does not track.",
     effect="It works from this folder, and is missing when installed from git.",
-    fix="Take it out of .gitignore.",
+    fix="Take it out of the rule that `git check-ignore -v FILE` names.",
 )
 FILE_NOT_SERVED = Rule(
     "file-not-served",
@@ -116,18 +116,14 @@ class Shipping:
     def _check_ignored(self, folder: str) -> None:
         whole = folder and self._rules.excludes(folder, True)
         for path in [folder] if whole else sorted(filter(self._rules.excludes, self._checker.needed)):
-            if any(contains_path(path, tracked) for tracked in self._tracked_although_ignored):
+            if any(
+                contains_path(path, tracked)
+                for tracked in (self._rules.worktree.modes if self._rules.worktree else ())
+            ):
                 self._checker.at_path(FILE_NOT_SERVED, path, "The plugin needs this, and it is ignored.")
             else:
                 self._checker.at_path(FILE_IGNORED, path, "The plugin needs this, and it is ignored.")
 
     @cached_property
     def _rules(self) -> IgnoreRules:
-        return IgnoreRules(self._tree)
-
-    @cached_property
-    def _tracked_although_ignored(self) -> list[str]:
-        from defer_tools_cli.vcs import git
-
-        arguments = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard", "--exclude=.env*")
-        return (git.ask(*arguments, cwd=self._tree.root) or "").split("\0")
+        return IgnoreRules.of(self._tree)

@@ -1,0 +1,39 @@
+"""The server's log on standard error. One that nobody reads loses lines, and never holds up the serving."""
+
+import os
+import queue
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from defer_tools_cli.cli import output
+
+_MOST_WAITING = 1000
+_PATIENCE_SECONDS = 0.5
+
+
+class ServerLog:
+    def __init__(self) -> None:
+        self._waiting: queue.Queue[tuple[bytes, threading.Event]] = queue.Queue(_MOST_WAITING)
+        self._is_stalled = False
+        threading.Thread(target=self._write_waiting, daemon=True).start()
+
+    def __call__(self, message: str) -> None:
+        text = "".join(
+            f"{time.strftime('%Y-%m-%d %H:%M:%S')} {output.visible(line)}\n" for line in message.split("\n")
+        )
+        written = threading.Event()
+        with suppress(queue.Full):
+            self._waiting.put_nowait((text.encode(), written))
+            if not self._is_stalled and not written.wait(_PATIENCE_SECONDS):
+                self._is_stalled = True
+
+    def _write_waiting(self) -> None:
+        while True:
+            text, written = self._waiting.get()
+            # Not through sys.stderr, whose lock a blocked write would hold at exit.
+            with suppress(OSError):
+                os.write(sys.stderr.fileno(), text)
+            self._is_stalled = False
+            written.set()

@@ -1,0 +1,156 @@
+"""Taking snapshots of a marketplace that others are editing. After the first, only what changed is read again."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.editing.journal import STATE_FOLDER
+from defer_tools_cli.editing.recovery import is_under_way
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.config import CONFIG
+from defer_tools_cli.marketplace.dependencies import dependencies_of
+from defer_tools_cli.marketplace.ignore import IgnoreRules
+from defer_tools_cli.publishing.packing import TornError
+from defer_tools_cli.publishing.snapshot import Shipment, Snapshot, assemble, by_published_folder, ship
+from defer_tools_cli.publishing.watching import Stamps, changed_paths, scan, stamp_files
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Content
+from defer_tools_cli.system.paths import contains_path, parents_of, relative_path
+from defer_tools_cli.system.tree import Tree
+from defer_tools_cli.validation.engine import validate
+from defer_tools_cli.validation.findings import listing
+from defer_tools_cli.validation.rules.shipping import FILE_NOT_SERVED
+from defer_tools_cli.validation.target import whole_marketplace
+
+_TRIES = 4
+
+
+class _Reusable(NamedTuple):
+    """A shipment, with the entries that it was made for."""
+
+    entries: list[Any]
+    shipment: Shipment
+
+
+class SnapshotBuilder:
+    """With `force`, the errors that the first snapshot has are tolerated from then on."""
+
+    def __init__(
+        self, root: Path, force: bool, keep: Callable[[Content], Content] = lambda content: content
+    ) -> None:
+        self._root, self._keep = root, keep
+        self._tolerated: set[tuple[str, str, str]] | None = None if force else set()
+        self._reusable: dict[str | None, _Reusable] = {}
+        self._seen: dict[str, Stamps] = {}
+        # The files whose change can change any plugin: dtm.toml, and git's rules.
+        self._rule_files: list[str] = []
+        self._rules: object = None
+        self._is_behind = False
+        self._catalog_fields: object = None
+
+    def has_changed(self) -> bool:
+        """Since the last `build` began. What changed is read again by the next."""
+        self._look(self._seen)
+        return self._look_at_rules() or self._is_behind
+
+    def forget(self) -> None:
+        self._reusable.clear()
+
+    def build(self) -> Snapshot:
+        """Call it under the lock, which keeps dtm's own edits out."""
+        if is_under_way(self._root):
+            raise TornError("An edit was cut short. Any dtm command, such as `dtm list`, undoes it.")
+        for _ in range(_TRIES):
+            self._is_behind = False
+            marketplace = Marketplace(self._root, Tree(str(self._root), self._watch))
+            try:
+                snapshot = self._read(marketplace)
+            except (TornError, FileNotFoundError):
+                self.has_changed()
+                continue
+            # With one file saved meanwhile, it is the state before that save or after it.
+            if len(self._look(marketplace.tree.listed_folders())) <= 1:
+                return snapshot
+        raise TornError("Its files keep changing.")
+
+    def _read(self, marketplace: Marketplace) -> Snapshot:
+        tree, groups = marketplace.tree, by_published_folder(marketplace)
+        if not self._rule_files:
+            worktree = IgnoreRules.of(tree).worktree
+            self._rule_files = [
+                tree.absolute(CONFIG),
+                tree.absolute(".git/HEAD"),
+                *(worktree.files_that_decide() if worktree else ()),
+            ]
+            self._look_at_rules()
+        fields = [(key, node.value) for key, node in marketplace.catalog.root.fields() if key != "plugins"]
+        if fields != self._catalog_fields:
+            self._catalog_fields = fields
+            self.forget()
+        written = {
+            folder: [each.entry and each.entry.value for each in plugins]
+            for folder, plugins in groups.items()
+        }
+        self._reusable = {
+            folder: each for folder, each in self._reusable.items() if written.get(folder) == each.entries
+        }
+        stale = {folder: plugins for folder, plugins in groups.items() if folder not in self._reusable}
+        faulty = self._judge(marketplace, [plugin for plugins in stale.values() for plugin in plugins])
+        shipments = {folder: each.shipment for folder, each in self._reusable.items()}
+        for folder, plugins in stale.items():
+            shipments[folder] = ship(folder, plugins, self._keep)
+            if folder and _stands_alone(plugins, folder) and faulty.isdisjoint(each.name for each in plugins):
+                self._reusable[folder] = _Reusable(written[folder], shipments[folder])
+        return assemble(marketplace, shipments)
+
+    def _judge(self, marketplace: Marketplace, plugins: list[Plugin]) -> set[str | None]:
+        """Returns the plugins whose errors are tolerated."""
+        findings = validate(whole_marketplace(self._root), marketplace=marketplace, only=plugins).findings
+        # A file that git would ship and dtm would not breaks a plugin here alone.
+        errors = {
+            (each.rule, each.file, each.message): each
+            for each in findings
+            if each.severity == "error" or each.rule == FILE_NOT_SERVED.id
+        }
+        if self._tolerated is None:
+            self._tolerated = set(errors)
+        if new := [error for key, error in errors.items() if key not in self._tolerated]:
+            raise DtmError(
+                f"The marketplace has errors:\n{listing(new)}",
+                "Run `dtm validate`, or publish it as it is with --force.",
+            )
+        return {error.plugin for error in errors.values()}
+
+    def _watch(self, folder: str) -> None:
+        """Called before a folder is read, so that no edit falls between reading and watching."""
+        if folder not in self._seen:
+            self._seen |= scan([folder])
+
+    def _look(self, folders: Iterable[str]) -> list[str]:
+        """The paths that changed, whose plugins are no longer reused."""
+        now = scan(list(folders))
+        changed = [relative_path(str(self._root), path) for path in changed_paths(self._seen, now)]
+        self._seen |= now
+        changed = [path for path in changed if path not in (STATE_FOLDER, ".git")]
+        for path in changed:
+            if path.endswith(".gitignore"):
+                self.forget()
+            for folder in [*parents_of(path), path]:
+                self._reusable.pop(folder, None)
+        self._is_behind = self._is_behind or bool(changed)
+        return changed
+
+    def _look_at_rules(self) -> bool:
+        earlier, self._rules = self._rules, stamp_files(self._rule_files)
+        if earlier != self._rules:
+            self.forget()
+        return earlier != self._rules
+
+
+def _stands_alone(plugins: list[Plugin], folder: str) -> bool:
+    """Whether nothing outside the folder and its entries bears on it."""
+    tree = plugins[0].tree
+    return not any(
+        contains_path(folder, link) or contains_path(link, folder) for link in tree.links
+    ) and not any(map(dependencies_of, plugins))

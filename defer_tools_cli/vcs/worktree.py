@@ -1,0 +1,88 @@
+"""Asking git which files of a working folder belong to its repository."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from defer_tools_cli.vcs import git
+from defer_tools_cli.vcs.repository import repository_of
+
+# These questions run nothing of the repository's, so they are safe in one that another user owns.
+_ANY_OWNER = ("-c", "safe.directory=*")
+
+
+class Match(NamedTuple):
+    """The last rule that matches a path. `source` is its file, or empty if there is no such rule."""
+
+    is_ignored: bool = False
+    source: str = ""
+
+
+class Worktree:
+    """Paths are from `folder`, which may lie below the repository's top. Raises GitError outside a repository."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        # The mode of each tracked file, as in the index.
+        self.modes: dict[str, str] = {}
+        untracked = []
+        for line in self._paths("ls-files", "-z", "--stage", "--others", "--exclude-standard"):
+            if line[:6].isdigit() and "\t" in line:
+                self.modes[line.partition("\t")[2]] = line[:6]
+            else:
+                untracked.append(line.removesuffix("/"))
+        # A .gitignore is shared, and so speaks for tracked files too. The user's own rules do not.
+        hidden = self._paths("ls-files", "-z", "--cached", "--ignored", "--exclude-per-directory=.gitignore")
+        self.included = (self.modes.keys() - set(hidden)).union(untracked)
+        folders = self.included
+        while folders := {path.rpartition("/")[0] for path in folders} - self.included:
+            self.included = self.included | folders
+
+    def matches(self, paths: Collection[str]) -> dict[str, Match]:
+        """The paths need not exist. A folder's ends in a slash."""
+        if not paths:
+            return {}
+        asked = "".join(f"./{path}\0" for path in paths)
+        fields = self._paths(
+            "check-ignore", "-z", "--stdin", "--no-index", "--verbose", "--non-matching", stdin=asked
+        )
+        answers = zip(paths, fields[0::4], fields[2::4], strict=True)
+        return {
+            path: Match(bool(source) and not rule.startswith("!"), source) for path, source, rule in answers
+        }
+
+    def attributes(self, paths: Collection[str], *names: str) -> dict[tuple[str, str], str]:
+        """By path and attribute."""
+        fields = self._paths(
+            "check-attr", "-z", "--stdin", *names, stdin="".join(f"{path}\0" for path in paths)
+        )
+        return dict(zip(zip(fields[0::3], fields[1::3], strict=True), fields[2::3], strict=True))
+
+    def files_that_decide(self) -> list[str]:
+        """Those outside the folder's own .gitignore files whose change can change an answer."""
+        own = self._git("rev-parse", "--git-path", "info/exclude", "--git-path", "index").splitlines()
+        default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
+        users = self._git("config", "--path", "--get", "core.excludesFile").strip() or default
+        above = [parent / ".gitignore" for parent in Path(self.folder).parents]
+        return [os.path.join(self.folder, path) for path in (*own, users, *above)]
+
+    def _paths(self, *arguments: str, stdin: str | None = None) -> list[str]:
+        return self._git(*arguments, stdin=stdin).split("\0")[:-1]
+
+    def _git(self, *arguments: str, stdin: str | None = None) -> str:
+        return git.run(*_ANY_OWNER, *arguments, cwd=self.folder, stdin=stdin, accepted_codes=(0, 1))
+
+
+def ignore_privately(path: Path) -> None:
+    """Keep a personal file out of commits, without changing a shared .gitignore."""
+    if (
+        not path.exists()
+        or not repository_of(path.parent)
+        or git.ask("check-ignore", "--", path.name, cwd=path.parent)
+    ):
+        return
+    if exclude := git.ask("rev-parse", "--git-path", "info/exclude", cwd=path.parent):
+        (path.parent / exclude).parent.mkdir(exist_ok=True)
+        with (path.parent / exclude).open("a", encoding="utf-8") as rules:
+            rules.write(f"\n**/{path.parent.name}/{path.name}\n")
