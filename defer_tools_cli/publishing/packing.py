@@ -85,13 +85,13 @@ class ObjectStore:
                 end, pending = self._write(end, pending), b""
         if read != size:
             raise TornError("A file changed while it was read.")
-        # Until `size` moves, the next object overwrites what a duplicate or a failed write left.
+        # Until `size` moves, the next object overwrites what a failed write left.
         if digest.digest() not in self._objects:
             end = self._write(end, pending + compressor.flush())
-            self._objects[digest.digest()], self.size = (
-                Packed(digest.digest(), self.size, end - self.size),
-                end,
-            )
+            self._objects[digest.digest()] = Packed(digest.digest(), self.size, end - self.size)
+            self.size = end
+        elif end > self.size:
+            self._file.truncate(self.size)
         return self._objects[digest.digest()]
 
     def _write(self, start: int, data: bytes) -> int:
