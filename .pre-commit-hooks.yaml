@@ -2,6 +2,6 @@
   name: dtm validate
   description: Check that a Claude Code marketplace or plugin installs and loads.
   language: python
-  entry: dtm validate .
+  entry: dtm validate
   pass_filenames: false
   always_run: true

@@ -26,6 +26,7 @@ from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.origin import Origin, PinnedSource, Source
 from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.blobs import Files
 from defer_tools_cli.vcs.remotes import is_commit
 
@@ -73,9 +74,9 @@ def plan_add(marketplace: Marketplace, downloads: Downloads, request: AddRequest
     require_plugin_name(marketplace, name, f"{_ANOTHER_NAME} `dtm update` refreshes a copy.")
 
     staged = stage(downloads, marketplace, name, files, upstream.entry)
-    verdict = check_staged(staged, marketplace)
+    assessment = check_staged(staged, marketplace)
     edit = Edit(marketplace)
-    edit.warnings += verdict.refuse_errors(request.force)
+    edit.warnings += assessment.refuse_errors(request.force)
     entry_source: Any
     if request.link:
         entry_source = _link(edit, upstream, name, request.force)
@@ -92,17 +93,27 @@ def plan_add(marketplace: Marketplace, downloads: Downloads, request: AddRequest
         edit.warnings += upstream.left_out_warnings()
     edit.add_entry(name, entry_source, upstream.entry)
 
-    notes = [f"Added {f'{name} {verdict.version}'.strip()}{where}."]
-    if verdict.runs:
-        notes += ["On a user's machine it runs:", *(f"  {each}" for each in verdict.runs)]
+    notes = [f"Added {f'{name} {assessment.version}'.strip()}{where}."]
+    if assessment.runs:
+        notes += ["On a user's machine it runs:", *(f"  {each}" for each in assessment.runs)]
     else:
         notes.append("It runs no code.")
-    data = {"name": name, "version": verdict.version or None, "source": entry_source, "runs": verdict.runs}
+    data = {
+        "name": name,
+        "version": assessment.version or None,
+        "source": entry_source,
+        "runs": assessment.runs,
+    }
     return Plan(edit.save(), notes, edit.warnings, f"`dtm install {name}` installs it.", data)
 
 
 def _link(edit: Edit, upstream: UpstreamPlugin, name: str, force: bool) -> dict[str, str]:
     source = remote_source(upstream.pinned, force)
+    if upstream.linked_in:
+        lost = f"Claude Code takes only the plugin's folder, and so drops what links bring in: {first_few(upstream.linked_in, 5)}"
+        if not force:
+            raise DtmError(lost, "Leave out --link, to copy the plugin with those files.")
+        edit.warnings.append(lost)
     if source["source"] == "archive" and not is_archive_url(source["url"]):
         edit.warnings.append("Claude Code fetches no archive from this address.")
     if name != upstream.name:

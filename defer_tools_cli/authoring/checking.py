@@ -17,7 +17,7 @@ from defer_tools_cli.validation.rules.fields import PLUGIN_NAME
 from defer_tools_cli.validation.target import Target
 
 
-class Verdict(NamedTuple):
+class Assessment(NamedTuple):
     name: str
     version: str
     runs: list[str]
@@ -36,7 +36,7 @@ class Verdict(NamedTuple):
         return [*(f"{self.name} has an error: {error}" for error in self.errors), *self.warnings]
 
 
-def check_staged(staged: Staged, marketplace: Marketplace) -> Verdict:
+def check_staged(staged: Staged, marketplace: Marketplace) -> Assessment:
     plugin, scratch = staged.plugin, staged.marketplace
     # Only the real marketplace can tell about dependencies and reserved names.
     ignored = [DEPENDENCY_MISSING.id, CONFIG_UNKNOWN.id]
@@ -49,4 +49,4 @@ def check_staged(staged: Staged, marketplace: Marketplace) -> Verdict:
     warnings = [f"A dependency of {plugin.name} is not met. {each.message}" for each in against_real.findings]
     if count := len(report.of("warning")):
         warnings.append(f"`dtm validate` has {counted(count, 'warning')} about {plugin.name}.")
-    return Verdict(plugin.name, plugin.version, what_runs(plugin), report.of("error"), warnings)
+    return Assessment(plugin.name, plugin.version, what_runs(plugin), report.of("error"), warnings)

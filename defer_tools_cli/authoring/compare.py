@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from defer_tools_cli.authoring.checking import Verdict, check_staged
+from defer_tools_cli.authoring.checking import Assessment, check_staged
 from defer_tools_cli.authoring.copies import ENTRY_COMPONENTS, fingerprint, manifest_of
 from defer_tools_cli.authoring.staging import adapted_files, stage, without_ignored_files
 from defer_tools_cli.authoring.upstream.downloads import Downloads
@@ -28,7 +28,7 @@ from defer_tools_cli.system.files import UnreadableError, encode
 
 @dataclass(frozen=True)
 class Comparison:
-    """`origin` is the record to keep. `verdict` is on the new content, if that differs from what is here."""
+    """`origin` is the record to keep. `assessment` is on the new content, if that differs from what is here."""
 
     plugin: Plugin
     origin: Origin
@@ -39,7 +39,7 @@ class Comparison:
     new_files: Files = field(default_factory=dict)
     entry: dict[str, Any] = field(default_factory=dict)
     old_runs: list[str] = field(default_factory=list)
-    verdict: Verdict | None = None
+    assessment: Assessment | None = None
     warnings: list[str] = field(default_factory=list)
 
     @cached_property
@@ -53,7 +53,7 @@ class Comparison:
 
     @property
     def new_runs(self) -> list[str]:
-        return [each for each in self.verdict.runs if each not in self.old_runs] if self.verdict else []
+        return [each for each in self.assessment.runs if each not in self.old_runs] if self.assessment else []
 
 
 class Copy(NamedTuple):
@@ -108,7 +108,7 @@ class Copy(NamedTuple):
             new_files=staged.files if staged else files,
             entry=entry,
             old_runs=what_runs(plugin) if staged else [],
-            verdict=check_staged(staged, marketplace) if staged else None,
+            assessment=check_staged(staged, marketplace) if staged else None,
             warnings=warnings,
         )
 
@@ -167,9 +167,9 @@ class Pin(NamedTuple):
         }
         before = stage(downloads, marketplace, plugin.name, old_files, entry).plugin
         files = adapted_files(upstream, plugin.name, marketplace)
-        verdict = check_staged(stage(downloads, marketplace, plugin.name, files, entry), marketplace)
-        if "version" in entry and verdict.version:
-            entry["version"] = verdict.version
+        assessment = check_staged(stage(downloads, marketplace, plugin.name, files, entry), marketplace)
+        if "version" in entry and assessment.version:
+            entry["version"] = assessment.version
         return Comparison(
             plugin,
             Origin(source, upstream.pinned.revision),
@@ -179,5 +179,5 @@ class Pin(NamedTuple):
             new_files=upstream.files,
             entry=entry,
             old_runs=what_runs(before),
-            verdict=verdict,
+            assessment=assessment,
         )

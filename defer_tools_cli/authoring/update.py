@@ -69,7 +69,7 @@ def plan_update(
         if comparison.plugin.folder is not None and comparison.origin != marketplace.config.origins.get(name):
             edit.config.set_origin(name, comparison.origin)
     warnings += unmet_ranges(
-        marketplace, {each.plugin.name: each.verdict.version for each in moving if each.verdict}
+        marketplace, {each.plugin.name: each.assessment.version for each in moving if each.assessment}
     )
     return Plan(edit.save(), notes, warnings, data=data)
 
@@ -101,7 +101,7 @@ def _compare_all(
 def _updatable(marketplace: Marketplace, names: Sequence[str]) -> list[Copy | Pin]:
     """The named plugins, or all that have an upstream."""
     found: list[Copy | Pin] = []
-    for plugin in map(marketplace.plugin, dict.fromkeys(names or marketplace.by_name)):
+    for plugin in marketplace.named_or_all(names):
         remote, origin = remote_of(plugin), marketplace.config.origins.get(plugin.name)
         if not origin and names and plugin.name == mod_name(marketplace):
             origin = Origin(BUNDLED)
@@ -117,30 +117,30 @@ def _updatable(marketplace: Marketplace, names: Sequence[str]) -> list[Copy | Pi
 
 
 def _move(edit: Edit, comparison: Comparison, force: bool) -> list[str]:
-    plugin, verdict = comparison.plugin, comparison.verdict
-    assert verdict
+    plugin, assessment = comparison.plugin, comparison.assessment
+    assert assessment
     if comparison.is_edited and not force:
         raise DtmError(
             f"{plugin.name} has local edits, which the update would overwrite. Nothing was changed.",
             "With --force they move to a backup.",
         )
-    warnings = verdict.refuse_errors(force) + comparison.warnings
+    warnings = assessment.refuse_errors(force) + comparison.warnings
     entry = edit.entry(plugin)
     entry.clear()
     entry.update(comparison.entry)
     if plugin.folder is not None:
         replace_files(edit.change, plugin, comparison.old_files, comparison.new_files)
-    if verdict.version and verdict.version == comparison.version and comparison.changed_files:
+    if assessment.version and assessment.version == comparison.version and comparison.changed_files:
         remedy = f"`dtm bump {plugin.name}`" if plugin.folder is not None else "its author raises it"
         warnings.append(
-            f"{plugin.name} is still at {verdict.version}, so installed copies stay as they are until {remedy}."
+            f"{plugin.name} is still at {assessment.version}, so installed copies stay as they are until {remedy}."
         )
     return warnings
 
 
 def _described(comparison: Comparison, check: bool) -> list[str]:
     name, files = comparison.plugin.name, comparison.changed_files
-    old, new = comparison.version, comparison.verdict.version if comparison.verdict else ""
+    old, new = comparison.version, comparison.assessment.version if comparison.assessment else ""
     version = f" {old or 'no version'} -> {new}" if old != new else f" {old}".rstrip()
     commit = f" ({comparison.origin.commit[:12]})" if comparison.origin.commit else ""
     lines = [f"{name} is behind:{version}{commit}" if check else f"Updated {name}{version}{commit}"]
@@ -152,13 +152,13 @@ def _described(comparison: Comparison, check: bool) -> list[str]:
 
 
 def _as_json(comparison: Comparison) -> dict[str, Any]:
-    is_moving = comparison.is_behind and comparison.verdict
+    is_moving = comparison.is_behind and comparison.assessment
     return {
         "name": comparison.plugin.name,
         "behind": comparison.is_behind,
         "edited": comparison.is_edited,
         "from": comparison.version or None,
-        "to": (comparison.verdict.version if comparison.verdict else comparison.version) or None,
+        "to": (comparison.assessment.version if comparison.assessment else comparison.version) or None,
         "commit": comparison.origin.commit or None,
         "files": comparison.changed_files if is_moving else {},
         "new_runs": comparison.new_runs,

@@ -17,10 +17,14 @@ from typing import Any
 
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.concurrency import raise_if_cancelled
-from defer_tools_cli.system.files import decode
+from defer_tools_cli.system.files import decode, encode
 
 INSTALL_CLAUDE = "Install Claude Code (https://claude.com/claude-code) and put `claude` on PATH."
 _PLUGIN_COMMAND_SECONDS = 180
+
+
+class HungError(DtmError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -52,15 +56,22 @@ class Claude:
         timeout: float,
         environment: Mapping[str, str] | None = None,
         cwd: Path | None = None,
+        typed: str = "",
     ) -> Outcome:
         """Run to the end, leaving no process behind, whatever happens."""
         # Files rather than pipes, which a surviving child would hold open.
-        with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        with (
+            tempfile.TemporaryFile() as stdout,
+            tempfile.TemporaryFile() as stderr,
+            tempfile.TemporaryFile() as stdin,
+        ):
+            stdin.write(encode(typed))
+            stdin.seek(0)
             process = subprocess.Popen(
                 [self.path, *arguments],
                 env=environment,
                 cwd=cwd,
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
@@ -71,7 +82,7 @@ class Claude:
                     time.sleep(0.005)
                     raise_if_cancelled()
                     if time.monotonic() > deadline:
-                        raise DtmError(
+                        raise HungError(
                             f"{self.path} hung: it gave no answer in {timeout:g} s.",
                             "Check that `claude --version` and `claude -p hi` work.",
                         )

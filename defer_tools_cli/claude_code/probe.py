@@ -76,7 +76,7 @@ class Probe:
     @classmethod
     def prepare(cls, model: str | None = None) -> "Probe":
         claude = Claude.find()
-        _refuse_redirection()
+        refuse_redirection()
         return cls(claude, version_of(claude), model)
 
     def failure(self, cause: str, next_step: str = "") -> DtmError:
@@ -100,6 +100,7 @@ class Probe:
         """Of a Claude Code that has nothing but `plugins`."""
         with scratch_claude(self.claude) as scratch:
             scratch.variables |= variables or {}
+            scratch.runs_code = run_code
             arguments = scratch.plugin_arguments(plugins)
             if not run_code:
                 arguments += ["--settings", '{"disableAllHooks": true}', "--strict-mcp-config"]
@@ -148,7 +149,7 @@ def _announced(body: dict[str, Any]) -> tuple[str, ...]:
     )
 
 
-def _refuse_redirection() -> None:
+def refuse_redirection() -> None:
     for file in settings.managed_files():
         if file.fault:
             raise DtmError(f"The managed settings in {file.path} {file.fault}.", "Ask your administrator.")

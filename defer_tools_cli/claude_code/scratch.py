@@ -14,6 +14,7 @@ from defer_tools_cli.claude_code.stub_api import Json, Script, stub_api
 from defer_tools_cli.system.blobs import Files, save_files
 from defer_tools_cli.system.files import decode
 from defer_tools_cli.system.folders import scratch_folder
+from defer_tools_cli.system.processes import end_marked
 
 _INHERITED_VARIABLES = ("PATH", "SYSTEMROOT")
 _STEERING_VARIABLE = re.compile(
@@ -37,12 +38,21 @@ class ScratchClaude:
         self.home, self.project = folder / "home", folder / "project"
         self.config = self.home / ".claude"
         self.variables: dict[str, str] = {}
+        # A hook or server may start a process that leaves its group, and has to be looked for.
+        self.runs_code = False
         self._numbers = itertools.count()
+        self._log = self.new_path("log")
         for each in (self.config, self.project, folder / "tmp"):
             each.mkdir(parents=True)
 
     def new_path(self, purpose: str) -> Path:
         return self.folder / f"{purpose}{next(self._numbers)}"
+
+    def add_settings(self, values: Json) -> None:
+        path = self.config / "settings.json"
+        path.write_text(
+            json.dumps((json.loads(path.read_bytes()) if path.exists() else {}) | values), encoding="ascii"
+        )
 
     def plugin_arguments(self, plugins: Iterable[Files]) -> list[str]:
         """Loads copies, because Claude Code writes beside a mod."""
@@ -58,12 +68,18 @@ class ScratchClaude:
         seconds: float,
         script: Script = lambda request: None,
         cwd: Path | None = None,
+        typed: str = "",
     ) -> Run:
-        log = self.new_path("log")
+        log = self._log = self.new_path("log")
         # No project's settings are read, since an `env` block there could name a real endpoint.
         options = ["--setting-sources", "user", "--debug-file", str(log)]
-        outcome, requests, _ = self.run([*arguments, *options], seconds, script, cwd)
-        return Run(outcome, requests, outcome.stderr + (decode(log.read_bytes()) if log.exists() else ""))
+        outcome, requests, _ = self.run([*arguments, *options], seconds, script, cwd, typed)
+        return Run(outcome, requests, outcome.stderr + self.log)
+
+    @property
+    def log(self) -> str:
+        """The debug log of the latest conversation, so far."""
+        return decode(self._log.read_bytes()) if self._log.exists() else ""
 
     def run(
         self,
@@ -71,9 +87,12 @@ class ScratchClaude:
         seconds: float,
         script: Script = lambda request: None,
         cwd: Path | None = None,
+        typed: str = "",
     ) -> Run:
         with stub_api(script) as stub:
-            outcome = self.claude.run(arguments, seconds, self._environment(stub.url), cwd or self.project)
+            outcome = self.claude.run(
+                arguments, seconds, self._environment(stub.url), cwd or self.project, typed
+            )
         return Run(outcome, [body for body in map(json.loads, stub.requests) if body.get("tools")], "")
 
     def _environment(self, api_url: str) -> dict[str, str]:
@@ -97,7 +116,12 @@ class ScratchClaude:
 @contextmanager
 def scratch_claude(claude: Claude) -> Iterator[ScratchClaude]:
     with scratch_folder("probe") as folder:
-        yield ScratchClaude(claude, folder)
+        scratch = ScratchClaude(claude, folder)
+        try:
+            yield scratch
+        finally:
+            if scratch.runs_code:
+                end_marked("CLAUDE_CONFIG_DIR", str(scratch.config))
 
 
 def steers_claude(variable: str) -> bool:

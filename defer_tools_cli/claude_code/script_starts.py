@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,7 +18,8 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _LAUNCHER = re.compile(r"timeout|npx|bunx|-y|--yes|[0-9][0-9.]*[smh]?")
 _SHELL_CODE = re.compile(r"-[a-zA-Z]*c")
 _OTHER_CODE = re.compile(r"-[a-zA-Z]*c|-[emp]|--(?:eval|print|cwd|directory|project)(?:=.*)?|-Command")
-_TAKES_A_VALUE = words("--with --python --env-file --import --require -o -r -X -W")
+_TAKES_A_FILE = words("--env-file --import --require --loader --preload --with-requirements -r")
+_TAKES_A_VALUE = _TAKES_A_FILE | words("--with --python -o -X -W")
 # After any other program, a file may have been made or tested for.
 _MAKES_NO_FILE = words("echo printf cd export set true : sleep cat jq")
 
@@ -32,23 +34,31 @@ class Start(NamedTuple):
     has_fallback: bool
 
 
-def script_starts(commands: list[Command], in_project: bool) -> Iterator[Start]:
-    is_certain = True
+def script_starts(commands: list[Command]) -> Iterator[Start]:
+    is_certain = in_project = True
     for command in commands:
-        arguments = _without_prefixes(command.words)
+        arguments = [part for word in _without_prefixes(command.words) for part in _option_and_value(word)]
         if not arguments:
             continue
         program, has_fallback = posixpath.basename(arguments[0].text), command.then == "||"
         if program == "chmod":
             return
         script, reader = _script_of(program, arguments)
-        if script and not script.is_dynamic:
+        for option, value in pairwise(arguments[: arguments.index(script)] if script and reader else ()):
+            if option.text in _TAKES_A_FILE and reader not in SHELLS:
+                yield Start(value, reader, in_project, is_certain, has_fallback)
+        if script:
             # Reading a file and going on without it is a common way to make it optional.
             is_optional = has_fallback and reader in ("cat", ".", "source")
             yield Start(script, reader, in_project, is_certain and not is_optional, has_fallback)
         is_harmless = program in _MAKES_NO_FILE or (script is not None and script.text.startswith(ROOT))
         is_certain = is_certain and is_harmless and not command.writes and not has_fallback
         in_project = in_project and program not in ("cd", "pushd")
+
+
+def _option_and_value(word: Word) -> list[Word]:
+    option, _, value = word.text.partition("=")
+    return [Word(option), replace(word, text=value)] if value and option in _TAKES_A_FILE else [word]
 
 
 def _without_prefixes(arguments: list[Word]) -> list[Word]:

@@ -10,14 +10,16 @@ from typing import Any
 from uuid import uuid4
 
 Json = dict[str, Any]
-# Given a request, the tool to call with its input, or None to end the turn.
-Script = Callable[[Json], tuple[str, Json] | None]
+Call = tuple[str, Json]
+# Given a request: the tool to call with its input, a text or None to end the turn with, or a status to fail with.
+Script = Callable[[Json], Call | str | int | None]
 
 
 @dataclass
 class StubApi:
     url: str = ""
     requests: list[bytes] = field(default_factory=list)
+    other_paths: list[str] = field(default_factory=list)
 
 
 @contextmanager
@@ -28,11 +30,16 @@ def stub_api(script: Script = lambda request: None) -> Iterator[StubApi]:
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             if self.path.partition("?")[0] != "/v1/messages":
+                stub.other_paths.append(self.path)
                 self.send_error(404)
                 return
             stub.requests.append(body)
             request = json.loads(body)
-            reply = _stream(request["model"], script(request))
+            answer = script(request)
+            if isinstance(answer, int):
+                self.send_error(answer)
+                return
+            reply = _stream(request["model"], answer)
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.send_header("Content-Length", str(len(reply)))
@@ -51,9 +58,10 @@ def stub_api(script: Script = lambda request: None) -> Iterator[StubApi]:
             server.shutdown()
 
 
-def _stream(model: str, call: tuple[str, Json] | None) -> bytes:
+def _stream(model: str, answer: Call | str | None) -> bytes:
+    call = answer if isinstance(answer, tuple) else None
     block: Json = {"type": "text", "text": ""}
-    delta = {"type": "text_delta", "text": "ok"}
+    delta = {"type": "text_delta", "text": answer if isinstance(answer, str) else "ok"}
     if call:
         block = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": call[0], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}

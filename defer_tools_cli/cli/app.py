@@ -24,7 +24,7 @@ GROUPS = {
         "uninstall",
     ),
     "Run a marketplace": ("init", "list", "show", "scaffold", "add", "update", "rename", "remove", "bump"),
-    "Check and share it": ("validate", "explain", "serve-marketplace"),
+    "Check and share it": ("validate", "test", "explain", "serve-marketplace"),
 }
 
 

@@ -86,6 +86,10 @@ ModByDefault = Annotated[
     list[str] | None,
     typer.Argument(metavar="PLUGIN", autocompletion=complete_plugins, help="Default: defer-tools."),
 ]
+EveryByDefault = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="PLUGIN", autocompletion=complete_plugins, help="Default: every plugin."),
+]
 PluginName = Annotated[str, typer.Argument(metavar="NAME", autocompletion=complete_plugins, help="A plugin.")]
 ToolNames = Annotated[
     list[str],

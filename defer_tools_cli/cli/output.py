@@ -108,9 +108,15 @@ def cells(text: str) -> int:
 
 
 @contextmanager
-def progress_bar(label: str, wanted: bool = True) -> Iterator[Progress]:
+def progress_bar(label: str, wanted: bool = True, in_pipe: bool = False) -> Iterator[Progress]:
+    """With `in_pipe`, a log that is no terminal gets a line for every tenth step."""
+
+    def as_lines(done: int, total: int | None) -> None:
+        if done % 10 == 0:
+            say(f"{label}: {done} of {total}", stream=sys.stderr)
+
     if not wanted or not sys.stderr.isatty():
-        yield unreported
+        yield as_lines if wanted and in_pipe else unreported
         return
     from rich.console import Console
     from rich.progress import Progress as Bars

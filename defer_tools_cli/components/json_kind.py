@@ -51,7 +51,11 @@ class ServerKind(JsonKind):
 
     @property
     def servers(self) -> list[tuple[str, Node]]:
-        return [(name, server) for servers in self.server_maps for name, server in servers.fields()]
+        named = [pair for servers in self.server_maps for pair in servers.fields()]
+        # In a list, a server goes by its position.
+        return named + [
+            (str(server.path[-1]), server) for servers in self.server_maps for server in servers.elements()
+        ]
 
     def components(self) -> list[Component]:
         described = [running(self.name, name, server) for name, server in self.servers if server.value]
@@ -69,7 +73,12 @@ def running(kind: str, name: str, node: Node) -> Component:
     if node.text("headersHelper"):
         words.append(f"(headers from: {node.text('headersHelper')})")
     return Component(
-        kind, name, node.document.path, without_credentials(" ".join(words)), node.text("description")
+        kind,
+        name,
+        node.document.path,
+        without_credentials(" ".join(words)),
+        node.text("description"),
+        node=node,
     )
 
 

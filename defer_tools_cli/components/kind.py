@@ -1,6 +1,6 @@
 """What every kind of component tells about itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from defer_tools_cli.components.manifest_key import ManifestKey
@@ -17,6 +17,21 @@ class Component:
     file: str
     runs: str = ""
     description: str = ""
+    # For a hook: its event, matcher and condition.
+    when: str = ""
+    # The value that defines it, where that is less than the whole file.
+    node: Node | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def line(self) -> int:
+        document = self.node.document if self.node else None
+        return (
+            document.lines.position(document.locate(self.node.path).start)[0] if document and self.node else 1
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        keys = ("kind", "name", "file", "line", "runs", "description", "when")
+        return {key: getattr(self, key) for key in keys}
 
     def __str__(self) -> str:
         return (

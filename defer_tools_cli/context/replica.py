@@ -29,6 +29,7 @@ from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.installed import InstalledPlugin
 from defer_tools_cli.system.blobs import Blob, DiskFile, Files, save_files
 from defer_tools_cli.system.files import encode
+from defer_tools_cli.system.folders import make_alias
 from defer_tools_cli.vcs.repository import repository_of
 
 _SHAPING_KEYS = words("""
@@ -88,6 +89,7 @@ class Replica:
     def first_request(self, variant: Variant) -> Request:
         plugins = {name: source for name, source in self._plugins.items() if name != variant.without}
         with scratch_claude(self.probe.claude) as scratch:
+            scratch.runs_code = self.run_code
             self._link_files(scratch.config)
             self._write_settings(scratch)
             if variant.edits_lists:
@@ -176,9 +178,8 @@ def _mod_with(lists: Combined) -> Files:
 
 
 def _link(link: Path, target: Path) -> None:
-    link.parent.mkdir(parents=True, exist_ok=True)
     with suppress(FileExistsError):
-        link.symlink_to(target, target_is_directory=target.is_dir())
+        make_alias(link, target)
 
 
 def _merged(wider: Any, narrower: Any) -> Any:

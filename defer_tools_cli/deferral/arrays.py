@@ -21,6 +21,10 @@ class Listed:
     offset: int
 
 
+def declares_lists(text: str) -> bool:
+    return typescript.top_level_value(typescript.parse(encode(text)), DEFERRED) is not None
+
+
 def read_array(text: str, array: str) -> list[Listed]:
     """The names in `array`. A module may do without KEPT_TOOLS."""
     source = encode(text)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from defer_tools_cli.formats import yamltext
-from defer_tools_cli.formats.document import Document
+from defer_tools_cli.formats.document import Document, Node
 from defer_tools_cli.formats.jsontext import JsonPath, Member
 from defer_tools_cli.system.files import UnreadableError
 
@@ -41,7 +41,9 @@ class Markdown(Document):
         return self.data is None and _OPENING.match(self.text) is not None
 
     def locate(self, path: JsonPath) -> Member:
-        """The last key of `path`, found by its name."""
+        """The last key of `path`, found by its name. A number alone is an offset in the text."""
+        if len(path) == 1 and isinstance(path[0], int):
+            return Member("", path[0], path[0], path[0])
         start = end = 0
         for depth, key in enumerate(path):
             if isinstance(key, str):
@@ -92,3 +94,9 @@ def _is_list(value: str) -> bool:
         return value[0] + value[-1] == "[]" and isinstance(yamltext.load(value), list)
     except yamltext.YamlError:
         return False
+
+
+def tool_rules(node: Node) -> list[str]:
+    """The items of a field such as `allowed-tools: Read, Bash(git add:*)`, which may also be a list."""
+    text = " ".join(node.strings()) if isinstance(node.value, list) else node.value
+    return re.findall(r"(?:\([^)]*\)?|[^\s,(])+", text) if isinstance(text, str) else []

@@ -25,6 +25,8 @@ class Word:
     text: str = ""
     is_dynamic: bool = False
     has_unexpanded_root: bool = False
+    # The variable that it starts with, if it has no default.
+    first_variable: str = ""
 
 
 @dataclass
@@ -53,7 +55,10 @@ class Script:
 def literal_word(text: str) -> Word:
     """An argument that no shell reads: Claude Code fills in ${...} alone."""
     unexpanded = text.startswith("$CLAUDE_PLUGIN_ROOT")
-    return Word(text, not unexpanded and "$" in text.replace(ROOT, ""), unexpanded)
+    variable = re.match(r"\$\{?(\w+)\}?/", text)
+    return Word(
+        text, not unexpanded and "$" in text.replace(ROOT, ""), unexpanded, variable[1] if variable else ""
+    )
 
 
 def read_script(text: str) -> Script:
@@ -117,6 +122,8 @@ class _Reader:
     def _extend(self, kind: str, text: str, is_quoted: bool) -> None:
         word = self._current()
         if kind in ("braced", "bare", "expansion"):
+            if not word.text and kind != "expansion":
+                word.first_variable = text
             word.text += ROOT if text == "CLAUDE_PLUGIN_ROOT" else "$"
             word.is_dynamic |= text != "CLAUDE_PLUGIN_ROOT"
             return

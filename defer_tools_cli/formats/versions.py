@@ -20,9 +20,18 @@ def is_range(text: str) -> bool:
 
 
 def satisfies(version: str, wanted: str) -> bool:
+    """As in Claude Code, which reads what is not strictly X.Y.Z by its first numbers: 1.2 as 1.2.0."""
     import nodesemver
 
-    return is_semver(version) and is_range(wanted) and bool(nodesemver.satisfies(version, wanted))
+    if not is_semver(version) or re.search(
+        r"-(?:.*\.)?0[0-9]+(?:\.|$)|[.-]\.|\.$", version.partition("+")[0]
+    ):
+        numbers = re.search(r"[0-9]{1,15}(?:\.[0-9]{1,15}){0,2}", version)
+        version = ".".join(map(str, [*_numbers(numbers[0]), 0, 0][:3])) if numbers else ""
+    try:
+        return bool(version) and is_range(wanted) and bool(nodesemver.satisfies(version, wanted))
+    except ValueError:
+        return False
 
 
 def is_lower(version: str, other: str) -> bool:

@@ -1,6 +1,7 @@
 """The one reader of a marketplace. It takes what is there; `validation` says what is wrong with it."""
 
 import os
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -105,6 +106,9 @@ class Marketplace:
             f"The marketplace {self.name} has no plugin {name}.",
             f"It was renamed to {renamed}." if renamed in self.by_name else hint,
         )
+
+    def named_or_all(self, names: Iterable[str] | None) -> list[Plugin]:
+        return [self.plugin(name) for name in dict.fromkeys(names or self.by_name)]
 
     def plugins_in(self, folder: Path) -> list[Plugin]:
         """The entries whose source is `folder`."""

@@ -4,6 +4,7 @@ import os
 import posixpath
 from dataclasses import dataclass, field
 
+from defer_tools_cli.marketplace.delivery import Delivery
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, DiskFile, Files
@@ -36,6 +37,11 @@ class Contents:
                 f"Its largest file is {largest}",
                 "Move large files out of it, or name them in a .gitignore.",
             )
+        if IgnoreRules.of(self.tree).worktree:
+            files = {
+                name: Delivery.of(self.tree).as_git_has_it(self.files[name], file)
+                for name, file in files.items()
+            }
         return files | {name: Blob(os.fsencode(target), is_link=True) for name, target in self.links.items()}
 
 

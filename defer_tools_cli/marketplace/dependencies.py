@@ -58,3 +58,14 @@ def dependants(marketplace: Marketplace) -> dict[str, list[tuple[Plugin, Depende
             if dependency.is_within(marketplace):
                 found.setdefault(dependency.name, []).append((plugin, dependency))
     return found
+
+
+def with_dependencies(marketplace: Marketplace, plugin: Plugin) -> list[Plugin]:
+    """`plugin` first, then all in this marketplace that installing it brings."""
+    found = [plugin]
+    for each in found:
+        needed = (
+            marketplace.by_name.get(one.name) for one in dependencies_of(each) if one.is_within(marketplace)
+        )
+        found += [one for one in dict.fromkeys(needed) if one and one not in found]
+    return found

@@ -40,10 +40,7 @@ class IgnoreRules:
     @classmethod
     def of(cls, tree: Tree) -> "IgnoreRules":
         """Made once for a tree, since it starts git."""
-        rules: IgnoreRules | None = tree.derived.get(cls)
-        if rules is None:
-            rules = tree.derived[cls] = cls(tree)
-        return rules
+        return tree.derived(cls)
 
     @cached_property
     def worktree(self) -> "Worktree | None":

@@ -6,6 +6,8 @@ from typing import Any
 from defer_tools_cli.components.kinds.skill import ships_with
 from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.formats import jsontext
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.dependencies import with_dependencies
 from defer_tools_cli.marketplace.ignore import is_private
 from defer_tools_cli.system.files import UnreadableError, decode
 from defer_tools_cli.system.tree import Tree
@@ -27,6 +29,22 @@ def changed_since(tree: Tree, plugins: list[Plugin], ref: str) -> dict[str, list
     """The same, counting only what this branch did since it left `ref`."""
     base, owners = branch_point(tree.root, ref), _owners(tree, plugins)
     return _unreleased(tree, owners, working_edits(tree.root, _scope(owners), base)) if owners else {}
+
+
+def touched_since(marketplace: Marketplace, ref: str) -> list[Plugin]:
+    """The plugins whose files, entry or dependencies this branch changed since it left `ref`."""
+    tree, base = marketplace.tree, branch_point(marketplace.tree.root, ref)
+    owners = _owners(tree, marketplace.plugins, with_unversioned=True)
+    edits = working_edits(tree.root, _scope(owners), base) if owners else []
+    touched = {plugin for edit in edits for plugin in _owners_of(edit.path, owners)}
+    with git.objects(tree.root) as objects:
+        earlier = _PastVersions(objects).entries(base)
+    touched |= {
+        each for each in marketplace.plugins if each.entry and earlier.get(each.name) != each.entry.value
+    }
+    return [
+        each for each in marketplace.plugins if touched.intersection(with_dependencies(marketplace, each))
+    ]
 
 
 def tag_of(name: str, version: str) -> str:
@@ -100,11 +118,11 @@ def reused_since(tree: Tree, plugins: list[Plugin], ref: str) -> list[Plugin]:
     ]
 
 
-def _owners(tree: Tree, plugins: list[Plugin]) -> dict[str, list[Plugin]]:
+def _owners(tree: Tree, plugins: list[Plugin], with_unversioned: bool = False) -> dict[str, list[Plugin]]:
     """The versioned plugins that each folder belongs to, and each file or folder that their links copy in."""
     owners: dict[str, list[Plugin]] = {}
     for plugin in plugins:
-        if plugin.folder is None or not plugin.version:
+        if plugin.folder is None or not (plugin.version or with_unversioned):
             continue
         links = [path for path, _ in tree.walk(plugin.folder) if path in tree.links]
         for place in {plugin.folder, *filter(None, map(tree.target, [plugin.folder, *links]))}:
@@ -161,6 +179,10 @@ class _PastVersions:
             return self._manifests[revision, plugin]
         if not (plugin.entry and plugin.entry.has("version")):
             return None
+        return self.entries(revision).get(plugin.name, {}).get("version")
+
+    def entries(self, revision: str) -> dict[str, Any]:
+        """By name."""
         if revision not in self._catalogs:
             entries = (self._object(revision, CATALOG) or self._object(revision, TOP_LEVEL_CATALOG)).get(
                 "plugins"
@@ -168,8 +190,8 @@ class _PastVersions:
             objects = (
                 [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
             )
-            self._catalogs[revision] = {str(entry.get("name")): entry.get("version") for entry in objects}
-        return self._catalogs[revision].get(plugin.name)
+            self._catalogs[revision] = {str(entry.get("name")): entry for entry in objects}
+        return self._catalogs[revision]
 
     def _object(self, revision: str, path: str) -> dict[str, Any]:
         try:

@@ -80,6 +80,18 @@ class DiskFile(Content):
         return os.path.lexists(path) and stamp_of(path.lstat()) == self.stamp
 
 
+class ConvertedFile(DiskFile):
+    """A text file with CRLF on disk, read with LF."""
+
+    def __init__(self, path: str, executable: bool) -> None:
+        super().__init__(path, executable)
+        self._original = DiskFile(path)
+        self.size = sum(map(len, _with_unix_line_ends(self._original)))
+
+    def chunks(self) -> Iterator[bytes]:
+        return Blob(b"".join(_with_unix_line_ends(self._original))).chunks()
+
+
 Files = dict[str, Content]
 
 

@@ -48,3 +48,9 @@ def statuses_below(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
                 else:
                     with suppress(FileNotFoundError):
                         yield entry.path[len(str(folder)) :], entry.stat(follow_symlinks=False)
+
+
+def make_alias(link: Path, target: Path) -> None:
+    """Make `target`, a folder or a file, appear at `link`."""
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.symlink_to(target, target_is_directory=target.is_dir())

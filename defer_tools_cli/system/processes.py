@@ -1,5 +1,6 @@
 """Running a program so that, if it has to be stopped, nothing that it started lives on."""
 
+import os
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -65,3 +66,13 @@ def end_family(pid: int, grace_seconds: float = 0.2) -> None:
             while member.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(0.005)
             member.kill()
+
+
+def end_marked(variable: str, value: str) -> None:
+    """End every process that inherited this variable, which only dtm's own children can have."""
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.pid != os.getpid() and process.environ().get(variable) == value:
+                process.kill()

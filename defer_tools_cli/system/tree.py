@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, cast
 
 from defer_tools_cli.system.files import is_within
 from defer_tools_cli.system.paths import join
 
 # A link has the kind of its target; "dangling" covers loops too.
 EntryType = Literal["file", "folder", "special", "dangling"]
+Derived = TypeVar("Derived")
 MAX_FOLDER_DEPTH = 40
 _TOOL_FOLDERS = frozenset({".git", ".dtm", ".venv", "node_modules", "__pycache__"})
 
@@ -20,10 +21,15 @@ class Tree:
         self.root, self._before_listing = root, before_listing
         self.links: set[str] = set()
         self.unreadable: dict[str, str] = {}
-        # What others have worked out from this view, by their type.
-        self.derived: dict[type, Any] = {}
+        self._derived: dict[object, Any] = {}
         self._by_lower_case: dict[str, dict[str, str]] = {}
         self._listings: dict[str, dict[str, EntryType]] = {}
+
+    def derived(self, make: Callable[["Tree"], Derived]) -> Derived:
+        """What `make` works out from this view, made once."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        return cast(Derived, self._derived[make])
 
     def absolute(self, path: str) -> str:
         return f"{self.root}/{path}" if path else self.root

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Literal, cast
 
-from defer_tools_cli.deferral.known import known_tools
+from defer_tools_cli.claude_code import names
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.document import Document, Node
 from defer_tools_cli.formats.shapes import MOST_FAULTS
@@ -44,7 +44,8 @@ class Checker:
 
     @cached_property
     def tools(self) -> frozenset[str]:
-        return known_tools(self.config.known_tools)
+        """Not those that `measure` has seen here: a verdict must be the same on every machine."""
+        return names.TOOLS | self.config.known_tools
 
     def add_findings(self, findings: list[Finding]) -> None:
         # Entries that share a folder lead to the same finding, which counts once.
@@ -54,12 +55,16 @@ class Checker:
     def at_value(
         self, rule: Rule, node: Node, message: str, fix: str = "", repair: Repair | None = None
     ) -> None:
-        self.in_text(rule, node.document, node.document.locate(node.path).value_start, message, fix, repair)
+        place = node.document.locate(node.path)
+        self._add(
+            rule, node.document.path, node.document, (place.value_start, place.end), message, fix, repair
+        )
 
     def at_key(
         self, rule: Rule, node: Node, message: str, fix: str = "", repair: Repair | None = None
     ) -> None:
-        self.in_text(rule, node.document, node.document.locate(node.path).start, message, fix, repair)
+        place = node.document.locate(node.path)
+        self._add(rule, node.document.path, node.document, (place.start, place.end), message, fix, repair)
 
     def in_text(
         self,
@@ -70,19 +75,19 @@ class Checker:
         fix: str = "",
         repair: Repair | None = None,
     ) -> None:
-        self._add(rule, document.path, document, offset, message, fix, repair)
+        self._add(rule, document.path, document, (offset, offset), message, fix, repair)
 
     def at_path(
         self, rule: Rule, path: str, message: str, fix: str = "", repair: Repair | None = None
     ) -> None:
-        self._add(rule, path or ".", None, 0, message, fix, repair)
+        self._add(rule, path or ".", None, (0, 0), message, fix, repair)
 
     def _add(
         self,
         rule: Rule,
         path: str,
         document: Document | None,
-        offset: int,
+        span: tuple[int, int],
         message: str,
         fix: str,
         repair: Repair | None,
@@ -92,13 +97,15 @@ class Checker:
         is_too_many = self._counts[rule.id, path, self.plugin] > MOST_FAULTS
         if severity == "off" or is_too_many or self._is_ignored(rule.id, path):
             return
+        offset, stop = span
+        end = document.lines.position(stop) if document and stop > offset else None
         line, column = document.lines.position(offset) if document else (1, 1)
         excerpt, caret = document.lines.excerpt(offset) if document else ("", 0)
         if rule.is_about_secrets or _NEAR_A_SECRET.search(excerpt) or without_credentials(excerpt) != excerpt:
             excerpt = ""
         if repair and document:
             repair = repair._replace(made_for=hash(document.text))
-        about = (without_credentials(message), rule.effect, fix or rule.fix, excerpt, caret, repair)
+        about = (without_credentials(message), rule.effect, fix or rule.fix, excerpt, caret, repair, end)
         self.add_findings([Finding(rule.id, severity, self.plugin, path, line, column, *about)])
 
     def _is_ignored(self, rule: str, path: str) -> bool:

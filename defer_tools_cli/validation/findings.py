@@ -1,6 +1,7 @@
 """What validation finds."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -35,6 +36,13 @@ class Finding:
     excerpt: str = ""
     caret: int = 0
     repair: Repair | None = None
+    # The line and column just after the offending text, where that is known.
+    end: tuple[int, int] | None = None
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """What stays the same when lines move."""
+        return self.rule, self.plugin or "", self.file, re.sub(r"\[[0-9]+\]", "[]", self.message)
 
     def as_json(self) -> dict[str, Any]:
         keys = ("rule", "severity", "file", "line", "column", "plugin", "message", "effect", "fix")
@@ -56,11 +64,6 @@ class Report:
     def of(self, severity: Severity) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == severity]
 
-    def path_from_here(self, finding: Finding) -> str:
-        """CI services place a finding by its path from the checkout, where commands run."""
-        path = Path(os.path.normpath(self.root / finding.file))
-        return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else finding.file
-
     def passes(self, strict: bool = False) -> bool:
         return not self.of("error") and not (strict and self.of("warning"))
 
@@ -69,3 +72,11 @@ def listing(findings: list[Finding], most: int = 10) -> str:
     """Findings as lines, for the message of a command that they stop."""
     more = [f"and {len(findings) - most} more"] if len(findings) > most else []
     return "\n".join(f"  {line}" for line in [*map(str, findings[:most]), *more])
+
+
+def path_from_here(root: Path, file: str) -> str:
+    """CI services place a finding by its path from the checkout, where commands run, and cannot follow a link."""
+    here, written = Path.cwd(), Path(os.path.normpath(root / file))
+    real = Path(os.path.realpath(written))
+    inside = (path for path in ([real] if real.exists() else []) + [written] if path.is_relative_to(here))
+    return next((path.relative_to(here).as_posix() for path in inside), file)

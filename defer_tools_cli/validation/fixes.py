@@ -1,14 +1,17 @@
 """Turning findings' repairs into one change."""
 
 import os
+from functools import partial
 
 from defer_tools_cli.components.plugin import CATALOG
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.editing.steps import WriteFile
 from defer_tools_cli.editing.transaction import ConflictError
+from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.system.blobs import Blob, DiskFile
 from defer_tools_cli.system.files import encode, is_within, read_text
+from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.findings import Finding, Repair, Report
 from defer_tools_cli.validation.target import Target
 
@@ -26,7 +29,8 @@ def plan_fixes(target: Target, report: Report) -> Plan:
         actions = {repair.action for repair in repairs}
         if actions == {"run-bit"}:
             file = target.root / path
-            change.steps.append(WriteFile(path, DiskFile(file), DiskFile(file, executable=True)))
+            if not DiskFile(file).executable:
+                change.steps.append(WriteFile(path, DiskFile(file), DiskFile(file, executable=True)))
             continue
         was = read_text(target.root / path)
         if any(repair.made_for not in (None, hash(was)) for repair in repairs):
@@ -37,6 +41,13 @@ def plan_fixes(target: Target, report: Report) -> Plan:
             change.steps.append(WriteFile(path, Blob(encode(was)), Blob(encode(CATALOG), is_link=True)))
         else:
             change.write(path, text, was, executable="run-bit" in actions)
+    scripts = [
+        path
+        for path, findings in by_file.items()
+        if any(each.repair and each.repair.action == "run-bit" for each in findings)
+    ]
+    if scripts and (worktree := IgnoreRules.of(Tree(str(target.root))).worktree):
+        change.finish = partial(worktree.set_run_bits, scripts)
     fixed = [finding for findings in by_file.values() for finding in findings]
     return Plan(
         change,

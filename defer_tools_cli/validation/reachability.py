@@ -1,21 +1,24 @@
 """Asking whether a remote source exists."""
 
+import re
 import shutil
 import subprocess
-import tempfile
-from urllib.parse import quote
 
 import httpx
 
-from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.addresses import is_git_url, is_url
 from defer_tools_cli.marketplace.remote import Remote
+from defer_tools_cli.system.files import decode
 from defer_tools_cli.system.folders import scratch_folder
 from defer_tools_cli.system.paths import normalized
+from defer_tools_cli.system.processes import run_program
 from defer_tools_cli.vcs import git
 from defer_tools_cli.vcs.remotes import commit_of, fetch_commit, remote_refs
 
 TIMEOUT_SECONDS = 20
+_PACKAGE_OR_TARBALL = re.compile(
+    r"(?:@[\w.~-]+/)?[\w~-][\w.~-]*(?:@[^:/]*)?$|https?://.*\.t(?:ar\.)?gz(?:\?|$)"
+)
 
 
 def why_unreachable(remote: Remote) -> str | None:
@@ -56,26 +59,34 @@ def _git_problem(url: str, ref: str, pin: str, path: str) -> str | None:
 
 
 def _npm_problem(remote: Remote) -> str | None:
-    registry = remote.node.text("registry") or _default_registry()
-    url = f"{registry.rstrip('/')}/{quote(remote.address, safe='@')}"
-    response = httpx.get(url, timeout=TIMEOUT_SECONDS, follow_redirects=True)
-    wanted = remote.node.text("version")
-    if not response.is_success or not wanted:
-        return _status_problem(response)
-    package = response.json()
-    published, tags = (
-        package.get(key) or {} if isinstance(package, dict) else {} for key in ("versions", "dist-tags")
-    )
-    if wanted in tags or any(versions.satisfies(str(version), wanted) for version in published):
-        return None
-    return f"no version satisfies {wanted}"
-
-
-def _default_registry() -> str:
-    """The one that the user's npm would ask, as Claude Code installs through npm."""
-    npm = shutil.which("npm")
+    """Claude Code installs through the user's own npm, which knows their registries and tokens."""
+    npm, version, registry = shutil.which("npm"), remote.node.text("version"), remote.node.text("registry")
     if not npm:
-        raise ValueError("there is no npm on PATH to name its registry")
-    with tempfile.TemporaryDirectory(prefix="dtm-online-") as folder:
-        command = [npm, "config", "get", "registry"]
-        return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.strip()
+        return "there is no npm on PATH to ask"
+    wanted = f"{remote.address}@{version}" if version and not is_url(remote.address) else remote.address
+    if not _PACKAGE_OR_TARBALL.match(wanted):
+        # npm would run the scripts of a git repository or a folder to pack it.
+        return "it is neither a package of a registry nor a tarball's address"
+    options = [
+        "--json",
+        "--ignore-scripts",
+        "--fetch-retries=0",
+        "--prefer-online",
+        "--update-notifier=false",
+    ]
+    options += [f"--registry={registry}"] if registry else []
+    question = (
+        ["pack", "--dry-run", *options, "--", wanted]
+        if "://" in wanted
+        else ["view", *options, "--", wanted, "version"]
+    )
+    command = [npm, *question]
+    with scratch_folder("online") as folder:
+        try:
+            done = run_program(command, TIMEOUT_SECONDS, folder)
+        except subprocess.TimeoutExpired:
+            return f"npm gave no answer in {TIMEOUT_SECONDS} s"
+    if not done.returncode and not done.stdout.strip():
+        return "npm finds no such version"
+    said = re.search(r'"summary": "(.*)"', decode(done.stdout))
+    return f"npm says: {said[1] if said else decode(done.stderr).strip()[:200]}" if done.returncode else None

@@ -47,7 +47,7 @@ def find_target(path: str | None, marketplace: str | None, may_fall_back: bool) 
         if locate.has_manifest(folder):
             target = _plugin_at(folder)
             return whole_marketplace(target.marketplace) if target.marketplace else target
-    may_fall_back = may_fall_back and not os.environ.get("CI")
+    may_fall_back = may_fall_back and not os.environ.get("CI") and not os.environ.get("PRE_COMMIT")
     if may_fall_back and locate.is_marketplace(locate.personal_root()):
         return whole_marketplace(locate.personal_root())
     raise DtmError(

@@ -1,7 +1,9 @@
 """Asking git which files of a working folder belong to its repository."""
 
 import os
+import re
 from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,12 +54,41 @@ class Worktree:
             path: Match(bool(source) and not rule.startswith("!"), source) for path, source, rule in answers
         }
 
-    def attributes(self, paths: Collection[str], *names: str) -> dict[tuple[str, str], str]:
-        """By path and attribute."""
-        fields = self._paths(
-            "check-attr", "-z", "--stdin", *names, stdin="".join(f"{path}\0" for path in paths)
+    @cached_property
+    def has_run_bits(self) -> bool:
+        return self._git("config", "--type=bool", "--get", "core.fileMode").strip() != "false"
+
+    @cached_property
+    def converts_all(self) -> bool:
+        """Whether git changes the line ends of every text file, as it does on Windows."""
+        return self._git("config", "--get", "core.autocrlf").strip().lower() in ("true", "input")
+
+    @cached_property
+    def converted_to_crlf(self) -> set[str]:
+        """The files that have CRLF here, and LF once git has stored them."""
+        states = (
+            line.partition("\t")
+            for line in self._paths("ls-files", "-z", "--eol", "--cached", "--others", "--exclude-standard")
         )
-        return dict(zip(zip(fields[0::3], fields[1::3], strict=True), fields[2::3], strict=True))
+        return {
+            path
+            for state, _, path in states
+            if re.match(r"i/(lf)? +w/crlf", state)
+            and "-text" not in state
+            and (self.converts_all or re.search("text|eol", state))
+        }
+
+    def is_submodule(self, path: str) -> bool:
+        top, _, prefix = self._git("rev-parse", "--show-toplevel", "--show-prefix").partition("\n")
+        declared = self._paths("config", "-z", "--file", f"{top}/.gitmodules", "--get-regexp", r"\.path$")
+        return prefix.removesuffix("\n") + path in (each.partition("\n")[2] for each in declared)
+
+    def set_run_bits(self, paths: list[str]) -> None:
+        """In the index, whose content stays as it is."""
+        for path in (path for path in paths if self.modes.get(path) == "100644"):
+            blob = self._git("rev-parse", f":./{path}").strip()
+            prefix = self._git("rev-parse", "--show-prefix").removesuffix("\n")
+            git.run("update-index", "--cacheinfo", f"100755,{blob},{prefix}{path}", cwd=self.folder)
 
     def files_that_decide(self) -> list[str]:
         """Those outside the folder's own .gitignore files whose change can change an answer."""

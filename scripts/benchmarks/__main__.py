@@ -6,6 +6,7 @@ startup OFFICIAL          beside a one-command Typer program
 scaling                   every command on 300 and on 3,000 plugins
 release OFFICIAL DTM      beside DTM, the program of an earlier release
 ranking SKILLSBENCH METATOOL COLLECTION...   what the mod sends among 640 skills
+test MARKETPLACE...       beside a bare `claude -p`, and against validate
 tune                      1 GB of transcripts, beside json.loads
 
 OFFICIAL is a clone of anthropics/claude-plugins-official, and AGNIX the path of that program.
@@ -17,7 +18,7 @@ from pathlib import Path
 
 from scripts.scratch import scratch_machine
 
-_NAMES = ("validate", "serve", "startup", "scaling", "release", "ranking", "tune")
+_NAMES = ("validate", "serve", "startup", "scaling", "release", "ranking", "test", "tune")
 
 if len(sys.argv) < 2 or sys.argv[1] not in _NAMES:
     sys.exit(__doc__)

@@ -35,13 +35,13 @@ def test_known_histories_give_the_right_lists(market, converse, home):
     before = state_of(home / ".claude")
     proposed = dtm("tune", "--json").json
     assert (proposed["defer"], proposed["restore"], proposed["keep"]) == (
-        ["Agent", "Skill(*)", "Agent(*)"],
+        ["Skill(*)", "Agent", "Agent(*)"],
         ["ListAgents"],
         ["CronList"],
     )
     assert dtm("tune", "--threshold", "100", "--json").json["defer"] == [
-        "Agent",
         "Skill(*)",
+        "Agent",
         "ReportFindings",
         "Agent(*)",
     ]
@@ -56,8 +56,8 @@ def test_known_histories_give_the_right_lists(market, converse, home):
         "ScheduleWakeup",
         "CronCreate",
         "CronDelete",
-        "Agent",
         "Skill(*)",
+        "Agent",
         "Agent(*)",
     ]
     assert lists["kept"] == ["CronList"]
@@ -82,7 +82,11 @@ def test_a_fork_repeats_no_call_and_a_subagent_counts_with_its_parent(converse):
     converse("--continue", "--fork-session", calls=[CRON_LIST])
     usage = read_usage(projects(), 30)
     assert usage.conversations == 2
-    assert usage.used_in == usage.calls == {"Agent": 1, "Read": 1, "ListAgents": 1, "CronList": 1}
+    assert (
+        usage.used_in
+        == usage.calls
+        == {"Agent": 1, "Agent(general-purpose)": 1, "Read": 1, "ListAgents": 1, "CronList": 1}
+    )
     assert not any(usage.skipped.values())
     assert "Bash" in usage.loaded
 

@@ -34,9 +34,11 @@ def build(case):
 def test_verdict(case):
     report = validate(build(case))
     verdict = "error" if report.of("error") else "warning" if report.of("warning") else "clean"
-    assert verdict in (("warning", "clean") if case["expect"] == "no-error" else (case["expect"],))
+    assert verdict in {"no-error": ("warning", "clean"), "flagged": ("warning", "error")}.get(
+        case["expect"], [case["expect"]]
+    )
     assert sorted({finding.rule for finding in report.findings}) == case["rules"]
-    if case["expect"] in ("error", "warning"):
+    if case["file"]:
         assert case["file"] in [finding.file for finding in report.of(verdict)]
 
 

@@ -49,6 +49,7 @@ def running(command, files):
 CASES = {
     "config-invalid": {"dtm.toml": "["},
     "config-unknown": {"dtm.toml": "colour = 1"},
+    "folder-gitlink": {},
     "file-dropped": in_plugin({"docs": Link("absent")}),
     "file-ignored": in_plugin({".gitignore": "agents/", "agents/a.md": skill()}),
     "file-not-served": in_plugin({".gitignore": "skills/"}),
@@ -96,6 +97,10 @@ def test_a_case_triggers_its_rule(rule):
     for name in CASES[rule]:
         Path(name).unlink(missing_ok=True)
     write(".", CASES[rule])
+    if rule == "folder-gitlink":
+        git("rm", "-rq", "--cached", "plugins/kettle")
+        commit_all("plugins/kettle")
+        git("add", "plugins/kettle")
     assert rule in [finding.rule for finding in findings(since="HEAD", online=True)]
 
 

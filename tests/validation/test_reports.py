@@ -64,7 +64,7 @@ def test_sarif_places_results_from_the_current_folder(broken):
     )
     location = report["runs"][0]["results"][1]["locations"][0]["physicalLocation"]
     assert location["artifactLocation"]["uri"] == f"{Path.cwd().name}/plugins/kettle/.mcp.json"
-    assert location["region"] == {"startLine": 2, "startColumn": 19}
+    assert location["region"] == {"startLine": 2, "startColumn": 19, "endLine": 2, "endColumn": 20}
 
 
 def test_github_annotations_are_one_a_finding(broken):

@@ -70,7 +70,7 @@ def rules_with(files):
             for start in ("bash -e", "uv run --with a", "timeout 5", "npx -y tsx")
         ),
         ('sh "${CLAUDE_PLUGIN_ROOT}\\ok.sh"', ["script-path"]),
-        ('sh "${CLAUDE_PLUGIN_DIR}/ok.sh"', ["variable-unknown"]),
+        ('sh "${CLAUDE_PLUGIN_DIR}/ok.sh"', ["script-path", "variable-unknown"]),
         ('echo "$CLAUDE_PLUGIN_OPTION_KEY ${CLAUDE_PLUGIN_MINE:-a}"', []),
         (f"{ROOT}/bom.sh", ["script-bom"]),
         ("sh '$CLAUDE_PLUGIN_ROOT/ok.sh'", ["script-path"]),

@@ -37,6 +37,8 @@ class UpstreamPlugin:
     left_out: dict[str, str]
     is_bare_skill: bool
     pinned: PinnedSource
+    # The files that links bring in from outside its folder.
+    linked_in: list[str]
 
     def left_out_warnings(self) -> list[str]:
         by_reason: dict[str, list[str]] = {}
@@ -81,11 +83,22 @@ def read_upstream(
         files = {f"skills/{name}/{path}": blob for path, blob in files.items()}
         files[MANIFEST] = Blob(encode(jsonedit.dump(manifest)))
     left_out = {path: why for path, why in contents.excluded.items() if not path.endswith(_LEFT_OUT_SILENTLY)}
+    linked_in = [
+        name
+        for name, real in contents.files.items()
+        if not contains_path(plugin.tree.target(plugin.path("")) or "", real)
+    ]
     if _has_project_folder(plugin):
         files = {path: blob for path, blob in files.items() if not contains_path(".claude", path)}
         left_out[".claude"] = "for those who work on it, and never loaded"
     return UpstreamPlugin(
-        plugin.name if plugin.entry else name, licences | files, entry, left_out, is_bare_skill, pinned
+        plugin.name if plugin.entry else name,
+        licences | files,
+        entry,
+        left_out,
+        is_bare_skill,
+        pinned,
+        linked_in,
     )
 
 

@@ -78,7 +78,7 @@ def _show(lists: Combined, others: list[str], known: frozenset[str]) -> None:
     output.table(["Entry", "List", "From", "What it is for"], rows)
     if names.DEFERRED_BY_CLAUDE_CODE.intersection([*lists, *others]):
         say(Styled("* Claude Code defers it anyway, unless it is kept.", "dim"))
-    for scope, path in {layer.scope: layer.path for _, layer in lists.values()}.items():
+    for scope, path in {layer.scope: layer.path for _, layer in lists.values() if layer.text}.items():
         say(Styled(f"{scope}: {path}", "dim"))
 
 

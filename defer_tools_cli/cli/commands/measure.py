@@ -47,7 +47,7 @@ def run(
         with output.progress_bar("Measuring"):
             saving = measure_saving(Probe.prepare(model), mod, run_code)
         return output.say_json(saving.as_json() | about) if as_json else show_saving(saving)
-    chosen = [opened.plugin(name) for name in dict.fromkeys(plugins or opened.by_name)]
+    chosen = opened.named_or_all(plugins)
     with output.progress_bar("Measuring") as progress:
         costs = measure_costs(Probe.prepare(model), opened, chosen, run_code, progress)
     if as_json:

@@ -27,7 +27,7 @@ def run(name: PluginName, marketplace: MarketplaceOption = None, as_json: Json =
     needs = [f"{each.name} {each.stated_range}".strip() for each in dependencies_of(plugin)]
     install = as_typed(["install", f"{name}@{opened.name}"])
     if as_json:
-        details = {"components": [vars(part) for part in parts], "runs": runs, "dependencies": needs}
+        details = {"components": [part.as_json() for part in parts], "runs": runs, "dependencies": needs}
         about = {"origin": origin and origin.as_table(), "install": install, "marketplace": str(opened.root)}
         output.say_json(vars(summary) | details | about)
         return

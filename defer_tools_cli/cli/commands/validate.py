@@ -15,7 +15,7 @@ from defer_tools_cli.cli.options import (
 from defer_tools_cli.cli.output import say
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import Report
-from defer_tools_cli.validation.rules.registry import rule_named
+from defer_tools_cli.validation.rules.registry import RULES, rule_named
 from defer_tools_cli.validation.target import Target, find_target
 
 _FORMATS = ("text", "json", "sarif", "github")
@@ -34,6 +34,9 @@ def run(
     since: Annotated[
         str | None, typer.Option(metavar="REF", help="Fail on plugins changed since REF with no new version.")
     ] = None,
+    new: Annotated[
+        bool, typer.Option("--only-new", help="With --since: leave out the findings that REF has too.")
+    ] = False,
     online: Annotated[bool, typer.Option("--online", help="Also check that remote sources exist.")] = False,
     fix: Annotated[bool, typer.Option("--fix", help="Make the repairs that cannot change meaning.")] = False,
     form: Annotated[
@@ -52,6 +55,8 @@ def run(
     Example: dtm validate --strict
     """
     form = "json" if as_json else choice(form, _FORMATS, "--format")
+    if new and not since:
+        raise typer.BadParameter("it needs --since REF.", param_hint="--only-new")
     ignored = [rule_named(rule).id for rule in separate_names(ignore)]
     target = find_target(path, marketplace, may_fall_back=not strict and since is None)
     session.recover(target.root)
@@ -60,6 +65,10 @@ def run(
     about_fixes = _fix(target, ignored, dry_run, show=form == "text") if fix else {}
     with output.progress_bar("Checking remote sources", online) as progress:
         report = validate(target, ignored, since, online, progress)
+    if new and since:
+        from defer_tools_cli.validation.baseline import only_new
+
+        report = only_new(report, target, since, ignored, online)
     shown = replace(report, findings=[each for each in report.findings if notes or each.severity != "note"])
     if form == "text":
         show_report(shown, len(report.findings) - len(shown.findings), strict)
@@ -87,7 +96,7 @@ def _print_for_programs(report: Report, form: str, strict: bool, about_fixes: di
     elif form == "sarif":
         from defer_tools_cli.validation.reports.sarif import sarif
 
-        output.say_json(sarif(report))
+        output.say_json(sarif(report, RULES.values()))
     else:
         from defer_tools_cli.validation.reports.github import annotations
 

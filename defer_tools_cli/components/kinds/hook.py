@@ -1,5 +1,7 @@
 """Hooks: commands, prompts and requests that Claude Code runs on an event."""
 
+from dataclasses import replace
+
 from defer_tools_cli.components.json_kind import JsonKind, running, unknown_code
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.command import Commands
@@ -28,9 +30,21 @@ class Hooks(JsonKind):
         if manifest and manifest.fault:
             found.append(unknown_code(self.name, manifest))
         return found + [
-            running(self.name, event, handler)
+            replace(running(self.name, event, handler), when=_when(event, group, handler))
             for events in self.event_maps
             for event, groups in events.fields()
             for group in groups.elements()
             for handler in group["hooks"].elements()
         ]
+
+
+def matcher_of(handler: Node) -> str:
+    group = handler.document.data
+    for key in handler.path[:-2]:
+        group = group[key]
+    return Node(handler.document, (), group).text("matcher")
+
+
+def _when(event: str, group: Node, handler: Node) -> str:
+    parts = {"": event, "matcher ": group.text("matcher"), "if ": handler.text("if")}
+    return ", ".join(label + value for label, value in parts.items() if value)

@@ -6,6 +6,7 @@ from defer_tools_cli.components.kind import Component, Kind
 from defer_tools_cli.components.kinds.command import Commands
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.formats.addresses import without_credentials
+from defer_tools_cli.formats.document import Node
 
 _INLINE_SHELL = re.compile(r"(?<!\S)!`([^`\n]+)`|^```!\s*\n(.*?)\n```", re.MULTILINE | re.DOTALL)
 
@@ -15,9 +16,21 @@ class InlineShell(Kind):
     runs_on_load = False
 
     def components(self) -> list[Component]:
-        return [
-            Component(self.name, f"in {prompts.name_of(file.path)}", file.path, without_credentials(command))
-            for prompts in (Skills.of(self.plugin), Commands.of(self.plugin))
-            for file in prompts.documents
-            for command in dict.fromkeys(line or block for line, block in _INLINE_SHELL.findall(file.text))
-        ]
+        found = []
+        for prompts in (Skills.of(self.plugin), Commands.of(self.plugin)):
+            for file in (file for file in prompts.documents if "!`" in file.text or "```!" in file.text):
+                offsets: dict[str, int] = {}
+                for match in _INLINE_SHELL.finditer(file.text):
+                    offsets.setdefault(match[1] or match[2], match.start())
+                name = f"in {prompts.name_of(file.path)}"
+                found += [
+                    Component(
+                        self.name,
+                        name,
+                        file.path,
+                        without_credentials(command),
+                        node=Node(file, (offset,), command),
+                    )
+                    for command, offset in offsets.items()
+                ]
+        return found

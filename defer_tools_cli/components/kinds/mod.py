@@ -19,7 +19,7 @@ class Mods(Kind):
 
     def components(self) -> list[Component]:
         return [
-            Component(self.name, str(module.value), module.document.path, str(module.value))
+            Component(self.name, str(module.value), module.document.path, str(module.value), node=module)
             for module in self.modules
         ]
 

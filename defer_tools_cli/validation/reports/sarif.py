@@ -1,18 +1,24 @@
 """SARIF 2.1.0, for code scanning."""
 
 import os
+from collections import Counter
+from collections.abc import Iterable
+from hashlib import sha256
 from typing import Any
 from urllib.parse import quote
 
 from defer_tools_cli import __version__
-from defer_tools_cli.validation.findings import Finding, Report
+from defer_tools_cli.validation.findings import Finding, Report, path_from_here
 from defer_tools_cli.validation.rule import Rule
-from defer_tools_cli.validation.rules.registry import RULES
 
 
-def sarif(report: Report) -> dict[str, Any]:
-    driver = {"name": "dtm", "version": __version__, "rules": [_rule(rule) for rule in RULES.values()]}
-    results = [_result(report, finding) for finding in report.findings]
+def sarif(report: Report, rules: Iterable[Rule]) -> dict[str, Any]:
+    driver = {"name": "dtm", "version": __version__, "rules": [_rule(rule) for rule in rules]}
+    seen: Counter[tuple[str, ...]] = Counter()
+    results = []
+    for finding in report.findings:
+        seen[finding.identity] += 1
+        results.append(_result(report, finding, seen[finding.identity]))
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -24,25 +30,34 @@ def _rule(rule: Rule) -> dict[str, Any]:
     return {
         "id": rule.id,
         "shortDescription": _message(rule.finds),
+        "fullDescription": _message(f"{rule.finds} {rule.effect}"),
         "help": _message(f"{rule.effect} {rule.fix}"),
         "defaultConfiguration": {"level": rule.severity},
     }
 
 
-def _result(report: Report, finding: Finding) -> dict[str, Any]:
+def _result(report: Report, finding: Finding, occurrence: int) -> dict[str, Any]:
+    end_line, end_column = finding.end or (finding.line, finding.column + 1)
+    fingerprint = sha256(ascii(finding.identity).encode()).hexdigest()[:16]
     location = {
-        "artifactLocation": {"uri": quote(os.fsencode(report.path_from_here(finding)))},
-        "region": {"startLine": finding.line, "startColumn": finding.column},
+        "artifactLocation": {"uri": quote(os.fsencode(path_from_here(report.root, finding.file)))},
+        "region": {
+            "startLine": finding.line,
+            "startColumn": finding.column,
+            "endLine": end_line,
+            "endColumn": end_column,
+        },
     }
     return {
         "ruleId": finding.rule,
         "level": finding.severity,
         "message": _message(f"{finding.message} {finding.effect} {finding.fix}"),
         "locations": [{"physicalLocation": location}],
+        "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:{occurrence}"},
         "properties": {"plugin": finding.plugin},
     }
 
 
 def _message(text: str) -> dict[str, str]:
-    # In SARIF, [text](address) is a link.
-    return {"text": text.replace("](", "\\](")}
+    # In SARIF, [text](address) is a link, and {0} a placeholder.
+    return {"text": text.replace("](", "\\](").replace("{", "{{").replace("}", "}}")}

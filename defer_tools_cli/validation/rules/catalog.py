@@ -244,5 +244,8 @@ def _check_unlisted(checker: Checker, marketplace: Marketplace) -> None:
     listed |= {tree.target(folder) or "" for folder in listed & tree.links}
     for folder in ["", *folders]:
         if folder not in listed and tree.kind(join(folder, MANIFEST)):
+            # `dtm remove` leaves the folder, and records that this is meant.
+            if marketplace.current_name(Plugin(tree, folder).name) is None:
+                continue
             fix = f"Register it with `dtm add ./{folder}`."
             checker.at_path(PLUGIN_UNLISTED, join(folder, MANIFEST), "No entry lists this plugin.", fix)

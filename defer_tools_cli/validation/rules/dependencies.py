@@ -72,6 +72,13 @@ def _check_met(checker: Checker, dependency: Dependency, marketplace: Marketplac
     wanted = dependency.stated_range
     # A remote plugin's version is in its own manifest, out of sight.
     if wanted and needed.is_present and not versions.satisfies(needed.version, wanted):
+        from defer_tools_cli.marketplace.releases import tagged_versions
+
+        # Claude Code can take an earlier release from its tag.
+        if any(
+            versions.satisfies(tagged, wanted) for tagged in tagged_versions(marketplace.tree).get(name, ())
+        ):
+            return
         rule = DEPENDENCY_VERSION if dependency.version else DEPENDENCY_RANGE_UNENFORCED
         found = f"is at {needed.version}" if needed.version else "has no version"
         checker.at_value(rule, node, f"{name} {found}, which does not satisfy {wanted}.")

@@ -1,4 +1,4 @@
-"""Claude Code lists a mod's calls from its text, so `$` may only be called, or handed to a function."""
+"""Claude Code lists a mod's calls from its text, so `$` may only be called, or handed to a top-level function."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -33,8 +33,15 @@ def misuses_of_engine(module: "Syntax", hook: "Syntax") -> Iterator["Syntax"]:
                 helper = typescript.top_level_value(module, text_of(callee))
                 if helper and (holder := (helper, parts(use.parent).index(use))) not in holders:
                     holders.append(holder)
+                elif not helper and not _is_imported(module, text_of(callee)):
+                    yield use
             elif not _is_proper_use(steps):
                 yield steps[-1]
+
+
+def _is_imported(module: "Syntax", name: str) -> bool:
+    imports = (statement for statement in parts(module) if statement.type == "import_statement")
+    return any(text_of(node) == name for statement in imports for node in descendants(statement))
 
 
 def _uses_of_parameter(function: "Syntax", position: int) -> list["Syntax"]:

@@ -3,8 +3,8 @@
 import json
 import re
 
-from defer_tools_cli.claude_code import names
-from defer_tools_cli.components.kinds.hook import Hooks
+from defer_tools_cli.claude_code import hook_facts, names
+from defer_tools_cli.components.kinds.hook import Hooks, matcher_of
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.document import JsonDocument, Node
@@ -51,7 +51,7 @@ HOOK_INVALID = Rule(
     "hook-invalid",
     "error",
     Group.HOOKS,
-    finds="A malformed hook group or handler.",
+    finds="A malformed hook group or handler, or one that its event does not support.",
     effect="It is dropped; under PreToolUse or PermissionRequest, so is the whole file.",
     fix='Write it as {"matcher": ..., "hooks": [{"type": "command", "command": ...}]}.',
     example=Example(
@@ -147,7 +147,7 @@ def check_events(checker: Checker, plugin: Plugin, events: Node) -> None:
         for group in groups.elements():
             check_shape(checker, HOOK_INVALID, group, _GROUP)
             if group.text("matcher"):
-                check_matcher(checker, event, group["matcher"])
+                check_matcher(checker, plugin, event, group["matcher"])
             for handler in group["hooks"].elements():
                 _check_handler(checker, plugin, event, handler)
 
@@ -171,9 +171,7 @@ def _check_unknown_event(checker: Checker, events: Node, event: str) -> str | No
 def _check_handler(checker: Checker, plugin: Plugin, event: str, handler: Node) -> None:
     kind = handler.text("type")
     check_shape(checker, HOOK_INVALID, handler, _HANDLERS.get(kind, _UNKNOWN_HANDLER), "Correct the handler.")
-    if kind == "prompt" and event == "SessionStart":
-        fix = "Use a command that prints the text."
-        checker.at_value(HOOK_INVALID, handler["type"], "A prompt hook cannot run on SessionStart.", fix)
+    _check_support(checker, event, handler)
     if kind != "command" or not isinstance(handler.get("command"), str):
         return
     if unknown := _UNKNOWN_VARIABLE.search(" ".join([handler.text("command"), *handler["args"].strings()])):
@@ -181,12 +179,35 @@ def _check_handler(checker: Checker, plugin: Plugin, event: str, handler: Node) 
     if not handler.get("command").strip():
         checker.at_value(HOOK_INVALID, handler["command"], "The command is empty.", "Give a command.")
     elif handler.has("args"):
-        scripts.check_program(checker, plugin, handler)
+        scripts.check_program(checker, plugin, handler, HOOK_INVALID)
         for name, option in options.check_references(checker, plugin, handler).items():
             if not option.get("required"):
                 checker.at_value(OPTION_UNSET, handler, f"The hook uses {name}, which users need not set.")
     else:
         _check_shell_form(checker, plugin, handler)
+
+
+def _check_support(checker: Checker, event: str, handler: Node) -> None:
+    kind, facts = handler.text("type"), hook_facts.facts_of(event)
+    # At the start no server is there yet, but these events come later too.
+    comes_later = event == "InstructionsLoaded" or (
+        event == "SessionStart" and hook_facts.matching(matcher_of(handler), ["startup"]) == []
+    )
+    if (
+        facts
+        and kind in _HANDLERS
+        and kind not in facts.handlers
+        and not (kind == "mcp_tool" and comes_later)
+    ):
+        message = f"A hook of type {kind} cannot run on {event}."
+        checker.at_value(HOOK_INVALID, handler["type"], message, f"Use {' or '.join(facts.handlers)}.")
+    if handler.text("if") and event in names.HOOK_EVENTS and not hook_facts.takes_if(event):
+        checker.at_key(
+            HOOK_INVALID,
+            handler["if"],
+            f"{event} has no tool, so with `if` the hook never runs.",
+            "Remove it.",
+        )
 
 
 def _check_shell_form(checker: Checker, plugin: Plugin, handler: Node) -> None:

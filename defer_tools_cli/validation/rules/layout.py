@@ -1,15 +1,20 @@
 """Components that stand where Claude Code does not look."""
 
+import re
+
+from defer_tools_cli.claude_code import names
 from defer_tools_cli.components.file_kind import FileKind, MarkdownKind
 from defer_tools_cli.components.json_kind import JsonKind
 from defer_tools_cli.components.kinds.skill import SKILL_FILE, Skills
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import KINDS
+from defer_tools_cli.formats.document import Document, JsonDocument
 from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.reporting.spelling import first_few
-from defer_tools_cli.system.paths import join, relative_path
+from defer_tools_cli.system.paths import contains_path, join, normalized, relative_path
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Group, Rule
+from defer_tools_cli.validation.rules.sources import SOURCE_MISSING
 
 DEFAULT_OVERRIDDEN = Rule(
     "default-overridden",
@@ -31,7 +36,7 @@ FILE_NOT_LOADED = Rule(
     "file-not-loaded",
     "warning",
     Group.LAYOUT,
-    finds="A plugin's CLAUDE.md, a loose Markdown file among skills, or a near miss of a component folder.",
+    finds="A plugin's CLAUDE.md, a loose Markdown file among skills, or a near miss of a component's place.",
     effect="Claude never sees it.",
     fix="Put instructions in a skill.",
 )
@@ -45,6 +50,8 @@ PLUGIN_EMPTY = Rule(
 )
 
 
+_REPOSITORY_MARKS = {".git", ".github", ".gitignore", "CONTRIBUTING.md"}
+_OTHER_TOOLS = re.compile(r"\.(?!claude)\w+-plugin|\.plugin|\.cursor|gemini-extension\.json")
 _NOTES = ("readme", "license", "changelog", "contributing", "claude", "agents", "index")
 # Notepad adds .txt.
 _SKILL_NAMES = ("/skill.md", "/skill.md.txt", "/skill.md.md")
@@ -74,9 +81,11 @@ def check_layout(checker: Checker, plugin: Plugin) -> None:
         return
     for kind in _JSON_KINDS:
         if not kind.of(plugin).is_present:
-            _check_misplaced_file(checker, plugin, kind.default_place)
+            _check_misplaced_file(checker, plugin, kind.default_place, is_empty)
     # At the top of a repository, .claude/ is for those who work on it.
-    is_repository = ".git" in top or (plugin.folder == "" and plugin.entry is not None)
+    is_repository = not _REPOSITORY_MARKS.isdisjoint(top) or (
+        plugin.folder == "" and plugin.entry is not None
+    )
     hiding_places = [".claude-plugin"] if is_repository and not is_empty else [".claude-plugin", ".claude"]
     for hiding_place in hiding_places:
         for folder in files_by_folder.keys() & plugin.tree.entries(plugin.path(hiding_place)):
@@ -92,25 +101,74 @@ def check_layout(checker: Checker, plugin: Plugin) -> None:
             checker.at_path(
                 FILE_NOT_LOADED, plugin.path(name), "Claude Code does not look here.", f"Call it {meant}."
             )
-    if "plugin.json" in top and not plugin.manifest:
+    if "plugin.json" in top and not plugin.manifest and (is_empty or _says_more_than_entry(plugin)):
         _misplaced(checker, plugin.path("plugin.json"), MANIFEST)
     if "CLAUDE.md" in top and (plugin.folder or plugin.manifest):
         checker.at_path(FILE_NOT_LOADED, plugin.path("CLAUDE.md"), "A plugin's CLAUDE.md is not loaded.")
     if is_empty and "skill.md" in top:
         _misplaced(checker, plugin.path("skill.md"), SKILL_FILE)
     if is_empty and not any(node.get("dependencies") for node in plugin.declarations):
+        _report_empty(checker, plugin)
+
+
+def _report_empty(checker: Checker, plugin: Plugin) -> None:
+    inner = [
+        path.removesuffix(f"/{MANIFEST}")
+        for path, _ in plugin.tree.walk(plugin.path(""))
+        if path.endswith(f"/{MANIFEST}")
+    ]
+    if inner and plugin.entry and not plugin.manifest:
+        message = f"Nothing loads from this folder: there is a plugin below it, in {first_few(inner)}."
+        checker.at_value(SOURCE_MISSING, plugin.entry["source"], message)
+    else:
         checker.at_path(PLUGIN_EMPTY, plugin.path(""), "Nothing in the plugin loads.")
+
+
+def _says_more_than_entry(plugin: Plugin) -> bool:
+    """Whether users lose something because a plugin.json at the top is not read."""
+    if not plugin.entry:
+        return not _is_shared_with_other_tools(plugin)
+    root = JsonDocument(plugin.tree, plugin.path("plugin.json")).root
+    defaults = {kind.manifest_key.name: kind.default_place for kind in KINDS if kind.manifest_key}
+    return not _is_shared_with_other_tools(plugin) and any(
+        node.value != plugin.entry.get(key)
+        and not all(
+            contains_path(defaults.get(key, "/"), normalized(str(each.value)) or "")
+            for each in node.one_or_more()
+        )
+        for key, node in root.fields()
+        if key in (*defaults, "version", "userConfig", "dependencies")
+    )
+
+
+def _is_shared_with_other_tools(plugin: Plugin) -> bool:
+    return any(
+        _OTHER_TOOLS.fullmatch(name)
+        for folder in {"", plugin.path("")}
+        for name in plugin.tree.entries(folder)
+    )
 
 
 def _misplaced(checker: Checker, path: str, proper: str) -> None:
     checker.at_path(COMPONENT_MISPLACED, path, "Claude Code does not look here.", f"Move it to {proper}.")
 
 
-def _check_misplaced_file(checker: Checker, plugin: Plugin, proper: str) -> None:
+def _check_misplaced_file(checker: Checker, plugin: Plugin, proper: str, is_empty: bool) -> None:
     name = proper.rpartition("/")[2].removeprefix(".")
     for place in (name, f".claude-plugin/{name}", f".claude-plugin/{proper}"):
-        if plugin.tree.kind(plugin.path(place)) == "file":
-            _misplaced(checker, plugin.path(place), proper)
+        if plugin.tree.kind(path := plugin.path(place)) != "file":
+            continue
+        text = Document(plugin.tree, path).text
+        is_for_claude = "CLAUDE_PLUGIN" in text or any(f'"{event}"' in text for event in names.HOOK_EVENTS)
+        if is_empty or place != name or (is_for_claude and not _is_shared_with_other_tools(plugin)):
+            _misplaced(checker, path, proper)
+        else:
+            checker.at_path(
+                FILE_NOT_LOADED,
+                path,
+                "Claude Code does not look here.",
+                f"Unless it is for another tool, move it to {proper}.",
+            )
 
 
 def _check_hidden(checker: Checker, plugin: Plugin, hiding_place: str, kind: str) -> None:

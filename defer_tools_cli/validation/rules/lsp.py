@@ -63,4 +63,4 @@ def check_lsp(checker: Checker, plugin: Plugin) -> None:
                     LSP_INVALID, server, "LSP servers take no wrapper.", "Remove this key's level."
                 )
             elif check_shape(checker, LSP_INVALID, server, SERVER):
-                scripts.check_program(checker, plugin, server)
+                scripts.check_program(checker, plugin, server, LSP_INVALID)

@@ -2,9 +2,10 @@
 
 import re
 
-from defer_tools_cli.claude_code import reserved
+from defer_tools_cli.claude_code import names, reserved
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import MANIFEST_KEYS
+from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import ANYTHING, FILLED_TEXT, Record, keys_with, shown
 from defer_tools_cli.validation.checker import Checker
@@ -74,6 +75,20 @@ PLUGIN_NAME_STYLE = Rule(
 )
 
 
+ENGINE_UNMET = Rule(
+    "engine-unmet",
+    "warning",
+    Group.MANIFESTS,
+    finds="An `engines` range that the Claude Code which dtm knows does not meet.",
+    effect="That Claude Code refuses to install the plugin from git.",
+    fix="Give only a lower bound, such as >=2.1.0.",
+    example=Example(
+        ".claude-plugin/plugin.json",
+        wrong='{"name": "kettle", "engines": {"claude-code": "^1.0.0"}}',
+        right='{"name": "kettle", "engines": {"claude-code": ">=1.0.0"}}',
+    ),
+)
+
 _LISTING = "icon screenshots classification privacyPolicyUrl documentationUrl supportUrl termsOfServiceUrl"
 _MANIFEST = Record(
     {"name": FILLED_TEXT},
@@ -86,6 +101,8 @@ _ONLY_WITHOUT_MANIFEST = [key.name for key in MANIFEST_KEYS if key.in_entry == "
 
 def check_manifest(checker: Checker, plugin: Plugin) -> None:
     manifest, entry = plugin.manifest, plugin.entry
+    if "engines" in plugin.declared_keys and plugin.main_declaration:
+        _check_engine(checker, plugin.main_declaration["engines"]["claude-code"])
     if not manifest or not check_readable(checker, manifest):
         return
     root = manifest.root
@@ -103,6 +120,15 @@ def check_manifest(checker: Checker, plugin: Plugin) -> None:
         _check_name(checker, root["name"])
     if entry:
         _check_agreement(checker, root, entry)
+
+
+def _check_engine(checker: Checker, node: Node) -> None:
+    if (
+        isinstance(node.value, str)
+        and versions.is_range(node.value)
+        and not versions.satisfies(names.SEEN_ON, node.value)
+    ):
+        checker.at_value(ENGINE_UNMET, node, f"Claude Code {names.SEEN_ON} does not satisfy {node.value}.")
 
 
 def _check_name(checker: Checker, node: Node) -> None:

@@ -6,15 +6,20 @@ import re
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.components.kinds.agent import Agents
 from defer_tools_cli.components.kinds.command import Commands
+from defer_tools_cli.components.kinds.inline_shell import InlineShell
 from defer_tools_cli.components.kinds.output_style import OutputStyles
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
-from defer_tools_cli.formats.frontmatter import Markdown
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.frontmatter import Markdown, tool_rules
 from defer_tools_cli.formats.shapes import ANYTHING, NULL, TEXT, Either, Record, Shape
+from defer_tools_cli.formats.shell import ROOT, read_script
+from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.paths import contains_path, relative_path
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
+from defer_tools_cli.validation.rules import scripts
 from defer_tools_cli.validation.rules.files import check_readable
 from defer_tools_cli.validation.rules.hooks import check_events
 from defer_tools_cli.validation.rules.keys import IGNORED_KEY, check_shape
@@ -27,6 +32,25 @@ AGENT_DUPLICATE = Rule(
     finds="Two agents with one name.",
     effect="Only one of them loads.",
     fix="Rename one.",
+)
+AGENT_WITHOUT_TOOLS = Rule(
+    "agent-without-tools",
+    "error",
+    Group.LAYOUT,
+    finds="An agent none of whose `tools` exists.",
+    effect="Claude Code refuses to start it.",
+    fix="Name tools in their exact case, or remove the key to give it all.",
+    example=Example(
+        "agents/taster.md", wrong="---\ntools: read, bash\n---", right="---\ntools: Read, Bash\n---"
+    ),
+)
+SKILL_SHADOWED = Rule(
+    "skill-shadowed",
+    "warning",
+    Group.LAYOUT,
+    finds="A command with a skill's name.",
+    effect="Calling that name brings the command, so the skill cannot be reached.",
+    fix="Rename one, or remove the command: users can type a skill's name too.",
 )
 FRONTMATTER_SYNTAX = Rule(
     "frontmatter-syntax",
@@ -96,23 +120,48 @@ _LATE_WITHIN = 8000
 
 def check_markdown(checker: Checker, plugin: Plugin) -> None:
     for file in Skills.of(plugin).documents + Commands.of(plugin).documents:
-        if _check_frontmatter(checker, file, _SKILL):
+        if _check_frontmatter(checker, plugin, file, _SKILL):
             check_events(checker, plugin, file.root["hooks"])
             if not isinstance(file.data.get("metadata"), dict | None):
                 checker.at_key(IGNORED_KEY, file.root["metadata"], "metadata is not a map.", "Make it one.")
     for file in OutputStyles.of(plugin).documents:
-        _check_frontmatter(checker, file, _STYLE)
+        _check_frontmatter(checker, plugin, file, _STYLE)
     _check_agents(checker, plugin)
+    _check_shadowing(checker, plugin)
+    for shell in InlineShell.of(plugin).components():
+        assert shell.node
+        skill_folder = f"{ROOT}/{relative_path(plugin.path(''), posixpath.dirname(shell.file))}"
+        script = read_script(shell.node.value.replace("${CLAUDE_SKILL_DIR}", skill_folder))
+        scripts.check_commands(checker, plugin, shell.node, script.commands)
+
+
+def _check_shadowing(checker: Checker, plugin: Plugin) -> None:
+    skills, commands = Skills.of(plugin), Commands.of(plugin)
+    by_name = {skills.name_of(path): path for path in skills.files}
+    for path in commands.files:
+        if (
+            commands.name_of(path) in by_name
+            and (hidden := by_name.get(commands.qualified_name(path, commands.name_of(path))))
+            and hidden != path
+        ):
+            checker.at_path(SKILL_SHADOWED, hidden, f"The command {path} has the same name.")
 
 
 def _check_agents(checker: Checker, plugin: Plugin) -> None:
     first_with: dict[tuple[str, str], str] = {}
     for file in Agents.of(plugin).documents:
-        if not _check_frontmatter(checker, file, _AGENT):
+        if not _check_frontmatter(checker, plugin, file, _AGENT):
             continue
         for key in names.IGNORED_AGENT_KEYS.intersection(file.data):
             fix = "Call it `tools`." if key == "allowed-tools" else ""
             checker.at_key(IGNORED_KEY, file.root[key], f"{key} has no effect on a plugin's agent.", fix)
+        tools = _tool_names(file.root["tools"]) if "tools" in file.data else []
+        if tools and not any(
+            name in checker.tools or name in ("*", "Task") or name.startswith("mcp__") for name in tools
+        ):
+            checker.at_value(
+                AGENT_WITHOUT_TOOLS, file.root["tools"], f"None of its tools exists: {first_few(tools, 4)}."
+            )
         folder, filename = posixpath.split(file.path)
         name = file.root.text("name") or filename.removesuffix(".md")
         # A subfolder of agents/ becomes part of the name.
@@ -126,7 +175,7 @@ def _check_agents(checker: Checker, plugin: Plugin) -> None:
             checker.at_key(AGENT_DUPLICATE, file.root["name"], f"{first} is called {name} too.")
 
 
-def _check_frontmatter(checker: Checker, file: Markdown, shape: Record) -> bool:
+def _check_frontmatter(checker: Checker, plugin: Plugin, file: Markdown, shape: Record) -> bool:
     """Returns whether the file has frontmatter that parses."""
     if not check_readable(checker, file, FRONTMATTER_SYNTAX):
         return False
@@ -148,8 +197,9 @@ def _check_frontmatter(checker: Checker, file: Markdown, shape: Record) -> bool:
         checker.in_text(DESCRIPTION_MISSING, file, 0, "The frontmatter has no description.")
     for key in _TOOL_KEYS:
         if key in file.data:
-            listed = " ".join(file.root[key].strings()) or file.root.text(key)
-            check_tool_names(
-                checker, file.root[key], re.findall(r"[\w-]+", re.sub(r"\([^)]*\)?", " ", listed))
-            )
+            check_tool_names(checker, plugin, file.root[key], _tool_names(file.root[key]))
     return True
+
+
+def _tool_names(node: Node) -> list[str]:
+    return [name for rule in tool_rules(node) for name in re.findall(r"[\w*-]+", rule.partition("(")[0])]

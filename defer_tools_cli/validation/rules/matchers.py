@@ -1,9 +1,13 @@
 """Hook matchers, and names of tools."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from defer_tools_cli.claude_code import names
+from defer_tools_cli.claude_code import hook_facts, names
+from defer_tools_cli.components.kinds.agent import Agents
+from defer_tools_cli.components.kinds.mcp import McpServers
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.deferral.entries import is_mcp_tool, server_of, server_prefix
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import shown
 from defer_tools_cli.reporting.spelling import near_miss
@@ -14,18 +18,26 @@ UNKNOWN_TOOL = Rule(
     "unknown-tool",
     "warning",
     Group.FILES,
-    finds="A near miss of a tool's name in a matcher or a list of tools.",
+    finds="A near miss of a tool's name, or a matcher that names no tool.",
     effect="The name matches no tool.",
     fix="Correct it. If it is new, add it to `known.tools` in dtm.toml.",
     example=Example(
         "agents/taster.md", wrong="---\ntools: Read, WebFecth\n---", right="---\ntools: Read, WebFetch\n---"
     ),
 )
+NAME_UNSCOPED = Rule(
+    "name-unscoped",
+    "warning",
+    Group.HOOKS,
+    finds="One of the plugin's own MCP tools or agents, named without the plugin's prefix.",
+    effect="The name fits only a server or agent that the user happens to have.",
+    fix="Use the full name.",
+)
 HOOK_MATCHER = Rule(
     "hook-matcher",
     "error",
     Group.HOOKS,
-    finds="A matcher that is an invalid regular expression, or written as `Tool(pattern)`.",
+    finds="A matcher that can match nothing: an invalid regular expression, `Tool(pattern)`, or no value of its event.",
     effect="The hook never fires.",
     fix="Give names joined by |, or a regular expression.",
     example=Example(
@@ -38,33 +50,70 @@ HOOK_MATCHER = Rule(
 )
 
 
-_PLAIN = re.compile(r"[\w |,-]*", re.ASCII)
 _PERMISSION_RULE = re.compile(r"(?:^|[|,] ?)([A-Z]\w*|mcp__[\w-]+__[\w-]*[a-zA-Z0-9])\(([^()]*)\)(?=$|[|,])")
 _ATOM = re.compile(r"\\.|\[(?:[^\]\\]|\\.)*+\]", re.DOTALL)
 _TOKEN = re.compile(
     r"(?P<opening>\((?:\?(?:<?[=!]|<\w+>|[ims-]*:))?)|(?P<repeat>(?:[*+?]|\{[0-9]+,?[0-9]*\})\??)|.",
     re.DOTALL,
 )
+_NOT_IN_A_NAME = re.compile(r"^[^\[(]*(?:[ /]|\\[.s/])(?![*?{])")
 _MOST_NAMES_COMPARED = 200
 
 
-def check_matcher(checker: Checker, event: str, node: Node) -> None:
+def check_matcher(checker: Checker, plugin: Plugin, event: str, node: Node) -> None:
     matcher: str = node.value
-    is_about_tools = event in names.TOOL_EVENTS
-    if matcher == "*" or _PLAIN.fullmatch(matcher):
-        if is_about_tools:
-            check_tool_names(checker, node, re.findall(r"[\w-]+", matcher))
-    elif is_about_tools and (rule := _permission_rule(checker, matcher)):
+    if matcher == "*" or hook_facts.ignores_matcher(event):
+        return
+    is_about_tools, listed = event in names.TOOL_EVENTS, hook_facts.names_in(matcher)
+    if is_about_tools and listed is None and (rule := _permission_rule(checker, matcher)):
         fix = f'Match "{rule[1]}", and put "if": {shown(f"{rule[1]}({rule[2]})")} on the handler.'
         checker.at_value(HOOK_MATCHER, node, f"{shown(matcher)} is a permission rule, not a matcher.", fix)
-    elif problem := regex_problem(matcher):
-        checker.at_value(HOOK_MATCHER, node, f"{shown(matcher)} is not a regular expression: {problem}.")
+    elif reason := why_never_matched(event, matcher, checker.tools):
+        checker.at_value(HOOK_MATCHER, node, f"{shown(matcher)} {reason}.")
+    elif is_about_tools:
+        check_tool_names(checker, plugin, node, listed or re.findall(r"mcp__[\w-]+", matcher))
+        # A capital may mean a tool that is newer than dtm.
+        if listed and not any(
+            name[0].isupper() or name in checker.tools or is_mcp_tool(name) or near_miss(name, checker.tools)
+            for name in listed
+        ):
+            fix = "A matcher has whole names of tools. For all of a server's, write mcp__SERVER__.*"
+            checker.at_value(UNKNOWN_TOOL, node, f"{shown(matcher)} names no tool.", fix)
+    elif event.startswith("Subagent"):
+        own = {
+            Agents.of(plugin).offered_as(each)[0] for each in Agents.of(plugin).components()
+        } - names.BUILT_IN_AGENTS
+        for name in own.intersection(listed or ()):
+            checker.at_value(
+                NAME_UNSCOPED, node, f"The plugin's own agent is called {plugin.declared('name')}:{name}."
+            )
 
 
-def check_tool_names(checker: Checker, node: Node, listed: Iterable[str]) -> None:
-    # Those that dtm knows by heart are tried first: the others cost a look at the disk.
+def why_never_matched(event: str, matcher: str, tools: Collection[str]) -> str | None:
+    """None unless it is certain."""
+    facts, listed = hook_facts.facts_of(event), hook_facts.names_in(matcher)
+    if listed is None and matcher != "*" and event != "FileChanged" and (problem := regex_problem(matcher)):
+        return f"is not a regular expression: {problem}"
+    if facts and facts.values and hook_facts.matching(matcher, facts.values) == []:
+        return f"matches none of the values of {event}: {', '.join(facts.values)}"
+    # Any word may be in the name of an MCP tool, but no space, slash or dot is.
+    alternatives = matcher.split("|") if listed is None else listed
+    is_text = bool(alternatives) and all(_NOT_IN_A_NAME.search(each.strip()) for each in alternatives)
+    if event in names.TOOL_EVENTS and is_text and hook_facts.matching(matcher, tools) == []:
+        return "is compared with a tool's name, not with its command or file"
+    return None
+
+
+def check_tool_names(checker: Checker, plugin: Plugin, node: Node, listed: Iterable[str]) -> None:
     others = [name for name in listed if name not in names.TOOLS and name not in names.FORMER_TOOLS]
     for name in others[:_MOST_NAMES_COMPARED]:
+        server = server_of(name)
+        if server and server in dict(McpServers.of(plugin).servers):
+            prefix = server_prefix(f"plugin:{plugin.name}:{server}")
+            if prefix not in node.document.text:
+                checker.at_value(
+                    NAME_UNSCOPED, node, f"The tools of the plugin's own server start with {prefix}."
+                )
         meant = None if name.startswith("mcp__") or name in checker.tools else near_miss(name, checker.tools)
         if meant:
             checker.at_value(UNKNOWN_TOOL, node, f"There is no tool {name}.", f"Did you mean {meant}?")

@@ -8,12 +8,12 @@ from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.addresses import host_of, is_loopback, is_url
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import TEXT, TEXT_MAP, Record
-from defer_tools_cli.formats.shell import ROOT
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
 from defer_tools_cli.validation.rules import options, scripts
 from defer_tools_cli.validation.rules.files import check_readable, forbid_bom
 from defer_tools_cli.validation.rules.keys import check_shape
+from defer_tools_cli.validation.rules.options import OPTION_REFERENCE
 
 MCP_INVALID = Rule(
     "mcp-invalid",
@@ -26,6 +26,19 @@ MCP_INVALID = Rule(
         ".mcp.json",
         wrong='{"db": {"command": "npx db-server@1.0.0"}}',
         right='{"db": {"command": "npx", "args": ["db-server@1.0.0"]}}',
+    ),
+)
+MCP_LIST = Rule(
+    "mcp-list",
+    "warning",
+    Group.SERVERS,
+    finds="MCP servers in a list, not a map.",
+    effect="They load under the names 0, 1 and so on.",
+    fix="Make each server's name its key.",
+    example=Example(
+        ".mcp.json",
+        wrong='{"mcpServers": [{"command": "db"}]}',
+        right='{"mcpServers": {"db": {"command": "db"}}}',
     ),
 )
 MCP_INSECURE = Rule(
@@ -62,9 +75,12 @@ def check_mcp(checker: Checker, plugin: Plugin) -> None:
         forbid_bom(checker, file)
         check_readable(checker, file)
     for servers in McpServers.of(plugin).server_maps:
-        if not servers.document.fault and check_shape(checker, MCP_INVALID, servers, shapes.OBJECT):
-            for name, server in servers.fields():
-                _check_server(checker, plugin, name, server)
+        if isinstance(servers.value, list) and servers.path:
+            checker.at_value(MCP_LIST, servers, f"{servers.label} is a list.")
+        elif not servers.document.fault:
+            check_shape(checker, MCP_INVALID, servers, shapes.OBJECT)
+    for name, server in McpServers.of(plugin).servers:
+        _check_server(checker, plugin, name, server)
 
 
 def _check_server(checker: Checker, plugin: Plugin, name: str, server: Node) -> None:
@@ -79,20 +95,15 @@ def _check_server(checker: Checker, plugin: Plugin, name: str, server: Node) -> 
     options.check_references(checker, plugin, server)
     if shape is _REMOTE:
         _check_exposure(checker, server)
-    elif _holds_arguments(plugin, server.text("command")):
-        message = f"{shapes.shown(server.get('command'))} is taken for one program's name."
-        checker.at_value(MCP_INVALID, server["command"], message, "Move the arguments to `args`.")
+        for option in options.references_in(server["headersHelper"]):
+            checker.at_value(
+                OPTION_REFERENCE,
+                server["headersHelper"],
+                f"headersHelper may not use the option {option}.",
+                "Put it in `headers`.",
+            )
     else:
-        scripts.check_program(checker, plugin, server)
-
-
-def _holds_arguments(plugin: Plugin, command: str) -> bool:
-    first, space, rest = re.sub(r"\$\{[^}$]*:-[^}$]*\}", "$", command).partition(" ")
-    if first.startswith(f"{ROOT}/"):
-        return bool(space) and plugin.tree.kind(plugin.path(first.removeprefix(f"{ROOT}/"))) == "file"
-    # An absolute path may have spaces.
-    is_path = first.startswith(("/", "$", "~")) or first[1:3] in (":\\", ":/")
-    return bool(space) and (not is_path or rest.startswith(("-", ROOT)))
+        scripts.check_program(checker, plugin, server, MCP_INVALID)
 
 
 def _check_exposure(checker: Checker, server: Node) -> None:

@@ -8,7 +8,9 @@ from defer_tools_cli.claude_code.names import words
 from defer_tools_cli.claude_code.script_starts import SHELLS, Start, script_starts
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.shapes import shown
 from defer_tools_cli.formats.shell import ROOT, Command, literal_word
+from defer_tools_cli.marketplace.delivery import Delivery
 from defer_tools_cli.system.files import BOM, MAX_TEXT_BYTES, encode
 from defer_tools_cli.system.paths import normalized, relative_path
 from defer_tools_cli.validation.checker import Checker
@@ -51,7 +53,7 @@ SCRIPT_NOT_EXECUTABLE = Rule(
     Group.HOOKS,
     finds="A script that is run directly and has no run bit.",
     effect='It fails with "permission denied".',
-    fix="Run `chmod +x` on it, and commit that.",
+    fix="Run `chmod +x` and `git add --chmod=+x` on it.",
     fixable=True,
 )
 SCRIPT_CRLF = Rule(
@@ -75,23 +77,48 @@ SCRIPT_BOM = Rule(
 
 
 _INSTALLED_LATER = words("node_modules .venv venv")
+_ROOT_LOOKALIKE = re.compile(
+    r"(?!CLAUDE_PLUGIN_(?:DATA$|OPTION_))\w*(?:PLUGIN|EXTENSION)\w*|CLAUDE_ROOT", re.IGNORECASE
+)
 _CRLF_BLOCK = re.compile(rb"(?m)(?:^|;)[ \t]*(?:then|do|fi|done|esac)\r$")
 
 
-def check_program(checker: Checker, plugin: Plugin, server: Node) -> None:
-    """Check a `command` with `args`, which no shell reads."""
+def check_program(checker: Checker, plugin: Plugin, server: Node, if_malformed: Rule) -> None:
+    """Check a `command` with `args`, which no shell reads. Claude Code ignores `cwd`."""
+    if _holds_arguments(plugin, server.text("command")):
+        message = f"{shown(server.get('command'))} is taken for one program's name."
+        checker.at_value(if_malformed, server["command"], message, "Move the arguments to `args`.")
+        return
     command = Command([literal_word(text) for text in (server.text("command"), *server["args"].strings())])
-    check_commands(checker, plugin, server["command"], [command], in_project=not server.has("cwd"))
+    check_commands(checker, plugin, server["command"], [command])
 
 
-def check_commands(
-    checker: Checker, plugin: Plugin, node: Node, commands: list[Command], in_project: bool = True
-) -> None:
+def _holds_arguments(plugin: Plugin, command: str) -> bool:
+    first, space, rest = re.sub(r"\$\{[^}$]*:-[^}$]*\}", "$", command).partition(" ")
+    if first.startswith(f"{ROOT}/"):
+        return bool(space) and plugin.tree.kind(plugin.path(first.removeprefix(f"{ROOT}/"))) == "file"
+    # An absolute path may have spaces.
+    is_path = first.startswith(("/", "$", "~")) or first[1:3] in (":\\", ":/")
+    return bool(space) and (not is_path or rest.startswith(("-", ROOT)))
+
+
+def check_commands(checker: Checker, plugin: Plugin, node: Node, commands: list[Command]) -> None:
     if plugin.folder is None:
         return
-    for start in script_starts(commands, in_project):
-        if path := _find(checker, plugin, node, start):
+    for start in script_starts(commands):
+        if start.script.is_dynamic:
+            _check_foreign_root(checker, plugin, node, start)
+        elif path := _find(checker, plugin, node, start):
             _check_runnable(checker, path, start.reader)
+
+
+def _check_foreign_root(checker: Checker, plugin: Plugin, node: Node, start: Start) -> None:
+    """A script of the plugin's, after a variable that stands for its folder in another tool, or in none."""
+    variable = start.script.first_variable
+    name = normalized(start.script.text.partition("/")[2])
+    is_unset = _ROOT_LOOKALIKE.fullmatch(variable) and f"{variable}=" not in node.document.text
+    if is_unset and start.must_exist and not start.has_fallback and name and plugin.has(name):
+        checker.at_value(SCRIPT_PATH, node, f"Claude Code sets no {variable}, so {name} is not found.")
 
 
 def _find(checker: Checker, plugin: Plugin, node: Node, start: Start) -> str | None:
@@ -150,22 +177,36 @@ def _check_runnable(checker: Checker, path: str, reader: str) -> None:
     except OSError as error:
         checker.at_path(FILE_UNREADABLE, path, f"The file cannot be read ({error.strerror}).")
         return
-    if not reader and os.name == "posix" and not status.st_mode & 0o100:
-        message = "The script is run directly, but has no run bit."
+    delivery = Delivery.of(checker.tree)
+    if not reader and delivery.lacks_run_bit(path, bool(status.st_mode & 0o100)):
+        where = " in git's index" if status.st_mode & 0o100 else ""
+        message = f"The script is run directly, but has no run bit{where}."
         checker.at_path(SCRIPT_NOT_EXECUTABLE, path, message, repair=Repair("run-bit"))
+    data = delivery.with_gits_line_ends(path, data)
+    attributes = None if b"\0" in data else delivery.crlf_rule(path)
+    if attributes:
+        data = data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+    fix = (
+        f"{attributes} gives it CRLF in every clone. Add `{posixpath.basename(path)} eol=lf` there."
+        if attributes
+        else ""
+    )
     first_line = data.removeprefix(encode(BOM)).partition(b"\n")[0]
     has_shebang = first_line.startswith(b"#!")
     if not reader and has_shebang and not data.startswith(b"#!"):
         checker.at_path(
             SCRIPT_BOM, path, "A byte order mark stands before the #!.", repair=Repair("replace", 0, 1)
         )
-    repair = None if b"\0" in data else Repair("line-ends")
+    repair = None if b"\0" in data or attributes else Repair("line-ends")
     if not reader and has_shebang and first_line.endswith(b"\r"):
-        checker.at_path(SCRIPT_CRLF, path, "The #! line ends in a carriage return (CRLF).", repair=repair)
-    elif repair and (reader or not has_shebang) and b"\r" in data and _CRLF_BLOCK.search(_code_of(data)):
-        checker.at_path(
-            SCRIPT_CRLF, path, "A shell cannot read this script's blocks with CRLF.", repair=repair
-        )
+        checker.at_path(SCRIPT_CRLF, path, "The #! line ends in a carriage return (CRLF).", fix, repair)
+    elif (
+        b"\0" not in data
+        and (reader or not has_shebang)
+        and b"\r" in data
+        and _CRLF_BLOCK.search(_code_of(data))
+    ):
+        checker.at_path(SCRIPT_CRLF, path, "A shell cannot read this script's blocks with CRLF.", fix, repair)
 
 
 def _code_of(script: bytes) -> bytes:

@@ -5,6 +5,7 @@ from functools import cached_property
 from defer_tools_cli.components.file_kind import MarkdownKind
 from defer_tools_cli.components.json_kind import JsonKind
 from defer_tools_cli.components.registry import KINDS
+from defer_tools_cli.marketplace.delivery import Delivery
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.paths import contains_path, relative_path
@@ -55,6 +56,15 @@ FILE_NOT_SERVED = Rule(
 )
 
 
+FOLDER_GITLINK = Rule(
+    "folder-gitlink",
+    "error",
+    Group.FILES,
+    finds="A plugin's folder, or a needed one, that git holds as a nested repository with no .gitmodules entry.",
+    effect="It is empty when installed from git.",
+    fix="Run `git rm --cached` on it, move its .git away and add its files, or make it a submodule.",
+)
+
 _COMPONENT_FOLDERS = {
     ".claude-plugin",
     *(kind.top_level_place() for kind in KINDS if issubclass(kind, MarkdownKind | JsonKind)),
@@ -80,6 +90,11 @@ class Shipping:
             for path, kind in self._oddities[folder]:
                 self._check_oddity(folder, path, kind)
             self._check_ignored(folder)
+            if self._rules.worktree:
+                for link in filter(
+                    None, map(Delivery.of(self._tree).bare_gitlink, [folder, *self._checker.needed])
+                ):
+                    self._checker.at_path(FOLDER_GITLINK, link, "git has only a commit's id for this folder.")
         except UnreadableError as error:
             self._checker.at_path(FILE_UNREADABLE, ".gitignore", error.cause)
 

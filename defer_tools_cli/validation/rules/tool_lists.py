@@ -3,7 +3,7 @@
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.components.kinds.mod import Mods
 from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, read_array
+from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, declares_lists, read_array
 from defer_tools_cli.deferral.entries import is_extended, is_mcp_tool
 from defer_tools_cli.formats.document import Document
 from defer_tools_cli.formats.shapes import shown
@@ -35,7 +35,7 @@ def check_tool_lists(checker: Checker, plugin: Plugin) -> None:
     if not Mods.of(plugin).modules:
         return
     document = Document(plugin.tree, plugin.path(MODULE))
-    if document.fault or DEFERRED not in document.text:
+    if document.fault or DEFERRED not in document.text or not declares_lists(document.text):
         return
     try:
         listed = [*read_array(document.text, DEFERRED), *read_array(document.text, KEPT)]

@@ -1,0 +1,101 @@
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.options import EveryByDefault, Json, MarketplaceOption, choice
+from defer_tools_cli.cli.output import Styled, say
+from defer_tools_cli.marketplace.releases import touched_since
+from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.testing.runner import DEFAULT_SECONDS, run_tests
+from defer_tools_cli.testing.verdicts import PluginResult, Status
+from defer_tools_cli.validation.findings import path_from_here
+from defer_tools_cli.validation.reports.github import annotation
+
+_COLOURS: dict[Status, str] = {"passed": "green", "failed": "red", "not tried": "yellow"}
+
+
+def run(
+    plugins: EveryByDefault = None,
+    run_code: Annotated[
+        bool,
+        typer.Option("--run-code", help="Run hooks, mods, servers and inline shell. This is no sandbox."),
+    ] = False,
+    since: Annotated[
+        str | None, typer.Option(metavar="REF", help="Only plugins that changed since REF.")
+    ] = None,
+    timeout: Annotated[
+        int, typer.Option(min=1, metavar="SECONDS", help="The limit on each conversation.")
+    ] = DEFAULT_SECONDS,
+    form: Annotated[str, typer.Option("--format", metavar="FORMAT", help="text, json or github.")] = "text",
+    marketplace: MarketplaceOption = None,
+    as_json: Json = False,
+) -> None:
+    """Try every component in the real Claude Code.
+
+    Installs each plugin in a scratch Claude Code, and drives it with a stub API. It needs no account and
+    spends nothing. Exits with 1 on a failure.
+
+    Example: dtm test reviews --run-code
+    """
+    form = "json" if as_json else choice(form, ("text", "json", "github"), "--format")
+    opened = session.open_marketplace(marketplace, as_json=form != "text")
+    chosen = opened.named_or_all(plugins)
+    if since:
+        touched = touched_since(opened, since)
+        chosen = [plugin for plugin in chosen if plugin in touched]
+    if run_code:
+        output.note(
+            "The plugins' code runs as you, with a scratch home. This is no sandbox: it can reach your files and network."
+        )
+    with output.progress_bar("Testing", in_pipe=True) as progress:
+        results = run_tests(opened, chosen, run_code, timeout, progress)
+    is_ok = all(result.ok for result in results)
+    if form == "json":
+        output.say_json(
+            {"ok": is_ok, "marketplace": str(opened.root), "plugins": [each.as_json() for each in results]}
+        )
+    elif form == "github":
+        _annotate(opened.root, results)
+    else:
+        _show(results, is_ok)
+    if not is_ok:
+        raise typer.Exit(1)
+
+
+def _show(results: list[PluginResult], is_ok: bool) -> None:
+    for result in results:
+        say()
+        say(Styled(result.name, "bold"))
+        for verdict in result.verdicts:
+            component, status = verdict.component, verdict.status
+            place = f"  {component.file}:{component.line}" if status == "failed" else ""
+            say(
+                Styled(f"  {status:11}", _COLOURS[status]),
+                f"{component.kind} {component.when or component.name}",
+                Styled(place, "cyan"),
+            )
+            output.say_wrapped(Styled(" " * 13), verdict.message if status != "passed" else "")
+    say()
+    say(Styled("No failure", "green") if is_ok else Styled("Failed", "red"), f": {_summary(results)}")
+
+
+def _summary(results: list[PluginResult]) -> str:
+    counts = Counter(verdict.status for result in results for verdict in result.verdicts)
+    return f"{', '.join(f'{counts[status]:,} {status}' for status in _COLOURS)} in {counted(len(results), 'plugin')}."
+
+
+def _annotate(root: Path, results: list[PluginResult]) -> None:
+    for verdict in (
+        verdict for result in results for verdict in result.verdicts if verdict.status == "failed"
+    ):
+        component = verdict.component
+        title = f"{component.kind} {component.name}"
+        say(
+            annotation(
+                "error", path_from_here(root, component.file), component.line, 1, title, verdict.message
+            )
+        )
+    say(_summary(results))

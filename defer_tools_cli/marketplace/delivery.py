@@ -1,0 +1,98 @@
+"""How a file arrives in a user's clone, where that differs from the working folder."""
+
+import os
+from functools import cached_property
+
+from defer_tools_cli.formats.document import Document
+from defer_tools_cli.formats.gitignore import Pattern, parse_patterns, verdict_of
+from defer_tools_cli.marketplace.ignore import IgnoreRules
+from defer_tools_cli.system.blobs import Content, ConvertedFile
+from defer_tools_cli.system.files import MAX_TEXT_BYTES
+from defer_tools_cli.system.paths import join, parents_of, relative_path
+from defer_tools_cli.system.tree import Tree
+
+
+class Delivery:
+    def __init__(self, tree: Tree) -> None:
+        self._tree, self._worktree = tree, IgnoreRules.of(tree).worktree
+        self._attributes: dict[str, list[tuple[list[Pattern], list[str]]]] = {}
+
+    @classmethod
+    def of(cls, tree: Tree) -> "Delivery":
+        return tree.derived(cls)
+
+    def as_git_has_it(self, path: str, file: Content) -> Content:
+        """Undo what a checkout on Windows does to run bits and line ends."""
+        file.executable = self.is_executable(path, file.executable)
+        if (
+            self._worktree
+            and self._worktree.converts_all
+            and file.size <= MAX_TEXT_BYTES
+            and path in self._worktree.converted_to_crlf
+        ):
+            return ConvertedFile(self._tree.absolute(path), file.executable)
+        return file
+
+    def is_executable(self, path: str, on_disk: bool) -> bool:
+        """Where the disk keeps no run bits, git does."""
+        mode = self._mode(path)
+        return on_disk if not mode or (mode == "100755") == on_disk or self._trusts_disk else mode == "100755"
+
+    def lacks_run_bit(self, path: str, on_disk: bool) -> bool:
+        mode = self._mode(path)
+        if not mode:
+            # Without git, Windows cannot tell.
+            return not on_disk and os.name == "posix"
+        return mode != "100755" or not self.is_executable(path, on_disk)
+
+    def with_gits_line_ends(self, path: str, data: bytes) -> bytes:
+        """`data` without the CRLF that git itself added in checking the file out, as with core.autocrlf."""
+        is_converted = (
+            b"\r\n" in data and self._worktree and self._real(path) in self._worktree.converted_to_crlf
+        )
+        return data.replace(b"\r\n", b"\n") if is_converted else data
+
+    def crlf_rule(self, path: str) -> str | None:
+        """The .gitattributes that gives a file CRLF on every system, if one does."""
+        settings: dict[str, tuple[str, str]] = {}
+        for folder in ["", *parents_of(path)]:
+            for patterns, attributes in self._attributes_in(folder):
+                if verdict_of(patterns, relative_path(folder, path), is_folder=False):
+                    settings |= {each.lstrip("-!").partition("=")[0]: (each, folder) for each in attributes}
+        eol, folder = settings.get("eol", ("", ""))
+        return (
+            join(folder, ".gitattributes")
+            if eol == "eol=crlf" and settings.get("text", ("",))[0] != "-text"
+            else None
+        )
+
+    def bare_gitlink(self, path: str) -> str | None:
+        """The folder at or above `path` that git holds only as a commit's id, with no address to fetch it from."""
+        links = (
+            each
+            for each in (*parents_of(path), path)
+            if self._worktree and self._worktree.modes.get(each) == "160000"
+        )
+        return next(
+            (link for link in links if self._worktree and not self._worktree.is_submodule(link)), None
+        )
+
+    @cached_property
+    def _trusts_disk(self) -> bool:
+        return self._worktree is None or self._worktree.has_run_bits
+
+    def _mode(self, path: str) -> str | None:
+        return self._worktree.modes.get(self._real(path)) if self._worktree else None
+
+    def _real(self, path: str) -> str:
+        return (self._tree.target(path) or path) if self._tree.links else path
+
+    def _attributes_in(self, folder: str) -> list[tuple[list[Pattern], list[str]]]:
+        if folder not in self._attributes:
+            has_file = self._tree.entries(folder).get(".gitattributes") == "file"
+            text = Document(self._tree, join(folder, ".gitattributes")).text if has_file else ""
+            rules = filter(None, map(str.split, text.replace(" binary", " -text").splitlines()))
+            self._attributes[folder] = [
+                (parse_patterns(pattern), attributes) for pattern, *attributes in rules
+            ]
+        return self._attributes[folder]

@@ -1,0 +1,79 @@
+"""One plugin, installed in a scratch Claude Code of its own."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from defer_tools_cli.claude_code.scratch import ScratchClaude
+from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.kinds.settings import Settings
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.testing.driving import Recording, Scene, play
+from defer_tools_cli.testing.verdicts import NEEDS_RUN_CODE, Verdict
+
+_OPTION = re.compile(r"\$\{user_config\.(\w+)\}")
+_VARIABLE = re.compile(r"\$\{(?!CLAUDE_|HOME\b|PATH\b)([A-Za-z_]\w*)\}")
+
+
+@dataclass
+class Bench:
+    """`plugin` is as its owner has it. `seconds` is the limit on each conversation."""
+
+    scratch: ScratchClaude
+    plugin: Plugin
+    run_code: bool
+    seconds: float
+
+    @property
+    def prefix(self) -> str:
+        return self.plugin.declared("name")
+
+    @cached_property
+    def options(self) -> dict[str, Node]:
+        return {
+            name: option
+            for node in reversed(self.plugin.declarations)
+            for name, option in node["userConfig"].fields()
+        }
+
+    def play(self, scene: Scene, with_hooks: bool = False, with_servers: bool = False) -> Recording:
+        """Nothing that is left out here can start."""
+        settings = {"disableAllHooks": not with_hooks, "disableSkillShellExecution": not self.run_code}
+        self.scratch.add_settings(settings)
+        arguments = [*scene.arguments, *([] if with_servers else ["--strict-mcp-config"])]
+        # A plugin can make its own agent the main one, which may lack the tools that a scene calls.
+        if any(each.name == "agent" for each in Settings.of(self.plugin).components()):
+            arguments += ["--agent", "claude"]
+        return play(self.scratch, scene._replace(arguments=arguments), self.seconds)
+
+    def why_not_run(self, component: Component, fills_variables: bool = False) -> str | None:
+        """For a component with code. Claude Code `fills_variables` from the environment for some kinds."""
+        if not self.run_code:
+            return NEEDS_RUN_CODE
+        text = json.dumps(component.node.value) if component.node else ""
+        if unset := [
+            name
+            for name in _OPTION.findall(text)
+            if name in self.options and not self.options[name].has("default")
+        ]:
+            return f"It needs the option {unset[0]}, which each user sets."
+        if fills_variables and (variable := _VARIABLE.search(text)):
+            return f"It needs the variable {variable[1]}, which each user sets."
+        return None
+
+    def excuse(self, verdict: Verdict) -> Verdict:
+        """Code may read an option that it does not name, and fail just because that is not set."""
+        unset = [
+            name
+            for name, option in self.options.items()
+            if option.get("required") and not option.has("default")
+        ]
+        if verdict.status != "failed" or not unset:
+            return verdict
+        return Verdict(
+            verdict.component,
+            "not tried",
+            f"It needs the required option {unset[0]}. Without it: {verdict.message}",
+        )

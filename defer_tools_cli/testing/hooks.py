@@ -1,0 +1,189 @@
+"""Hooks and mods. Each hook gets a conversation in which it is alone, since one that blocks would hide the rest."""
+
+import json
+import re
+from collections.abc import Callable
+from copy import deepcopy
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+
+from defer_tools_cli.claude_code import hook_facts, names
+from defer_tools_cli.claude_code.claude import HungError
+from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.kinds.agent import Agents
+from defer_tools_cli.components.kinds.hook import Hooks, matcher_of
+from defer_tools_cli.components.kinds.mod import Mods
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.formats.document import JsonDocument, Node
+from defer_tools_cli.formats.jsontext import JsonPath
+from defer_tools_cli.system.paths import relative_path
+from defer_tools_cli.testing.bench import Bench
+from defer_tools_cli.testing.driving import Recording, Scene, strings_in
+from defer_tools_cli.testing.installing import installed_copies
+from defer_tools_cli.testing.prompts import plan_trials
+from defer_tools_cli.testing.provoking import scenes_for
+from defer_tools_cli.testing.verdicts import NEEDS_RUN_CODE, Verdict, failed, log_messages
+from defer_tools_cli.validation.rules.matchers import why_never_matched
+
+# Shells and interpreters also exit with 2, which would pass for a deliberate block.
+_NOT_DELIBERATE = re.compile(
+    r"can't open file|: (?:\d+: )?(?:cannot open|Can't open)|\d+: [Ss]yntax error|unexpected EOF"
+)
+_NOT_STARTED = {
+    "http": "It would post to a real address.",
+    "mcp_tool": "It would call a tool of an MCP server.",
+}
+# The file of a handler, from its plugin's folder, and its path in that file.
+Address = tuple[str, JsonPath]
+
+
+class HookFiles:
+    """The hooks in the installed copies, which can be cut down to a chosen few."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._copies = installed_copies(bench.scratch)
+        # Read before any file is rewritten.
+        self._handlers = {name: _handlers_in_json(copy) for name, copy in self._copies.items()}
+
+    def keep_only(self, wanted: Callable[[str, Address], bool]) -> None:
+        """`wanted` is asked about each handler of the plugin under test, with its event. Its dependencies keep none."""
+        for name, handlers in self._handlers.items():
+            edited = {node.document.path: deepcopy(node.document.data) for _, node in handlers}
+            for event, node in reversed(handlers):
+                siblings = reduce(getitem, node.path[:-1], edited[node.document.path])
+                if name != self._bench.plugin.name or not wanted(event, (node.document.path, node.path)):
+                    del siblings[node.path[-1]]
+                elif isinstance(node.value, dict):
+                    # Claude Code would not wait for its end.
+                    siblings[node.path[-1]] = {
+                        key: value for key, value in node.value.items() if not key.startswith("async")
+                    }
+            for path, data in edited.items():
+                Path(self._copies[name].tree.absolute(path)).write_text(json.dumps(data), encoding="ascii")
+
+
+def try_hooks(bench: Bench, files: HookFiles, is_broken: bool) -> list[Verdict]:
+    """`is_broken` if Claude Code reports that it could not load them."""
+    verdicts = []
+    # Those come first that may set up what the others need.
+    for hook in sorted(Hooks.of(bench.plugin).components(), key=lambda hook: hook.name != "SessionStart"):
+        if not hook.node or is_broken:
+            verdicts.append(failed(hook, "Claude Code cannot load its file. Run `dtm validate`."))
+        elif reason := bench.why_not_run(hook) or _NOT_STARTED.get(hook.node.text("type")):
+            verdicts.append(Verdict(hook, "not tried", reason))
+        else:
+            verdicts.append(
+                bench.excuse(
+                    _try_hook(
+                        bench, files, hook, hook.node, all(each.status == "passed" for each in verdicts)
+                    )
+                )
+            )
+    return verdicts
+
+
+def try_mods(bench: Bench, files: HookFiles, may_run: bool) -> list[Verdict]:
+    mods = Mods.of(bench.plugin).components()
+    if not mods or not may_run:
+        return [Verdict(mod, "not tried", NEEDS_RUN_CODE) for mod in mods]
+    files.keep_only(lambda event, address: False)
+    try:
+        log = bench.play(Scene([("Skill", {"skill": "dtm-sample"})]), with_hooks=True).log
+    except HungError:
+        return [failed(mod, f"Claude Code hung with it for {bench.seconds:g} s.") for mod in mods]
+    name = "|".join(map(re.escape, {bench.plugin.name, bench.prefix}))
+    errors = [
+        each
+        for each in log_messages(log)
+        if re.match(rf"(?:{name}): .*(?:did not load|hook skipped: threw)", each)
+    ]
+    if errors or not re.search(rf"hooks module (?:{name})@\S+ loaded", log):
+        return [
+            bench.excuse(failed(mod, "It does not load, or it throws.", "\n".join(errors[:1])))
+            for mod in mods
+        ]
+    return [Verdict(mod, "passed") for mod in mods]
+
+
+def _try_hook(bench: Bench, files: HookFiles, hook: Component, handler: Node, keeps_set_up: bool) -> Verdict:
+    scene = _scene_for(bench, hook, handler)
+    if isinstance(scene, Verdict):
+        return scene
+    own = relative_path(bench.plugin.path(""), hook.file), handler.path
+    keeps_set_up = keeps_set_up and hook.name != "SessionStart"
+    files.keep_only(lambda event, address: address == own or (keeps_set_up and event == "SessionStart"))
+    try:
+        recording = bench.play(scene, with_hooks=True)
+    except HungError:
+        return failed(hook, f"It did not end in {bench.seconds:g} s.")
+    ending = _ending_of(hook.name, handler, recording)
+    if ending is None and handler.text("if") and hook_facts.takes_if(hook.name):
+        return Verdict(hook, "not tried", "dtm could not meet its condition.")
+    if ending is None:
+        return failed(hook, "It does not fire. `dtm validate` may tell why.")
+    code, error = ending
+    if code == 0 or (code == 2 and not _NOT_DELIBERATE.search(error)):
+        return Verdict(hook, "passed", "It blocks, with exit code 2." if code else "")
+    return failed(
+        hook, f"It exits with {code}." if isinstance(code, int) else "It is cut off before its end.", error
+    )
+
+
+def _scene_for(bench: Bench, hook: Component, handler: Node) -> Scene | Verdict:
+    event, plugin = hook.name, bench.plugin
+    if event not in names.HOOK_EVENTS:
+        return failed(hook, f"It never fires: Claude Code {names.SEEN_ON} has no event {event}.")
+    agents = [
+        f"{bench.prefix}:{Agents.of(plugin).offered_as(each)[0]}" for each in Agents.of(plugin).components()
+    ]
+    facts = hook_facts.facts_of(event)
+    scenes = scenes_for(event, bench.scratch.project, handler.text("if"), agents) if facts else {}
+    matcher = "" if hook_facts.ignores_matcher(event) else matcher_of(handler)
+    if not (matching := hook_facts.matching(matcher, scenes)):
+        if why_never_matched(event, matcher, names.TOOLS):
+            return failed(hook, f"It never fires: its matcher, {matcher}, fits nothing.")
+        return Verdict(hook, "not tried", f"dtm cannot provoke {hook.when}.")
+    scene = scenes[matching[0]]
+    owner = next((each for each in plan_trials(bench) if each.component.file == hook.file), None)
+    if owner and (owner.is_typed or not (scene.calls or event == "Stop")):
+        return Verdict(hook, "not tried", f"dtm cannot provoke {hook.when} while its skill is in use.")
+    # A skill's hooks apply from when it is called.
+    return scene._replace(calls=[owner.call, *scene.calls]) if owner else scene
+
+
+def _ending_of(event: str, handler: Node, recording: Recording) -> tuple[int | None, str] | None:
+    """The exit code and the error, or None if it did not fire."""
+    rows = [row for row in recording.system_rows("hook_response") if row.get("hook_event") == event]
+    label = re.escape(handler.text("statusMessage") or handler.text("command"))
+    # Some events show only in the log, which also tells the hooks apart that could not be taken out.
+    logged = re.compile(
+        rf"(?:Hooks: )?{event}\S* \[({label}\]|.*?\]).* (?:finished|completed) with status (\d+)", re.DOTALL
+    )
+    statuses = [found for message in log_messages(recording.log) if (found := logged.match(message))]
+    own = [found for found in statuses if re.fullmatch(rf"{label}\]", found[1])] or statuses
+    codes: list[int | None] = [int(found[2]) for found in own] or [row.get("exit_code") for row in rows]
+    if not codes:
+        asked = handler.text("prompt").partition("$")[0].strip()
+        return (
+            (0, "")
+            if asked
+            and any(asked in text for each in recording.requests for text in strings_in(each["messages"]))
+            else None
+        )
+    code = next((code for code in codes if code not in (0, 2)), codes[0])
+    errors = [row.get("stderr") or row.get("output") or "" for row in rows if row.get("exit_code") == code]
+    errors += [
+        each.partition("] failed: ")[2]
+        for each in recording.log.split("\n")
+        if each.startswith(f"{event} hook [")
+    ]
+    return code, next(iter(errors), "")
+
+
+def _handlers_in_json(copy: Plugin) -> list[tuple[str, Node]]:
+    hooks = Hooks.of(copy).components()
+    return [
+        (each.name, each.node) for each in hooks if each.node and isinstance(each.node.document, JsonDocument)
+    ]

@@ -1,0 +1,119 @@
+"""Installing plugins in a scratch Claude Code as a user gets them: copied from a git clone of the published snapshot."""
+
+import json
+import shutil
+from pathlib import Path
+
+from defer_tools_cli.claude_code import reserved
+from defer_tools_cli.claude_code.scratch import ScratchClaude
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.vendor import is_vendor_repository
+from defer_tools_cli.publishing.packing import ObjectStore, Pack, PackReader
+from defer_tools_cli.publishing.snapshot import assemble, by_published_folder, ship
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import DiskFile, Files, write_new_file
+from defer_tools_cli.system.folders import make_alias
+from defer_tools_cli.system.tree import Tree
+from defer_tools_cli.vcs import git
+
+_SECONDS = 120
+# With one of these, installing fetches the plugin's npm packages.
+_LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "bun.lock", "bun.lockb")
+
+
+class Shelf:
+    """One clone of the snapshot, from which every scratch Claude Code installs."""
+
+    def __init__(
+        self, scratch: ScratchClaude, marketplace: Marketplace, plugins: list[Plugin], run_code: bool
+    ) -> None:
+        """`plugins` are those whose files are needed."""
+        self._scratch, self._name = scratch, marketplace.name
+        repository = scratch.new_path("repository")
+        _write_repository(_published_files(marketplace, plugins, run_code), repository)
+        # Claude Code takes no file:// address, so git is told to read this one from the folder.
+        # It also judges a reserved name by the address.
+        is_vendors = reserved.is_vendor_marketplace(self._name) and is_vendor_repository(marketplace.root)
+        url = f"https://{'github.com/anthropics' if is_vendors else 'dtm.invalid'}/snapshot.git"
+        git.run(
+            "config", "--file", str(scratch.home / ".gitconfig"), f"url.{repository.as_uri()}.insteadOf", url
+        )
+        if problem := _plugin_command(scratch, "marketplace", "add", url):
+            raise DtmError(f"Claude Code refuses the marketplace: {problem}", "Run `dtm validate`.")
+        identity = ("-c", "user.name=dtm", "-c", "user.email=dtm@localhost", "-c", "commit.gpgSign=false")
+        git.run("init", "--quiet", "--template=", cwd=scratch.project)
+        git.run(
+            *identity,
+            "commit",
+            "--quiet",
+            "--no-verify",
+            "--allow-empty",
+            "--message=Start",
+            cwd=scratch.project,
+        )
+
+    def install(self, plugin: Plugin, scratch: ScratchClaude) -> str | None:
+        """With its dependencies. Returns why that failed, if it did."""
+        for path in (".gitconfig", ".claude/settings.json", ".claude/plugins/known_marketplaces.json"):
+            DiskFile(self._scratch.home / path).save(scratch.home / path)
+        clones = Path("plugins", "marketplaces")
+        make_alias(scratch.config / clones, self._scratch.config / clones)
+        known = scratch.config / "plugins" / "known_marketplaces.json"
+        records = json.loads(known.read_bytes())
+        records[self._name]["installLocation"] = str(scratch.config / clones / self._name)
+        known.write_text(json.dumps(records), encoding="ascii")
+        # Many plugins take it for granted that a project is a repository.
+        shutil.copytree(self._scratch.project, scratch.project, dirs_exist_ok=True)
+        return _plugin_command(scratch, "install", "--", f"{plugin.name}@{self._name}")
+
+
+def installed_copies(scratch: ScratchClaude) -> dict[str, Plugin]:
+    records = json.loads((scratch.config / "plugins" / "installed_plugins.json").read_bytes())["plugins"]
+    return {
+        name.rpartition("@")[0]: Plugin(Tree(each[0]["installPath"]), "") for name, each in records.items()
+    }
+
+
+def load_errors(scratch: ScratchClaude, plugin: Plugin) -> list[str]:
+    rows = json.loads(scratch.run(["plugin", "list", "--json"], _SECONDS).outcome.stdout)
+    return [
+        str(error)
+        for row in rows
+        if row["id"].rpartition("@")[0] == plugin.name
+        for error in row.get("errors", ())
+    ]
+
+
+def _plugin_command(scratch: ScratchClaude, *arguments: str) -> str | None:
+    outcome = scratch.run(["plugin", *arguments], _SECONDS).outcome
+    return " ".join((outcome.stderr or outcome.stdout).split()) if outcome.code else None
+
+
+def _published_files(marketplace: Marketplace, plugins: list[Plugin], run_code: bool) -> Files:
+    groups, wanted = by_published_folder(marketplace), {plugin.folder for plugin in plugins}
+    shipments = {
+        # Entries whose files are not needed are listed all the same.
+        folder: ship(folder if folder in wanted else None, sharing, lambda content: content)
+        for folder, sharing in groups.items()
+    }
+    files = assemble(marketplace, shipments).repository_files()
+    unwanted = set() if run_code else {plugin.path(name) for plugin in plugins for name in _LOCK_FILES}
+    return {path: content for path, content in files.items() if path not in unwanted}
+
+
+def _write_repository(files: Files, folder: Path) -> None:
+    pack = Pack(ObjectStore(), files)
+    git.run(
+        "init",
+        "--quiet",
+        "--bare",
+        "--template=",
+        "--initial-branch=main",
+        "--object-format=sha1",
+        str(folder),
+    )
+    path, reader = folder / "objects" / "pack" / "pack-snapshot.pack", PackReader(pack, b"")
+    write_new_file(path, iter(reader.read, b""), executable=False)
+    git.run("index-pack", str(path), cwd=folder)
+    git.run("--git-dir=.", "update-ref", "refs/heads/main", pack.commit, cwd=folder)

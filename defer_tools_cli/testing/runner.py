@@ -1,0 +1,193 @@
+"""Testing plugins side by side, each in a scratch Claude Code of its own."""
+
+import os
+import posixpath
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from defer_tools_cli.claude_code.claude import Claude, HungError
+from defer_tools_cli.claude_code.probe import Probe
+from defer_tools_cli.claude_code.scratch import scratch_claude
+from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.kinds.agent import Agents
+from defer_tools_cli.components.kinds.command import Commands
+from defer_tools_cli.components.kinds.hook import Hooks
+from defer_tools_cli.components.kinds.skill import Skills
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.components.registry import inventory
+from defer_tools_cli.deferral.mod import read_copy
+from defer_tools_cli.deferral.releases import runs_only_bundled_code
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
+from defer_tools_cli.marketplace.remote import remote_of
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.system.concurrency import run_concurrently
+from defer_tools_cli.testing import prompts, servers
+from defer_tools_cli.testing.bench import Bench
+from defer_tools_cli.testing.driving import Scene
+from defer_tools_cli.testing.hooks import HookFiles, try_hooks, try_mods
+from defer_tools_cli.testing.installing import Shelf, installed_copies, load_errors
+from defer_tools_cli.testing.provoking import prepare_scratch
+from defer_tools_cli.testing.verdicts import PluginResult, Verdict, failed
+
+DEFAULT_SECONDS = 60
+_MOST_AT_ONCE = 6
+
+
+def run_tests(
+    marketplace: Marketplace,
+    plugins: list[Plugin],
+    run_code: bool,
+    seconds: float,
+    progress: Progress = unreported,
+) -> list[PluginResult]:
+    results = {plugin: _if_not_installable(marketplace, plugin) for plugin in plugins}
+    if local := [plugin for plugin, result in results.items() if not result]:
+        claude = Probe.prepare().claude
+        needed = [each for plugin in local for each in with_dependencies(marketplace, plugin)]
+        with scratch_claude(claude) as first:
+            shelf = Shelf(first, marketplace, needed, run_code)
+            runs = [
+                partial(_test_plugin, claude, shelf, marketplace, plugin, run_code, seconds)
+                for plugin in local
+            ]
+            at_once = min(_MOST_AT_ONCE, (os.cpu_count() or 1) + 1)
+            results |= zip(local, run_concurrently(runs, at_once, progress, grace_seconds=5), strict=True)
+    return [PluginResult(plugin.name, verdicts or []) for plugin, verdicts in results.items()]
+
+
+def _if_not_installable(marketplace: Marketplace, plugin: Plugin) -> list[Verdict] | None:
+    family = with_dependencies(marketplace, plugin)
+    elsewhere = [each.name for each in family if remote_of(each)]
+    elsewhere += [
+        one.name for each in family for one in dependencies_of(each) if not one.is_within(marketplace)
+    ]
+    if elsewhere:
+        whose = "It has" if remote_of(plugin) else f"Its dependency {elsewhere[0]} has"
+        return [
+            Verdict(each, "not tried", f"{whose} a remote source.") for each in _components_or_whole(plugin)
+        ]
+    try:
+        for each in family:
+            list_contents(each.tree, each.local_folder()).read()
+    except DtmError as error:
+        return [
+            failed(each, "The plugin cannot be published.", error.cause)
+            for each in _components_or_whole(plugin)
+        ]
+    return None
+
+
+def _components_or_whole(plugin: Plugin) -> list[Component]:
+    return inventory(plugin) or [_whole(plugin)]
+
+
+def _whole(plugin: Plugin) -> Component:
+    assert plugin.entry
+    return Component("plugin", plugin.name, plugin.entry.document.path, node=plugin.entry)
+
+
+def _test_plugin(
+    claude: Claude, shelf: Shelf, marketplace: Marketplace, plugin: Plugin, run_code: bool, seconds: float
+) -> list[Verdict]:
+    with scratch_claude(claude) as scratch:
+        scratch.runs_code = run_code
+        try:
+            if problem := shelf.install(plugin, scratch):
+                problem = problem.replace(str(scratch.config), "~/.claude")
+                return [
+                    failed(each, "The plugin does not install.", problem)
+                    for each in _components_or_whole(plugin)
+                ]
+            prepare_scratch(scratch)
+            bench = Bench(scratch, plugin, run_code, seconds)
+            defaults = {
+                name: option.get("default") for name, option in bench.options.items() if option.has("default")
+            }
+            scratch.add_settings(
+                {"pluginConfigs": {f"{plugin.name}@{marketplace.name}": {"options": defaults}}}
+            )
+            verdicts = _drive(bench, run_code or _is_bundled_mod(plugin))
+        except HungError:
+            return [
+                failed(each, f"Claude Code hung with the plugin for {seconds:g} s.")
+                for each in _components_or_whole(plugin)
+            ]
+        # Errors name the installed copy, which is about to go.
+        copy = installed_copies(scratch)[plugin.name].tree.root
+        return [replace(each, message=each.message.replace(copy, plugin.folder or ".")) for each in verdicts]
+
+
+def _drive(bench: Bench, may_run_mod: bool) -> list[Verdict]:
+    plugin, trials, starting = bench.plugin, prompts.plan_trials(bench), servers.servers_to_start(bench)
+    has_more_than_text = any(
+        each.kind not in (Skills.name, Commands.name, Agents.name) for each in inventory(plugin)
+    )
+    errors = load_errors(bench.scratch, plugin) if has_more_than_text else None
+    files, scene = HookFiles(bench), prompts.scene_for(trials)
+    if starting:
+        # A server's tools show in the request after it has connected.
+        scene = scene._replace(
+            calls=[*scene.calls, ("Skill", {"skill": "dtm-sample"})],
+            first=partial(servers.wait_for, bench, starting),
+        )
+    has_broken_hooks = any("hook" in error.lower() and "module" not in error for error in errors or ())
+    if bench.run_code and any("resume" in each.when for each in Hooks.of(plugin).components()):
+        # So that there is a conversation to resume.
+        bench.play(Scene())
+    # Hooks come first, since one may install what a server needs.
+    code_verdicts = try_hooks(bench, files, has_broken_hooks) + try_mods(bench, files, may_run_mod)
+    recording = bench.play(scene, with_servers=bool(starting))
+    verdicts = prompts.judge_trials(trials, recording)
+    verdicts += (
+        prompts.judge_inline_shell(plugin, verdicts) + code_verdicts + servers.judge_servers(bench, recording)
+    )
+    is_loaded = any(
+        each.get("source", "").rpartition("@")[0] == plugin.name
+        for each in recording.opening.get("plugins", ())
+    )
+    if errors is None:
+        errors = (
+            load_errors(bench.scratch, plugin)
+            if not is_loaded or recording.opening.get("plugin_errors")
+            else []
+        )
+    if not is_loaded:
+        return [
+            failed(each, "The plugin does not load.", "\n".join(errors) or recording.last_line)
+            for each in _components_or_whole(plugin)
+        ]
+    return verdicts + _judge_others(plugin, verdicts, errors, recording.log)
+
+
+def _judge_others(plugin: Plugin, judged: list[Verdict], errors: list[str], log: str) -> list[Verdict]:
+    """A kind with no trial of its own passes if Claude Code reports no error for it."""
+    errors = errors + [
+        line.partition("] ")[2]
+        for line in log.split("\n")
+        if "[ERROR]" in line and plugin.name in line and "LSP" in line
+    ]
+    verdicts, kinds = [], {verdict.component.kind for verdict in judged}
+    for component in (each for each in inventory(plugin) if each.kind not in kinds):
+        marks = (component.kind, posixpath.basename(component.file))
+        own = [error for error in errors if any(mark.lower() in error.lower() for mark in marks)]
+        if own or component.name == "unknown":
+            verdicts.append(
+                failed(component, "Claude Code cannot load it.", "\n".join(own) or component.runs)
+            )
+        else:
+            verdicts.append(Verdict(component, "passed", "Claude Code reports no error for it."))
+    if errors and all(verdict.status != "failed" for verdict in judged + verdicts):
+        verdicts.append(
+            failed(_whole(plugin), "Claude Code reports an error for the plugin.", "\n".join(errors))
+        )
+    return verdicts
+
+
+def _is_bundled_mod(plugin: Plugin) -> bool:
+    with suppress(DtmError):
+        return not dependencies_of(plugin) and runs_only_bundled_code(read_copy(plugin))
+    return False

@@ -1,0 +1,89 @@
+"""MCP servers: each must connect and list its tools. None of those is called."""
+
+import json
+import re
+import time
+
+from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.kinds.mcp import McpServers
+from defer_tools_cli.deferral.entries import server_prefix
+from defer_tools_cli.testing.bench import Bench
+from defer_tools_cli.testing.driving import Recording
+from defer_tools_cli.testing.verdicts import Verdict, failed, log_messages
+
+_LISTING_SECONDS = 0.5
+_SIGN_IN = re.compile(r"\b40[13]\b|unauthori[sz]ed|authentication required|needs-auth", re.IGNORECASE)
+
+
+def servers_to_start(bench: Bench) -> list[Component]:
+    return [
+        each
+        for each in McpServers.of(bench.plugin).components()
+        if each.node and not bench.why_not_run(each, True)
+    ]
+
+
+def wait_for(bench: Bench, servers: list[Component]) -> None:
+    """Claude Code goes on without a server that is slow to start."""
+    deadline = time.monotonic() + bench.seconds / 2
+    while time.monotonic() < deadline:
+        said = [" ".join(_messages_of(bench, each, bench.scratch.log)) for each in servers]
+        if all(re.search("Connection (established|failed)", each) for each in said):
+            break
+        time.sleep(0.1)
+    time.sleep(_LISTING_SECONDS if servers else 0)
+
+
+def judge_servers(bench: Bench, recording: Recording) -> list[Verdict]:
+    verdicts = []
+    for server in McpServers.of(bench.plugin).components():
+        if reason := bench.why_not_run(server, fills_variables=True):
+            verdicts.append(Verdict(server, "not tried", reason))
+        elif not server.node:
+            verdicts.append(_judge_unnamed(server))
+        else:
+            verdicts.append(bench.excuse(_judge(bench, server, recording)))
+    return verdicts
+
+
+def _judge_unnamed(server: Component) -> Verdict:
+    if server.name == "unknown":
+        return failed(server, f"{server.runs}.")
+    return Verdict(server, "not tried", "dtm cannot see which servers a bundle has.")
+
+
+def _judge(bench: Bench, server: Component, recording: Recording) -> Verdict:
+    name, messages = _full_name(bench, server), _messages_of(bench, server, recording.log)
+    said = "\n".join(messages)
+    status = next(
+        (each["status"] for each in recording.opening.get("mcp_servers", ()) if each["name"] == name), None
+    )
+    is_remote = bool(server.node and server.node.has("url"))
+    if "Connection established" in said:
+        if error := next(
+            (each for each in messages if "Failed to fetch tools" in each or "tools/list failed" in each),
+            None,
+        ):
+            return failed(server, "It connects, but does not list its tools.", error)
+        if '"hasTools":true' in said and server_prefix(name) not in json.dumps(recording.requests):
+            return Verdict(server, "not tried", "It connects, but listed no tool in time.")
+        return Verdict(server, "passed")
+    errors = [each for each in messages if "Connection failed" in each]
+    if status == "needs-auth" or (is_remote and _SIGN_IN.search(" ".join(errors))):
+        return Verdict(server, "not tried", "It needs a sign-in.")
+    if not status:
+        return failed(server, "Claude Code does not load it.", said)
+    own = [each.partition("Server stderr: ")[2] for each in messages if "Server stderr: " in each]
+    what = "It does not connect." if errors else f"It did not connect in {bench.seconds / 2:g} s."
+    return failed(server, what, "\n".join(dict.fromkeys(own or errors[-1:])))
+
+
+def _full_name(bench: Bench, server: Component) -> str:
+    return f"plugin:{bench.plugin.name}:{server.name}"
+
+
+def _messages_of(bench: Bench, server: Component, log: str) -> list[str]:
+    start = f'MCP server "{_full_name(bench, server)}"'
+    return [
+        message.removeprefix(start).lstrip(": ") for message in log_messages(log) if message.startswith(start)
+    ]

@@ -1,0 +1,46 @@
+"""Telling new findings from those that a branch inherited."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from operator import attrgetter
+
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.validation.engine import validate
+from defer_tools_cli.validation.findings import Finding, Report
+from defer_tools_cli.validation.target import Target
+from defer_tools_cli.vcs.history import branch_point, checked_out
+
+
+def only_new(report: Report, target: Target, ref: str, ignore: Collection[str], online: bool) -> Report:
+    root = str(target.root)
+    with checked_out(root, branch_point(root, ref)) as earlier:
+        folder = earlier / target.folder.relative_to(target.root)
+        was = Target(folder, earlier if target.marketplace else None, target.one_plugin)
+        existed = (
+            Marketplace(earlier).plugins_in(folder)
+            if target.marketplace and target.one_plugin
+            else folder.is_dir()
+        )
+        inherited = validate(was, ignore, online=online).findings if existed else []
+    findings = report.findings
+    # Among findings that read alike, one on an unchanged line is the old one.
+    for key in (_with_its_line, attrgetter("identity")):
+        findings, inherited = _unpaired(findings, inherited, key), _unpaired(inherited, findings, key)
+    return replace(report, findings=findings)
+
+
+def _with_its_line(finding: Finding) -> object:
+    return finding.identity, finding.excerpt.strip()
+
+
+def _unpaired(
+    findings: list[Finding], others: list[Finding], key: Callable[[Finding], object]
+) -> list[Finding]:
+    left = Counter(map(key, others))
+    unpaired = []
+    for finding in findings:
+        left[key(finding)] -= 1
+        if left[key(finding)] < 0:
+            unpaired.append(finding)
+    return unpaired
