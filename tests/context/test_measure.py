@@ -130,7 +130,7 @@ def test_an_edited_mod_runs_only_when_asked_and_a_broken_one_gives_no_figure():
     write(".", {REGISTER: code.replace("(on) => {", "(on) => {\n  throw new Error('oops')")})
     assert "--run-code" in refused("measure")
     assert "did not load" in refused("measure", "--run-code")
-    write(".", {REGISTER: code.replace("isDeferred: true", "isDeferred: false")})
+    write(".", {REGISTER: code.replace("{ ...described, isDeferred }", "described")})
     assert "did not defer Workflow" in refused("measure", "--run-code")
 
 

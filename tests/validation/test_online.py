@@ -1,4 +1,5 @@
 import json
+import shutil
 import threading
 from pathlib import Path
 
@@ -39,10 +40,22 @@ def test_git_sources():
     dtm("validate", "market")
 
 
+def packument(name):
+    return json.dumps(
+        {
+            "name": name,
+            "versions": {"1.2.0": {"name": name, "version": "1.2.0"}},
+            "dist-tags": {"latest": "1.2.0"},
+        }
+    ).encode()
+
+
 def test_archives_and_packages_are_asked_at_once():
     everyone = threading.Barrier(3, timeout=15)
-    package = json.dumps({"versions": {"1.2.0": {}}, "dist-tags": {"latest": "1.2.0"}}).encode()
-    routes = {"/a.zip": b"zip", "/@scope%2Ftea": lambda handler: (everyone.wait(), answer(handler, package))}
+    routes = {
+        "/a.zip": b"zip",
+        "/@scope%2ftea": lambda handler: (everyone.wait(), answer(handler, packument("@scope/tea"))),
+    }
     with web_server(routes) as url:
         npm = {"source": "npm", "package": "@scope/tea", "registry": url}
         good = {"zip": {"source": "archive", "url": f"{url}/a.zip"}}
@@ -51,6 +64,38 @@ def test_archives_and_packages_are_asked_at_once():
         bad |= {"no-version": npm | {"version": "2.0.0"}, "no-package": npm | {"package": "none"}}
         listing(good | bad)
         assert unreachable().keys() == bad.keys()
+
+
+def test_the_users_own_npm_is_asked(home):
+    def with_token(handler):
+        is_known = handler.headers.get("Authorization") == "Bearer letmein"
+        answer(handler, packument("@team/tea"), 200 if is_known else 401)
+
+    tarball = shutil.make_archive(
+        "tea", "gztar", write("packed", {"package/package.json": {"name": "tea", "version": "1.0.0"}})
+    )
+    unpublished = json.dumps({"name": "gone", "time": {"unpublished": {"time": "2026-01-01"}}}).encode()
+    routes = {
+        "/private/@team%2ftea": with_token,
+        "/tea": packument("tea"),
+        "/gone": unpublished,
+        "/tea.tgz": Path(tarball).read_bytes(),
+    }
+    with web_server(routes) as url:
+        write(
+            home,
+            {
+                ".npmrc": f"registry={url}\n@team:registry={url}/private/\n{url[5:]}/private/:_authToken=letmein\n"
+            },
+        )
+        packages = {
+            "scoped": "@team/tea",
+            "exact": "tea@1.2.0",
+            "tarball": f"{url}/tea.tgz",
+            "unpublished": "gone",
+        }
+        listing({name: {"source": "npm", "package": package} for name, package in packages.items()})
+        assert list(unreachable()) == ["unpublished"]
 
 
 def test_a_server_that_never_answers_times_out(monkeypatch):

@@ -4,6 +4,7 @@ import posixpath
 import re
 
 from defer_tools_cli.claude_code import names
+from defer_tools_cli.claude_code.script_starts import script_starts
 from defer_tools_cli.components.kinds.agent import Agents
 from defer_tools_cli.components.kinds.command import Commands
 from defer_tools_cli.components.kinds.inline_shell import InlineShell
@@ -51,6 +52,20 @@ SKILL_SHADOWED = Rule(
     finds="A command with a skill's name.",
     effect="Calling that name brings the command, so the skill cannot be reached.",
     fix="Rename one, or remove the command: users can type a skill's name too.",
+)
+# No error, since it would block a whole marketplace for one skill that teaches the syntax.
+EXAMPLE_RUNS = Rule(
+    "example-runs",
+    "warning",
+    Group.LAYOUT,
+    finds="An example of inline shell, in a code fence, whose script is not in the plugin.",
+    effect="Claude Code runs it all the same, and then the skill does not load.",
+    fix="Put a space after the !, or move the example to another file.",
+    example=Example(
+        "skills/tea/SKILL.md",
+        wrong="```\n!`sh ${CLAUDE_PLUGIN_ROOT}/sample.sh`\n```",
+        right="```\n! `sh ${CLAUDE_PLUGIN_ROOT}/sample.sh`\n```",
+    ),
 )
 FRONTMATTER_SYNTAX = Rule(
     "frontmatter-syntax",
@@ -132,7 +147,24 @@ def check_markdown(checker: Checker, plugin: Plugin) -> None:
         assert shell.node
         skill_folder = f"{ROOT}/{relative_path(plugin.path(''), posixpath.dirname(shell.file))}"
         script = read_script(shell.node.value.replace("${CLAUDE_SKILL_DIR}", skill_folder))
-        scripts.check_commands(checker, plugin, shell.node, script.commands)
+        if not _is_in_code_fence(shell.node):
+            scripts.check_commands(checker, plugin, shell.node, script.commands)
+        elif any(
+            start.script.text.startswith(ROOT) and not plugin.has(start.script.text[len(ROOT) + 1 :])
+            for start in script_starts(script.commands)
+        ):
+            checker.at_value(
+                EXAMPLE_RUNS,
+                shell.node,
+                "This is run, although it stands in a code fence, and its script is missing.",
+            )
+
+
+def _is_in_code_fence(shell: Node) -> bool:
+    opening = ""
+    for fence, rest in re.findall(r"(?m)^ *(`{3,}|~{3,})(.*)", shell.document.text[: int(shell.path[0])]):
+        opening = "" if opening and fence.startswith(opening) and not rest.strip() else opening or fence
+    return bool(opening)
 
 
 def _check_shadowing(checker: Checker, plugin: Plugin) -> None:
