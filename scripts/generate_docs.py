@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from defer_tools_cli.audit.engine import AUDIT_RULES
 from defer_tools_cli.cli.app import GROUPS, build_command
 from defer_tools_cli.validation.rules.registry import RULES
 
@@ -42,8 +43,9 @@ def _row(parameter: Any) -> str:
 
 def _rules() -> Iterator[str]:
     yield from ("# Rules", "", _NOTICE, "")
-    yield "What [`dtm validate`](validation.md) checks. `dtm explain RULE` shows one in the terminal."
-    for group, rules in groupby(RULES.values(), lambda rule: rule.group):
+    yield "What [`dtm validate`](validation.md) and [`dtm audit`](auditing.md) check."
+    yield "`dtm explain RULE` shows one in the terminal."
+    for group, rules in groupby([*RULES.values(), *AUDIT_RULES.values()], lambda rule: rule.group):
         yield from ("", f"## {group}", "", "| Rule | Finds | Effect | Fix |", "|---|---|---|---|")
         for rule in rules:
             name = f"`{rule.id}` ({rule.severity}{', `--fix`' if rule.fixable else ''})"

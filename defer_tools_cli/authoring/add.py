@@ -2,9 +2,11 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from defer_tools_cli.audit.wording import what_it_does
 from defer_tools_cli.authoring.checking import check_staged
 from defer_tools_cli.authoring.copies import fingerprint
 from defer_tools_cli.authoring.edit import Edit
@@ -14,10 +16,10 @@ from defer_tools_cli.authoring.staging import adapted_files, stage, without_igno
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.fetch import fetch_plugin
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin, read_upstream
+from defer_tools_cli.claude_code import settings
 from defer_tools_cli.claude_code.reserved import is_well_formed
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import looks_like_plugin
-from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats.addresses import is_archive_url, is_url, without_credentials
 from defer_tools_cli.marketplace import locate
@@ -52,7 +54,30 @@ def fetch_for_add(marketplace: Marketplace, downloads: Downloads, request: AddRe
         fetch_plugin(downloads, request.source, request.sha256)
 
 
-def plan_add(marketplace: Marketplace, downloads: Downloads, request: AddRequest) -> Plan:
+def plan_add(marketplace: Marketplace, downloads: Downloads, *requests: AddRequest) -> Plan:
+    """All of them, or none."""
+    edit, coming = Edit(marketplace), [request.source.plugin for request in requests]
+    added = [_add_one(edit, downloads, request, coming) for request in requests]
+    notes, names = [note for each, _ in added for note in each], [data["name"] for _, data in added]
+    if len(set(names)) < len(names):
+        raise DtmError(f"The source gives one plugin twice, among {', '.join(names)}.")
+    change = edit.save()
+    next_step = (
+        f"`dtm install {' '.join(names)}` installs {'it' if len(names) == 1 else 'them'}."
+        if change.steps
+        else ""
+    )
+    return Plan(
+        change, notes, edit.warnings, next_step, added[0][1] | {"plugins": [data for _, data in added]}
+    )
+
+
+def _add_one(
+    edit: Edit, downloads: Downloads, request: AddRequest, coming: list[str]
+) -> tuple[list[str], dict[str, Any]]:
+    """Returns notes for the user, and data for scripts."""
+    marketplace = edit.marketplace
+    edit.warnings += _about_project_folder(request)
     source, inside = request.source, _already_inside(marketplace, request)
     if inside:
         upstream = read_upstream(
@@ -66,16 +91,18 @@ def plan_add(marketplace: Marketplace, downloads: Downloads, request: AddRequest
     files = adapted_files(upstream, name, marketplace)
     origin = Origin(
         _as_recorded(source, marketplace),
-        upstream.pinned.revision,
+        downloads.get(source).revision if source.kind == "git" else upstream.pinned.revision,
         fingerprint(files, upstream.entry, source),
     )
     if not request.name and not request.link and _is_added(marketplace, name, inside, origin):
-        return Plan(Change(marketplace.root), [f"{name} is already in the marketplace."], data={"name": name})
+        return [f"{name} is already in the marketplace."], {"name": name}
     require_plugin_name(marketplace, name, f"{_ANOTHER_NAME} `dtm update` refreshes a copy.")
 
     staged = stage(downloads, marketplace, name, files, upstream.entry)
-    assessment = check_staged(staged, marketplace)
-    edit = Edit(marketplace)
+    # Where an entry of another marketplace points elsewhere, that is where the files come from.
+    assessment = check_staged(
+        staged, marketplace, None if inside else Origin(upstream.pinned.source, origin.commit), coming
+    )
     edit.warnings += assessment.refuse_errors(request.force)
     entry_source: Any
     if request.link:
@@ -91,20 +118,38 @@ def plan_add(marketplace: Marketplace, downloads: Downloads, request: AddRequest
         edit.config.set_origin(name, origin._replace(hash=fingerprint(staged.files, upstream.entry, source)))
     if not request.link:
         edit.warnings += upstream.left_out_warnings()
-    edit.add_entry(name, entry_source, upstream.entry)
+    # A linked plugin's manifest is out of sight, so its entry tells the version.
+    version = {"version": assessment.version} if request.link and assessment.version else {}
+    edit.add_entry(name, entry_source, upstream.entry | version)
 
     notes = [f"Added {f'{name} {assessment.version}'.strip()}{where}."]
-    if assessment.runs:
-        notes += ["On a user's machine it runs:", *(f"  {each}" for each in assessment.runs)]
-    else:
-        notes.append("It runs no code.")
+    notes += what_it_does(assessment.inventory)
     data = {
         "name": name,
         "version": assessment.version or None,
         "source": entry_source,
         "runs": assessment.runs,
     }
-    return Plan(edit.save(), notes, edit.warnings, f"`dtm install {name}` installs it.", data)
+    return notes, data | {"audit": assessment.inventory.as_json()}
+
+
+def _about_project_folder(request: AddRequest) -> list[str]:
+    """A project's .claude/ looks like a plugin, but has its hooks and servers where a plugin does not."""
+    folder = Path(request.source.location, request.source.path)
+    if folder.name != ".claude" or locate.has_manifest(folder):
+        return []
+    place = shlex.quote(str(folder)) if request.source.kind == "folder" else "FOLDER"
+    advice = f"`dtm import {place} --name NAME` makes a plugin of all of it."
+    is_lossy = (folder.parent / ".mcp.json").exists() or bool(
+        settings.read_file("project", folder / "settings.json").table("hooks")
+    )
+    if is_lossy and not request.force:
+        raise DtmError(
+            "This is a project's Claude Code folder. A copy would lose its hooks and MCP servers.", advice
+        )
+    return [
+        f"This is a project's Claude Code folder, whose hooks and MCP servers a copy leaves out. {advice}"
+    ]
 
 
 def _link(edit: Edit, upstream: UpstreamPlugin, name: str, force: bool) -> dict[str, str]:

@@ -1,11 +1,16 @@
 """Checking a staged plugin before it enters the marketplace."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
+from defer_tools_cli.audit.engine import findings_about
+from defer_tools_cli.audit.inventory import Inventory, Subject, with_dependencies_of
+from defer_tools_cli.audit.policy import Policy
 from defer_tools_cli.authoring.staging import Staged
 from defer_tools_cli.claude_code.reserved import is_vendor_plugin
-from defer_tools_cli.components.registry import what_runs
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.config import CONFIG
+from defer_tools_cli.marketplace.origin import Origin
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.validation.checker import Checker
@@ -20,12 +25,22 @@ from defer_tools_cli.validation.target import Target
 class Assessment(NamedTuple):
     name: str
     version: str
-    runs: list[str]
+    inventory: Inventory
+    breaches: list[Finding]
     errors: list[Finding]
     warnings: list[str]
 
+    @property
+    def runs(self) -> list[str]:
+        return [fact.value for fact in self.inventory.runs]
+
     def refuse_errors(self, force: bool) -> list[str]:
         """Returns the warnings to show, among which are the errors if they are forced."""
+        if self.breaches:
+            raise DtmError(
+                f"{self.name} breaks the policy in {CONFIG}, so it was not taken:\n{listing(self.breaches)}",
+                "To allow it, name it in a [[policy.exceptions]].",
+            )
         if self.errors and not force:
             next_step = "Mend them, or take it as it is with --force."
             if any(error.repair for error in self.errors):
@@ -36,7 +51,10 @@ class Assessment(NamedTuple):
         return [*(f"{self.name} has an error: {error}" for error in self.errors), *self.warnings]
 
 
-def check_staged(staged: Staged, marketplace: Marketplace) -> Assessment:
+def check_staged(
+    staged: Staged, marketplace: Marketplace, origin: Origin | None, coming: Collection[str] = ()
+) -> Assessment:
+    """`coming` are the names of plugins that are added together with it."""
     plugin, scratch = staged.plugin, staged.marketplace
     # Only the real marketplace can tell about dependencies and reserved names.
     ignored = [DEPENDENCY_MISSING.id, CONFIG_UNKNOWN.id]
@@ -46,7 +64,21 @@ def check_staged(staged: Staged, marketplace: Marketplace) -> Assessment:
     report = validate(target, ignored, marketplace=scratch)
     against_real = Checker(plugin.tree, marketplace.config)
     check_dependencies(against_real, plugin, marketplace)
-    warnings = [f"A dependency of {plugin.name} is not met. {each.message}" for each in against_real.findings]
+    warnings = [
+        f"A dependency of {plugin.name} is not met. {each.message}"
+        for each in against_real.findings
+        if not any(f" {name}." in each.message for name in coming)
+    ]
     if count := len(report.of("warning")):
         warnings.append(f"`dtm validate` has {counted(count, 'warning')} about {plugin.name}.")
-    return Assessment(plugin.name, plugin.version, what_runs(plugin), report.of("error"), warnings)
+    subject = Subject(plugin, origin)
+    audited = findings_about(subject, Policy.of(marketplace))
+    breaches = [each for each in audited if each.rule.startswith("policy-")]
+    if risks := [each for each in audited if each not in breaches]:
+        warnings.append(f"`dtm audit` finds in {plugin.name}:\n{listing(risks, 5)}")
+    found = with_dependencies_of(
+        marketplace,
+        plugin,
+        lambda each: (subject if each is plugin else Subject.listed(marketplace, each)).inventory,
+    )
+    return Assessment(plugin.name, plugin.version, found, breaches, report.of("error"), warnings)

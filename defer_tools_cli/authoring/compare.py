@@ -1,21 +1,31 @@
 """How a copy or a pin compares with its upstream."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from defer_tools_cli.audit.inventory import Inventory, take_inventory
+from defer_tools_cli.audit.wording import values_of, what_changed
 from defer_tools_cli.authoring.checking import Assessment, check_staged
-from defer_tools_cli.authoring.copies import ENTRY_COMPONENTS, fingerprint, manifest_of
+from defer_tools_cli.authoring.copies import (
+    ENTRY_COMPONENTS,
+    fingerprint,
+    is_patched,
+    manifest_of,
+    with_manifest,
+)
+from defer_tools_cli.authoring.following import destination
+from defer_tools_cli.authoring.merging import merge_fields, merge_files
 from defer_tools_cli.authoring.staging import adapted_files, stage, without_ignored_files
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.fetch import fetch_plugin
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin
-from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.components.registry import what_runs
+from defer_tools_cli.components.plugin import CATALOG, Plugin
 from defer_tools_cli.deferral.arrays import MODULE, with_arrays_of
 from defer_tools_cli.deferral.mod import read_copy
 from defer_tools_cli.deferral.releases import is_out_of_date
+from defer_tools_cli.editing.diff import diff_files
 from defer_tools_cli.formats import versions
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
@@ -24,11 +34,12 @@ from defer_tools_cli.marketplace.remote import Remote
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.files import UnreadableError, encode
+from defer_tools_cli.vcs.remotes import is_commit
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`origin` is the record to keep. `assessment` is on the new content, if that differs from what is here."""
+    """`origin` is the record to keep. `assessment` is of the new content, if there is any that can be taken."""
 
     plugin: Plugin
     origin: Origin
@@ -38,9 +49,11 @@ class Comparison:
     old_files: Files = field(default_factory=dict)
     new_files: Files = field(default_factory=dict)
     entry: dict[str, Any] = field(default_factory=dict)
-    old_runs: list[str] = field(default_factory=list)
+    old_inventory: Inventory | None = None
     assessment: Assessment | None = None
     warnings: list[str] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
+    is_merged: bool = False
 
     @cached_property
     def changed_files(self) -> dict[str, str]:
@@ -53,32 +66,129 @@ class Comparison:
 
     @property
     def new_runs(self) -> list[str]:
-        return [each for each in self.assessment.runs if each not in self.old_runs] if self.assessment else []
+        ran = values_of(self.old_inventory.runs) if self.old_inventory else []
+        return [each for each in self.assessment.runs if each not in ran] if self.assessment else []
+
+    @cached_property
+    def audit_changes(self) -> list[str]:
+        old, assessment = self.old_inventory, self.assessment
+        return what_changed(old, assessment.inventory, self.changed_files) if old and assessment else []
+
+
+class Release(NamedTuple):
+    """An upstream plugin as it would stand here with no local edits."""
+
+    files: Files
+    entry: dict[str, Any]
+    warnings: list[str]
 
 
 class Copy(NamedTuple):
-    """A plugin whose files dtm brought here."""
+    """A plugin whose files dtm brought here. `to` is the ref to move it to, if not the newest."""
 
     marketplace: Marketplace
     plugin: Plugin
     origin: Origin
+    to: str = ""
 
     def fetch(self, downloads: Downloads) -> UpstreamPlugin:
-        source = self.origin.source
+        source, commit = destination(downloads, self.plugin.name, self.origin.source, self.to)
+        # What it started from is needed for a merge, or to go back, and fetching must not wait for the lock.
+        if commit and commit != self.origin.commit and (self.to or is_patched(self.plugin, self.origin)):
+            self._start(downloads)
+        return self._fetch_at(downloads, source, commit)
+
+    def compare(self, downloads: Downloads, force: bool) -> Comparison:
+        """With `force`, local edits are dropped rather than merged."""
+        marketplace, plugin, origin, _ = self
+        assert plugin.entry
+        source, commit = destination(downloads, plugin.name, origin.source, self.to)
+        upstream, old_files = self._fetch_at(downloads, source, commit), self._files()
+        version = self._version_after(downloads, upstream)
+        files, entry, warnings = self._release(upstream, old_files, version)
+        here, there = fingerprint(old_files, plugin.entry.value, source), fingerprint(files, entry, source)
+        recorded = Origin(
+            source,
+            downloads.get(source, commit).revision if source.kind == "git" else upstream.pinned.revision,
+            there,
+        )
+        is_behind = version != plugin.version or there not in (origin.hash, here)
+        is_edited = here not in (origin.hash, there) and not self._is_earlier_release()
+        comparison = Comparison(
+            plugin, recorded, is_behind, is_edited, plugin.version, old_files, files, entry, warnings=warnings
+        )
+        if not is_behind and not (is_edited and force):
+            return comparison
+        if is_edited and not force:
+            start = self._start(downloads)
+            if not start:
+                return comparison
+            base = self._release(start, old_files, version)
+            ours = with_manifest(
+                old_files, lambda manifest: manifest.update({"version": version} if version else {})
+            )
+            files, conflicts = merge_files(base.files, ours, files)
+            merged_entry = merge_fields(
+                base.entry,
+                plugin.entry.value | {key: entry[key] for key in ("version", "description") if key in entry},
+                entry,
+            )
+            if conflicts or merged_entry is None:
+                return replace(comparison, conflicts=conflicts or [f"its entry in {CATALOG}"])
+            entry, comparison = merged_entry, replace(comparison, is_merged=True)
+        staged = stage(downloads, marketplace, plugin.name, files, entry)
+        assessment = check_staged(staged, marketplace, Origin(upstream.pinned.source, recorded.commit))
+        return replace(
+            comparison,
+            new_files=staged.files,
+            entry=entry,
+            old_inventory=take_inventory(marketplace, plugin),
+            assessment=assessment,
+        )
+
+    def patch(self, downloads: Downloads) -> list[str]:
+        if not is_patched(self.plugin, self.origin):
+            return []
+        ours, start = (
+            self._files(),
+            self._start(downloads) or self._fetch_at(downloads, self.origin.source, ""),
+        )
+        base = self._release(start, ours, self.plugin.version)
+        if (
+            not self._start(downloads)
+            and fingerprint(base.files, base.entry, self.origin.source) != self.origin.hash
+        ):
+            raise DtmError(
+                f"{self.plugin.name} has local edits, but its source no longer has the files that it was copied from."
+            )
+        return list(diff_files(self.plugin.local_folder(), base.files, ours))
+
+    def _files(self) -> Files:
+        return list_contents(self.plugin.tree, self.plugin.local_folder()).read()
+
+    def _fetch_at(self, downloads: Downloads, source: Source, pin: str) -> UpstreamPlugin:
         if source.is_on_this_machine:
             source = source._replace(location=str(self.marketplace.root / source.location))
-        return fetch_plugin(downloads, source)
+        return fetch_plugin(downloads, source, pin)
 
-    def compare(self, downloads: Downloads) -> Comparison:
-        marketplace, plugin, origin = self
-        assert plugin.entry
-        upstream = without_ignored_files(self.fetch(downloads), marketplace, plugin.local_folder())
-        old_files = list_contents(plugin.tree, plugin.local_folder()).read()
-        offered = str(
-            (manifest_of(upstream.files) or {}).get("version") or upstream.entry.get("version") or ""
-        )
-        is_newer = bool(offered) and (not plugin.version or versions.is_lower(plugin.version, offered))
-        version = offered if is_newer else plugin.version
+    def _start(self, downloads: Downloads) -> UpstreamPlugin | None:
+        """What the copy was made from, if its repository still has that."""
+        with suppress(DtmError):
+            if self.origin.source.kind == "git" and self.origin.commit:
+                return self._fetch_at(downloads, self.origin.source, self.origin.commit)
+        return None
+
+    def _version_after(self, downloads: Downloads, upstream: UpstreamPlugin) -> str:
+        """It goes down only with --to, and then only if the owner has not set one of their own."""
+        own, offered = self.plugin.version, _version_of(upstream)
+        if offered and (not own or versions.is_lower(own, offered)):
+            return offered
+        start = self._start(downloads) if self.to and offered else None
+        return offered if start and _version_of(start) == own else own
+
+    def _release(self, upstream: UpstreamPlugin, old_files: Files, version: str) -> Release:
+        marketplace, plugin, origin, _ = self
+        upstream = without_ignored_files(upstream, marketplace, plugin.local_folder())
         files, warnings = (
             adapted_files(upstream, plugin.name, marketplace, version),
             upstream.left_out_warnings(),
@@ -92,25 +202,7 @@ class Copy(NamedTuple):
         entry = self._new_entry(upstream)
         if version and ("version" in entry or manifest_of(files) is None):
             entry["version"] = version
-
-        here = fingerprint(old_files, plugin.entry.value, origin.source)
-        there = fingerprint(files, entry, origin.source)
-        staged = (
-            stage(downloads, marketplace, plugin.name, files, entry) if is_newer or here != there else None
-        )
-        return Comparison(
-            plugin,
-            Origin(origin.source, upstream.pinned.revision, there),
-            is_behind=is_newer or there not in (origin.hash, here),
-            is_edited=here not in (origin.hash, there) and not self._is_earlier_release(),
-            version=plugin.version,
-            old_files=old_files,
-            new_files=staged.files if staged else files,
-            entry=entry,
-            old_runs=what_runs(plugin) if staged else [],
-            assessment=check_staged(staged, marketplace) if staged else None,
-            warnings=warnings,
-        )
+        return Release(files, entry, warnings)
 
     def _is_earlier_release(self) -> bool:
         """For a copy of the mod that came with no record, its code has to tell whether it was edited."""
@@ -139,45 +231,48 @@ class Pin(NamedTuple):
     marketplace: Marketplace
     plugin: Plugin
     remote: Remote
-    source: Source
+    origin: Origin
+    to: str = ""
 
     def fetch(self, downloads: Downloads) -> tuple[Files, UpstreamPlugin] | None:
-        """The pinned files and the newest plugin, unless those are the same."""
-        commit = downloads.newest_commit(self.source) if self.source.kind == "git" else ""
-        if commit == self.remote.pin:
+        """The pinned files and the wanted plugin, unless those are the same."""
+        source, commit = destination(downloads, self.plugin.name, self.origin.source, self.to)
+        if commit == self.remote.pin and source == self.origin.source:
             return None
-        newest = fetch_plugin(downloads, self.source, commit, as_it_is=True)
-        if newest.pinned.revision == self.remote.pin:
+        wanted = fetch_plugin(downloads, source, commit, as_it_is=True)
+        if wanted.pinned.revision == self.remote.pin and source == self.origin.source:
             return None
         # A replaced zip, or rewritten history, no longer has the old content to compare with.
-        if self.source.kind == "git":
+        if source.kind == "git":
             with suppress(DtmError):
-                return fetch_plugin(downloads, self.source, self.remote.pin, as_it_is=True).files, newest
-        return {}, newest
+                return fetch_plugin(
+                    downloads, self.origin.source, self.remote.pin, as_it_is=True
+                ).files, wanted
+        return {}, wanted
 
-    def compare(self, downloads: Downloads) -> Comparison:
-        marketplace, plugin, remote, source = self
+    def compare(self, downloads: Downloads, force: bool) -> Comparison:
+        marketplace, plugin, remote, origin, _ = self
         assert plugin.entry
         fetched = self.fetch(downloads)
         if not fetched:
-            return Comparison(plugin, Origin(source, remote.pin))
+            return Comparison(plugin, origin, version=plugin.version)
         old_files, upstream = fetched
-        entry = plugin.entry.value | {
-            "source": remote.node.value | {remote.pin_key: upstream.pinned.revision}
-        }
+        new = Origin(upstream.pinned.source, upstream.pinned.revision)
+        source = remote.node.value | {remote.pin_key: new.commit, "ref": new.source.ref}
+        if not new.source.ref or is_commit(new.source.ref):
+            del source["ref"]
+        entry = plugin.entry.value | {"source": source}
         before = stage(downloads, marketplace, plugin.name, old_files, entry).plugin
-        files = adapted_files(upstream, plugin.name, marketplace)
-        assessment = check_staged(stage(downloads, marketplace, plugin.name, files, entry), marketplace)
-        if "version" in entry and assessment.version:
-            entry["version"] = assessment.version
-        return Comparison(
-            plugin,
-            Origin(source, upstream.pinned.revision),
-            is_behind=True,
-            version=before.version,
-            old_files=old_files,
-            new_files=upstream.files,
-            entry=entry,
-            old_runs=what_runs(before),
-            assessment=assessment,
+        staged = stage(
+            downloads, marketplace, plugin.name, adapted_files(upstream, plugin.name, marketplace), entry
         )
+        assessment = check_staged(staged, marketplace, new)
+        entry |= {"version": assessment.version} if assessment.version else {}
+        old = take_inventory(marketplace, before)
+        return Comparison(
+            plugin, new, True, False, before.version, old_files, upstream.files, entry, old, assessment
+        )
+
+
+def _version_of(upstream: UpstreamPlugin) -> str:
+    return str((manifest_of(upstream.files) or {}).get("version") or upstream.entry.get("version") or "")

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from defer_tools_cli.components.plugin import MANIFEST
+from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import MANIFEST_KEYS
 from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, with_arrays_of
 from defer_tools_cli.formats import jsonedit, jsontext
-from defer_tools_cli.marketplace.origin import Source
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.origin import Origin, Source
 from defer_tools_cli.system.blobs import Blob, Files, content_hash
 from defer_tools_cli.system.files import BOM, UnreadableError, encode
 
@@ -61,3 +62,13 @@ def fingerprint(files: Files, entry: dict[str, Any], source: Source) -> str:
     hashed = files | {name: Blob(json.dumps(part, sort_keys=True).encode()) for name, part in parts.items()}
     # git may check a copy out with other line ends.
     return content_hash(hashed, ignore_line_ends=True)
+
+
+def is_patched(plugin: Plugin, origin: Origin) -> bool:
+    assert plugin.entry
+    return (
+        fingerprint(
+            list_contents(plugin.tree, plugin.local_folder()).read(), plugin.entry.value, origin.source
+        )
+        != origin.hash
+    )

@@ -7,15 +7,16 @@ from defer_tools_cli.authoring.copies import fingerprint, with_manifest
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import require_free, why_not_moved
 from defer_tools_cli.authoring.names import require_plugin_name
-from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats.document import Document
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.dependencies import dependants
+from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.reporting.spelling import first_few
-from defer_tools_cli.system.paths import join
+from defer_tools_cli.system.paths import contains_path, join, relative_path
 
 
 def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
@@ -47,7 +48,13 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
     elif reason := why_not_moved(marketplace, plugin, join(posixpath.dirname(plugin.folder), new)):
         warnings.append(f"Its folder ./{plugin.folder} stays, because {reason}.")
     elif posixpath.basename(plugin.folder) != new:
-        notes.append(f"Moved {plugin.folder} to {_move(edit, plugin, new)}.")
+        moved_to = _move(edit, plugin, new)
+        notes.append(f"Moved {plugin.folder} to {moved_to}.")
+        if stale := [
+            join(moved_to, relative_path(plugin.folder, path)) if contains_path(plugin.folder, path) else path
+            for path in _files_with_path(marketplace, plugin.folder)
+        ]:
+            warnings.append(f"These still have the old folder's path, {plugin.folder}: {', '.join(stale)}")
     is_shared = len(marketplace.by_folder[plugin.folder]) > 1
     if plugin.manifest and (not is_shared or plugin.manifest.root.text("name") == old):
         edit.file(plugin.manifest)["name"] = new
@@ -66,6 +73,24 @@ def _files_that_mention(plugin: Plugin, name: str) -> list[str]:
     prefix = re.compile(rf"(?<![\w-]){re.escape(name)}:[\w*]|mcp__plugin_{re.escape(name)}_")
     files = list_contents(plugin.tree, plugin.local_folder()).files
     return sorted(shown for shown, path in files.items() if prefix.search(Document(plugin.tree, path).text))
+
+
+def _files_with_path(marketplace: Marketplace, folder: str) -> list[str]:
+    """Such as CODEOWNERS, links in a README, and a `homepage`."""
+    tree, rules = marketplace.tree, IgnoreRules.of(marketplace.tree)
+    path = re.compile(rf"(?<![\w-]){re.escape(folder)}(?![\w-])")
+    found = []
+    for name in (name for name, kind in tree.walk("") if kind == "file" and name not in tree.links):
+        text = Document(tree, name).text
+        # The entry's own source changes with the folder.
+        text = (
+            re.sub(rf'"source"\s*:\s*"(?:\./)?{re.escape(folder)}/?"', "", text)
+            if name.endswith(TOP_LEVEL_CATALOG)
+            else text
+        )
+        if folder in text and path.search(text) and not rules.excludes(name):
+            found.append(name)
+    return sorted(found)
 
 
 def _move(edit: Edit, plugin: Plugin, name: str) -> str:

@@ -1,81 +1,47 @@
-"""Moving copies and pins to their upstream's newest state."""
+"""Moving copies and pins to their upstream's newest state, or to a named one."""
 
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from defer_tools_cli.authoring.bump import unmet_ranges
 from defer_tools_cli.authoring.compare import Comparison, Copy, Pin
 from defer_tools_cli.authoring.edit import Edit
+from defer_tools_cli.authoring.following import later_tag
 from defer_tools_cli.authoring.replacing import replace_files
+from defer_tools_cli.authoring.update_summary import as_json, summary
 from defer_tools_cli.authoring.upstream.downloads import Downloads, GoneError
 from defer_tools_cli.deferral.mod import mod_name
 from defer_tools_cli.editing.change import Change
+from defer_tools_cli.editing.diff import diff_files
 from defer_tools_cli.editing.plan import Plan
+from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.origin import BUNDLED, Origin
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress
+from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.concurrency import run_concurrently
+from defer_tools_cli.vcs.remotes import is_commit
 
 _AT_ONCE = 6
-_MOST_FILES_SHOWN = 15
 
 
-def plan_update(
-    marketplace: Marketplace,
-    downloads: Downloads,
-    names: Sequence[str] = (),
-    check: bool = False,
-    force: bool = False,
-) -> Plan:
-    comparisons, failures = _compare_all(marketplace, downloads, names)
-    # A downloaded zip gets deleted, and a teammate has other folders.
-    gone = {name for name, error in failures.items() if isinstance(error, GoneError) and not names}
-    warnings = [
-        f"{name}: {error.cause}{' It is skipped.' if name in gone else ''}"
-        for name, error in failures.items()
-    ]
-    failed = [name for name in failures if name not in gone]
-    if failed and not check:
-        others = "" if len(names) == 1 else "Nothing was changed. To update only others, name them."
-        raise DtmError("\n".join(warnings), others or failures[failed[0]].next_step)
-    moving = [each for each in comparisons if each.is_behind or (force and each.is_edited and not check)]
-    notes = [line for each in moving for line in _described(each, check)]
-    if current := len(comparisons) - len(moving):
-        subject = (
-            comparisons[0].plugin.name
-            if len(comparisons) == 1
-            else f"{current} of {len(comparisons)} plugins"
-        )
-        notes.append(f"{subject} {'is' if current == 1 else 'are'} up to date.")
-    if not comparisons and not failures:
-        notes.append("No plugin here is a copy or a pin that dtm can update.")
-    data = {
-        "plugins": [_as_json(each) for each in comparisons],
-        "behind": [each.plugin.name for each in comparisons if each.is_behind],
-        "failed": failed,
-    }
-    if check:
-        return Plan(Change(marketplace.root), notes, warnings, "Run `dtm update`." if moving else "", data)
+class UpdateRequest(NamedTuple):
+    """With no `names`, it is for every copy and pin. With `check` nothing changes."""
 
-    edit = Edit(marketplace)
-    for comparison in moving:
-        warnings += _move(edit, comparison, force)
-    for comparison in comparisons:
-        name = comparison.plugin.name
-        if comparison.plugin.folder is not None and comparison.origin != marketplace.config.origins.get(name):
-            edit.config.set_origin(name, comparison.origin)
-    warnings += unmet_ranges(
-        marketplace, {each.plugin.name: each.assessment.version for each in moving if each.assessment}
-    )
-    return Plan(edit.save(), notes, warnings, data=data)
+    names: Sequence[str] = ()
+    check: bool = False
+    force: bool = False
+    to: str = ""
+    is_dry_run: bool = False
 
 
 def fetch_for_update(
-    marketplace: Marketplace, downloads: Downloads, names: Sequence[str], progress: Progress
+    marketplace: Marketplace, downloads: Downloads, request: UpdateRequest, progress: Progress
 ) -> None:
     """The slow part, to be done before the lock. Planning meets the failures again, and reports them."""
 
@@ -83,83 +49,115 @@ def fetch_for_update(
         with suppress(DtmError):
             updatable.fetch(downloads)
 
-    run_concurrently([partial(fetch, each) for each in _updatable(marketplace, names)], _AT_ONCE, progress)
+    run_concurrently([partial(fetch, each) for each in _updatable(marketplace, request)], _AT_ONCE, progress)
 
 
-def _compare_all(
-    marketplace: Marketplace, downloads: Downloads, names: Sequence[str]
-) -> tuple[list[Comparison], dict[str, DtmError]]:
-    comparisons, failures = [], {}
-    for updatable in _updatable(marketplace, names):
+def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateRequest) -> Plan:
+    """A plugin that cannot be updated stays as it is, and holds up no other."""
+    edit, is_forced = Edit(marketplace), request.force and not request.check
+    comparisons, moving, failures = [], [], {}
+    for updatable in _updatable(marketplace, request):
         try:
-            comparisons.append(updatable.compare(downloads))
+            comparison = updatable.compare(downloads, is_forced)
+            comparisons.append(comparison)
+            if comparison.is_behind or (is_forced and comparison.is_edited):
+                if not request.check:
+                    _move(edit, comparison, is_forced)
+                moving.append(comparison)
         except DtmError as error:
             failures[updatable.plugin.name] = error
-    return comparisons, failures
+    # A downloaded zip gets deleted, and a teammate has other folders.
+    gone = {name for name, error in failures.items() if isinstance(error, GoneError) and not request.names}
+    failed = [name for name in failures if name not in gone]
+    problems = [
+        f"{name}: {error.cause} {'It is skipped.' if name in gone else error.next_step}".strip()
+        for name, error in failures.items()
+    ]
+    if failed and not request.check and not moving and not any(each.conflicts for each in comparisons):
+        raise DtmError("\n".join(problems))
+    sound = [each for each in comparisons if each.plugin.name not in failures]
+    for each in () if request.check else sound:
+        if each.plugin.folder is not None and each.origin != marketplace.config.origins.get(each.plugin.name):
+            edit.config.set_origin(each.plugin.name, each.origin)
+    later = {each.plugin.name: later_tag(downloads, each.origin.source) for each in sound}
+    notes = summary(sound, moving, later, request.check) or (
+        [] if failures else ["No plugin here is a copy or a pin that dtm can update."]
+    )
+    data: dict[str, Any] = {
+        "plugins": [
+            as_json(each) | {"later_tag": later.get(each.plugin.name) or None} for each in comparisons
+        ],
+        "behind": [each.plugin.name for each in comparisons if each.is_behind],
+        "failed": failed,
+    }
+    if request.check:
+        return Plan(Change(marketplace.root), notes, problems, "Run `dtm update`." if moving else "", data)
+    if request.is_dry_run:
+        data["commands"] = [
+            command for each in moving if (command := _exact_command(marketplace, each, request))
+        ]
+        notes += (
+            ["To apply just this, although upstream may move:", *(f"  {each}" for each in data["commands"])]
+            if data["commands"]
+            else []
+        )
+        for each in (each for each in moving if each.plugin.folder is None):
+            edit.change.effects_elsewhere += diff_files(each.plugin.name, each.old_files, each.new_files)
+    new_versions = {each.plugin.name: each.assessment.version for each in moving if each.assessment}
+    return Plan(
+        edit.save(), notes, problems + edit.warnings + unmet_ranges(marketplace, new_versions), data=data
+    )
 
 
-def _updatable(marketplace: Marketplace, names: Sequence[str]) -> list[Copy | Pin]:
+def _updatable(marketplace: Marketplace, request: UpdateRequest) -> list[Copy | Pin]:
     """The named plugins, or all that have an upstream."""
     found: list[Copy | Pin] = []
-    for plugin in marketplace.named_or_all(names):
+    for plugin in marketplace.named_or_all(request.names):
         remote, origin = remote_of(plugin), marketplace.config.origins.get(plugin.name)
-        if not origin and names and plugin.name == mod_name(marketplace):
+        if not origin and request.names and plugin.name == mod_name(marketplace):
             origin = Origin(BUNDLED)
-        if remote and remote.source and remote.pin:
-            found.append(Pin(marketplace, plugin, remote, remote.source))
+        if remote and remote.source and (remote.pin or request.to):
+            found.append(Pin(marketplace, plugin, remote, Origin(remote.source, remote.pin), request.to))
         elif origin and not remote:
-            found.append(Copy(marketplace, plugin, origin))
-        elif names:
+            found.append(Copy(marketplace, plugin, origin, request.to))
+        elif request.names:
             raise DtmError(
                 f"{plugin.name} has no upstream: it is no copy made by `dtm add`, and no pinned link."
             )
     return found
 
 
-def _move(edit: Edit, comparison: Comparison, force: bool) -> list[str]:
-    plugin, assessment = comparison.plugin, comparison.assessment
-    assert assessment
-    if comparison.is_edited and not force:
-        raise DtmError(
-            f"{plugin.name} has local edits, which the update would overwrite. Nothing was changed.",
-            "With --force they move to a backup.",
+def _move(edit: Edit, comparison: Comparison, force: bool) -> None:
+    plugin, assessment, name = comparison.plugin, comparison.assessment, shlex.quote(comparison.plugin.name)
+    if not assessment:
+        cause = "It has local edits, and its source no longer has the files that it was copied from, so they cannot be merged."
+        if comparison.conflicts:
+            cause = f"Its local edits clash with upstream's in {first_few(comparison.conflicts, 10)}, so it stays as it is."
+        keep = (
+            f"save them with `dtm show {name} --patch`, and make them again after "
+            if comparison.conflicts
+            else "they go to a backup with "
         )
-    warnings = assessment.refuse_errors(force) + comparison.warnings
+        raise DtmError(cause, f"To go on, {keep}`dtm update {name} --force`.")
+    edit.warnings += assessment.refuse_errors(force) + comparison.warnings
+    if plugin.folder is not None:
+        replace_files(edit.change, plugin, comparison.old_files, comparison.new_files)
     entry = edit.entry(plugin)
     entry.clear()
     entry.update(comparison.entry)
-    if plugin.folder is not None:
-        replace_files(edit.change, plugin, comparison.old_files, comparison.new_files)
     if assessment.version and assessment.version == comparison.version and comparison.changed_files:
-        remedy = f"`dtm bump {plugin.name}`" if plugin.folder is not None else "its author raises it"
-        warnings.append(
+        remedy = f"`dtm bump {name}`" if plugin.folder is not None else "its author raises it"
+        edit.warnings.append(
             f"{plugin.name} is still at {assessment.version}, so installed copies stay as they are until {remedy}."
         )
-    return warnings
 
 
-def _described(comparison: Comparison, check: bool) -> list[str]:
-    name, files = comparison.plugin.name, comparison.changed_files
-    old, new = comparison.version, comparison.assessment.version if comparison.assessment else ""
-    version = f" {old or 'no version'} -> {new}" if old != new else f" {old}".rstrip()
-    commit = f" ({comparison.origin.commit[:12]})" if comparison.origin.commit else ""
-    lines = [f"{name} is behind:{version}{commit}" if check else f"Updated {name}{version}{commit}"]
-    lines += [f"  {how:8}{path}" for path, how in list(files.items())[:_MOST_FILES_SHOWN]]
-    if len(files) > _MOST_FILES_SHOWN:
-        lines.append(f"  and {len(files) - _MOST_FILES_SHOWN} more files")
-    lines += [f"  now runs {each}" for each in comparison.new_runs]
-    return [*lines, "  It has local edits."] if check and comparison.is_edited else lines
-
-
-def _as_json(comparison: Comparison) -> dict[str, Any]:
-    is_moving = comparison.is_behind and comparison.assessment
-    return {
-        "name": comparison.plugin.name,
-        "behind": comparison.is_behind,
-        "edited": comparison.is_edited,
-        "from": comparison.version or None,
-        "to": (comparison.assessment.version if comparison.assessment else comparison.version) or None,
-        "commit": comparison.origin.commit or None,
-        "files": comparison.changed_files if is_moving else {},
-        "new_runs": comparison.new_runs,
-    }
+def _exact_command(marketplace: Marketplace, comparison: Comparison, request: UpdateRequest) -> str | None:
+    source, commit, _ = comparison.origin
+    if not commit:
+        return None
+    to = f"{source.ref}@{commit}" if source.ref and not is_commit(source.ref) and request.to else commit
+    place = [] if marketplace.root == locate.find_root(None) else ["-m", str(marketplace.root)]
+    return shlex.join(
+        ["dtm", "update", comparison.plugin.name, "--to", to, *(["--force"] if request.force else []), *place]
+    )

@@ -1,5 +1,6 @@
 """The commands, of which only the one that runs is imported."""
 
+import itertools
 import os
 from importlib import import_module
 from typing import Annotated, Any
@@ -23,8 +24,19 @@ GROUPS = {
         "doctor",
         "uninstall",
     ),
-    "Run a marketplace": ("init", "list", "show", "scaffold", "add", "update", "rename", "remove", "bump"),
-    "Check and share it": ("validate", "test", "explain", "serve-marketplace"),
+    "Run a marketplace": (
+        "init",
+        "list",
+        "show",
+        "scaffold",
+        "import",
+        "add",
+        "update",
+        "rename",
+        "remove",
+        "bump",
+    ),
+    "Check and share it": ("validate", "test", "audit", "explain", "serve-marketplace"),
 }
 
 
@@ -63,3 +75,22 @@ def build_command(arguments: list[str]) -> Any:
         summary, example = run.__doc__.splitlines()[0], run.__doc__.rpartition("Example: ")[2].strip()
         app.command(name, rich_help_panel=groups[name], short_help=f"{summary}\n[dim]{example}[/]")(run)
     return typer.main.get_command(app)
+
+
+def option_given_twice(command: Any, arguments: list[str]) -> str | None:
+    """Typer would silently drop the first of two different values."""
+    chosen = next((command.commands[word] for word in arguments if word in command.commands), command)
+    single = [
+        each
+        for each in chosen.params
+        if each.param_type_name == "option" and not each.is_flag and not each.multiple
+    ]
+    names: dict[str, str] = {flag: option.opts[0] for option in single for flag in option.opts}
+    given: dict[str, str] = {}
+    words = iter(itertools.takewhile("--".__ne__, arguments))
+    for flag, equals, value in (word.partition("=") for word in words):
+        if flag in names:
+            value = value if equals else next(words, "")
+            if given.setdefault(names[flag], value) != value:
+                return names[flag]
+    return None

@@ -1,12 +1,14 @@
 """Showing a validation report on the terminal."""
 
+from collections.abc import Iterable
 from itertools import groupby
+from typing import Any
 
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.validation.findings import Finding, Report
-from defer_tools_cli.validation.rule import Severity
+from defer_tools_cli.validation.rule import Rule, Severity
 
 COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "note": "cyan"}
 
@@ -44,3 +46,20 @@ def _show(finding: Finding) -> None:
         say(Styled("    | ", "dim"), " " * output.cells(before), Styled("^", colour))
     output.say_wrapped(Styled("    Effect: ", "dim"), finding.effect)
     output.say_wrapped(Styled("    Fix: ", "dim"), output.visible(finding.fix))
+
+
+def print_for_programs(
+    report: Report, form: str, strict: bool, rules: Iterable[Rule], more: dict[str, Any]
+) -> None:
+    if form == "json":
+        findings = [finding.as_json() for finding in report.findings]
+        output.say_json({"ok": report.passes(strict), "root": str(report.root), "findings": findings} | more)
+    elif form == "sarif":
+        from defer_tools_cli.validation.reports.sarif import sarif
+
+        output.say_json(sarif(report, rules))
+    else:
+        from defer_tools_cli.validation.reports.github import annotations
+
+        for annotation in annotations(report):
+            say(annotation)

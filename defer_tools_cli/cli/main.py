@@ -26,10 +26,14 @@ def main() -> None:
             signal.signal(number, _interrupt)
     try:
         try:
-            from defer_tools_cli.cli.app import build_command
+            from defer_tools_cli.cli.app import build_command, option_given_twice
 
             arguments = [_SHORT_FORMS.get(word, word) for word in sys.argv[1:2]] + sys.argv[2:]
-            build_command(arguments)(arguments, prog_name="dtm")
+            command = build_command(arguments)
+            if option := option_given_twice(command, arguments):
+                print(f"Error: {option} is given twice, and takes one value.", file=sys.stderr)
+                sys.exit(2)
+            command(arguments, prog_name="dtm")
         finally:
             sys.stdout.flush()
             _ignore_signals()

@@ -79,6 +79,9 @@ MarketplaceOption = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show a diff, and change nothing.")]
 ShowCommands = Annotated[bool, typer.Option("--dry-run", help="Show the commands, and run none.")]
+REPORT_FORMATS = ("text", "json", "sarif", "github")
+ReportFormat = Annotated[str, typer.Option("--format", metavar="FORMAT", help="text, json, sarif or github.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
 RunCode = Annotated[bool, typer.Option("--run-code", help="Let plugins' own code run in the probe.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="The model to probe with.")]
 UnknownTool = Annotated[bool, typer.Option("--force", help="Admit a name that dtm does not know.")]

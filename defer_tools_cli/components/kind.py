@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 from defer_tools_cli.components.manifest_key import ManifestKey
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.secrets import redacted
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,16 @@ class Component:
         )
 
     def as_json(self) -> dict[str, Any]:
-        keys = ("kind", "name", "file", "line", "runs", "description", "when")
-        return {key: getattr(self, key) for key in keys}
+        keys = ("kind", "name", "file", "line", "description", "when")
+        return {key: getattr(self, key) for key in keys} | {"runs": self.shown_command}
+
+    @property
+    def shown_command(self) -> str:
+        """`runs`, fit to be shown."""
+        return redacted(self.runs)
 
     def __str__(self) -> str:
-        return (
-            f"{self.kind} {self.name}: {self.runs}" if self.runs != self.name else f"{self.kind} {self.name}"
-        )
+        return f"{self.kind} {self.name}" + (f": {self.shown_command}" if self.runs != self.name else "")
 
 
 class Kind:
@@ -52,6 +56,8 @@ class Kind:
     manifest_key: ClassVar[ManifestKey | None] = None
     # Whether loading the plugin can start a program. A probe leaves such kinds out without --run-code.
     runs_on_load: ClassVar[bool] = True
+    # When a component that runs does so, unless it says that itself.
+    runs_when: ClassVar[str] = "whenever the plugin is loaded"
     # Whether it can make a request larger.
     adds_context: ClassVar[bool] = True
 

@@ -24,6 +24,8 @@ class Change:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.steps: list[Step] = []
+        # A diff of what changes for users although no file here has it, as when a pin moves.
+        self.effects_elsewhere: list[str] = []
         # Runs with all files in place. If it fails they are put back, unless it has made a commit.
         self.finish: Callable[[], None] | None = None
 
@@ -64,4 +66,9 @@ class Change:
         return Path(real).relative_to(self.root).as_posix()
 
     def diff(self) -> Iterator[str]:
-        return (line for step in self.steps for line in step.diff())
+        """For a person to read, so with no secret in it."""
+        from defer_tools_cli.formats.secrets import replaced, secrets_in_code
+
+        parts = [*(step.diff() for step in self.steps), self.effects_elsewhere]
+        texts = filter(None, ("\n".join(lines) for lines in parts))
+        return (line for text in texts for line in replaced(text, secrets_in_code(text)).split("\n"))

@@ -31,13 +31,20 @@ class Config:
     plugin_budget: int | None = None
     total_budget: int | None = None
     origins: dict[str, Origin] = field(default_factory=dict)
+    # As written: `audit` interprets it.
+    policy: dict[str, Any] = field(default_factory=dict)
     unknown_keys: tuple[str, ...] = ()
 
 
 def read_config(root: Path) -> Config:
     path = root / CONFIG
-    if not os.path.lexists(path):
-        return Config()
+    try:
+        return _interpret(read_toml(path)) if os.path.lexists(path) else Config()
+    except ValueError as error:
+        raise UnreadableError(str(path), f"is wrong: {error}") from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
     import tomllib
 
     text = read_text(path)
@@ -45,7 +52,9 @@ def read_config(root: Path) -> Config:
         # tomllib's time grows with the square of a key's parts.
         if re.search(rf"^[ \t\[]*+(?:[\w\"' -]++\.){{{_MOST_LEVELS}}}", text, re.MULTILINE):
             raise RecursionError
-        return _interpret(tomllib.loads(text.removeprefix(BOM)))
+        data = tomllib.loads(text.removeprefix(BOM))
+        _require_plain(data)
+        return data
     except tomllib.TOMLDecodeError as error:
         raise UnreadableError(
             str(path), f"is not valid TOML: {error}", _offset_in(text, str(error))
@@ -75,14 +84,13 @@ def _require_plain(value: Any, depth: int = 0) -> None:
 
 
 def _interpret(data: dict[str, Any]) -> Config:
-    _require_plain(data)
     written = data.get("format", FORMAT)
     if type(written) is not int or written < FORMAT:
         raise ValueError(f"format must be a whole number with no quotes, as in `format = {FORMAT}`")
     if written > FORMAT:
         raise ValueError(f"this dtm reads format {FORMAT}, not {written}; upgrade dtm")
     tables = {name: _table(data, name) for name in _TABLES}
-    unknown = [key for key in data if key not in (*_TABLES, "format", "origin")]
+    unknown = [key for key in data if key not in (*_TABLES, "format", "origin", "policy")]
     unknown += [f"{name}.{key}" for name, keys in _TABLES.items() for key in tables[name] if key not in keys]
     severity, ignore = _table(tables["validate"], "severity"), _table(tables["validate"], "ignore")
     for rule, level in severity.items():
@@ -97,6 +105,7 @@ def _interpret(data: dict[str, Any]) -> Config:
         plugin_budget=_byte_count(tables["budget"], "plugin_bytes"),
         total_budget=_byte_count(tables["budget"], "total_bytes"),
         origins=_origins(data.get("origin", [])),
+        policy=_table(data, "policy"),
         unknown_keys=tuple(unknown),
     )
 

@@ -30,19 +30,22 @@ class Contents:
     def read(self) -> Files:
         """Past the size limit it is refused, before any file is opened."""
         files: Files = {name: DiskFile(self.tree.absolute(path)) for name, path in self.files.items()}
-        if (size := sum(file.size for file in files.values())) > MAX_BYTES:
-            largest = self.tree.absolute(self.files[max(files, key=lambda name: files[name].size)])
-            raise DtmError(
-                f"A plugin has {size // 2**20:,} MiB, over the limit of {MAX_BYTES // 2**20} MiB. "
-                f"Its largest file is {largest}",
-                "Move large files out of it, or name them in a .gitignore.",
-            )
+        require_within_limit({self.tree.absolute(self.files[name]): file for name, file in files.items()})
         if IgnoreRules.of(self.tree).worktree:
             files = {
                 name: Delivery.of(self.tree).as_git_has_it(self.files[name], file)
                 for name, file in files.items()
             }
         return files | {name: Blob(os.fsencode(target), is_link=True) for name, target in self.links.items()}
+
+
+def require_within_limit(files: Files) -> None:
+    if (size := sum(file.size for file in files.values())) > MAX_BYTES:
+        raise DtmError(
+            f"A plugin has {size // 2**20:,} MiB, over the limit of {MAX_BYTES // 2**20} MiB. "
+            f"Its largest file is {max(files, key=lambda name: files[name].size)}",
+            "Move large files out of it, or name them in a .gitignore.",
+        )
 
 
 def list_contents(tree: Tree, folder: str) -> Contents:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.formats.addresses import without_credentials
+from defer_tools_cli.formats.secrets import redacted
 
 Status = Literal["passed", "failed", "not tried"]
 NEEDS_RUN_CODE = "It needs --run-code."
@@ -45,7 +46,7 @@ class PluginResult:
 def failed(component: Component, what: str, own_error: str = "") -> Verdict:
     """With the last lines of the component's own error."""
     ending = "\n".join(own_error.strip().splitlines()[-_MOST_LINES:])[-_MOST_CHARACTERS:]
-    return Verdict(component, "failed", without_credentials(f"{what}\n{ending}".strip()))
+    return Verdict(component, "failed", redacted(without_credentials(f"{what}\n{ending}".strip())))
 
 
 def log_messages(log: str) -> Iterator[str]:

@@ -10,6 +10,7 @@ from typing import Literal, cast
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.document import Document, Node
+from defer_tools_cli.formats.secrets import redacted
 from defer_tools_cli.formats.shapes import MOST_FAULTS
 from defer_tools_cli.marketplace.config import Config
 from defer_tools_cli.marketplace.vendor import is_vendor_repository
@@ -77,6 +78,12 @@ class Checker:
     ) -> None:
         self._add(rule, document.path, document, (offset, offset), message, fix, repair)
 
+    def at_line(self, rule: Rule, path: str, line: int, message: str) -> None:
+        document = Document(self.tree, path)
+        self.in_text(
+            rule, document, sum(len(each) + 1 for each in document.text.split("\n")[: line - 1]), message
+        )
+
     def at_path(
         self, rule: Rule, path: str, message: str, fix: str = "", repair: Repair | None = None
     ) -> None:
@@ -101,11 +108,23 @@ class Checker:
         end = document.lines.position(stop) if document and stop > offset else None
         line, column = document.lines.position(offset) if document else (1, 1)
         excerpt, caret = document.lines.excerpt(offset) if document else ("", 0)
-        if rule.is_about_secrets or _NEAR_A_SECRET.search(excerpt) or without_credentials(excerpt) != excerpt:
+        if (
+            rule.is_about_secrets
+            or _NEAR_A_SECRET.search(excerpt)
+            or redacted(without_credentials(excerpt)) != excerpt
+        ):
             excerpt = ""
         if repair and document:
             repair = repair._replace(made_for=hash(document.text))
-        about = (without_credentials(message), rule.effect, fix or rule.fix, excerpt, caret, repair, end)
+        about = (
+            redacted(without_credentials(message)),
+            rule.effect,
+            fix or rule.fix,
+            excerpt,
+            caret,
+            repair,
+            end,
+        )
         self.add_findings([Finding(rule.id, severity, self.plugin, path, line, column, *about)])
 
     def _is_ignored(self, rule: str, path: str) -> bool:

@@ -16,6 +16,7 @@ class Group(StrEnum):
     LAYOUT = "Layout and frontmatter"
     HOOKS = "Hooks and mods"
     SERVERS = "Servers"
+    AUDIT = "Audit and policy"
 
 
 class Example(NamedTuple):

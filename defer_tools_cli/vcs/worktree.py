@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +41,15 @@ class Worktree:
         folders = self.included
         while folders := {path.rpartition("/")[0] for path in folders} - self.included:
             self.included = self.included | folders
+
+    def tracked_in(self, folder: str) -> list[str]:
+        # "0" is the character after the slash.
+        start, end = (bisect_right(self._tracked, folder + mark) for mark in "/0")
+        return self._tracked[start:end] if folder else self._tracked
+
+    @cached_property
+    def _tracked(self) -> list[str]:
+        return sorted(self.modes)
 
     def matches(self, paths: Collection[str]) -> dict[str, Match]:
         """The paths need not exist. A folder's ends in a slash."""

@@ -7,6 +7,7 @@ scaling                   every command on 300 and on 3,000 plugins
 release OFFICIAL DTM      beside DTM, the program of an earlier release
 ranking SKILLSBENCH METATOOL COLLECTION...   what the mod sends among 640 skills
 test MARKETPLACE...       beside a bare `claude -p`, and against validate
+audit OFFICIAL            beside validate
 tune                      1 GB of transcripts, beside json.loads
 
 OFFICIAL is a clone of anthropics/claude-plugins-official, and AGNIX the path of that program.
@@ -18,7 +19,7 @@ from pathlib import Path
 
 from scripts.scratch import scratch_machine
 
-_NAMES = ("validate", "serve", "startup", "scaling", "release", "ranking", "test", "tune")
+_NAMES = ("validate", "serve", "startup", "scaling", "release", "ranking", "audit", "test", "tune")
 
 if len(sys.argv) < 2 or sys.argv[1] not in _NAMES:
     sys.exit(__doc__)

@@ -16,7 +16,7 @@ from defer_tools_cli.authoring.remove import plan_remove
 from defer_tools_cli.authoring.rename import plan_rename
 from defer_tools_cli.authoring.scaffold import plan_scaffold
 from defer_tools_cli.authoring.template import TEMPLATE_KINDS
-from defer_tools_cli.authoring.update import plan_update
+from defer_tools_cli.authoring.update import UpdateRequest, plan_update
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.typed_source import parse_source
 from defer_tools_cli.editing import transaction
@@ -90,7 +90,7 @@ class Maintainer(RuleBasedStateMachine):
         self.releases += 1
         write(self.upstream, {MANIFEST: manifest(version=f"1.{self.releases}.0"), f"{self.releases}.md": ""})
         before = self.versions()
-        assert self.succeeds(plan_update, self.downloads(), force=True)
+        assert self.succeeds(plan_update, self.downloads(), UpdateRequest(force=True))
         assert not any(is_lower(version, before[name]) for name, version in self.versions().items())
 
     @invariant()

@@ -51,11 +51,11 @@ def test_check_reports_and_update_brings_the_change(upstream):
     dtm("update", "--check")
 
 
-def test_local_edits_need_force_and_go_to_a_backup(upstream):
+def test_clashing_local_edits_need_force_and_go_to_a_backup(upstream):
     dtm("add", upstream.as_uri())
     write("plugins/kettle", {"skills/brew/SKILL.md": skill("Mine.")})
     assert dtm("update", "--json").json["changed"] is False
-    release(upstream, "1.1.0")
+    release(upstream, "1.1.0", {"skills/brew/SKILL.md": skill("Theirs.")})
     assert "local edits" in refused("update")
     backup = dtm("update", "--force", "--json").json["backup"]
     assert Path(backup, "plugins/kettle/skills/brew/SKILL.md").read_text() == skill("Mine.")
@@ -121,7 +121,7 @@ def test_the_mod_keeps_its_lists_and_their_comments(market):
     wanted = Path(REGISTER).read_text().replace("'Agent',", "'Agent', // rarely")
     write(".", {REGISTER: wanted})
     assert dtm("update", "defer-tools", "--json").json["plugins"][0]["edited"] is False
-    write(".", {REGISTER: wanted.replace("'summary'", "'other'")})
+    write(".", {REGISTER: wanted.replace("'clear'", "'other'")})
     dtm("update", "defer-tools", "--force")
     assert Path(REGISTER).read_text() == wanted
 

@@ -72,7 +72,10 @@ def test_the_users_own_npm_is_asked(home):
         answer(handler, packument("@team/tea"), 200 if is_known else 401)
 
     tarball = shutil.make_archive(
-        "tea", "gztar", write("packed", {"package/package.json": {"name": "tea", "version": "1.0.0"}})
+        "tea",
+        "gztar",
+        write("packed", {"package/package.json": {"name": "tea", "version": "1.0.0"}}),
+        "package",
     )
     unpublished = json.dumps({"name": "gone", "time": {"unpublished": {"time": "2026-01-01"}}}).encode()
     routes = {

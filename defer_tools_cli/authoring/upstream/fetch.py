@@ -7,8 +7,10 @@ from pathlib import Path
 
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin, entry_fields, read_upstream
+from defer_tools_cli.components.kinds.mcp import McpServers
+from defer_tools_cli.components.kinds.program import Programs
 from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.components.registry import looks_like_plugin
+from defer_tools_cli.components.registry import inventory, looks_like_plugin
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -73,6 +75,13 @@ def _choose(downloads: Downloads, source: Source, root: Path, folder: Path) -> P
     if around and (source.kind == "folder" or around.is_relative_to(root)):
         for plugin in downloads.once(("around", around), lambda: Marketplace(around)).plugins_in(folder):
             return plugin
+    has_project_folder = (folder / ".claude").is_dir() and not locate.has_manifest(folder)
+    kinds = {each.kind for each in inventory(Plugin(Tree(str(folder)), ""))} if has_project_folder else set()
+    if has_project_folder and kinds <= {McpServers.name, Programs.name}:
+        raise DtmError(
+            "The source is a project with a .claude folder, not a plugin.",
+            "`dtm import FOLDER --name NAME` makes a plugin of it.",
+        )
     if not looks_like_plugin(folder):
         raise DtmError(
             "The source is no plugin: it has no .claude-plugin/plugin.json, SKILL.md or component.",

@@ -1,11 +1,11 @@
 """A plugin from elsewhere, made ready to stand on its own."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from defer_tools_cli.audit.licences import LICENCE_FILE
 from defer_tools_cli.authoring.names import slug
 from defer_tools_cli.components.kinds.skill import SKILL_FILE, ships_with
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
@@ -22,7 +22,6 @@ from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.paths import contains_path
 from defer_tools_cli.vcs.repository import repository_of
 
-LICENCE_FILE = re.compile(r"(?:(?:un)?licen[cs]e|copying|notice)(?:$|[.-])", re.IGNORECASE)
 _LEFT_OUT_SILENTLY = (".git", ".dtm", ".claude-plugin/types", "dtm.toml", "__pycache__", ".DS_Store")
 
 

@@ -21,14 +21,14 @@ _FILE_IN_FOLDER = re.compile(rf"(?:^|/)(?:\.claude-plugin(?:/\w+\.json)?|{SKILL_
 _WEB_ZIP = re.compile(r"https?://[^?#]*\.zip(?:[?#].*)?", re.IGNORECASE)
 
 
-def parse_source(text: str, ref: str = "", path: str = "", plugin: str = "", is_zip: bool = False) -> Source:
+def parse_source(text: str, ref: str = "", path: str = "", is_zip: bool = False) -> Source:
     """A source whose location may still hold credentials."""
     inside = normalized(path)
     if inside is None:
         raise DtmError(f"--path {path} leaves the source.", "Give a folder within it.")
     if ref.startswith("-") or re.search(r"[\s:*^~]", ref):
         raise DtmError(f"{ref!r} is not a branch, tag or commit.")
-    source = _located(text, Source("git", ref=ref, path=inside, plugin=plugin), is_zip)
+    source = _located(text, Source("git", ref=ref, path=inside), is_zip)
     if ref and source.kind != "git":
         raise DtmError("--ref applies only to a git repository.")
     if is_zip and source.kind != "zip":

@@ -10,6 +10,7 @@ from defer_tools_cli.cli.options import (
     DryRun,
     Json,
     MarketplaceOption,
+    separate_names,
 )
 from defer_tools_cli.marketplace.catalog import Marketplace
 
@@ -28,7 +29,10 @@ def run(
         str | None, typer.Option(metavar="DIR", help="The plugin's folder within the source.")
     ] = None,
     plugin: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The plugin to take, if the source is a marketplace.")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A plugin to take, if the source is a marketplace. Can be repeated."
+        ),
     ] = None,
     sha256: Annotated[
         str | None, typer.Option(metavar="HEX", help="The digest that a zip must have.")
@@ -43,18 +47,22 @@ def run(
 ) -> None:
     """Add a plugin from a folder, a zip or a repository.
 
-    It is validated first, and none of its code runs.
+    It is validated and audited first, and none of its code runs.
 
     Example: dtm add anthropics/claude-code --plugin code-review
     """
-    parsed = parse_source(source, ref or "", path or "", plugin or "", is_zip=bool(sha256))
-    request = AddRequest(parsed, name, link, sha256 or "", force)
+    chosen = list(dict.fromkeys(separate_names(plugin))) or [""]
+    if name and len(chosen) > 1:
+        raise typer.BadParameter("it can name only one plugin.", param_hint="--name")
+    parsed = parse_source(source, ref or "", path or "", is_zip=bool(sha256))
+    requests = [AddRequest(parsed._replace(plugin=each), name, link, sha256 or "", force) for each in chosen]
     with open_downloads() as downloads:
 
         def fetch(opened: Marketplace) -> None:
             with output.progress_bar("Fetching", parsed.kind in ("git", "zip")) as downloads.progress:
-                fetch_for_add(opened, downloads, request)
+                for request in requests:
+                    fetch_for_add(opened, downloads, request)
 
         session.edit(
-            marketplace, lambda opened: plan_add(opened, downloads, request), dry_run, as_json, fetch
+            marketplace, lambda opened: plan_add(opened, downloads, *requests), dry_run, as_json, fetch
         )

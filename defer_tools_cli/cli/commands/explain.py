@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from defer_tools_cli.audit.engine import AUDIT_RULES
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.findings import COLOURS
 from defer_tools_cli.cli.options import (
@@ -16,18 +17,21 @@ from defer_tools_cli.validation.rules.registry import RULES, rule_named
 def run(
     name: Annotated[
         str | None,
-        typer.Argument(metavar="RULE", autocompletion=lambda: list(RULES), help="Default: list them all."),
+        typer.Argument(
+            metavar="RULE", autocompletion=lambda: [*RULES, *AUDIT_RULES], help="Default: list them all."
+        ),
     ] = None,
     marketplace: MarketplaceOption = None,
     as_json: Json = False,
 ) -> None:
-    """Explain a rule of validate, or list them.
+    """Explain a rule of validate or audit, or list them.
 
     Example: dtm explain script-missing
     """
-    rule = rule_named(name) if name else None
+    rule = (AUDIT_RULES.get(name) or rule_named(name)) if name else None
+    rules = [*RULES.values(), *AUDIT_RULES.values()]
     if as_json:
-        output.say_json(rule.as_json() if rule else [each.as_json() for each in RULES.values()])
+        output.say_json(rule.as_json() if rule else [each.as_json() for each in rules])
     elif rule:
         say(Styled(rule.id, "bold"), " ", Styled(rule.severity, COLOURS[rule.severity]))
         fix = f"{rule.fix}\n`dtm validate --fix` does it where that is safe." if rule.fixable else rule.fix
@@ -37,7 +41,7 @@ def run(
             _show_example(rule.example)
     else:
         rows: list[list[Text]] = [
-            [each.id, Styled(each.severity, COLOURS[each.severity]), each.finds] for each in RULES.values()
+            [each.id, Styled(each.severity, COLOURS[each.severity]), each.finds] for each in rules
         ]
         output.table(["Rule", "Severity", "Finds"], rows)
 

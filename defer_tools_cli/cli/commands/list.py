@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -8,9 +9,13 @@ from defer_tools_cli.cli.options import (
     MarketplaceOption,
 )
 from defer_tools_cli.cli.output import Styled, Text, say
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace import locate
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.origin import BUNDLED
 from defer_tools_cli.marketplace.releases import drifted
 from defer_tools_cli.marketplace.summary import search, summarize
+from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.vcs.history import NoHistoryError
 
@@ -25,7 +30,7 @@ def run(
 ) -> None:
     """List or search the plugins.
 
-    A * marks a plugin that changed since its version was set.
+    A * marks a plugin that changed since its version was set, and (patched) a copy with local edits.
 
     Example: dtm list review
     """
@@ -36,16 +41,19 @@ def run(
     except NoHistoryError as error:
         drift, unknown = {}, error.cause
     summaries = [summarize(plugin) for plugin in plugins]
+    patched = _patched(opened, plugins)
     if as_json:
-        output.say_json(
-            [vars(each) | {"drifted": None if unknown else each.name in drift} for each in summaries]
-        )
+        marks = [
+            {"drifted": None if unknown else each.name in drift, "patched": each.name in patched}
+            for each in summaries
+        ]
+        output.say_json([vars(each) | mark for each, mark in zip(summaries, marks, strict=True)])
         return
     rows: list[list[Text]] = [
         [
             Styled(each.name, "cyan"),
             Styled(f"{each.version}*", "yellow") if each.name in drift else each.version or "-",
-            each.description,
+            f"(patched) {each.description}" if each.name in patched else each.description,
         ]
         for each in summaries
     ]
@@ -57,3 +65,16 @@ def run(
         say(Styled("* Changed since its version was set. `dtm bump --changed` releases that.", "yellow"))
     elif unknown and opened.root != locate.personal_root():
         say(Styled(f"Unreleased changes are not marked. {unknown}", "dim"))
+
+
+def _patched(marketplace: Marketplace, plugins: list[Plugin]) -> set[str]:
+    # Listing must work however broken the rest is. The mod's copy is left out, since telling needs a parser.
+    with suppress(DtmError):
+        origins = {
+            name: origin for name, origin in marketplace.config.origins.items() if origin.source != BUNDLED
+        }
+        if copies := [plugin for plugin in plugins if plugin.name in origins and plugin.is_present]:
+            from defer_tools_cli.authoring.copies import is_patched
+
+            return {plugin.name for plugin in copies if is_patched(plugin, origins[plugin.name])}
+    return set()

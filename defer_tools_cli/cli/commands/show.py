@@ -1,35 +1,63 @@
 import shlex
+from typing import Annotated
 
+import typer
+
+from defer_tools_cli.audit.inventory import take_inventory
 from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.inventories import show_facts
 from defer_tools_cli.cli.options import (
     Json,
     MarketplaceOption,
     PluginName,
 )
 from defer_tools_cli.cli.output import Styled, say
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.marketplace.summary import source_text, summarize
+from defer_tools_cli.reporting.errors import DtmError
 
 
-def run(name: PluginName, marketplace: MarketplaceOption = None, as_json: Json = False) -> None:
+def run(
+    name: PluginName,
+    patch: Annotated[
+        bool, typer.Option("--patch", help="Print how a copy differs from its upstream.")
+    ] = False,
+    marketplace: MarketplaceOption = None,
+    as_json: Json = False,
+) -> None:
     """Show a plugin's components, origin and what it runs.
 
     Example: dtm show defer-tools
     """
-    opened = session.open_marketplace(marketplace, as_json)
+    opened = session.open_marketplace(marketplace, as_json or patch)
     plugin = opened.plugin(name)
+    lines = _patch_of(opened, plugin) if patch else None
+    if lines is not None and not as_json:
+        session.say_diff(lines)
+        if not lines:
+            output.note(f"{name} has no local edits.")
+        return
+    found = take_inventory(opened, plugin)
     summary, parts, remote = summarize(plugin), inventory(plugin), remote_of(plugin)
     origin = opened.config.origins.get(name)
-    runs = [str(part) for part in parts if part.runs]
+    runs = [fact.value for fact in found.runs]
     needs = [f"{each.name} {each.stated_range}".strip() for each in dependencies_of(plugin)]
     install = as_typed(["install", f"{name}@{opened.name}"])
     if as_json:
         details = {"components": [part.as_json() for part in parts], "runs": runs, "dependencies": needs}
         about = {"origin": origin and origin.as_table(), "install": install, "marketplace": str(opened.root)}
-        output.say_json(vars(summary) | details | about)
+        output.say_json(
+            vars(summary)
+            | details
+            | about
+            | {"audit": found.as_json()}
+            | ({} if lines is None else {"patch": "\n".join([*lines, ""])})
+        )
         return
     say(Styled(name, "bold"), f" {summary.version or ''}")
     output.say_wrapped(Styled(""), " ".join(summary.description.split()))
@@ -47,8 +75,20 @@ def run(name: PluginName, marketplace: MarketplaceOption = None, as_json: Json =
             kind: [", ".join(dict.fromkeys(part.name for part in parts if part.kind == kind))]
             for kind in KINDS_BY_NAME
         },
-        "Runs": [*runs, "unknown: its files are stored elsewhere"] if remote else runs or ["nothing"],
         "Install": [shlex.join(["dtm", "install", name]), install],
     }
     for label, values in fields.items():
         output.say_wrapped(Styled(f"{label:14}", "dim"), "\n".join(map(output.visible, values)))
+    say()
+    show_facts(found)
+
+
+def _patch_of(marketplace: Marketplace, plugin: Plugin) -> list[str]:
+    from defer_tools_cli.authoring.compare import Copy
+    from defer_tools_cli.authoring.upstream.downloads import open_downloads
+
+    origin = marketplace.config.origins.get(plugin.name)
+    if not origin or plugin.folder is None:
+        raise DtmError(f"{plugin.name} is no copy made by `dtm add`, so it has no upstream to differ from.")
+    with open_downloads() as downloads:
+        return Copy(marketplace, plugin, origin).patch(downloads)

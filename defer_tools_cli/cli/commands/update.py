@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from defer_tools_cli.authoring.update import fetch_for_update, plan_update
+from defer_tools_cli.authoring.update import UpdateRequest, fetch_for_update, plan_update
 from defer_tools_cli.authoring.upstream.downloads import open_downloads
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import (
@@ -23,6 +23,9 @@ def run(
     check: Annotated[
         bool, typer.Option("--check", help="Only report. Exit with 1 if something is behind.")
     ] = False,
+    to: Annotated[
+        str | None, typer.Option(metavar="REF", help="Move one plugin to this branch, tag or commit.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite local edits, and accept errors.")] = False,
     marketplace: MarketplaceOption = None,
     dry_run: DryRun = False,
@@ -30,20 +33,24 @@ def run(
 ) -> None:
     """Bring copies and pins up to their upstream.
 
-    A plugin keeps its name here, and its version never goes down. defer-tools keeps its lists.
+    A plugin keeps its name here, and local edits are merged in. defer-tools keeps its lists. A plugin that
+    cannot be updated stays as it is, and the command exits with 1.
 
     Example: dtm update --check
     """
 
+    if to and len(names or ()) != 1:
+        raise typer.BadParameter("it needs the name of one plugin.", param_hint="--to")
+    request = UpdateRequest(names or (), check, force, to or "", dry_run)
     with open_downloads() as downloads:
 
         def fetch(opened: Marketplace) -> None:
             with output.progress_bar("Fetching") as progress:
-                fetch_for_update(opened, downloads, names or (), progress)
+                fetch_for_update(opened, downloads, request, progress)
 
         def plan(opened: Marketplace) -> Plan:
-            return plan_update(opened, downloads, names or (), check, force)
+            return plan_update(opened, downloads, request)
 
         outcome = session.edit(marketplace, plan, dry_run, as_json, fetch).data
-    if check and (outcome["behind"] or outcome["failed"]):
+    if outcome["failed"] or (check and outcome["behind"]):
         raise typer.Exit(1)

@@ -5,20 +5,19 @@ from typing import Annotated, Any
 import typer
 
 from defer_tools_cli.cli import output, session
-from defer_tools_cli.cli.findings import show_report
+from defer_tools_cli.cli.findings import print_for_programs, show_report
 from defer_tools_cli.cli.options import (
+    REPORT_FORMATS,
     Json,
     MarketplaceOption,
+    ReportFormat,
+    Strict,
     choice,
     separate_names,
 )
-from defer_tools_cli.cli.output import say
 from defer_tools_cli.validation.engine import validate
-from defer_tools_cli.validation.findings import Report
 from defer_tools_cli.validation.rules.registry import RULES, rule_named
 from defer_tools_cli.validation.target import Target, find_target
-
-_FORMATS = ("text", "json", "sarif", "github")
 
 
 def run(
@@ -26,7 +25,7 @@ def run(
         str | None,
         typer.Argument(metavar="PATH", help="A marketplace, a plugin, or either one's manifest file."),
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    strict: Strict = False,
     notes: Annotated[bool, typer.Option("--notes", help="Show notes too.")] = False,
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="RULE", help="Skip a rule. Can be repeated.")
@@ -39,9 +38,7 @@ def run(
     ] = False,
     online: Annotated[bool, typer.Option("--online", help="Also check that remote sources exist.")] = False,
     fix: Annotated[bool, typer.Option("--fix", help="Make the repairs that cannot change meaning.")] = False,
-    form: Annotated[
-        str, typer.Option("--format", metavar="FORMAT", help="text, json, sarif or github.")
-    ] = "text",
+    form: ReportFormat = "text",
     marketplace: MarketplaceOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="With --fix: show a diff, and change nothing.")
@@ -54,7 +51,7 @@ def run(
 
     Example: dtm validate --strict
     """
-    form = "json" if as_json else choice(form, _FORMATS, "--format")
+    form = "json" if as_json else choice(form, REPORT_FORMATS, "--format")
     if new and not since:
         raise typer.BadParameter("it needs --since REF.", param_hint="--only-new")
     ignored = [rule_named(rule).id for rule in separate_names(ignore)]
@@ -73,7 +70,7 @@ def run(
     if form == "text":
         show_report(shown, len(report.findings) - len(shown.findings), strict)
     else:
-        _print_for_programs(shown, form, strict, about_fixes)
+        print_for_programs(shown, form, strict, RULES.values(), about_fixes)
     if not report.passes(strict):
         raise typer.Exit(1)
 
@@ -85,20 +82,3 @@ def _fix(target: Target, ignored: list[str], dry_run: bool, show: bool) -> dict[
     if show:
         session.report(outcome, as_json=False)
     return outcome.plan.data | ({} if outcome.diff is None else {"diff": "\n".join(outcome.diff)})
-
-
-def _print_for_programs(report: Report, form: str, strict: bool, about_fixes: dict[str, Any]) -> None:
-    if form == "json":
-        findings = [finding.as_json() for finding in report.findings]
-        output.say_json(
-            {"ok": report.passes(strict), "root": str(report.root), "findings": findings} | about_fixes
-        )
-    elif form == "sarif":
-        from defer_tools_cli.validation.reports.sarif import sarif
-
-        output.say_json(sarif(report, RULES.values()))
-    else:
-        from defer_tools_cli.validation.reports.github import annotations
-
-        for annotation in annotations(report):
-            say(annotation)

@@ -13,6 +13,7 @@ _INLINE_SHELL = re.compile(r"(?<!\S)!`([^`\n]+)`|^```!\s*\n(.*?)\n```", re.MULTI
 
 class InlineShell(Kind):
     name = "shell"
+    runs_when = "when its skill or command is called"
     runs_on_load = False
 
     def components(self) -> list[Component]:

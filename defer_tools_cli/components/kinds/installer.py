@@ -6,6 +6,7 @@ from defer_tools_cli.components.kind import Component, Kind
 
 class Installer(Kind):
     name = "installer"
+    runs_when = "when the plugin is installed"
 
     def components(self) -> list[Component]:
         entry = self.plugin.entry

@@ -6,6 +6,7 @@ from defer_tools_cli.system.paths import join
 
 class Programs(Kind):
     name = "program"
+    runs_when = "when Claude calls it"
     default_place = "bin"
     adds_context = False
 

@@ -10,6 +10,7 @@ from defer_tools_cli.components.kinds.command import Commands
 from defer_tools_cli.components.kinds.inline_shell import InlineShell
 from defer_tools_cli.components.kinds.output_style import OutputStyles
 from defer_tools_cli.components.kinds.skill import Skills
+from defer_tools_cli.components.kinds.workflow import Workflows
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.document import Node
@@ -24,7 +25,7 @@ from defer_tools_cli.validation.rules import scripts
 from defer_tools_cli.validation.rules.files import check_readable
 from defer_tools_cli.validation.rules.hooks import check_events
 from defer_tools_cli.validation.rules.keys import IGNORED_KEY, check_shape
-from defer_tools_cli.validation.rules.matchers import check_tool_names
+from defer_tools_cli.validation.rules.matchers import UNKNOWN_TOOL, check_tool_names
 
 AGENT_DUPLICATE = Rule(
     "agent-duplicate",
@@ -49,8 +50,8 @@ SKILL_SHADOWED = Rule(
     "skill-shadowed",
     "warning",
     Group.LAYOUT,
-    finds="A command with a skill's name.",
-    effect="Calling that name brings the command, so the skill cannot be reached.",
+    finds="A command or workflow with the name of a skill or command.",
+    effect="Calling that name brings the other one, so this cannot be reached.",
     fix="Rename one, or remove the command: users can type a skill's name too.",
 )
 # No error, since it would block a whole marketplace for one skill that teaches the syntax.
@@ -169,14 +170,14 @@ def _is_in_code_fence(shell: Node) -> bool:
 
 def _check_shadowing(checker: Checker, plugin: Plugin) -> None:
     skills, commands = Skills.of(plugin), Commands.of(plugin)
-    by_name = {skills.name_of(path): path for path in skills.files}
-    for path in commands.files:
-        if (
-            commands.name_of(path) in by_name
-            and (hidden := by_name.get(commands.qualified_name(path, commands.name_of(path))))
-            and hidden != path
-        ):
-            checker.at_path(SKILL_SHADOWED, hidden, f"The command {path} has the same name.")
+    # Of those with one name, the last that is listed here wins.
+    named = [(skills.name_of(path), path) for path in skills.files]
+    named += [(commands.qualified_name(path, commands.name_of(path)), path) for path in commands.files]
+    named += [(each.name, each.file) for each in Workflows.of(plugin).components()]
+    winners = dict(named)
+    for name, path in named:
+        if winners[name] != path:
+            checker.at_path(SKILL_SHADOWED, path, f"{winners[name]} has the same name.")
 
 
 def _check_agents(checker: Checker, plugin: Plugin) -> None:
@@ -193,6 +194,13 @@ def _check_agents(checker: Checker, plugin: Plugin) -> None:
         ):
             checker.at_value(
                 AGENT_WITHOUT_TOOLS, file.root["tools"], f"None of its tools exists: {first_few(tools, 4)}."
+            )
+        if file.root.get("tools") == []:
+            checker.at_value(
+                UNKNOWN_TOOL,
+                file.root["tools"],
+                "The agent starts with no tools.",
+                "Remove the key to give it all.",
             )
         folder, filename = posixpath.split(file.path)
         name = file.root.text("name") or filename.removesuffix(".md")

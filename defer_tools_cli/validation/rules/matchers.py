@@ -18,7 +18,7 @@ UNKNOWN_TOOL = Rule(
     "unknown-tool",
     "warning",
     Group.FILES,
-    finds="A near miss of a tool's name, or a matcher that names no tool.",
+    finds="A near miss of a tool's name, or a matcher or list that names no tool.",
     effect="The name matches no tool.",
     fix="Correct it. If it is new, add it to `known.tools` in dtm.toml.",
     example=Example(

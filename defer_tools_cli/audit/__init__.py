@@ -1,0 +1,1 @@
+"""What a plugin can do on a user's machine, and the policy on that."""

@@ -1,0 +1,82 @@
+"""The files that users can get with a plugin, sorted by what they are for."""
+
+import re
+from typing import NamedTuple
+
+from defer_tools_cli.claude_code.names import MOD_SUFFIXES
+from defer_tools_cli.components.kinds.skill import ships_with
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.formats.document import Document
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.ignore import IgnoreRules
+from defer_tools_cli.system.blobs import DiskFile
+from defer_tools_cli.system.paths import relative_path
+
+_SCRIPT_SUFFIXES = (
+    ".sh",
+    ".bash",
+    ".zsh",
+    ".ps1",
+    ".bat",
+    ".cmd",
+    ".py",
+    ".rb",
+    ".pl",
+    ".php",
+    ".lua",
+    *MOD_SUFFIXES,
+)
+_SETTING_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf")
+_LOCK_FILES = ("lock.json", "lock.yaml", "shrinkwrap.json")
+
+
+class ShippedFile(NamedTuple):
+    """`name` is its path in the plugin. `document` has no text if the file is binary or too large."""
+
+    name: str
+    document: Document
+    is_script: bool
+
+    @property
+    def is_configuration(self) -> bool:
+        """The manifest's own addresses are only for people to read."""
+        is_data = self.name.endswith(_SETTING_SUFFIXES) or ".env" in self.name
+        return is_data and not self.name.endswith(
+            (*_LOCK_FILES, "plugin.json", "marketplace.json", "package.json")
+        )
+
+
+def shipped_files(plugin: Plugin, commands: str) -> list[ShippedFile]:
+    """With those that git tracks although dtm would withhold them. `commands` is all that the plugin starts."""
+    tree, folder = plugin.tree, plugin.local_folder()
+    paths = list_contents(tree, folder).files
+    if worktree := IgnoreRules.of(tree).worktree:
+        tracked = (
+            path
+            for path in worktree.tracked_in(folder)
+            if tree.kind(path) == "file" and tree.target(path) == path
+        )
+        paths = {relative_path(folder, path): path for path in tracked} | paths
+    files = []
+    for name, path in sorted(paths.items()):
+        if ships_with(plugin, name):
+            document = Document(tree, path)
+            is_program = (
+                not document.text and not name.endswith(".md") and DiskFile(tree.absolute(path)).executable
+            )
+            is_started = f"/{name}" in commands and not name.endswith((*_SETTING_SUFFIXES, ".md", ".txt"))
+            is_script = (
+                name.endswith(_SCRIPT_SUFFIXES) or document.text.startswith("#!") or is_program or is_started
+            )
+            files.append(ShippedFile(name, document, is_script))
+    return files
+
+
+def is_comment(text: str, offset: int) -> bool:
+    """Whether `offset` is in a line that is only a comment or a message."""
+    start = text.rfind("\n", max(0, offset - 300), offset) + 1 or max(0, offset - 300)
+    line = text[start:offset].lstrip()
+    is_message = line.startswith(("echo ", "print(", "printf ", "console.")) and not re.search(
+        r"[;|&`]|\$\(", line
+    )
+    return line.startswith(("#", "//", "* ", "/*")) or is_message

@@ -1,0 +1,242 @@
+"""What a plugin can do: the one answer for `audit`, `add`, `update`, `show` and the catalog site."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from defer_tools_cli.audit.files import ShippedFile, is_comment, shipped_files
+from defer_tools_cli.audit.licences import LICENCE_FILE, UNRECOGNISED, licence_in
+from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.kinds.command import Commands
+from defer_tools_cli.components.kinds.skill import Skills
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory
+from defer_tools_cli.formats import versions
+from defer_tools_cli.formats.addresses import is_loopback, without_credentials
+from defer_tools_cli.formats.document import Document, Node
+from defer_tools_cli.formats.frontmatter import tool_rules
+from defer_tools_cli.formats.secrets import redacted
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
+from defer_tools_cli.marketplace.origin import Origin, Source
+from defer_tools_cli.marketplace.remote import remote_of
+
+_ADDRESS = re.compile(
+    r"://(?:[^\s/@\"']*@)?([A-Za-z0-9][A-Za-z0-9-]*(?:\.[A-Za-z0-9-]+)+|\[[0-9a-fA-F:]+\])(?![\w.-]*[${])"
+)
+_BARE_HOST = re.compile(
+    r"\b(?:curl|wget|nc|ssh|scp)(?: +-[\w-]+)* +(?:\w+@)?((?:[a-z0-9-]+\.)+(?:[a-z]{2,}|[0-9]+))(?=[/:\s\"]|$)"
+)
+# These name a format, and nothing is fetched from them.
+_NAMESPACE_HOSTS = re.compile(
+    r"(?:.*\.)?(?:w3\.org|json-schema\.org|schemastore\.org|openxmlformats\.org|purl\.org)|schemas\..*"
+)
+
+
+class Fact(NamedTuple):
+    """Something that a plugin has, and where. For what runs, `when` says when."""
+
+    value: str
+    file: str
+    line: int = 1
+    when: str = ""
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """Unless it `is_known`, the plugin's files were out of sight, and only its entry speaks."""
+
+    name: str
+    is_known: bool
+    origin: str
+    pin: str
+    kinds: list[str]
+    runs: list[Fact]
+    scripts: list[Fact]
+    approved_tools: list[Fact]
+    hosts: list[Fact]
+    licences: list[Fact]
+    dependencies: list["Inventory"] = field(default_factory=list)
+
+    @property
+    def licence(self) -> str:
+        return ", ".join(dict.fromkeys(fact.value for fact in self.licences))
+
+    @property
+    def runs_nothing(self) -> bool:
+        """Known for sure, of its dependencies too."""
+        return all(each.is_known and not each.runs for each in (self, *self.dependencies))
+
+    def as_json(self) -> dict[str, Any]:
+        lists = {key: getattr(self, key) for key in ("runs", "scripts", "approved_tools", "hosts")} | {
+            "licenses": self.licences
+        }
+        about = {
+            "name": self.name,
+            "known": self.is_known,
+            "origin": self.origin or None,
+            "pin": self.pin or None,
+            "kinds": self.kinds,
+        }
+        facts = {key: [fact._asdict() for fact in each] for key, each in lists.items()}
+        return (
+            about
+            | {"license": self.licence or None}
+            | facts
+            | {"dependencies": [each.as_json() for each in self.dependencies]}
+        )
+
+
+class Subject:
+    """A plugin to look into. `origin` is where its files come from, unless they were written here."""
+
+    def __init__(self, plugin: Plugin, origin: Origin | None) -> None:
+        self.plugin, self.origin = plugin, origin
+        self.components = inventory(plugin)
+        self.running = [component for component in self.components if component.runs]
+
+    @classmethod
+    def listed(cls, marketplace: Marketplace, plugin: Plugin) -> "Subject":
+        if remote := remote_of(plugin):
+            pin = remote.pin or (
+                remote.node.text("version") if versions.is_semver(remote.node.text("version")) else ""
+            )
+            return cls(
+                plugin, Origin(remote.source or Source(remote.type, f"{remote.type}:{remote.address}"), pin)
+            )
+        return cls(plugin, marketplace.config.origins.get(plugin.name))
+
+    @cached_property
+    def files(self) -> list[ShippedFile]:
+        commands = " ".join(component.runs for component in self.running)
+        return shipped_files(self.plugin, commands) if self.plugin.is_present else []
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        """Without its dependencies."""
+        origin = self.origin
+        return Inventory(
+            self.plugin.name,
+            self.plugin.is_present,
+            redacted(without_credentials(str(origin._replace(commit="")))) if origin else "",
+            origin.commit if origin else "",
+            list(dict.fromkeys(component.kind for component in self.components)),
+            [
+                Fact(str(each), each.file, each.line, each.when or KINDS_BY_NAME[each.kind].runs_when)
+                for each in self.running
+            ],
+            [Fact(file.name, file.document.path) for file in self.files if file.is_script],
+            self._approved_tools(),
+            self._hosts(),
+            self._licences(),
+        )
+
+    def _approved_tools(self) -> list[Fact]:
+        prompts = Skills.of(self.plugin).documents + Commands.of(self.plugin).documents
+        nodes = [file.root["allowed-tools"] for file in prompts]
+        nodes += [
+            command["allowedTools"]
+            for value in Commands.of(self.plugin).declared
+            for _, command in value.fields()
+        ]
+        return [_fact_at(node, rule) for node in nodes for rule in tool_rules(node)]
+
+    def _hosts(self) -> list[Fact]:
+        first: dict[str, Fact] = {}
+        for component in self.running:
+            texts = [node.value for _, node in settings_of(component)]
+            for _, host in hosts_in("\n".join([component.runs, *texts]), skips_comments=False):
+                first.setdefault(host, Fact(host, component.file, component.line))
+        for _, document, _ in (file for file in self.files if file.is_script or file.is_configuration):
+            for offset, host in hosts_in(document.text):
+                if host not in first:
+                    first[host] = Fact(host, document.path, document.lines.position(offset)[0])
+        return list(first.values())
+
+    def _licences(self) -> list[Fact]:
+        """As declared, and as each licence file reads. The marketplace's own covers what was written in it."""
+        plugin = self.plugin
+        declared = [
+            _fact_at(node["license"], node.text("license"))
+            for node in plugin.declarations
+            if node.text("license")
+        ]
+        documents = [file.document for file in self.files if _is_licence(posixpath.basename(file.name))]
+        if not declared and not documents and not self.origin:
+            documents = [
+                Document(plugin.tree, name)
+                for name, kind in plugin.tree.entries("").items()
+                if kind == "file" and _is_licence(name)
+            ]
+        stated = " ".join(fact.value for fact in declared).lower()
+        read = [Fact(licence_in(document.text), document.path) for document in documents]
+        read = [
+            fact
+            for fact in read
+            if fact.value.lower() not in stated and not (declared and fact.value == UNRECOGNISED)
+        ]
+        return [fact for fact in declared if not (read and fact.value.upper().startswith("SEE "))] + read
+
+
+def with_dependencies_of(
+    marketplace: Marketplace, plugin: Plugin, inventory_of: Callable[[Plugin], Inventory]
+) -> Inventory:
+    """A dependency that is not in this marketplace is listed as unknown."""
+    family = with_dependencies(marketplace, plugin)
+    elsewhere = {
+        f"{needed.name}@{needed.marketplace or marketplace.name}": None
+        for each in family
+        for needed in dependencies_of(each)
+        if not needed.is_within(marketplace) or needed.name not in marketplace.by_name
+    }
+    unknown = [Inventory(name, False, "", "", [], [], [], [], [], []) for name in elsewhere]
+    return replace(inventory_of(plugin), dependencies=[*map(inventory_of, family[1:]), *unknown])
+
+
+def take_inventory(marketplace: Marketplace, plugin: Plugin) -> Inventory:
+    return with_dependencies_of(marketplace, plugin, lambda each: Subject.listed(marketplace, each).inventory)
+
+
+def settings_of(component: Component) -> Iterator[tuple[str, Node]]:
+    """Each string of a component that runs, after what tells its meaning: its option, or its variable's name."""
+    node = component.node
+    if node and isinstance(node.value, str):
+        yield "", node
+    for key, value in node.fields() if node else ():
+        if isinstance(value.value, str) and key in ("command", "url", "headersHelper"):
+            yield "", value
+        items = [item for item in value.elements() if isinstance(item.value, str)]
+        yield from zip([" ", *(f"{item.value} " for item in items)], items, strict=False)
+        yield from ((f"{name}=", item) for name, item in value.fields() if isinstance(item.value, str))
+
+
+def hosts_in(text: str, skips_comments: bool = True) -> Iterator[tuple[int, str]]:
+    patterns = (
+        [_ADDRESS, _BARE_HOST]
+        if any(word in text for word in ("curl", "wget", "nc ", "ssh ", "scp "))
+        else [_ADDRESS]
+    )
+    for found in (found for pattern in patterns for found in pattern.finditer(text)):
+        host = found[1].lower().strip("[]")
+        if (
+            not _NAMESPACE_HOSTS.fullmatch(host)
+            and not is_loopback(host)
+            and not (skips_comments and is_comment(text, found.start()))
+        ):
+            yield found.start(), host
+
+
+def _is_licence(name: str) -> bool:
+    return (
+        bool(LICENCE_FILE.match(name))
+        and not name.lower().startswith("notice")
+        and not name.endswith((".py", ".js", ".ts", ".json"))
+    )
+
+
+def _fact_at(node: Node, value: str) -> Fact:
+    document = node.document
+    return Fact(value, document.path, document.lines.position(document.locate(node.path).start)[0])

@@ -1,0 +1,192 @@
+"""The findings of an audit that need no policy."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from defer_tools_cli.audit.files import ShippedFile, is_comment
+from defer_tools_cli.audit.inventory import Subject, hosts_in, settings_of
+from defer_tools_cli.audit.licences import forbids_copying
+from defer_tools_cli.components.kind import Component
+from defer_tools_cli.formats import versions
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.secrets import secrets_in_code, secrets_in_setting, tokens_in
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.rule import Group, Rule
+
+SECRET_LITERAL = Rule(
+    "secret-literal",
+    "error",
+    Group.AUDIT,
+    finds="A token, password or private key written out in a plugin.",
+    effect="Everyone who can add the marketplace can read it.",
+    fix="Revoke it. Take it from ${VARIABLE} or a sensitive option.",
+    is_about_secrets=True,
+)
+DOWNLOAD_AND_RUN = Rule(
+    "download-and-run",
+    "warning",
+    Group.AUDIT,
+    finds="A download that is piped into a shell or an interpreter.",
+    effect="Whoever controls that address can run anything on users' machines.",
+    fix="Ship the script in the plugin, or check its digest first.",
+)
+UNPINNED = Rule(
+    "unpinned",
+    "warning",
+    Group.AUDIT,
+    finds="A package that is run, or a remote source, with no exact version, commit or digest.",
+    effect="Users run whatever its owner publishes next.",
+    fix="Name an exact version, as in package@1.2.3, or a commit.",
+)
+PLAIN_HTTP = Rule(
+    "plain-http",
+    "warning",
+    Group.AUDIT,
+    finds="An http:// address off this machine, in what a plugin runs.",
+    effect="Others on the network can read and alter the traffic.",
+    fix="Use https.",
+)
+INVISIBLE_TEXT = Rule(
+    "invisible-text",
+    "warning",
+    Group.AUDIT,
+    finds="Invisible Unicode in text that Claude reads.",
+    effect="It can hold instructions that a reviewer does not see.",
+    fix="Remove it.",
+)
+LICENSE_RESTRICTIVE = Rule(
+    "license-restrictive",
+    "warning",
+    Group.AUDIT,
+    finds="A copy of a plugin whose licence reserves the right to copy it.",
+    effect="You may have no right to pass it on.",
+    fix="Read the licence. `dtm add --link` points at a plugin without copying it.",
+)
+
+_FETCHER = r"(?:curl|wget|iwr|irm|Invoke-WebRequest|Invoke-RestMethod)\b"
+_READING_INPUT = r"(?:python3?|node|perl|ruby)(?= +-(?:\s|$)|\s*(?:$|[;\")]))"
+_RUNNER = rf"(?:sudo +(?:-\w+ +)*)?(?:/\S*/)?(?:(?:ba|z|da)?sh\b|iex\b|Invoke-Expression|{_READING_INPUT})"
+_DOWNLOAD_AND_RUN = re.compile(
+    rf"\b{_FETCHER}[^|\n;]{{0,500}}\| *{_RUNNER}|\b(?:(?:ba|z)?sh(?: -c)?|eval|source|iex) +[\"']?[<$]?\({_FETCHER}",
+    re.MULTILINE,
+)
+_PACKAGE_RUN = re.compile(r"(?:\b(npx|bunx|uvx)|\b(pnpm dlx|pipx run|uv tool run))((?: +[^\s;&|)]+){1,8})")
+_EXACT = re.compile(r".(?:@|==)v?[0-9]+\.[0-9]+|[#@][0-9a-f]{40}$|^[./$~]")
+# Joiners and direction marks are left out, as are a flag's tags: many languages and emoji need them.
+_INVISIBLE = re.compile(
+    "(?<![\U0001f3f4\U000e0000-\U000e007f])[\U000e0000-\U000e007f]+|[\U000e0000-\U000e007f]{9,}"
+    "|[\u200b\u2060-\u2064\u202a-\u202e\u2066-\u2069]+|(?<!\\A)\ufeff|[\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]{4,}"
+)
+
+
+def check_risks(checker: Checker, subject: Subject) -> None:
+    for component in subject.running:
+        _check_component(checker, component)
+    for file in subject.files:
+        _check_file(
+            checker, file, any(each.node and each.file == file.document.path for each in subject.running)
+        )
+    entry, origin = subject.plugin.entry, subject.origin
+    for declaration in subject.plugin.declarations:
+        for _, option in declaration["userConfig"].fields():
+            if option.get("sensitive") and secrets_in_setting(option.text("default"), "secret="):
+                checker.at_value(
+                    SECRET_LITERAL, option["default"], "The default of a sensitive option is written out."
+                )
+    if entry and isinstance(entry.get("source"), dict):
+        _check_source(checker, entry)
+    elif origin:
+        for licence in (fact for fact in subject.inventory.licences if forbids_copying(fact.value)):
+            checker.at_line(
+                LICENSE_RESTRICTIVE, licence.file, licence.line, "Its licence does not allow copying."
+            )
+
+
+def unpinned_packages(command: str) -> Iterator[tuple[int, str]]:
+    for found in _PACKAGE_RUN.finditer(command):
+        words = [
+            word.strip("\"'") for word in found[3].replace("--from=", "").replace("--package=", "").split()
+        ]
+        values = [
+            word
+            for before, word in pairwise(["", *words])
+            if not word.startswith("-") and before not in ("--python", "--with")
+        ]
+        if (
+            values
+            and not _EXACT.search(values[0])
+            and not {"--no", "--no-install", "--offline"}.intersection(words)
+        ):
+            yield found.start(), values[0]
+
+
+def _check_source(checker: Checker, entry: Node) -> None:
+    source = entry["source"]
+    if not (
+        source.text("sha")
+        or source.text("sha256")
+        or versions.is_semver(source.text("version") or source.text("package").rpartition("@")[2])
+    ):
+        checker.at_value(UNPINNED, source, "The source is not pinned.")
+    if source.text("url").startswith(("http://", "git://")):
+        checker.at_value(PLAIN_HTTP, source["url"], "The source is fetched without TLS.")
+    for lead, node in [
+        ("", source["url"]),
+        *((f"{name}=", header) for name, header in entry["headers"].fields()),
+    ]:
+        if isinstance(node.value, str) and secrets_in_setting(node.value, lead):
+            checker.at_value(SECRET_LITERAL, node, f"{node.label} holds a password or token.")
+
+
+def _check_component(checker: Checker, component: Component) -> None:
+    for lead, node in settings_of(component):
+        # A token that shows by its form is reported with its file.
+        if secrets_in_setting(node.value, lead) and not tokens_in(node.value):
+            checker.at_value(SECRET_LITERAL, node, f"{node.label} holds a password or token.")
+        for _, host in _plain_hosts(node.value):
+            checker.at_value(PLAIN_HTTP, node, f"{host} is reached without TLS.")
+    if not component.node:
+        return
+    place = component.node["command"] if component.node.has("command") else component.node
+    if _DOWNLOAD_AND_RUN.search(component.runs):
+        checker.at_value(
+            DOWNLOAD_AND_RUN, place, f"The {component.kind} {component.name} runs what it downloads."
+        )
+    for _, package in unpinned_packages(component.runs):
+        checker.at_value(UNPINNED, place, f"{package} is run with no exact version.")
+
+
+def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> None:
+    document, text = file.document, file.document.text
+    # Components' settings are checked one by one.
+    is_code = (file.is_script or file.is_configuration) and not has_components
+    for secret in secrets_in_code(text) if is_code else tokens_in(text):
+        checker.in_text(SECRET_LITERAL, document, secret.start, f"This looks like {secret.what}.")
+    if (
+        not file.is_script
+        and not text.isascii()
+        and (hidden := _INVISIBLE.search(text))
+        and "readme" not in file.name.lower()
+    ):
+        checker.in_text(
+            INVISIBLE_TEXT, document, hidden.start(), f"There is an invisible U+{ord(hidden[0][0]):04X} here."
+        )
+    if not file.is_script:
+        return
+    downloads = _DOWNLOAD_AND_RUN.finditer(text) if re.search("curl|wget|iwr|irm|Invoke-", text) else ()
+    risks = [(DOWNLOAD_AND_RUN, found.start(), "The script runs what it downloads.") for found in downloads]
+    risks += [(PLAIN_HTTP, offset, f"{host} is reached without TLS.") for offset, host in _plain_hosts(text)]
+    if file.name.endswith(".sh"):
+        risks += [
+            (UNPINNED, offset, f"{package} is run with no exact version.")
+            for offset, package in unpinned_packages(text)
+        ]
+    for rule, offset, message in risks:
+        if not is_comment(text, offset):
+            checker.in_text(rule, document, offset, message)
+
+
+def _plain_hosts(text: str) -> list[tuple[int, str]]:
+    found = hosts_in(text, skips_comments=False) if "http://" in text or "ws://" in text else ()
+    return [(offset, host) for offset, host in found if text.endswith(("http", "ws"), 0, offset)]

@@ -1,0 +1,57 @@
+"""An inventory, and a change in one, as lines for a person."""
+
+from collections.abc import Collection
+
+from defer_tools_cli.audit.inventory import Fact, Inventory
+from defer_tools_cli.reporting.spelling import first_few
+
+
+def what_it_does(found: Inventory) -> list[str]:
+    lines = (
+        ["On a user's machine it runs:", *(f"  {fact.value}  ({fact.when})" for fact in found.runs)]
+        if found.runs
+        else []
+    )
+    for needed in found.dependencies:
+        lines += [f"Its dependency {needed.name} runs {fact.value}  ({fact.when})" for fact in needed.runs]
+        lines += [] if needed.is_known else [f"What its dependency {needed.name} runs is unknown."]
+    lists = {
+        "It ships scripts": found.scripts,
+        "It pre-approves": found.approved_tools,
+        "It names the hosts": found.hosts,
+    }
+    lines = lines or ["It runs no code by itself." if found.scripts else "It runs no code."]
+    lines += [f"{label}: {first_few(values_of(facts), 8)}" for label, facts in lists.items() if facts]
+    return [*lines, f"Licence: {found.licence or 'none stated'}"]
+
+
+def what_changed(old: Inventory, new: Inventory, changed_files: Collection[str]) -> list[str]:
+    def gained(before: list[Fact], after: list[Fact]) -> list[str]:
+        return [value for value in values_of(after) if value not in values_of(before)]
+
+    ran = {(fact.value, fact.when) for fact in old.runs}
+    had = values_of(old.scripts)
+    return [
+        *(f"new host {host}" for host in gained(old.hosts, new.hosts)),
+        *(f"now runs {fact.value}  ({fact.when})" for fact in new.runs if (fact.value, fact.when) not in ran),
+        *(
+            f"{'changed' if name in had else 'new'} script {name}"
+            for name in values_of(new.scripts)
+            if name in changed_files
+        ),
+        *(f"now pre-approves {tool}" for tool in gained(old.approved_tools, new.approved_tools)),
+        *(
+            f"new dependency {each.name}"
+            for each in new.dependencies
+            if each.name not in {was.name for was in old.dependencies}
+        ),
+        *(
+            [f"licence {old.licence or 'none'} -> {new.licence or 'none'}"]
+            if old.licence != new.licence
+            else []
+        ),
+    ]
+
+
+def values_of(facts: list[Fact]) -> list[str]:
+    return list(dict.fromkeys(fact.value for fact in facts))

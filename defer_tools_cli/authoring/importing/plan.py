@@ -1,0 +1,218 @@
+"""Choosing what to import, and telling what that leaves to do."""
+
+import os
+import posixpath
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from defer_tools_cli.audit.wording import what_it_does
+from defer_tools_cli.authoring.checking import check_staged
+from defer_tools_cli.authoring.edit import Edit
+from defer_tools_cli.authoring.folders import folder_for, require_free
+from defer_tools_cli.authoring.importing.gathering import Gathering
+from defer_tools_cli.authoring.importing.project import Project, own_path
+from defer_tools_cli.authoring.names import require_new_plugin_name
+from defer_tools_cli.authoring.staging import stage
+from defer_tools_cli.authoring.upstream.downloads import Downloads
+from defer_tools_cli.claude_code.names import IGNORED_AGENT_KEYS
+from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.kinds.agent import Agents
+from defer_tools_cli.components.kinds.command import Commands
+from defer_tools_cli.components.kinds.hook import Hooks
+from defer_tools_cli.components.kinds.mcp import McpServers
+from defer_tools_cli.components.kinds.output_style import OutputStyles
+from defer_tools_cli.components.kinds.skill import Skills
+from defer_tools_cli.components.plugin import MANIFEST
+from defer_tools_cli.editing.plan import Plan
+from defer_tools_cli.formats import jsonedit
+from defer_tools_cli.formats.document import JsonDocument, Node
+from defer_tools_cli.formats.versions import FIRST_VERSION
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.contents import require_within_limit
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.spelling import counted, did_you_mean
+from defer_tools_cli.system.blobs import Blob
+from defer_tools_cli.system.files import encode
+from defer_tools_cli.system.tree import Tree
+
+_PROMPT_KINDS = (Skills, Commands, Agents, OutputStyles)
+IMPORTED_KINDS = [kind.name for kind in (*_PROMPT_KINDS, Hooks, McpServers)]
+_SETTINGS, _SERVERS = own_path("settings.json"), ".mcp.json"
+
+
+class ImportRequest(NamedTuple):
+    """Each of `only` is a kind, a name, or KIND:NAME. A hook's name is its event."""
+
+    folder: str
+    name: str
+    only: Sequence[str] = ()
+    description: str = ""
+    force: bool = False
+
+
+def plan_import(marketplace: Marketplace, downloads: Downloads, request: ImportRequest) -> Plan:
+    name, project = request.name, Project(request.folder)
+    require_new_plugin_name(marketplace, name, "Choose another with --name.")
+    folder = folder_for(marketplace, name)
+    require_free(marketplace, folder, "Choose another name with --name.")
+    settings = _read(project.own_tree, "settings.json")
+    chosen = _choose(_components(project, settings), request)
+    gathering = Gathering(project, name, [each.name for each in chosen if each.kind == McpServers.name])
+    description = request.description or f"From the Claude Code folder of {project.root.name}."
+    manifest = {
+        "name": name,
+        "version": FIRST_VERSION,
+        "description": description,
+        "author": {"name": marketplace.owner or marketplace.name},
+    }
+    json_files = {MANIFEST: manifest} | _gather(gathering, chosen)
+    files = gathering.files | {path: Blob(encode(jsonedit.dump(value))) for path, value in json_files.items()}
+    require_within_limit(files)
+    staged = stage(downloads, marketplace, name, files, {})
+    assessment, edit = check_staged(staged, marketplace, None), Edit(marketplace)
+    warnings = assessment.refuse_errors(request.force) + gathering.warnings
+    warnings += [
+        f"A secret in {place} was not copied. Each user sets {variable}."
+        for variable, place in gathering.variables.items()
+    ]
+    edit.change.create_folder(folder, staged.files)
+    edit.add_entry(name, f"./{folder}", {})
+    not_carried, to_remove = _not_carried(project, settings, chosen), _to_remove(chosen)
+    counts = Counter(each.kind for each in chosen)
+    notes = [
+        f"Made {name} in {folder}, with {', '.join(counted(count, kind) for kind, count in counts.items())}."
+    ]
+    notes += what_it_does(assessment.inventory)
+    advice = {
+        "A plugin cannot carry:": not_carried,
+        "Once it is installed, remove these from the project, so that nothing runs twice:": to_remove,
+    }
+    for heading, lines in advice.items():
+        notes += [heading, *(f"  {line}" for line in lines)] if lines else []
+    data = {
+        "name": name,
+        "source": f"./{folder}",
+        "not_carried": not_carried,
+        "to_remove": to_remove,
+        "variables": list(gathering.variables),
+    }
+    next_step = f"`dtm test {name} --run-code` tries it. Its skills and agents are now called {name}:NAME."
+    return Plan(edit.save(), notes, warnings + edit.warnings, next_step, data)
+
+
+def _read(tree: Tree, path: str) -> Node:
+    document = JsonDocument(tree, path)
+    if document.fault and tree.kind(path):
+        raise document.fault
+    return document.root
+
+
+def _components(project: Project, settings: Node) -> list[Component]:
+    """With their paths from the project's root."""
+    prompts = [
+        replace(each, file=own_path(each.file))
+        for kind in _PROMPT_KINDS
+        for each in kind.of(project.as_plugin).components()
+    ]
+    hooks = [
+        Component(Hooks.name, event, _SETTINGS, node=group)
+        for event, groups in settings["hooks"].fields()
+        for group in groups.elements()
+    ]
+    servers = [
+        Component(McpServers.name, name, _SERVERS, node=server)
+        for name, server in _read(project.tree, _SERVERS)["mcpServers"].fields()
+    ]
+    return [each for each in prompts if project.file(each.file)] + hooks + servers
+
+
+def _choose(components: list[Component], request: ImportRequest) -> list[Component]:
+    def words_for(component: Component) -> set[str]:
+        return {component.kind, f"{component.kind}s", component.name, f"{component.kind}:{component.name}"}
+
+    if not components:
+        raise DtmError(
+            f"{request.folder} has no skill, command, agent, output style, hook or MCP server.",
+            "Give a project's folder, or a .claude folder.",
+        )
+    known = {word for each in components for word in words_for(each)}
+    if unknown := [word for word in request.only if word not in known]:
+        raise DtmError(
+            f"There is no {unknown[0]} to import.",
+            did_you_mean(unknown[0], known, "--dry-run shows what there is."),
+        )
+    return [each for each in components if not request.only or words_for(each).intersection(request.only)]
+
+
+def _gather(gathering: Gathering, chosen: list[Component]) -> dict[str, Any]:
+    """Takes the files, and returns the JSON ones that are to be made."""
+    hooks: dict[str, list[Any]] = {}
+    servers = {}
+    agents = {each.name for each in chosen if each.kind == Agents.name}
+    for component in chosen:
+        node = component.node
+        if not node:
+            is_folder = component.kind == Skills.name
+            for path in (
+                gathering.project.files_in(posixpath.dirname(component.file))
+                if is_folder
+                else [component.file]
+            ):
+                gathering.take(path)
+        elif not isinstance(node.value, dict):
+            raise DtmError(f"In {component.file}, {node.label} is not an object.")
+        elif component.kind == McpServers.name:
+            servers[component.name] = gathering.program(node, component.file)
+        else:
+            group = node.value | {
+                "hooks": [gathering.program(handler, component.file) for handler in node["hooks"].elements()]
+            }
+            if matcher := gathering.with_tool_names(node.text("matcher")):
+                names = matcher.split("|") if component.name.startswith("Subagent") else [matcher]
+                group["matcher"] = "|".join(
+                    f"{gathering.name}:{name}" if name in agents else name for name in names
+                )
+            hooks.setdefault(component.name, []).append(group)
+    files: dict[str, dict[str, Any]] = {
+        Hooks.default_place: {"hooks": hooks},
+        McpServers.default_place: {"mcpServers": servers},
+    }
+    return {path: value for path, value in files.items() if any(value.values())}
+
+
+def _not_carried(project: Project, settings: Node, chosen: list[Component]) -> list[str]:
+    places = [project.root / "CLAUDE.md", project.folder / "CLAUDE.md", project.folder / "rules"]
+    lines = [
+        f"{os.path.relpath(path, project.root)}: instructions, which only a project or a user can have"
+        for path in places
+        if path.exists()
+    ]
+    if keys := [key for key, _ in settings.fields() if key not in ("hooks", "$schema")]:
+        lines.append(f"{_SETTINGS}: {', '.join(keys)}")
+    for file in Agents.of(project.as_plugin).documents:
+        if own_path(file.path) in (each.file for each in chosen) and (
+            ignored := sorted(filter(file.root.has, IGNORED_AGENT_KEYS))
+        ):
+            lines.append(f"{own_path(file.path)}: {', '.join(ignored)}, which a plugin's agent cannot have")
+    personal = [
+        project.folder / "settings.local.json",
+        project.root / ".claude.json",
+        project.folder / ".claude.json",
+    ]
+    return lines + [
+        f"{os.path.relpath(path, project.root)}: personal, and not read" for path in personal if path.exists()
+    ]
+
+
+def _to_remove(chosen: list[Component]) -> list[str]:
+    lines = [
+        f"{each.file}: the {each.kind} {each.name}"
+        if each.node
+        else posixpath.dirname(each.file)
+        if each.kind == Skills.name
+        else each.file
+        for each in chosen
+    ]
+    return list(dict.fromkeys(lines))

@@ -1,0 +1,75 @@
+"""The folder to import from, and which of its files may be taken."""
+
+import os
+import re
+
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.marketplace import locate
+from defer_tools_cli.marketplace.ignore import IgnoreRules, is_private
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Content, DiskFile
+from defer_tools_cli.system.paths import contains_path, join, relative_path
+from defer_tools_cli.system.tree import Tree
+
+# Personal, or written by Claude Code itself.
+_NEVER_TAKEN = re.compile(
+    r"(?:settings[\w.]*\.json|\.?credentials[\w.]*|\.claude\.json.*|history\.jsonl|defer-tools[\w.]*\.json"
+    r"|(?:projects|todos|plugins|sessions|session-env|shell-snapshots|file-history|debug|backups|worktrees|plans)/.*)"
+)
+_OWN = ".claude"
+
+
+class Project:
+    """Paths are from `root`, with Claude Code's folder called .claude whatever its real name is."""
+
+    def __init__(self, given: str) -> None:
+        path = locate.real(given)
+        if not path.is_dir():
+            raise DtmError(f"{given} is not a folder.")
+        is_root = (path / _OWN).is_dir() or (path.name != _OWN and (path / ".mcp.json").is_file())
+        self.root, self.folder = (path, path / _OWN) if is_root else (path.parent, path)
+        self.tree = Tree(str(self.root))
+        # A tree of its own, since a project may ignore all of a personal .claude/.
+        self.own_tree = Tree(str(locate.real(self.folder)))
+        self.as_plugin = Plugin(self.own_tree, "")
+
+    def file(self, path: str) -> Content | None:
+        """Unless it is absent, private or ignored."""
+        tree, name = self._place_of(path)
+        if (
+            tree.kind(name) != "file"
+            or IgnoreRules.of(tree).excludes(name)
+            or (tree is self.own_tree and _NEVER_TAKEN.fullmatch(name))
+        ):
+            return None
+        real = os.path.realpath(tree.absolute(name))
+        # Skills are often links to a shared folder, but a link must not bring what a name could not.
+        if name in tree.links and (
+            _NEVER_TAKEN.fullmatch(os.path.basename(real)) or is_private(os.path.basename(real))
+        ):
+            return None
+        return DiskFile(real)
+
+    def files_in(self, folder: str) -> list[str]:
+        tree, name = self._place_of(folder)
+        return [
+            path
+            for inner, _ in tree.walk(name, follow_links=True)
+            if self.file(path := join(folder, relative_path(name, inner)))
+        ]
+
+    def _place_of(self, path: str) -> tuple[Tree, str]:
+        return (self.own_tree, relative_path(_OWN, path)) if contains_path(_OWN, path) else (self.tree, path)
+
+
+def own_path(name: str) -> str:
+    return join(_OWN, name)
+
+
+def is_own(path: str) -> bool:
+    return contains_path(_OWN, path)
+
+
+def path_in_plugin(path: str) -> str:
+    """Files keep their places among each other, so that a script still finds its neighbours."""
+    return relative_path(_OWN, path) if is_own(path) else join("project", path)

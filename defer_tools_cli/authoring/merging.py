@@ -1,0 +1,66 @@
+"""Carrying a local patch over to a new release of its upstream."""
+
+from typing import Any, NamedTuple
+
+from defer_tools_cli.authoring.copies import manifest_of
+from defer_tools_cli.formats import jsonedit
+from defer_tools_cli.system.blobs import Blob, Content, Files
+from defer_tools_cli.system.files import MAX_TEXT_BYTES, encode, newline_of
+from defer_tools_cli.system.paths import parents_of
+from defer_tools_cli.vcs.texts import merge_texts
+
+
+class Merge(NamedTuple):
+    """`files` counts only if there are no `conflicts`."""
+
+    files: Files
+    conflicts: list[str]
+
+
+def merge_files(base: Files, ours: Files, theirs: Files) -> Merge:
+    merged, conflicts = {}, []
+    for name in sorted(base | ours | theirs):
+        was, mine, new = base.get(name), ours.get(name), theirs.get(name)
+        if was == mine or mine == new:
+            result = new
+        elif was == new:
+            result = mine
+        elif not (was and mine and new and (result := _merge_file(name, was, mine, new))):
+            conflicts.append(name)
+            continue
+        if result:
+            merged[name] = result
+    # One side may have a file where the other has a folder.
+    conflicts += sorted({parent for name in merged for parent in parents_of(name)} & merged.keys())
+    return Merge(merged, conflicts)
+
+
+def merge_fields(base: dict[str, Any], ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any] | None:
+    """None if both sides changed one key."""
+    if any(
+        base.get(key) not in (ours.get(key), theirs.get(key)) and ours.get(key) != theirs.get(key)
+        for key in base | ours | theirs
+    ):
+        return None
+    sides = {key: theirs if base.get(key) == ours.get(key) else ours for key in ours | theirs}
+    return {key: side[key] for key, side in sides.items() if key in side}
+
+
+def _merge_file(name: str, was: Content, mine: Content, new: Content) -> Content | None:
+    if any(side.is_link or side.size > MAX_TEXT_BYTES for side in (was, mine, new)):
+        return None
+    executable = new.executable if was.executable == mine.executable else mine.executable
+    manifests = [manifest_of({name: side}) for side in (was, mine, new)]
+    # By key, since changes in neighbouring lines would clash.
+    if all(manifests) and (fields := merge_fields(*filter(None, manifests))):
+        return Blob(encode(jsonedit.rewrite(mine.text(name), fields)), executable)
+    texts = [side.text(name) for side in (was, mine, new)]
+    # An editor that saved the copy with other line ends has not changed every line.
+    has_other_ends = newline_of(texts[1]) != newline_of(texts[0]) and "\0" not in texts[1]
+    ours = (
+        Blob(encode(texts[1].replace("\r\n", "\n").replace("\n", newline_of(texts[0]))))
+        if has_other_ends
+        else mine
+    )
+    data = merge_texts(was, ours, new)
+    return None if data is None else Blob(data, executable)

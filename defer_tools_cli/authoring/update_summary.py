@@ -1,0 +1,72 @@
+"""What `update` tells of its comparisons."""
+
+import shlex
+from typing import Any
+
+from defer_tools_cli.authoring.compare import Comparison
+from defer_tools_cli.reporting.spelling import first_few
+
+_MOST_FILES_SHOWN = 15
+
+
+def summary(
+    comparisons: list[Comparison], moving: list[Comparison], later_tags: dict[str, str], check: bool
+) -> list[str]:
+    notes = [line for each in moving for line in _described(each, check)]
+    for each in comparisons:
+        if tag := later_tags[each.plugin.name]:
+            command = shlex.join(["dtm", "update", each.plugin.name, "--to", tag])
+            notes.append(
+                f"{each.plugin.name} is pinned to {each.origin.source.ref}, and there is a {tag}: `{command}`"
+            )
+    moved = {each.plugin.name for each in moving}
+    if current := [
+        each.plugin.name
+        for each in comparisons
+        if each.plugin.name not in moved and not later_tags[each.plugin.name]
+    ]:
+        subject = current[0] if len(comparisons) == 1 else f"{len(current)} of {len(comparisons)} plugins"
+        notes.append(f"{subject} {'is' if len(current) == 1 else 'are'} up to date.")
+    return notes
+
+
+def _described(comparison: Comparison, check: bool) -> list[str]:
+    """What a reviewer most needs comes first."""
+    name, files = comparison.plugin.name, comparison.changed_files
+    old, new = (
+        comparison.version,
+        comparison.assessment.version if comparison.assessment else comparison.version,
+    )
+    version = f" {old or 'no version'} -> {new}" if old != new else f" {old}".rstrip()
+    commit = f" ({comparison.origin.commit[:12]})" if comparison.origin.commit else ""
+    lines = [f"{name} is behind:{version}{commit}" if check else f"Updated {name}{version}{commit}"]
+    lines += [f"  ! {change}" for change in comparison.audit_changes]
+    lines += [f"  {how:8}{path}" for path, how in list(files.items())[:_MOST_FILES_SHOWN]]
+    if len(files) > _MOST_FILES_SHOWN:
+        lines.append(f"  and {len(files) - _MOST_FILES_SHOWN} more files")
+    if comparison.conflicts:
+        lines.append(f"  Its local edits clash in {first_few(comparison.conflicts, 10)}.")
+    elif comparison.is_edited:
+        lines.append(
+            "  Its local edits are merged in."
+            if comparison.is_merged and not check
+            else "  It has local edits."
+            if check
+            else "  Its local edits are in the backup."
+        )
+    return lines
+
+
+def as_json(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "name": comparison.plugin.name,
+        "behind": comparison.is_behind,
+        "edited": comparison.is_edited,
+        "from": comparison.version or None,
+        "to": (comparison.assessment.version if comparison.assessment else comparison.version) or None,
+        "commit": comparison.origin.commit or None,
+        "files": comparison.changed_files if comparison.is_behind else {},
+        "new_runs": comparison.new_runs,
+        "audit_changes": comparison.audit_changes,
+        "conflicts": comparison.conflicts or [],
+    }

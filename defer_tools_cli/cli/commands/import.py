@@ -1,0 +1,38 @@
+from typing import Annotated
+
+import typer
+
+from defer_tools_cli.authoring.importing.plan import IMPORTED_KINDS, ImportRequest, plan_import
+from defer_tools_cli.authoring.upstream.downloads import open_downloads
+from defer_tools_cli.cli import session
+from defer_tools_cli.cli.options import DryRun, Json, MarketplaceOption, separate_names
+
+
+def run(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="A project, its .claude folder, or a user's.")],
+    name: Annotated[str, typer.Option(metavar="TEXT", help="The new plugin's name.")],
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KIND|NAME,...",
+            help=f"Take only these: a name, KIND:NAME, or any of {', '.join(IMPORTED_KINDS)}.",
+        ),
+    ] = None,
+    description: Annotated[
+        str, typer.Option(metavar="TEXT", help="What the plugin does.", show_default=False)
+    ] = "",
+    force: Annotated[bool, typer.Option("--force", help="Make it despite errors.")] = False,
+    marketplace: MarketplaceOption = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Make a plugin from a project's .claude folder.
+
+    Takes its skills, commands, agents, output styles, hooks and MCP servers, with the scripts that they name.
+    Secrets become variables. The project is not changed.
+
+    Example: dtm import ../shop --name shop-tools
+    """
+    request = ImportRequest(folder, name, separate_names(only), description, force)
+    with open_downloads() as downloads:
+        session.edit(marketplace, lambda opened: plan_import(opened, downloads, request), dry_run, as_json)

@@ -1,0 +1,136 @@
+"""What worked in a project works from the plugin that `dtm import` makes of it."""
+
+import re
+import shutil
+
+import pytest
+
+from tests.support.claude import Conversation, claude_plugin
+from tests.support.commands import dtm, refused, serving
+from tests.support.files import REPOSITORY, Script, hooks, read_json, skill, state_of, write
+
+TOKEN = "ghp_" + "k3Jd8sLq0Pz7Xw2Vb5Nm9Rt4Yu6Io1AeGhCf"
+SERVER = (REPOSITORY / "defer_tools_cli/authoring/templates/mcp/servers/server.py.tmpl").read_text()
+
+
+def group(command, matcher=""):
+    return [{"matcher": matcher, "hooks": [{"type": "command", "command": command}]}]
+
+
+@pytest.fixture
+def project(market):
+    settings = {
+        "permissions": {"allow": ["Bash", "Skill", "mcp__words"]},
+        "enableAllProjectMcpServers": True,
+        "hooks": {
+            "SessionStart": group('"$CLAUDE_PROJECT_DIR"/.claude/hooks/greet.sh'),
+            "UserPromptSubmit": group("python3 scripts/remind.py data.txt"),
+            "PostToolUse": group(f"API_TOKEN={TOKEN} sh ./.claude/hooks/after.sh", "mcp__words__.*"),
+        },
+    }
+    files = {
+        ".claude/settings.json": settings,
+        ".claude/settings.local.json": hooks("echo LOCAL"),
+        ".claude/hooks/greet.sh": Script(
+            '#!/bin/sh\n. "$(dirname "$0")/lib.sh"\n. "$CLAUDE_PROJECT_DIR/.claude/shared/name.sh"\ngreet\n'
+        ),
+        ".claude/hooks/lib.sh": 'greet() { echo "HELLO-$NAME"; }\n',
+        ".claude/shared/name.sh": "NAME=TEAM\n",
+        ".claude/hooks/after.sh": "echo COUNTED >&2; exit 2\n",
+        ".claude/skills/brew/SKILL.md": f"{skill()}!`sh .claude/skills/brew/timer.sh`\n",
+        ".claude/skills/brew/timer.sh": "echo STEEPED\n",
+        ".claude/skills/brew/.env": "LOCAL",
+        ".claude/commands/git/tidy.md": "---\ndescription: Tidies.\n---\nTIDY\n",
+        ".claude/agents/taster.md": "---\nname: taster\ndescription: Tastes.\npermissionMode: plan\n---\nTASTE\n",
+        ".claude/rules/style.md": "Style.",
+        "CLAUDE.md": "Rules.",
+        "data.txt": "the project's own",
+        "scripts/remind.py": "import wording\nprint(wording.TEXT)\n",
+        "scripts/wording.py": "TEXT = 'REMINDED'\n",
+        "scripts/unrelated.py": "",
+        "tools/words.py": SERVER,
+        ".mcp.json": {
+            "mcpServers": {
+                "words": {
+                    "command": "python3",
+                    "args": ["./tools/words.py"],
+                    "env": {"GITHUB_TOKEN": TOKEN},
+                    "alwaysLoad": True,
+                }
+            }
+        },
+    }
+    return write(market.parent / "my shop", files)
+
+
+def evidence(converse, prefix, tool, **options):
+    agent = {
+        "description": "Try",
+        "prompt": "Try",
+        "subagent_type": f"{prefix}taster",
+        "run_in_background": False,
+    }
+    calls = [
+        ("Skill", {"skill": f"{prefix}brew"}),
+        ("Skill", {"skill": f"{prefix}git:tidy"}),
+        (tool, {"text": "a b"}),
+        ("Agent", agent),
+    ]
+    sent = "".join(
+        each.text
+        for each in converse("--allowedTools", f"Bash,Skill,{tool}", calls=calls, **options).requests
+    )
+    return [
+        mark
+        for mark in ("HELLO-TEAM", "REMINDED", "STEEPED", "TIDY", "2 words", "COUNTED", "TASTE")
+        if mark in sent
+    ]
+
+
+def test_it_works_from_the_installed_plugin_once_the_project_is_gone(project, converse):
+    worked = evidence(Conversation(project).run, "", "mcp__words__count_words")
+    assert len(worked) == 7
+    before = state_of(project)
+    result = dtm("import", project, "--name", "shop")
+    assert state_of(project) == before
+    shutil.rmtree(project)
+    copied = state_of("plugins/shop")
+    assert not re.search(f"{TOKEN}|LOCAL|unrelated|project's own", repr(copied) + result.text)
+    assert all(
+        word in result.out
+        for word in ("CLAUDE.md", ".claude/rules", "permissions", "permissionMode", "the hook SessionStart")
+    )
+    assert "Each user sets GITHUB_TOKEN" in result.err
+    dtm("audit")
+    with serving() as server:
+        claude_plugin("marketplace", "add", server.url)
+        claude_plugin("install", "shop@team")
+    assert (
+        evidence(converse, "shop:", "mcp__plugin_shop_words__count_words", env={"GITHUB_TOKEN": "x"})
+        == worked
+    )
+
+
+def test_kinds_and_names_can_be_picked(project):
+    dtm("import", project / ".claude", "--name", "shop", "--only", "agents,hook:SessionStart")
+    assert {each["name"] for each in dtm("show", "shop", "--json").json["components"]} == {
+        "taster",
+        "SessionStart",
+    }
+    assert "Did you mean taster?" in refused("import", project, "--name", "other", "--only", "tastr")
+
+
+def test_a_users_folder_gives_nothing_personal(market, home):
+    personal = dict.fromkeys([".credentials.json", "projects/a/b.jsonl", "history.jsonl"], "PRIVATE")
+    command = "sh ~/.claude/hooks/a.sh ~/.claude/.credentials.json $HOME/.claude/projects/a/b.jsonl"
+    write(home / ".claude", personal | {"settings.json": hooks(command), "hooks/a.sh": "true"})
+    dtm("import", home / ".claude", "--name", "mine")
+    assert "PRIVATE" not in repr(state_of("plugins/mine"))
+    assert read_json("plugins/mine/hooks/hooks.json")["hooks"]["Stop"][0]["hooks"][0]["command"].startswith(
+        'sh "${CLAUDE_PLUGIN_ROOT}"/hooks/a.sh ~/'
+    )
+
+
+@pytest.mark.parametrize("inside", ["", ".claude"])
+def test_add_points_to_import(project, inside):
+    assert "dtm import" in refused("add", project / inside)

@@ -1,0 +1,119 @@
+"""Updates that an owner can review."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import commit_all, dtm, git, run
+from tests.support.files import MANIFEST, edit_json, hooks, manifest, marketplace, read_json, state_of, write
+
+LINES = "".join(f"line {number}\n" for number in range(12))
+
+
+@pytest.fixture
+def upstream(market):
+    folder = write(
+        "../upstream",
+        marketplace("kettle", "pot") | {f"plugins/{name}/notes.md": LINES for name in ("kettle", "pot")},
+    ).resolve()
+    commit_all(folder)
+    git("tag", "v1", cwd=folder)
+    return folder
+
+
+def release(upstream, version, files=()):
+    for name in ("kettle", "pot"):
+        write(upstream / "plugins" / name, {MANIFEST: manifest(name, version=version), **dict(files)})
+    return commit_all(upstream)
+
+
+def notes_of(name):
+    return Path(f"plugins/{name}/notes.md").read_text()
+
+
+def test_a_patch_survives_and_a_conflict_holds_up_no_other(upstream):
+    dtm("add", upstream.as_uri(), "--plugin", "kettle", "--plugin", "pot")
+    write(
+        "plugins/kettle",
+        {
+            "notes.md": LINES.replace("line 1\n", "mine\n"),
+            "own.md": "",
+            MANIFEST: manifest(description="Mine."),
+        },
+    )
+    write("plugins/pot", {"notes.md": LINES.replace("line 9", "mine")})
+    assert [each["patched"] for each in dtm("list", "--json").json] == [False, True, True]
+    release(upstream, "1.1.0", {"notes.md": LINES.replace("line 9", "theirs")})
+    pot = state_of("plugins/pot")
+    result = dtm("update", code=1)
+    assert ("notes.md" in result.err, "dtm update pot --force" in result.err) == (True, True)
+    assert state_of("plugins/pot") == pot
+    assert notes_of("kettle") == LINES.replace("line 1\n", "mine\n").replace("line 9", "theirs")
+    assert read_json(f"plugins/kettle/{MANIFEST}") == manifest(version="1.1.0", description="Mine.")
+    assert Path("plugins/kettle/own.md").exists()
+    dtm("update", "kettle", "--check")
+
+    patch = dtm("show", "pot", "--patch").out
+    assert re.findall(r"^[-+](?![-+]).*", patch, re.MULTILINE) == ["-line 9", "+mine"]
+    run("git", "apply", "--reverse", input=patch)
+    dtm("update")
+    assert "patched" not in dtm("list", "pot").out
+
+
+@pytest.mark.parametrize("link", [[], ["--link"]], ids=["copy", "pin"])
+def test_to_goes_forward_and_back_and_a_later_tag_is_told(upstream, link):
+    def version():
+        return dtm("list", "kettle", "--json").json[0]["version"]
+
+    dtm("add", upstream.as_uri(), "--plugin", "kettle", "--ref", "v1", *link)
+    release(upstream, "2.0.0")
+    git("tag", "v2", cwd=upstream)
+    told = dtm("update", "kettle", "--check").out
+    assert ("--to v2" in told, "up to date" in told) == (True, False)
+    dtm("update", "kettle", "--to", "v2")
+    dtm("update")
+    assert version() == "2.0.0"
+    dtm("update", "kettle", "--to", "v1")
+    assert version() == "1.0.0"
+
+
+@pytest.mark.parametrize("link", [[], ["--link"]], ids=["copy", "pin"])
+def test_a_dry_run_leads_with_the_audit_and_gives_the_exact_command(upstream, link):
+    release(
+        upstream, "1.0.1", {"hooks/hooks.json": hooks('sh "${CLAUDE_PLUGIN_ROOT}/a.sh"'), "a.sh": "true\n"}
+    )
+    dtm("add", upstream.as_uri(), "--plugin", "kettle", *link)
+    release(upstream, "1.1.0", {"a.sh": "curl https://new.test\n", "LICENSE": "MIT License"})
+    shown = dtm("update", "kettle", "--dry-run", "--json").json
+    assert shown["messages"][1:4] == [
+        "  ! new host new.test",
+        "  ! changed script a.sh",
+        "  ! licence none -> MIT",
+    ]
+    assert "+curl https://new.test" in shown["diff"]
+    release(upstream, "1.2.0")
+    run(*shlex.split(shown["commands"][0]))
+    assert dtm("update", "kettle", "--check", "--json", code=1).json["plugins"][0]["from"] == "1.1.0"
+
+
+def test_an_option_that_takes_one_value_is_not_silently_dropped(upstream):
+    assert "--ref is given twice" in dtm("add", upstream.as_uri(), "--ref", "v1", "--ref=main", code=2).err
+
+
+def test_rename_names_the_files_with_the_old_path(market):
+    dtm("scaffold", "tea")
+    write(
+        ".",
+        {
+            ".github/CODEOWNERS": "/plugins/tea/ @a",
+            "README.md": "[x](./plugins/tea)",
+            "other.md": "plugins/tea-pot",
+        },
+    )
+    edit_json(f"plugins/tea/{MANIFEST}", homepage="https://a.test/tree/main/plugins/tea")
+    assert (
+        f"path, plugins/tea: .github/CODEOWNERS, README.md, plugins/urn/{MANIFEST}\n"
+        in dtm("rename", "tea", "urn").err
+    )
