@@ -92,17 +92,19 @@ def _undo(root: Path, journal: Journal) -> None:
 
 def _back_up(root: Path, journal: Journal, swaps: list[Swap]) -> Path | None:
     backup = root / journal.backup
+    folders: set[str] = set()
     for swap in swaps:
-        if not swap.is_move and os.path.lexists(root / swap.slot):
-            kept = backup / swap.path
-            # The same path, or one above it, can be taken out twice.
-            places = [swap.path, *parents_of(swap.path)]
-            if os.path.lexists(kept) or any(
-                (backup / name).is_symlink() or (backup / name).is_file() for name in places
-            ):
-                kept = backup / f"{posixpath.basename(swap.slot)}-{kept.name}"
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            os.rename(root / swap.slot, kept)
+        slot, kept, folder = f"{root}/{swap.slot}", f"{backup}/{swap.path}", swap.path.rpartition("/")[0]
+        if swap.is_move or not os.path.lexists(slot):
+            continue
+        # The same path, or one above it, can be taken out twice.
+        unseen = [f"{backup}/{name}" for name in parents_of(swap.path) if name not in folders]
+        if os.path.lexists(kept) or any(os.path.islink(path) or os.path.isfile(path) for path in unseen):
+            kept, folder = f"{backup}/{posixpath.basename(swap.slot)}-{posixpath.basename(swap.path)}", ""
+        if folder not in folders:
+            os.makedirs(f"{backup}/{folder}", exist_ok=True)
+            folders.update([folder, *parents_of(folder)])
+        os.rename(slot, kept)
     return backup if backup.exists() else None
 
 
