@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -91,15 +91,20 @@ class Inventory:
 
 
 class Subject:
-    """A plugin to look into. `origin` is where its files come from, unless they were written here."""
+    """A plugin to look into. `origin` is where its files come from, unless they were written here.
 
-    def __init__(self, plugin: Plugin, origin: Origin | None) -> None:
-        self.plugin, self.origin = plugin, origin
-        self.components = inventory(plugin)
+    With `only`, files at other paths count for nothing.
+    """
+
+    def __init__(self, plugin: Plugin, origin: Origin | None, only: Collection[str] | None = None) -> None:
+        self.plugin, self.origin, self._only = plugin, origin, only
+        self.components = [each for each in inventory(plugin) if self._counts(each.file)]
         self.running = [component for component in self.components if component.runs]
 
     @classmethod
-    def listed(cls, marketplace: Marketplace, plugin: Plugin) -> "Subject":
+    def listed(
+        cls, marketplace: Marketplace, plugin: Plugin, only: Collection[str] | None = None
+    ) -> "Subject":
         if remote := remote_of(plugin):
             pin = remote.pin or (
                 remote.node.text("version") if versions.is_semver(remote.node.text("version")) else ""
@@ -107,12 +112,13 @@ class Subject:
             return cls(
                 plugin, Origin(remote.source or Source(remote.type, f"{remote.type}:{remote.address}"), pin)
             )
-        return cls(plugin, marketplace.config.origins.get(plugin.name))
+        return cls(plugin, marketplace.origins.get(plugin.name), only)
 
     @cached_property
     def files(self) -> list[ShippedFile]:
         commands = " ".join(component.runs for component in self.running)
-        return shipped_files(self.plugin, commands) if self.plugin.is_present else []
+        files = shipped_files(self.plugin, commands) if self.plugin.is_present else []
+        return [file for file in files if self._counts(file.document.path)]
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -134,9 +140,12 @@ class Subject:
             self._licences(),
         )
 
+    def _counts(self, path: str) -> bool:
+        return self._only is None or path in self._only or self.plugin.tree.target(path) in self._only
+
     def _approved_tools(self) -> list[Fact]:
         prompts = Skills.of(self.plugin).documents + Commands.of(self.plugin).documents
-        nodes = [file.root["allowed-tools"] for file in prompts]
+        nodes = [file.root["allowed-tools"] for file in prompts if self._counts(file.path)]
         nodes += [
             command["allowedTools"]
             for value in Commands.of(self.plugin).declared

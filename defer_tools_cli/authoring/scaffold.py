@@ -51,7 +51,8 @@ def _create(edit: Edit, name: str, templates: list[Template], description: str) 
             _merge(json_files.setdefault(path, {}), content)
     texts |= {path: jsonedit.dump(content) for path, content in json_files.items()}
     edit.change.create_folder(folder, {path: Blob(encode(text)) for path, text in texts.items()})
-    edit.add_entry(name, f"./{folder}", {"description": description})
+    # A description here would win over the manifest's, and hide every later edit of that.
+    edit.add_entry(name, f"./{folder}", {})
     return [f"Created {name} in {folder}:", *(f"  {path}" for path in sorted(texts))]
 
 

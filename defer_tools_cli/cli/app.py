@@ -36,8 +36,13 @@ GROUPS = {
         "remove",
         "bump",
     ),
-    "Check and share it": ("validate", "test", "audit", "explain", "serve-marketplace"),
+    "Check it": ("validate", "test", "audit", "explain"),
+    "Share it": ("serve-marketplace", "export", "settings"),
 }
+
+
+# A wrapper script sets these, and its caller overrides them.
+_OVERRIDABLE = ("--marketplace", "--format", "--host", "--port", "--model")
 
 
 def _dtm(
@@ -85,7 +90,12 @@ def option_given_twice(command: Any, arguments: list[str]) -> str | None:
         for each in chosen.params
         if each.param_type_name == "option" and not each.is_flag and not each.multiple
     ]
-    names: dict[str, str] = {flag: option.opts[0] for option in single for flag in option.opts}
+    names: dict[str, str] = {
+        flag: option.opts[0]
+        for option in single
+        for flag in option.opts
+        if option.opts[0] not in _OVERRIDABLE
+    }
     given: dict[str, str] = {}
     words = iter(itertools.takewhile("--".__ne__, arguments))
     for flag, equals, value in (word.partition("=") for word in words):

@@ -81,6 +81,10 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show a diff, and change
 ShowCommands = Annotated[bool, typer.Option("--dry-run", help="Show the commands, and run none.")]
 REPORT_FORMATS = ("text", "json", "sarif", "github")
 ReportFormat = Annotated[str, typer.Option("--format", metavar="FORMAT", help="text, json, sarif or github.")]
+PublishedRef = Annotated[
+    str | None,
+    typer.Option("--ref", metavar="REF", help="Publish this branch or tag, not the working folder."),
+]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
 RunCode = Annotated[bool, typer.Option("--run-code", help="Let plugins' own code run in the probe.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="The model to probe with.")]

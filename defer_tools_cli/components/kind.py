@@ -56,6 +56,8 @@ class Kind:
     manifest_key: ClassVar[ManifestKey | None] = None
     # Whether loading the plugin can start a program. A probe leaves such kinds out without --run-code.
     runs_on_load: ClassVar[bool] = True
+    # What a user types to get a component, with {} for its full name.
+    invocation: ClassVar[str] = ""
     # When a component that runs does so, unless it says that itself.
     runs_when: ClassVar[str] = "whenever the plugin is loaded"
     # Whether it can make a request larger.

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from defer_tools_cli.claude_code.names import TOOLS
 from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.marketplace.config import Config, read_config
+from defer_tools_cli.marketplace.origin import Origin
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.system.files import UnreadableError
@@ -53,6 +55,13 @@ class Marketplace:
     @cached_property
     def config(self) -> Config:
         return read_config(self.root)
+
+    @cached_property
+    def origins(self) -> dict[str, Origin]:
+        """Empty if dtm.toml cannot be read, for those who only show them."""
+        with suppress(UnreadableError):
+            return self.config.origins
+        return {}
 
     @cached_property
     def plugin_root(self) -> str | None:

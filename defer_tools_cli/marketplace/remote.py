@@ -1,11 +1,13 @@
 """Entries whose plugin lives elsewhere."""
 
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.formats.addresses import git_url, without_credentials
+from defer_tools_cli.formats.addresses import git_url, host_of, without_credentials
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.marketplace.origin import Source
+from defer_tools_cli.system.paths import normalized
 
 _ADDRESS_KEYS = {
     "github": "repo",
@@ -39,6 +41,21 @@ class Remote:
         if self.type in ("github", "url", "git-subdir"):
             return Source("git", git_url(self.address), self.node.text("ref"), self.node.text("path"))
         return None
+
+    @property
+    def web_page(self) -> str:
+        """Where a person can look at it, if dtm knows."""
+        url = without_credentials(self.address if self.type == "npm" else git_url(self.address)).removesuffix(
+            ".git"
+        )
+        if self.type == "command" or not url.startswith(("https://", "http://")):
+            return ""
+        place = (
+            f"/tree/{self.pin or self.node.text('ref') or 'HEAD'}/{normalized(self.node.text('path')) or ''}"
+        )
+        return (
+            url + quote(place.rstrip("/")) if host_of(url) == "github.com" and self.type != "archive" else url
+        )
 
     def __str__(self) -> str:
         path = f" {self.node.text('path')}" if self.node.text("path") else ""

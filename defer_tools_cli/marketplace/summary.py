@@ -5,7 +5,6 @@ from typing import Any
 
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.addresses import without_credentials
-from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.remote import remote_of
 
 
@@ -35,20 +34,3 @@ def summarize(plugin: Plugin) -> Summary:
 def source_text(plugin: Plugin) -> str:
     remote = remote_of(plugin)
     return str(remote) if remote else f"./{plugin.folder or ''}"
-
-
-def search(marketplace: Marketplace, query: str) -> list[Plugin]:
-    """The plugins that have every word of `query` in their name, description, tags or components."""
-    words = query.casefold().split()
-    return [plugin for plugin in marketplace.plugins if not words or _has_all(plugin, words)]
-
-
-def _has_all(plugin: Plugin, words: list[str]) -> bool:
-    from defer_tools_cli.components.registry import inventory
-
-    summary = summarize(plugin)
-    components = (f"{component.kind} {component.name}" for component in inventory(plugin))
-    text = " ".join(
-        [summary.name, summary.description, summary.category, *summary.tags, *components]
-    ).casefold()
-    return all(word in text for word in words)

@@ -1,22 +1,24 @@
 """The routes, as a WSGI application."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from urllib.parse import parse_qs
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from defer_tools_cli.publishing import pages, protocol
+from defer_tools_cli.publishing import protocol
 from defer_tools_cli.publishing.access import GIT_PATH, Access
 from defer_tools_cli.publishing.live import LiveMarketplace
 from defer_tools_cli.publishing.packing import PackReader
+from defer_tools_cli.publishing.site.pages import CONTENT_POLICY, Site, error_page
+from defer_tools_cli.publishing.site.plugin_files import plugin_path
+from defer_tools_cli.reporting.spelling import near_miss
 
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; base-uri 'none'; "
-    "form-action 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": f"{CONTENT_POLICY}; frame-ancestors 'none'",
 }
 _UPLOAD = f"{GIT_PATH}/git-upload-pack"
 _RESULT = "application/x-git-upload-pack-result"
@@ -30,8 +32,18 @@ class _Response:
     headers: dict[str, str] = field(default_factory=dict)
 
 
-def _text(status: int, text: str, kind: str = "plain", **headers: str) -> _Response:
-    return _Response(status, f"{text}\n".encode(errors="replace"), f"text/{kind}; charset=utf-8", headers)
+def _text(status: int, text: str, **headers: str) -> _Response:
+    return _Response(status, f"{text}\n".encode(errors="replace"), "text/plain; charset=utf-8", headers)
+
+
+def _refusal(
+    status: int, environ: WSGIEnvironment, title: str, advice: str, links: dict[str, str]
+) -> _Response:
+    """A page for a browser, and a line for git, which prints it."""
+    if "text/html" not in environ.get("HTTP_ACCEPT", ""):
+        return _text(status, f"{title}. {advice}")
+    page = error_page(title, advice, links)
+    return _Response(status, page.body, page.type)
 
 
 @dataclass(frozen=True)
@@ -66,7 +78,13 @@ class App:
             )
         if path != "/healthz" and not self.access.allows(environ.get("HTTP_AUTHORIZATION", "")):
             challenge = {"WWW-Authenticate": 'Basic realm="dtm", charset="UTF-8"'}
-            return _text(401, "Give the token as the password, with any user name.", **challenge)
+            title = (
+                "That token is wrong"
+                if environ.get("HTTP_AUTHORIZATION")
+                else "This marketplace needs a token"
+            )
+            advice = "Give the token as the password, with any user name. The marketplace's owner has it."
+            return replace(_refusal(401, environ, title, advice, {"": "Try again"}), headers=challenge)
         if path.endswith("/git-receive-pack") or service == ["git-receive-pack"]:
             return _text(403, "This marketplace is read-only.")
         if method not in (("POST",) if path == _UPLOAD else ("GET", "HEAD")):
@@ -81,7 +99,7 @@ class App:
             return _Response(
                 200, protocol.advertisement(self.live.offer()), "application/x-git-upload-pack-advertisement"
             )
-        return self._page(path, authority)
+        return self._page(path, environ)
 
     def _upload_pack(self, environ: WSGIEnvironment) -> _Response:
         body = environ["wsgi.input"].read(protocol.MAX_BODY_BYTES)
@@ -99,17 +117,33 @@ class App:
             return _Response(200, request.interim_answer, _RESULT)
         return _Response(200, PackReader(pack, request.before_pack), _RESULT)
 
-    def _page(self, path: str, authority: str) -> _Response:
+    def _page(self, path: str, environ: WSGIEnvironment) -> _Response:
         state = self.live.state
         if path == "/healthz":
             return (
                 _text(200, "ok") if state.is_healthy else _text(503, "New snapshots fail. The log says why.")
             )
-        if path == "/":
-            return _text(200, pages.catalog_page(state, self.access, authority), "html")
-        if path in pages.ASSETS:
-            return _Response(200, pages.asset(path), f"{pages.ASSETS[path]}; charset=utf-8")
-        for listing in state.snapshot.listings:
-            if path == f"/plugins/{listing.summary.name}":
-                return _text(200, pages.plugin_page(state, self.access, authority, listing), "html")
-        return _text(404, "There is nothing at this address.")
+        url, footer = (
+            self.access.git_url(environ["HTTP_HOST"], with_placeholder=False),
+            f"Snapshot {state.commit[:12]}, served by dtm",
+        )
+        site = Site(
+            state.snapshot, url, "", bool(self.access.token), self.access.redacted(state.problem), footer
+        )
+        if page := site.page(path[1:]):
+            return _Response(200, page.body, page.type)
+        # Relative addresses also hold behind a proxy that adds a path.
+        top, name = "../" * (path.count("/") - 1) or "./", path.removeprefix("/plugins/").removesuffix("/")
+        current = state.snapshot.renames.get(name, name) if path.startswith("/plugins/") else ""
+        if current in state.snapshot.by_name:
+            return _text(302, "It has moved.", Location=top + plugin_path(current))
+        meant = current and near_miss(current, state.snapshot.by_name, 0.6)
+        links = ({top + plugin_path(meant): f"Did you mean {meant}?"} if meant else {}) | {
+            top: f"All plugins of {state.snapshot.name}"
+        }
+        advice = (
+            "That plugin was removed from the marketplace."
+            if current is None
+            else "There is nothing at this address."
+        )
+        return _refusal(404, environ, "Not found", advice, links)

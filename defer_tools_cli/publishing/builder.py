@@ -99,7 +99,7 @@ class SnapshotBuilder:
         faulty = self._judge(marketplace, [plugin for plugins in stale.values() for plugin in plugins])
         shipments = {folder: each.shipment for folder, each in self._reusable.items()}
         for folder, plugins in stale.items():
-            shipments[folder] = ship(folder, plugins, self._keep)
+            shipments[folder] = ship(marketplace, folder, plugins, self._keep)
             if folder and _stands_alone(plugins, folder) and faulty.isdisjoint(each.name for each in plugins):
                 self._reusable[folder] = _Reusable(written[folder], shipments[folder])
         return assemble(marketplace, shipments)

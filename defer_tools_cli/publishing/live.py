@@ -12,6 +12,9 @@ from defer_tools_cli.publishing.builder import SnapshotBuilder
 from defer_tools_cli.publishing.packing import ObjectStore, Pack, TornError
 from defer_tools_cli.publishing.snapshot import Snapshot
 from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.vcs.checkout import Checkout
+from defer_tools_cli.vcs.git import GitError
+from defer_tools_cli.vcs.history import NoHistoryError
 
 # A pack stays while a client that was offered it may still be on its way.
 _OFFER_SECONDS = 120
@@ -36,8 +39,11 @@ class State:
 
 
 class LiveMarketplace:
-    def __init__(self, root: Path, force: bool, log: Callable[[str], None]) -> None:
-        self._root, self._log = root, log
+    def __init__(
+        self, root: Path, force: bool, log: Callable[[str], None], checkout: Checkout | None = None
+    ) -> None:
+        """With a `checkout`, `root` is its path."""
+        self._root, self._log, self._checkout = root, log, checkout
         # One thread builds every snapshot, so each reuses the memory of the last.
         self._worker = ThreadPoolExecutor(1)
         self._store = ObjectStore()
@@ -72,6 +78,8 @@ class LiveMarketplace:
         self._checked_at = time.monotonic()
         before = self.state
         try:
+            if self._checkout:
+                self._checkout.catch_up()
             if self._builder.has_changed() or self._must_retry:
                 self._must_retry = True
                 self._renew_store_if_wasteful()
@@ -82,7 +90,7 @@ class LiveMarketplace:
             pass
         except DtmError as error:
             # Errors in the files stay until the next edit, but a torn state may pass by itself.
-            self._must_retry = isinstance(error, TornError)
+            self._must_retry = isinstance(error, TornError | NoHistoryError | GitError)
             self.state = replace(before, problem=error.cause, is_healthy=True)
         except Exception as error:
             self._builder.forget()

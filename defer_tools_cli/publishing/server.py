@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from defer_tools_cli.publishing.app import App
 from defer_tools_cli.publishing.live import LiveMarketplace, State
 from defer_tools_cli.publishing.protocol import MAX_BODY_BYTES
 from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.vcs.checkout import checked_out
 
 _POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.5, 4.0
 STALLED_SECONDS = 30
@@ -37,10 +38,13 @@ class Server:
 
 @contextmanager
 def open_server(
-    root: Path, access: Access, port: int, force: bool, log: Callable[[str], None]
+    root: Path, access: Access, port: int, force: bool, log: Callable[[str], None], ref: str | None
 ) -> Iterator[Server]:
-    with _listen(access.host, port) as listener:
-        live = LiveMarketplace(root, force, log)
+    with (
+        _listen(access.host, port) as listener,
+        checked_out(str(root), ref) if ref else nullcontext() as checkout,
+    ):
+        live = LiveMarketplace(checkout.path if checkout else root, force, log, checkout)
         logging.getLogger("waitress").addHandler(_LogHandler(log))
         # A full queue is the normal state under load.
         logging.getLogger("waitress.queue").disabled = True

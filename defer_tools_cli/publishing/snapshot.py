@@ -2,39 +2,23 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from defer_tools_cli.components.kind import Component
+from defer_tools_cli.audit.inventory import with_dependencies_of
 from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Plugin
-from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import Contents, list_contents
-from defer_tools_cli.marketplace.summary import Summary, source_text, summarize
+from defer_tools_cli.publishing.listing import Listing, is_shipped, listing_of
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, Content, Files, content_hash
-from defer_tools_cli.system.files import BOM, UnreadableError, encode
+from defer_tools_cli.system.files import UnreadableError, encode
 from defer_tools_cli.system.paths import join
 
 # They would let a client's git change line ends, or fetch from elsewhere.
 _GIT_FILES = (".gitattributes", ".gitmodules")
-
-
-@dataclass(frozen=True)
-class Listing:
-    """A plugin on the catalog page, which shows nothing that a clone lacks."""
-
-    summary: Summary
-    served_version: str
-    source: str
-    is_local: bool
-    components: list[Component]
-    readme: str
-
-    @property
-    def kinds(self) -> list[str]:
-        return list(dict.fromkeys(component.kind for component in self.components))
 
 
 @dataclass(frozen=True)
@@ -53,6 +37,12 @@ class Snapshot:
     listings: list[Listing]
     catalog: dict[str, Any]
     shipments: dict[str | None, Shipment]
+    # The name that each renamed plugin now has, or None if it was removed.
+    renames: dict[str, str | None]
+
+    @cached_property
+    def by_name(self) -> dict[str, Listing]:
+        return {listing.name: listing for listing in reversed(self.listings)}
 
     @property
     def root_plugins(self) -> list[str]:
@@ -78,9 +68,11 @@ def by_published_folder(marketplace: Marketplace) -> dict[str | None, list[Plugi
     return groups
 
 
-def ship(folder: str | None, plugins: list[Plugin], keep: Callable[[Content], Content]) -> Shipment:
+def ship(
+    marketplace: Marketplace, folder: str | None, plugins: list[Plugin], keep: Callable[[Content], Content]
+) -> Shipment:
     """`keep` gives a file's content in the form to hold on to."""
-    tree = plugins[0].tree
+    tree = marketplace.tree
     contents = Contents(tree) if folder is None else list_contents(tree, folder)
     files = {
         name: keep(content)
@@ -90,11 +82,13 @@ def ship(folder: str | None, plugins: list[Plugin], keep: Callable[[Content], Co
     entries = [dict(plugin.entry.value) for plugin in plugins if plugin.entry]
     if folder is not None:
         files |= {name: keep(content) for name, content in _stamp(plugins, entries, files).items()}
-    readme, real_paths = _readme(files, contents), set(contents.files.values())
     listings = [
-        _listing(plugin, entry, files, real_paths, readme)
+        listing_of(marketplace, plugin, entry, contents, files)
         for plugin, entry in zip(plugins, entries, strict=True)
     ]
+    for entry, listing in zip(entries, listings, strict=True):
+        # Before a plugin is installed, Claude Code has only its entry to show.
+        entry |= {"description": listing.summary.description} if listing.summary.description else {}
     return Shipment(entries, files, listings)
 
 
@@ -111,9 +105,20 @@ def assemble(marketplace: Marketplace, shipments: dict[str | None, Shipment]) ->
         ):
             assert plugin.entry
             entries[int(plugin.entry.path[1])], listings[plugin] = entry, listing
+    for plugin, listing in listings.items():
+        if listing.has_dependencies:
+            listings[plugin] = replace(
+                listing,
+                inventory=with_dependencies_of(marketplace, plugin, lambda each: listings[each].inventory),
+            )
     ordered = [listings[plugin] for plugin in marketplace.plugins]
     return Snapshot(
-        marketplace.name, marketplace.description, ordered, document.data | {"plugins": entries}, shipments
+        marketplace.name,
+        marketplace.description,
+        ordered,
+        document.data | {"plugins": entries},
+        shipments,
+        {old: marketplace.current_name(old) for old in marketplace.renames},
     )
 
 
@@ -122,7 +127,7 @@ def _stamp(plugins: list[Plugin], entries: list[dict[str, Any]], files: Files) -
     hashed = {name: blob for name, blob in files.items() if name not in (CATALOG, TOP_LEVEL_CATALOG)}
     digest = content_hash(hashed | {"/entries": Blob(json.dumps(entries, sort_keys=True).encode())})[:12]
     manifest = plugins[0].manifest
-    if not (manifest and isinstance(manifest.data, dict) and _is_shipped(MANIFEST, files)):
+    if not (manifest and isinstance(manifest.data, dict) and is_shipped(MANIFEST, files)):
         manifest = None
     for plugin, entry in zip(plugins, entries, strict=True):
         base = (
@@ -136,32 +141,3 @@ def _stamp(plugins: list[Plugin], entries: list[dict[str, Any]], files: Files) -
             encode(jsonedit.rewrite(manifest.text, manifest.data | {"version": entries[0]["version"]}))
         )
     }
-
-
-def _is_shipped(name: str, files: Files) -> bool:
-    return name in files or name.rpartition("/")[0] in files
-
-
-def _readme(files: Files, contents: Contents) -> str:
-    name = next((name for name in files if name.lower() == "readme.md"), "")
-    blob = files.get(contents.links.get(name, name))
-    return blob.text(name).removeprefix(BOM) if blob else ""
-
-
-def _listing(
-    plugin: Plugin, entry: dict[str, Any], files: Files, real_paths: set[str], readme: str
-) -> Listing:
-    shown = plugin
-    if plugin.manifest and MANIFEST not in files:
-        shown = Plugin(plugin.tree, None, plugin.entry)
-    catalog_path = plugin.entry.document.path if plugin.entry else ""
-    components = [
-        each
-        for each in inventory(shown)
-        if each.file == catalog_path or each.file in real_paths or plugin.tree.target(each.file) in real_paths
-    ]
-    version = entry.get("version")
-    served_version = version if isinstance(version, str) else ""
-    return Listing(
-        summarize(shown), served_version, source_text(plugin), plugin.folder is not None, components, readme
-    )

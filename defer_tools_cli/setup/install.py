@@ -61,7 +61,14 @@ def install(
         checks.append(loading.check_effect(marketplace, run_code))
     if scope == "project":
         message = ".claude/settings.json now holds this folder's absolute path, which others may not have."
-        checks.append(Check("scope", "warning", message, "For a team, see `dtm serve-marketplace`."))
+        checks.append(
+            Check(
+                "scope",
+                "warning",
+                message,
+                f"For a team, write its address instead: `dtm settings {' '.join(wanted)} --write`.",
+            )
+        )
     return checks
 
 

@@ -153,3 +153,12 @@ def _with_unix_line_ends(content: Content) -> Iterator[bytes]:
         held_back = b"\r" if joined.endswith(b"\r") else b""
         yield joined.removesuffix(held_back).replace(b"\r\n", b"\n")
     yield held_back
+
+
+def digest_of(content: Content) -> str:
+    from hashlib import sha256
+
+    digest = sha256()
+    for chunk in content.chunks():
+        digest.update(chunk)
+    return digest.hexdigest()

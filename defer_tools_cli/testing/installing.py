@@ -94,7 +94,7 @@ def _published_files(marketplace: Marketplace, plugins: list[Plugin], run_code: 
     groups, wanted = by_published_folder(marketplace), {plugin.folder for plugin in plugins}
     shipments = {
         # Entries whose files are not needed are listed all the same.
-        folder: ship(folder if folder in wanted else None, sharing, lambda content: content)
+        folder: ship(marketplace, folder if folder in wanted else None, sharing, lambda content: content)
         for folder, sharing in groups.items()
     }
     files = assemble(marketplace, shipments).repository_files()

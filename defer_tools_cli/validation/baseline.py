@@ -9,12 +9,14 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import Finding, Report
 from defer_tools_cli.validation.target import Target
-from defer_tools_cli.vcs.history import branch_point, checked_out
+from defer_tools_cli.vcs.checkout import checked_out
+from defer_tools_cli.vcs.history import branch_point
 
 
 def only_new(report: Report, target: Target, ref: str, ignore: Collection[str], online: bool) -> Report:
     root = str(target.root)
-    with checked_out(root, branch_point(root, ref)) as earlier:
+    with checked_out(root, branch_point(root, ref)) as checkout:
+        earlier = checkout.path
         folder = earlier / target.folder.relative_to(target.root)
         was = Target(folder, earlier if target.marketplace else None, target.one_plugin)
         existed = (

@@ -1,10 +1,7 @@
 """Which files the commits of a repository, and its working folder, changed."""
 
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.vcs import git
@@ -88,30 +85,3 @@ def _parse_edits(raw: str, base: str) -> Iterator[FileEdit]:
             yield FileEdit(base, next(fields), before, _ABSENT if new_mode == _ABSENT else new_mode + new_id)
         elif field:
             base = f"{field}^"
-
-
-@contextmanager
-def checked_out(folder: str, revision: str) -> Iterator[Path]:
-    """`folder` as it is at `revision`, in a scratch clone. No hook runs."""
-    from defer_tools_cli.system.folders import scratch_folder
-
-    require_history(folder)
-    commit = git.ask("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}", cwd=folder)
-    if not commit:
-        raise NoHistoryError(
-            f"git knows no commit {revision}.", "Name a branch, tag or commit, or fetch it first."
-        )
-    top, _, inside = git.run("rev-parse", "--show-toplevel", "--show-prefix", cwd=folder).partition("\n")
-    with scratch_folder("checkout") as clone:
-        options = ("--config=core.autocrlf=false", f"--config=core.hooksPath={os.devnull}", "--template=")
-        git.run("clone", "--quiet", "--shared", "--no-checkout", *options, "--", top, str(clone))
-        git.run("checkout", "--quiet", "--detach", commit, cwd=clone)
-        # Reserved names are judged by the remote.
-        git.run(
-            "remote",
-            "set-url",
-            "origin",
-            git.ask("config", "remote.origin.url", cwd=folder) or top,
-            cwd=clone,
-        )
-        yield clone / inside.removesuffix("\n")

@@ -8,6 +8,7 @@ release OFFICIAL DTM      beside DTM, the program of an earlier release
 ranking SKILLSBENCH METATOOL COLLECTION...   what the mod sends among 640 skills
 test MARKETPLACE...       beside a bare `claude -p`, and against validate
 audit OFFICIAL            beside validate
+edits                     how soon an edit among 3,000 plugins reaches a client
 tune                      1 GB of transcripts, beside json.loads
 
 OFFICIAL is a clone of anthropics/claude-plugins-official, and AGNIX the path of that program.
@@ -19,7 +20,7 @@ from pathlib import Path
 
 from scripts.scratch import scratch_machine
 
-_NAMES = ("validate", "serve", "startup", "scaling", "release", "ranking", "audit", "test", "tune")
+_NAMES = ("validate", "serve", "startup", "scaling", "release", "ranking", "edits", "audit", "test", "tune")
 
 if len(sys.argv) < 2 or sys.argv[1] not in _NAMES:
     sys.exit(__doc__)

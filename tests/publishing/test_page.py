@@ -1,14 +1,19 @@
-"""The catalog page in a real Chromium."""
+"""The catalog site in a real Chromium, as served and as exported."""
 
+import json
 import shutil
+from base64 import b64decode
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import OUTER_ENVIRONMENT
 from tests.support.claude import claude_plugin
-from tests.support.commands import run, serving
-from tests.support.files import CATALOG, catalog, hooks, marketplace, read_json, write
+from tests.support.commands import dtm, run, serving
+from tests.support.files import CATALOG, MANIFEST, Script, catalog, manifest, marketplace, skill, under, write
+from tests.support.web import static_host
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(
@@ -16,23 +21,42 @@ pytestmark = pytest.mark.skipif(
 )
 
 ATTACK = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
+TOKEN = "hunter/2+&"
+PIXEL = b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
+DRAWING = (
+    '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><script>document.title=1</script></svg>'
+)
 README = f"""# Kettle
 
 **Boils** water. {ATTACK} [script](javascript:alert(1)) [data](data:text/html,x) [site](https://example.com)
-![picture](https://example.com/a.png)
+![far](https://example.com/a.png) ![dot](docs/dot.png) <img alt="drawing" src="./docs/a.svg"> <kbd>Tea</kbd> <!-- UNSEEN -->
+[below](#how-to) [guide](docs/guide.md#steep) [page](docs/evil.html) [pot](../pot) [gone](absent.md)
 
 | a | b |
 |:-:|--:|
 | {"wide" * 80} | 2 |
+
+## How to
+
+```sh
+echo {"long " * 60}
+```
 """
 
 
 @pytest.fixture
-def server():
+def files():
     far = [
-        {"name": f"far-{n}", "source": {"source": "github", "repo": "a/b"}, "category": "remote"}
-        for n in range(298)
+        {
+            "name": f"far-{n}",
+            "source": {"source": "github", "repo": "a/b", "sha": "a" * 40},
+            "category": "remote",
+        }
+        for n in range(300)
     ]
+    far[0] |= {"name": "mongodb", "description": "Reviews code for a kettle."}
     kettle = {
         "name": "kettle",
         "source": "./plugins/kettle",
@@ -40,77 +64,164 @@ def server():
         "category": '"><b>',
         "tags": ["oolong"],
     }
-    write(".", marketplace("kettle", "pot") | {CATALOG: catalog(kettle, "pot", *far)})
-    write("plugins/kettle", {"README.md": README, "hooks/hooks.json": hooks("echo '<b>hot</b>'")})
-    with serving(env={"DTM_TOKEN": "hunter2"}) as served:
-        yield served
+    write(
+        ".",
+        marketplace("kettle", "pot", "code-review")
+        | {CATALOG: catalog(*far[:150], kettle, "pot", "code-review", *far[150:], renames={"urn": "pot"})},
+    )
+    groups = [
+        {"matcher": tool, "hooks": [{"type": "command", "command": 'sh "${CLAUDE_PLUGIN_ROOT}/a.sh"'}]}
+        for tool in ("Edit", "Bash")
+    ]
+    docs = {"dot.png": PIXEL, "a.svg": DRAWING, "guide.md": "# Steep", "evil.html": ATTACK}
+    write(
+        "plugins/kettle",
+        {
+            "README.md": README,
+            "hooks/hooks.json": {"hooks": {"PreToolUse": groups}},
+            "a.sh": "echo '<b>hot</b>'",
+        }
+        | under("docs", docs),
+    )
+    write(
+        "plugins/pot",
+        {
+            MANIFEST: manifest("pot", dependencies=["kettle"], license="MIT"),
+            "agents/go.md": skill("Lints Go modules."),
+        },
+    )
 
 
-@pytest.fixture
-def page(server):
+@contextmanager
+def browsing(address):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        credentials = {"username": "anyone", "password": "hunter2"}
-        page = browser.new_context(http_credentials=credentials, permissions=["clipboard-read"]).new_page()
-        complaints, requests = [], []
-        page.on(
-            "console", lambda message: "favicon" in message.location["url"] or complaints.append(message.text)
+        context = browser.new_context(
+            base_url=address,
+            http_credentials={"username": "anyone", "password": TOKEN},
+            permissions=["clipboard-read"],
         )
+        page, complaints, requests = context.new_page(), [], []
+        page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", complaints.append)
         page.on("request", lambda request: requests.append(request.url))
-        page.goto(server.page)
+        page.goto(address)
         yield page
         browser.close()
     assert complaints == []
-    assert all(url.startswith(server.page) for url in requests)
+    assert all(url.startswith(address) for url in requests)
 
 
-def test_search_filters_and_opening_by_keyboard(page):
-    shown = page.locator(".cards li:visible a")
-    expect(shown).to_have_count(300)
-    page.select_option("#kind", "skill")
-    expect(shown).to_have_text(["kettle", "pot"])
-    page.select_option("#category", "remote")
-    expect(page.get_by_role("status")).to_have_text("0 of 300 plugins")
-    for name in ("#kind", "#category"):
-        page.select_option(name, "")
-    page.keyboard.type("/OOL bre")
-    expect(shown).to_have_text(["kettle"])
-    for key in ("Tab", "Tab", "Tab", "Enter"):
-        page.keyboard.press(key)
-    expect(page.locator("h1")).to_have_text("kettle 1.0.0")
+@pytest.fixture
+def server(files):
+    with serving(env={"DTM_TOKEN": TOKEN}) as served:
+        yield served
 
 
-def test_plugin_text_stays_text(page, server):
-    expect(page.locator(".summary").first).to_have_text(ATTACK)
-    response = page.goto(f"{server.page}plugins/kettle")
-    assert response.headers["content-security-policy"].startswith("default-src 'none'")
-    expect(page.locator("article strong")).to_have_text("Boils")
-    expect(page.locator("article")).to_contain_text(ATTACK)
-    expect(page.locator("main li")).to_have_text("hook Stop: echo '<b>hot</b>'")
-    assert page.locator("main img, main script, main b").count() == 0
-    assert [link.get_attribute("href") for link in page.locator("article a").all()] == ["https://example.com"]
+@pytest.fixture(params=["served", "exported"])
+def page(request, files, home):
+    if request.param == "exported":
+        dtm("export", home / "site", "--url", "https://plugins.test/team")
+    with (
+        static_host(home / "site")
+        if request.param == "exported"
+        else nullcontext(request.getfixturevalue("server").page) as address,
+        browsing(address) as page,
+    ):
+        yield page
 
 
-def test_the_copied_commands_and_settings_are_right(page, server, converse):
-    page.goto(f"{server.page}plugins/pot")
-    page.get_by_label("Copy the command").click()
-    run("sh", "-ec", page.evaluate("navigator.clipboard.readText()").replace("TOKEN", "hunter2"))
-    assert "- pot:brew" in converse().first.text
-    page.get_by_text("Enable it for a whole project").click()
-    page.get_by_label("Copy the settings").click()
-    write(".", {"shown.json": page.evaluate("navigator.clipboard.readText()")})
-    written = run("sh", "-c", 'cat "$CLAUDE_CONFIG_DIR/settings.json"').out.replace("dtm:hunter2@", "")
-    write(".", {"written.json": written})
-    assert read_json("shown.json").items() <= read_json("written.json").items()
-    assert claude_plugin("list").out.count("pot@teahouse") == 1
+def open_plugin(page, name):
+    page.goto(f"./?q={name}")
+    page.get_by_role("link", name=name, exact=True).click()
 
 
-@pytest.mark.parametrize("path", ["", "plugins/kettle"])
-def test_it_fits_a_phone_and_follows_dark_mode(page, server, path):
-    page.set_viewport_size({"width": 340, "height": 700})
-    page.goto(server.page + path)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+def test_finding(page):
+    shown, status = page.locator(".cards li a"), page.get_by_role("status")
+    page.get_by_text("Show more").click()
+    expect(shown).to_have_count(303)
+    page.select_option("#kind", "agent")
+    expect(status).to_have_text("1 of 303 plugins, then 300 stored elsewhere that may match")
+    page.get_by_text("Clear the search").click()
+    for query, expected in {
+        "code reviews": ["code-review", "mongodb"],
+        "go": ["pot"],
+        "kettle": ["kettle", "mongodb"],
+        "OOL bre": ["kettle"],
+    }.items():
+        page.fill("#q", query)
+        expect(shown).to_have_text(expected)
+        assert [each["name"] for each in dtm("list", query, "--json").json] == expected
+    page.fill("#q", "lint zebra")
+    expect(status).to_contain_text("No plugin has all these words")
+    expect(page.locator(".why")).to_have_text("agent go: Lints Go modules.")
+    shown.click()
+    page.go_back()
+    page.reload()
+    expect(shown).to_have_text(["pot"])
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto("./")
+    assert shown.first.bounding_box()["y"] < 350
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.emulate_media(color_scheme="dark")
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+
+
+def test_judging(page):
+    expect(page.locator("[data-name=kettle] .summary")).to_have_text(ATTACK)
+    page.set_viewport_size({"width": 340, "height": 700})
+    open_plugin(page, "kettle")
+    expect(page.locator("#audit .quiet")).to_have_text(
+        ["PreToolUse, matcher Edit", "PreToolUse, matcher Bash"]
+    )
+    expect(page.locator("main")).to_contain_text("/kettle:brew skill Makes tea.")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    assert page.locator("article pre").bounding_box()["height"] < 80
+    page.wait_for_load_state()
+    assert page.evaluate(
+        "[...document.images].filter((each) => each.naturalWidth).map((each) => each.alt)"
+    ) == ["dot", "drawing"]
+    assert (page.locator("main script, [onerror]").count(), page.locator("article kbd").count()) == (0, 1)
+    assert "UNSEEN" not in page.content()
+    expect(page.locator("article a[href]")).to_have_text(["site", "below", "guide", "page", "pot"])
+    for name, selector, text in [
+        ("below", ":target", "How to"),
+        ("guide", ":target", "Steep"),
+        ("page", ".source", ATTACK),
+        ("a.sh", ".hl-s1", "'<b>hot</b>'"),
+        ("pot", "#audit", "Its dependency kettle"),
+    ]:
+        page.get_by_role("link", name=name, exact=True).click()
+        expect(page.locator(selector)).to_contain_text(text)
+        assert page.title() != "1"
+        page.go_back()
+    open_plugin(page, "mongodb")
+    expect(page.locator(".about a")).to_have_attribute("href", f"https://github.com/a/b/tree/{'a' * 40}")
+
+
+def copied(page, label):
+    page.get_by_label(f"Copy the {label}").click()
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_getting_several_with_a_token(server, converse):
+    with browsing(server.page) as page:
+        for name in ("pot", "code-review"):
+            page.get_by_label(f"Pick {name}").check()
+        page.reload()
+        page.get_by_text("2 picked").click()
+        page.fill("#token", TOKEN)
+        for summary in ("Keep the token out", "Enable it for a whole project"):
+            page.get_by_text(summary).click()
+        commands, steps, settings = (copied(page, label) for label in ("command", "steps", "settings"))
+        expect(page.locator(".alert")).to_contain_text("own machine")
+    assert json.loads(settings) == dtm("settings", "pot", "code-review", "--url", server.url).json
+    run("sh", "-ec", commands)
+    assert "- code-review:brew" in converse().first.text
+    claude_plugin("marketplace", "remove", "teahouse")
+    # Only the step that asks for the password gets the typed answer.
+    answer = write(Path.home(), {"answer": Script(f"#!/bin/sh\necho '{TOKEN}'\n")}) / "answer"
+    run("sh", "-ec", steps.replace("git ls-remote", f"GIT_ASKPASS={answer} git ls-remote"))
+    assert "- pot:brew" in converse().first.text
+    assert "hunter" not in claude_plugin("marketplace", "list", "--json").out

@@ -6,8 +6,8 @@ import ssl
 import stat
 import threading
 import zipfile
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import trustme
@@ -76,3 +76,36 @@ def stand_in_for_github(folder):
     with (Path.home() / ".gitconfig").open("a") as config:
         config.write(f'[url "{Path(folder).absolute().as_uri()}/"]\n')
         config.write("insteadOf = https://github.com/\ninsteadOf = git@github.com:\n")
+
+
+@contextmanager
+def static_host(folder, path="/team"):
+    """`folder` at https://plugins.test/team for the programs that this test starts: a proxy that speaks TLS itself."""
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("plugins.test").configure_cert(context)
+    authority.cert_pem.write_to_path(Path.home() / "authority.pem")
+
+    class Handler(SimpleHTTPRequestHandler):
+        def do_CONNECT(self):
+            self.send_response(200 if self.path == "plugins.test:443" else 403)
+            self.end_headers()
+            with suppress(OSError), context.wrap_socket(self.connection, server_side=True) as secure:
+                Handler(secure, self.client_address, self.server)
+
+        def translate_path(self, asked):
+            self.directory = str(Path(folder).absolute())
+            return super().translate_path(asked.removeprefix(path) if asked.startswith(path) else "/absent")
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        proxy = f"http://127.0.0.1:{server.server_port}"
+        os.environ.update(
+            HTTPS_PROXY=proxy, NO_PROXY="127.0.0.1", NODE_EXTRA_CA_CERTS=str(Path.home() / "authority.pem")
+        )
+        try:
+            yield f"{proxy}{path}/"
+        finally:
+            server.shutdown()

@@ -50,6 +50,9 @@ CASES = {
     "config-invalid": {"dtm.toml": "["},
     "config-unknown": {"dtm.toml": "colour = 1"},
     "folder-gitlink": {},
+    "description-overridden": {
+        CATALOG: catalog({"name": "kettle", "source": "./plugins/kettle", "description": "Old."})
+    },
     "file-dropped": in_plugin({"docs": Link("absent")}),
     "file-ignored": in_plugin({".gitignore": "agents/", "agents/a.md": skill()}),
     "file-not-served": in_plugin({".gitignore": "skills/"}),

@@ -1,7 +1,6 @@
 """Zip files, on disk or on the web."""
 
 import errno
-import hashlib
 import struct
 import zipfile
 import zlib
@@ -13,7 +12,7 @@ from defer_tools_cli.authoring.upstream.unpack import Member, unpack
 from defer_tools_cli.formats.addresses import is_loopback, without_credentials
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress
-from defer_tools_cli.system.blobs import read_chunks
+from defer_tools_cli.system.blobs import DiskFile, digest_of, read_chunks
 from defer_tools_cli.system.concurrency import raise_if_cancelled
 
 if TYPE_CHECKING:
@@ -52,9 +51,8 @@ def download(url: str, target: Path, progress: Progress) -> None:
         raise DtmError(f"The download of {shown} failed: {without_credentials(str(error))}") from error
 
 
-def digest_of(archive: Path, expected: str) -> str:
-    with archive.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+def checked_digest(archive: Path, expected: str) -> str:
+    digest = digest_of(DiskFile(archive))
     if expected and digest != expected.lower():
         raise DtmError(f"The zip's sha256 is {digest}, not {expected}.", "Check the address and the digest.")
     return digest

@@ -114,7 +114,7 @@ class Downloads:
         if not source.is_on_this_machine:
             archive = self.new_folder()
             archives.download(source.location, archive, self.progress)
-        digest = archives.digest_of(archive, digest)
+        digest = archives.checked_digest(archive, digest)
         return Download(folder, digest, archives.unzip(archive, folder, without_credentials(source.location)))
 
 

@@ -14,7 +14,7 @@ from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.origin import BUNDLED
 from defer_tools_cli.marketplace.releases import drifted
-from defer_tools_cli.marketplace.summary import search, summarize
+from defer_tools_cli.marketplace.summary import summarize
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.vcs.history import NoHistoryError
@@ -23,7 +23,9 @@ from defer_tools_cli.vcs.history import NoHistoryError
 def run(
     query: Annotated[
         list[str] | None,
-        typer.Argument(metavar="QUERY", help="Words to find in names, descriptions, tags and components."),
+        typer.Argument(
+            metavar="QUERY", help="Words to find in names, descriptions, tags and components. Best first."
+        ),
     ] = None,
     marketplace: MarketplaceOption = None,
     as_json: Json = False,
@@ -35,7 +37,13 @@ def run(
     Example: dtm list review
     """
     opened = session.open_marketplace(marketplace, as_json)
-    plugins = search(opened, " ".join(query or ()))
+    hits = {}
+    if words := " ".join(query or ()).strip():
+        from defer_tools_cli.marketplace.search import search
+
+        hits = search(opened, words)
+    plugins = list(hits) if words else opened.plugins
+    reasons = {plugin.name: f"({hit.why}) " for plugin, hit in hits.items() if hit.why}
     try:
         drift, unknown = drifted(opened.tree, plugins), ""
     except NoHistoryError as error:
@@ -53,7 +61,7 @@ def run(
         [
             Styled(each.name, "cyan"),
             Styled(f"{each.version}*", "yellow") if each.name in drift else each.version or "-",
-            f"(patched) {each.description}" if each.name in patched else each.description,
+            f"{'(patched) ' if each.name in patched else ''}{reasons.get(each.name, '')}{each.description}",
         ]
         for each in summaries
     ]

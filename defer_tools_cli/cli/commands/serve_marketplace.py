@@ -9,6 +9,7 @@ from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import (
     Json,
     MarketplaceOption,
+    PublishedRef,
 )
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.cli.server_log import ServerLog
@@ -32,6 +33,7 @@ def run(
     public_url: Annotated[
         str | None, typer.Option(metavar="URL", help="The address of a reverse proxy in front.")
     ] = None,
+    ref: PublishedRef = None,
     force: Annotated[bool, typer.Option("--force", help="Start despite validation errors.")] = False,
     marketplace: MarketplaceOption = None,
     as_json: Json = False,
@@ -47,8 +49,11 @@ def run(
     access = decide_access(host, token_file, no_auth, public_url or "")
     root = session.find_root(marketplace)
     session.recover(root)
-    opened = Marketplace.open(root)
-    with open_server(opened.root, access, port, force, ServerLog()) as server, suppress(KeyboardInterrupt):
+    opened = Marketplace(root) if ref else Marketplace.open(root)
+    with (
+        open_server(opened.root, access, port, force, ServerLog(), ref) as server,
+        suppress(KeyboardInterrupt),
+    ):
         url, page = access.git_url(server.authority), f"{access.page_url(server.authority)}/"
         if as_json:
             output.say_json(
@@ -60,11 +65,13 @@ def run(
             )
         else:
             session.say_marketplace(opened)
-            say("Point Claude Code at it in either way:")
-            for source in (str(opened.root), url):
+            say("Point Claude Code at it:" if ref else "Point Claude Code at it in either way:")
+            for source in [url] if ref else [str(opened.root), url]:
                 say(Styled(f"  claude plugin marketplace add {shlex.quote(source)}", "bold"))
             if access.token:
-                say("Put the token in the place of TOKEN.")
+                say(
+                    "Put the token, percent-encoded, in the place of TOKEN. The catalog page does that for you."
+                )
             say(f"Catalog page: {page}")
             say(Styled("Ctrl-C stops it.", "dim"))
         if names := server.state.snapshot.root_plugins:

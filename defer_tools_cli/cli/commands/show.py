@@ -64,7 +64,13 @@ def run(
     say()
     if plugin.folder is not None and not plugin.is_present:
         output.warn(f"Its folder, {plugin.folder}, is missing.")
+    own_description = plugin.declared("description")
     fields = {
+        "In manifest": [
+            f"{own_description} (its entry's description hides this)"
+            if own_description != summary.description
+            else ""
+        ],
         "Source": [source_text(plugin)],
         "Pinned to": [remote.pin if remote else ""],
         "Origin": [str(origin or "")],

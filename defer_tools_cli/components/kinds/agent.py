@@ -8,6 +8,7 @@ from defer_tools_cli.formats.shapes import TEXT_OR_TEXTS
 
 class Agents(MarkdownKind):
     name = "agent"
+    invocation = "@agent-{}"
     default_place = "agents"
     manifest_key = ManifestKey(
         "agents", TEXT_OR_TEXTS, in_entry="added", file_suffixes=(".md",), replaces_default=True

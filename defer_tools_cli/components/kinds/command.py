@@ -13,6 +13,7 @@ _COMMAND = Record(
 
 class Commands(MarkdownKind):
     name = "command"
+    invocation = "/{}"
     default_place = "commands"
     manifest_key = ManifestKey(
         "commands",

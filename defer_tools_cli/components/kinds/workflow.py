@@ -17,6 +17,7 @@ _META_LENGTH = 4000
 
 class Workflows(FileKind):
     name = "workflow"
+    invocation = "/{}"
     runs_when = "when Claude or the user starts it"
     default_place = "workflows"
     suffix = ".js"

@@ -28,6 +28,14 @@ ENTRY_MISMATCH = Rule(
     effect="Users see the entry's value, and get plugin.json's.",
     fix="Make the two agree.",
 )
+DESCRIPTION_OVERRIDDEN = Rule(
+    "description-overridden",
+    "note",
+    Group.CATALOG,
+    finds="An entry whose description differs from plugin.json's.",
+    effect="Lists of plugins show the entry's, so an edit of plugin.json's does not appear there.",
+    fix="Remove the entry's, unless that is meant.",
+)
 ENTRY_CONFLICT = Rule(
     "entry-conflict",
     "error",
@@ -154,6 +162,10 @@ def _check_agreement(checker: Checker, manifest: Node, entry: Node) -> None:
             listed, actual = shown(entry.get(key)), shown(manifest.get(key))
             message = f"The entry's {key} is {listed}, but plugin.json has {actual}."
             checker.at_value(ENTRY_MISMATCH, entry[key], message)
+    if manifest.text("description") and entry.text("description") not in ("", manifest.text("description")):
+        checker.at_value(
+            DESCRIPTION_OVERRIDDEN, entry["description"], "This hides the description in plugin.json."
+        )
     components = [key for key in _ADDED_BY_ENTRY if entry.has(key)]
     if components and entry.get("strict") is False:
         message = (

@@ -1,0 +1,61 @@
+from contextlib import nullcontext
+from typing import Annotated
+
+import typer
+
+from defer_tools_cli.claude_code.claude import as_typed
+from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.options import Json, MarketplaceOption, PublishedRef
+from defer_tools_cli.cli.output import Styled, say
+from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG
+from defer_tools_cli.marketplace import locate
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.publishing.export import export, require_export_url
+from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.vcs.checkout import checked_out
+
+
+def run(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="The folder to write, and to upload.")],
+    url: Annotated[str, typer.Option("--url", metavar="URL", help="The https address at which DIR will be.")],
+    ref: PublishedRef = None,
+    force: Annotated[bool, typer.Option("--force", help="Export despite validation errors.")] = False,
+    marketplace: MarketplaceOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Name what would be written, and change nothing.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Write the marketplace and its site for a static host.
+
+    For GitHub Pages, S3, nginx or any CDN. Exporting again writes only what changed.
+
+    Example: dtm export public --url https://example.com/plugins
+    """
+    base, root, target = require_export_url(url), session.find_root(marketplace, dry_run), locate.real(folder)
+    session.recover(root)
+    with checked_out(str(root), ref) if ref else nullcontext() as checkout, output.progress_bar("Exporting"):
+        done = export(checkout.path if checkout else root, target, base, force, dry_run, output.note)
+    catalog = f"{base}/{TOP_LEVEL_CATALOG}"
+    if as_json:
+        about = {
+            "marketplace": str(root),
+            "folder": str(target),
+            "url": catalog,
+            "page": f"{base}/",
+            "dry_run": dry_run,
+        }
+        output.say_json(about | {"changed": bool(done.written or done.removed)} | done._asdict())
+        return
+    session.say_marketplace(Marketplace(root))
+    counts = (
+        f"{counted(len(done.written), 'file')} to write, {len(done.removed):,} to remove"
+        if dry_run
+        else f"Wrote {counted(len(done.written), 'file')} and removed {len(done.removed):,}"
+    )
+    say(f"{counts} in {target}; {done.unchanged:,} unchanged.")
+    for path in done.written if dry_run else ():
+        say(f"  {path}")
+    if not dry_run:
+        say(f"Upload it, {TOP_LEVEL_CATALOG} last. Users then run:")
+        say(Styled(f"  {as_typed(['marketplace', 'add', catalog])}", "bold"))

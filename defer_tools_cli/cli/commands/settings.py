@@ -1,0 +1,77 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.checklist import show_checks
+from defer_tools_cli.cli.options import DryRun, Json, MarketplaceOption, complete_plugins, separate_names
+from defer_tools_cli.marketplace import locate
+from defer_tools_cli.setup.team_settings import (
+    check_settings_file,
+    plan_write,
+    remote_url,
+    source_at,
+    team_settings,
+    warning_about,
+)
+
+
+def run(
+    plugins: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="PLUGIN", autocompletion=complete_plugins, help="Plugins to enable."),
+    ] = None,
+    url: Annotated[
+        str | None,
+        typer.Option(
+            "--url", metavar="URL", help="Where users get the marketplace. Default: its git remote."
+        ),
+    ] = None,
+    ref: Annotated[
+        str | None, typer.Option("--ref", metavar="REF", help="The branch or tag for users to follow.")
+    ] = None,
+    managed: Annotated[
+        bool,
+        typer.Option(
+            "--managed", help="For an administrator: with automatic updates, and no other marketplace."
+        ),
+    ] = False,
+    write: Annotated[
+        bool, typer.Option("--write", help="Merge them into .claude/settings.json in the current folder.")
+    ] = False,
+    check: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Find misspelt, renamed and removed plugins in this file instead."),
+    ] = None,
+    marketplace: MarketplaceOption = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Print the settings that give a team these plugins.
+
+    Example: dtm settings reviews --write
+    """
+    if (check and (plugins or write or managed)) or (managed and write):
+        raise typer.BadParameter(
+            "--check takes no plugins, and goes with neither --managed nor --write; nor do those two."
+        )
+    opened = session.open_marketplace(marketplace, as_json=as_json or not check)
+    if check:
+        show_checks(opened, check_settings_file(opened, Path(check)), as_json, "No failure.")
+        return
+    source = source_at(url or remote_url(opened), ref or "")
+    values = team_settings(
+        opened.name, source, [opened.plugin(name).name for name in separate_names(plugins)], managed
+    )
+    if write:
+        path = locate.real(".claude/settings.json")
+        session.report(session.apply(path.parent, lambda: plan_write(path, values), dry_run), as_json)
+    else:
+        output.say_json(values)
+    if warning := warning_about(source):
+        output.warn(warning)
+    if managed:
+        output.note(
+            "strictKnownMarketplaces forbids every marketplace that it does not list. Add any others that you allow."
+        )

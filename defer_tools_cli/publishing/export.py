@@ -1,0 +1,107 @@
+"""A snapshot as files for a static host: the catalog, an archive for each plugin, and the site."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from defer_tools_cli.authoring.names import slug
+from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG
+from defer_tools_cli.editing import locking
+from defer_tools_cli.formats import jsonedit
+from defer_tools_cli.formats.addresses import is_archive_url, without_credentials
+from defer_tools_cli.marketplace.ignore import IgnoreRules
+from defer_tools_cli.publishing.archives import write_archive
+from defer_tools_cli.publishing.builder import SnapshotBuilder
+from defer_tools_cli.publishing.export_folder import ExportFolder, Written
+from defer_tools_cli.publishing.packing import ObjectStore
+from defer_tools_cli.publishing.site.pages import Site
+from defer_tools_cli.publishing.snapshot import Snapshot
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Blob, DiskFile, Files, digest_of
+from defer_tools_cli.system.files import encode
+from defer_tools_cli.system.folders import scratch_folder
+from defer_tools_cli.system.paths import contains_path, relative_path
+from defer_tools_cli.system.tree import Tree
+
+_MOST_CATALOG_BYTES = 5 * 2**20
+
+
+def require_export_url(url: str) -> str:
+    base = url.removesuffix(f"/{TOP_LEVEL_CATALOG}").rstrip("/")
+    if not is_archive_url(base):
+        raise DtmError(
+            f"Claude Code would fetch no archive from {without_credentials(url)}.",
+            "Give an https address on a host that is not loopback, link-local or for metadata.",
+        )
+    if not re.fullmatch(r"(?i:https)://[\w.:\[\]-]+(?:/[\w.~%+-]+)*", base, re.ASCII):
+        raise DtmError("--url must be the address of a folder, with no credentials, query or spaces.")
+    return base
+
+
+def export(
+    root: Path, folder: Path, url: str, force: bool, dry_run: bool, tell: Callable[[str], None]
+) -> Written:
+    store = ObjectStore()
+    with locking.exclusive(root, lambda: tell(f"Waiting for another dtm, which has locked {root}")):
+        snapshot = SnapshotBuilder(root, force, store.keep).build()
+    _refuse_own_files(root, folder, snapshot)
+    with scratch_folder("export") as scratch:
+        files, catalog = _archived(snapshot, url, scratch)
+        text = encode(jsonedit.dump(catalog))
+        if len(text) > _MOST_CATALOG_BYTES:
+            raise DtmError(
+                f"The catalog would have {len(text):,} bytes, and Claude Code takes at most 5 MiB from an address.",
+                "Shorten its entries, split it, or publish it through git.",
+            )
+        site = Site(snapshot, f"{url}/{TOP_LEVEL_CATALOG}", suffix=".html")
+        files |= {path or "index.html": store.keep(Blob(page.body)) for path, page in site.every_page()}
+        # Without it, GitHub Pages would take the files for Jekyll's.
+        files[".nojekyll"] = Blob(b"")
+        if snapshot.root_plugins:
+            tell(
+                f"The source of {', '.join(snapshot.root_plugins)} is ./, which exposes the whole root but for ignored files."
+            )
+        return ExportFolder(folder).write(files, Blob(text), dry_run)
+
+
+def _archived(snapshot: Snapshot, url: str, scratch: Path) -> tuple[Files, dict[str, Any]]:
+    """The archives, and the catalog that points at them."""
+    files: Files = {}
+    sources: dict[int, dict[str, str]] = {}
+    for number, (folder, shipment) in enumerate(snapshot.shipments.items()):
+        if folder is not None:
+            archive = scratch / f"{number}.zip"
+            write_archive(
+                {
+                    name: content
+                    for name, content in shipment.files.items()
+                    if name not in (CATALOG, TOP_LEVEL_CATALOG)
+                },
+                archive,
+            )
+            digest = digest_of(DiskFile(archive))
+            path = f"archives/{slug(shipment.listings[0].name)[:60]}-{digest[:20]}.zip"
+            files[path] = DiskFile(archive)
+            sources |= {
+                id(entry): {"source": "archive", "url": f"{url}/{path}", "sha256": digest}
+                for entry in shipment.entries
+            }
+    entries = [
+        entry | {"source": sources[id(entry)]} if id(entry) in sources else entry
+        for entry in snapshot.catalog["plugins"]
+    ]
+    return files, snapshot.catalog | {"plugins": entries}
+
+
+def _refuse_own_files(root: Path, folder: Path, snapshot: Snapshot) -> None:
+    tree = Tree(str(root))
+    inside = relative_path(root.as_posix(), folder.as_posix()) if folder.is_relative_to(root) else None
+    is_published = inside is not None and any(
+        each is not None and contains_path(each, inside) for each in snapshot.shipments
+    )
+    if inside == "" or (inside and is_published and not IgnoreRules.of(tree).excludes(inside, True)):
+        raise DtmError(
+            f"{folder} is itself published, so each export would take in the last.",
+            "Export elsewhere, or have git ignore it.",
+        )

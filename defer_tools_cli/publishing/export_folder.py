@@ -1,0 +1,113 @@
+"""The folder of an export, which a web server may be reading, and which may hold other people's files."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG
+from defer_tools_cli.editing import locking
+from defer_tools_cli.formats import jsonedit
+from defer_tools_cli.formats.document import JsonDocument
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.blobs import Blob, Content, Files, content_at, digest_of
+from defer_tools_cli.system.files import encode, is_within
+from defer_tools_cli.system.paths import normalized, parents_of
+from defer_tools_cli.system.tree import Tree
+
+RECORD = ".dtm-export.json"
+_FORMAT = 1
+
+
+class Written(NamedTuple):
+    written: list[str]
+    removed: list[str]
+    unchanged: int
+
+
+class ExportFolder:
+    def __init__(self, folder: Path) -> None:
+        if os.path.lexists(folder) and not folder.is_dir():
+            raise DtmError(f"{folder} is not a folder.")
+        self._folder = folder
+
+    def write(self, files: Files, catalog: Content, dry_run: bool) -> Written:
+        """The catalog comes last, so that all which it names is there by then."""
+        if dry_run:
+            return self._write(files, catalog, dry_run)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with locking.exclusive(self._folder):
+            return self._write(files, catalog, dry_run)
+
+    def _write(self, files: Files, catalog: Content, dry_run: bool) -> Written:
+        recorded, files = self._read_record(), files | {TOP_LEVEL_CATALOG: catalog}
+        changed = [path for path, content in files.items() if not self._has(path, content)]
+        for path in changed:
+            if not self._is_inside(path) or (path not in recorded and os.path.lexists(self._folder / path)):
+                raise DtmError(
+                    f"{self._folder / path} is in the way, and dtm did not write it. Nothing was changed.",
+                    "Move it, or export elsewhere.",
+                )
+        # Clients may still hold the previous catalog.
+        previous = (
+            (self._folder / TOP_LEVEL_CATALOG).read_text("utf-8", "replace")
+            if TOP_LEVEL_CATALOG in changed and (self._folder / TOP_LEVEL_CATALOG).exists()
+            else None
+        )
+        named = set(re.findall(r"archives/[\w-]+\.zip", previous or " ".join(recorded)))
+        kept = {path: digest for path, digest in recorded.items() if path in named}
+        stale = [
+            path
+            for path in recorded
+            if path not in files and path not in kept and self._is_as_written(path, recorded[path])
+        ]
+        own = {
+            path: digest_of(content) for path, content in files.items() if path in recorded or path in changed
+        }
+        record = Blob(encode(jsonedit.dump({"format": _FORMAT, "files": dict(sorted((kept | own).items()))})))
+        if not dry_run:
+            for path in stale:
+                (self._folder / path).unlink()
+                for parent in reversed(parents_of(path)):
+                    with suppress(OSError):
+                        (self._folder / parent).rmdir()
+            # First, so that an export which is cut short still knows its own files.
+            if not self._has(RECORD, record):
+                self._put(RECORD, record)
+            for path in changed:
+                self._put(path, files[path])
+        return Written(changed, stale, len(files) - len(changed))
+
+    def _read_record(self) -> dict[str, str]:
+        record = JsonDocument(Tree(str(self._folder)), RECORD)
+        if os.path.lexists(self._folder / RECORD) and record.root.get("format") != _FORMAT:
+            raise DtmError(
+                f"{self._folder / RECORD} is damaged, or from a later dtm.", "Export to an empty folder."
+            )
+        return {
+            path: str(digest.value)
+            for path, digest in record.root["files"].fields()
+            if normalized(path) == path
+        }
+
+    def _has(self, path: str, content: Content) -> bool:
+        present = content_at(self._folder / path)
+        return present is not None and content.has_bytes_of(present)
+
+    def _is_inside(self, path: str) -> bool:
+        return normalized(path) == path and is_within(
+            os.path.realpath((self._folder / path).parent), str(self._folder)
+        )
+
+    def _is_as_written(self, path: str, digest: str) -> bool:
+        present = content_at(self._folder / path) if self._is_inside(path) else None
+        return present is not None and digest_of(present) == digest
+
+    def _put(self, path: str, content: Content) -> None:
+        """At once, so that no reader gets half a file."""
+        partial_file = self._folder / f"{RECORD}.part"
+        partial_file.unlink(missing_ok=True)
+        content.save(partial_file)
+        (self._folder / path).parent.mkdir(parents=True, exist_ok=True)
+        os.replace(partial_file, self._folder / path)

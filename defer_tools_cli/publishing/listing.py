@@ -1,0 +1,97 @@
+"""A plugin on the catalog site, which shows nothing that a clone lacks."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from defer_tools_cli.audit.inventory import Inventory, Subject
+from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.plugin import MANIFEST, Plugin
+from defer_tools_cli.components.registry import KINDS_BY_NAME
+from defer_tools_cli.formats.addresses import without_credentials
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.contents import Contents
+from defer_tools_cli.marketplace.dependencies import dependencies_of
+from defer_tools_cli.marketplace.remote import Remote, remote_of
+from defer_tools_cli.marketplace.summary import Summary, summarize
+from defer_tools_cli.system.blobs import Files
+from defer_tools_cli.system.paths import relative_path
+
+
+class Offering(NamedTuple):
+    """A component, with what a user types to get it. `file` is its path in the plugin."""
+
+    component: Component
+    invocation: str
+    file: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    """`files` are by path in the plugin. `about` has the manifest's fields that are there for people."""
+
+    summary: Summary
+    folder: str | None
+    is_missing: bool
+    served_version: str
+    remote: Remote | None
+    about: dict[str, str]
+    offerings: list[Offering]
+    inventory: Inventory
+    files: Files
+    has_dependencies: bool
+
+    @property
+    def name(self) -> str:
+        return self.summary.name
+
+    @property
+    def kinds(self) -> list[str]:
+        return list(dict.fromkeys(each.component.kind for each in self.offerings))
+
+    @property
+    def listed_bytes(self) -> int:
+        """About what its names and descriptions add to every request."""
+        listed = (each for each in self.offerings if each.invocation)
+        return sum(len(each.invocation) + len(each.component.description) + 6 for each in listed)
+
+
+def listing_of(
+    marketplace: Marketplace, plugin: Plugin, entry: dict[str, Any], contents: Contents, files: Files
+) -> Listing:
+    shown = (
+        Plugin(plugin.tree, None, plugin.entry)
+        if plugin.manifest and not is_shipped(MANIFEST, files)
+        else plugin
+    )
+    subject = Subject.listed(marketplace, shown, only={marketplace.catalog.path, *contents.files.values()})
+    authors = (node["author"].text("name") for node in shown.declarations)
+    about = {
+        key: without_credentials(shown.declared(key)) for key in ("homepage", "repository", "description")
+    }
+    version = entry.get("version")
+    return Listing(
+        summarize(shown),
+        plugin.folder,
+        not plugin.is_present and not remote_of(plugin),
+        version if isinstance(version, str) else "",
+        remote_of(plugin),
+        about | {"author": next(filter(None, authors), "")},
+        [
+            Offering(
+                replace(each, node=None), _invocation(shown, each), relative_path(plugin.path(""), each.file)
+            )
+            for each in subject.components
+        ],
+        subject.inventory,
+        files,
+        bool(dependencies_of(shown)),
+    )
+
+
+def is_shipped(name: str, files: Files) -> bool:
+    return name in files or name.rpartition("/")[0] in files
+
+
+def _invocation(plugin: Plugin, component: Component) -> str:
+    kind = KINDS_BY_NAME[component.kind]
+    return kind.invocation.format(f"{plugin.declared('name')}:{kind.of(plugin).offered_as(component)[0]}")

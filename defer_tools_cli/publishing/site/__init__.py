@@ -1,0 +1,1 @@
+"""The catalog site, which is the same whether it is served or exported."""

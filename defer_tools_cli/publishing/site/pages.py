@@ -1,0 +1,210 @@
+"""The pages of the site, by their path from its top."""
+
+import json
+import posixpath
+from base64 import b64encode
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from importlib import resources
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import unquote
+
+from defer_tools_cli.audit.engine import NO_PROOF
+from defer_tools_cli.audit.inventory import Fact
+from defer_tools_cli.claude_code.claude import as_typed
+from defer_tools_cli.components.registry import KINDS_BY_NAME
+from defer_tools_cli.context.measure import BYTES_PER_TOKEN
+from defer_tools_cli.formats import jsonedit
+from defer_tools_cli.marketplace.search import fields_of
+from defer_tools_cli.publishing.listing import Listing
+from defer_tools_cli.publishing.site.markup import MOST_CHARACTERS, highlighted
+from defer_tools_cli.publishing.site.plugin_files import PluginFiles, plugin_path
+from defer_tools_cli.publishing.snapshot import Snapshot
+from defer_tools_cli.setup.team_settings import source_at, team_settings, warning_about
+from defer_tools_cli.system.paths import contains_path, relative_path
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_ASSETS = {
+    "static/style.css": "text/css",
+    "static/catalog.js": "text/javascript",
+    "static/search.js": "text/javascript",
+}
+_INDEX = "static/plugins.js"
+_ERROR_STYLE = (
+    "body{font:1.1rem/1.5 system-ui,sans-serif;max-width:36rem;margin:12vh auto;padding:0 1rem}"
+    ":root{color-scheme:light dark}"
+)
+CONTENT_POLICY = (
+    f"default-src 'none'; style-src 'self' 'sha256-{b64encode(sha256(_ERROR_STYLE.encode()).digest()).decode()}'; "
+    "script-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'"
+)
+
+
+class Page(NamedTuple):
+    """`linked` are the paths of the plugin's further pages that it leads to."""
+
+    body: bytes
+    type: str
+    linked: Collection[str] = ()
+
+
+@dataclass(frozen=True)
+class Site:
+    """`url` is what users give Claude Code. `suffix` ends the path of a page, for a host that has only files."""
+
+    snapshot: Snapshot
+    url: str
+    suffix: str = ""
+    needs_token: bool = False
+    problem: str = ""
+    footer: str = ""
+
+    def every_page(self) -> Iterator[tuple[str, Page]]:
+        pending = ["", _INDEX, *_ASSETS, *(plugin_path(name) + self.suffix for name in self.snapshot.by_name)]
+        seen = set(pending)
+        for path in pending:
+            if page := self.page(unquote(path)):
+                yield unquote(path), page
+                pending += sorted(set(page.linked) - seen)
+                seen.update(page.linked)
+
+    def page(self, path: str) -> Page | None:
+        if not path:
+            return self._catalog()
+        if path in _ASSETS:
+            return Page(
+                resources.files(__package__).joinpath("web", path.rpartition("/")[2]).read_bytes(),
+                f"{_ASSETS[path]}; charset=utf-8",
+            )
+        if path == _INDEX:
+            fields = [
+                fields_of(each.summary, [one.component for one in each.offerings])
+                for each in self.snapshot.listings
+            ]
+            return Page(
+                f"const PLUGIN_FIELDS = {json.dumps(fields, separators=(',', ':'))}\n".encode(),
+                "text/javascript",
+            )
+        match path.split("/"):
+            case ["plugins", name] if listing := self.snapshot.by_name.get(name.removesuffix(self.suffix)):
+                return self._plugin(listing)
+            case ["plugins", name, "files" | "pictures" as group, last] if (
+                listing := self.snapshot.by_name.get(name)
+            ):
+                files = PluginFiles(self.snapshot, listing, "../../../", self.suffix)
+                inner = files.path_called(last)
+                return (
+                    None
+                    if inner is None
+                    else self._file(listing, files, inner)
+                    if group == "files"
+                    else _picture(files, inner)
+                )
+        return None
+
+    def _catalog(self) -> Page:
+        listings = self.snapshot.listings
+        present = {kind for listing in listings for kind in listing.kinds}
+        kinds, categories = (
+            [kind for kind in KINDS_BY_NAME if kind in present],
+            sorted({each.summary.category for each in listings} - {""}),
+        )
+        return self._render("catalog.html", "", kinds=kinds, categories=categories, **self._getting([]))
+
+    def _plugin(self, listing: Listing) -> Page:
+        files = PluginFiles(self.snapshot, listing, "../", self.suffix)
+
+        def page_of(fact: Fact) -> str | None:
+            folder = listing.folder or ""
+            page = (
+                files.page_of(relative_path(folder, fact.file))
+                if listing.folder is not None and contains_path(folder, fact.file)
+                else None
+            )
+            return page and f"{page}#L{fact.line}"
+
+        readme = files.rendered(files.readme) if files.readme else ""
+        values = {
+            "plugin": listing,
+            "files": files,
+            "page_of": page_of,
+            "readme": readme,
+            "tokens": listing.listed_bytes // BYTES_PER_TOKEN,
+        }
+        return self._render("plugin.html", "../", **values, **self._getting([listing.name]))._replace(
+            linked=files.linked
+        )
+
+    def _file(self, listing: Listing, files: PluginFiles, path: str) -> Page:
+        text = files.text(path)
+        # What Claude reads is shown as it is written, comments and all.
+        is_prose = path.lower().endswith(".md") and all(each.file != path for each in listing.offerings)
+        values = {
+            "inside": sorted(each for each in files.paths if each and posixpath.dirname(each) == path),
+            "picture": files.picture_of(path),
+            "prose": files.rendered(path) if is_prose else "",
+            "lines": highlighted(text, path).removesuffix("\n").split("\n")
+            if text is not None and not is_prose
+            else [],
+            "is_cut": len(text or "") == MOST_CHARACTERS,
+        }
+        return self._render(
+            "file.html", "../../../", plugin=listing, files=files, path=path, **values
+        )._replace(linked=files.linked)
+
+    def _getting(self, plugins: list[str]) -> dict[str, Any]:
+        """The commands and settings with which to get `plugins`."""
+        name, source = self.snapshot.name, source_at(self.url)
+        adding = self.url.replace("://", "://dtm:TOKEN@", 1) if self.needs_token else self.url
+        installs = [as_typed(["install", f"{plugin}@{name}"]) for plugin in plugins]
+        return {
+            "commands": "\n".join([as_typed(["marketplace", "add", adding]), *installs]),
+            "commands_without_token": "\n".join([as_typed(["marketplace", "add", self.url]), *installs]),
+            "settings": jsonedit.dump(team_settings(name, source, plugins)).rstrip(),
+            "settings_warning": warning_about(source),
+        }
+
+    def _render(self, template: str, base: str, **values: Any) -> Page:
+        return _html(
+            template,
+            site=self,
+            marketplace=self.snapshot,
+            base=base,
+            policy=CONTENT_POLICY,
+            no_proof=NO_PROOF,
+            **values,
+        )
+
+
+def error_page(title: str, advice: str, links: Mapping[str, str]) -> Page:
+    """With its style inside, since whoever has no token gets no stylesheet."""
+    return _html("error.html", title=title, advice=advice, links=links, style=_ERROR_STYLE)
+
+
+def _picture(files: PluginFiles, path: str) -> Page | None:
+    kind, content = files.picture_type(path), files.content(path)
+    return Page(b"".join(content.chunks()), f"image/{kind}") if kind and content else None
+
+
+def _html(template: str, **values: Any) -> Page:
+    return Page(
+        _templates().get_template(template).render(values).encode(errors="replace"),
+        "text/html; charset=utf-8",
+    )
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    loader = PackageLoader(str(__package__), "web")
+    templates = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    templates.filters["plugin_path"] = plugin_path
+    templates.tests["web_address"] = lambda text: text.startswith(("https://", "http://"))
+    return templates

@@ -1,0 +1,144 @@
+"""The addresses of a plugin's files on the site. No file is sent as it is, but for plain pictures."""
+
+import posixpath
+import re
+from base64 import b64encode
+from functools import cache, cached_property, partial
+from hashlib import sha256
+from urllib.parse import quote, unquote
+
+from defer_tools_cli.authoring.names import slug
+from defer_tools_cli.formats.secrets import replaced, secrets_in_code, secrets_in_setting
+from defer_tools_cli.publishing.listing import Listing
+from defer_tools_cli.publishing.site.markup import ID_PREFIX, MOST_CHARACTERS, render_markdown
+from defer_tools_cli.publishing.snapshot import Snapshot
+from defer_tools_cli.system.blobs import Content
+from defer_tools_cli.system.files import encode
+from defer_tools_cli.system.paths import contains_path, join, normalized, parents_of, relative_path
+
+# By what a file starts with, since its name proves nothing.
+_PICTURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
+_LARGEST_PICTURE, _LARGEST_DRAWING = 10 * 2**20, 200_000
+_WEB_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
+
+
+class PluginFiles:
+    """`base` leads from the page that is being made to the site's top. Each address given out is added to `linked`."""
+
+    def __init__(self, snapshot: Snapshot, listing: Listing, base: str, suffix: str) -> None:
+        self._snapshot, self._listing, self._base, self._suffix = snapshot, listing, base, suffix
+        self.linked: set[str] = set()
+
+    @cached_property
+    def paths(self) -> set[str]:
+        """Of files and folders."""
+        return {path for name in self._listing.files for path in ("", *parents_of(name), name)}
+
+    @property
+    def readme(self) -> str | None:
+        return next((name for name in self._listing.files if name.lower() == "readme.md"), None)
+
+    def path_called(self, last_part: str) -> str | None:
+        return next(
+            (
+                path
+                for path in self.paths
+                if last_part.rpartition(".")[0] == _flat_name(path) or last_part == _flat_name(path)
+            ),
+            None,
+        )
+
+    def content(self, path: str) -> Content | None:
+        content = self._listing.files.get(path)
+        if content and content.is_link:
+            content = self._listing.files.get(
+                posixpath.normpath(join(posixpath.dirname(path), content.text(path)))
+            )
+        return content
+
+    def text(self, path: str) -> str | None:
+        """Its start, without secrets. None if it is no text."""
+        content = self.content(path)
+        data = next(content.chunks(), b"") if content else b"\0"
+        text = data.decode("utf-8-sig", "replace")
+        return (
+            None
+            if b"\0" in data
+            else replaced(
+                text, secrets_in_setting(text) if path.endswith(".json") else secrets_in_code(text)
+            )[:MOST_CHARACTERS]
+        )
+
+    def picture_type(self, path: str) -> str | None:
+        content = self.content(path)
+        start = next(content.chunks(), b"") if content and content.size <= _LARGEST_PICTURE else b""
+        return next((kind for mark, kind in _PICTURES.items() if start.startswith(mark)), None)
+
+    def page_of(self, path: str) -> str | None:
+        return self._address("files", path, self._suffix) if path in self.paths else None
+
+    def picture_of(self, path: str) -> str | None:
+        content = self.content(path)
+        if kind := self.picture_type(path):
+            return self._address("pictures", path, f".{kind}")
+        # Opened by itself an SVG can run scripts, but inside <img> it cannot.
+        if content and path.lower().endswith(".svg") and content.size <= _LARGEST_DRAWING:
+            return f"data:image/svg+xml;base64,{b64encode(b''.join(content.chunks())).decode()}"
+        return None
+
+    def rendered(self, path: str) -> str:
+        link, picture = cache(partial(self._link, path)), cache(partial(self._picture, path))
+        return render_markdown(self.text(path) or "", link, picture)
+
+    def _link(self, source: str, address: str) -> str | None:
+        if _WEB_LINK.match(address):
+            return address
+        name, _, anchor = address.partition("#")
+        anchor = anchor and f"#{ID_PREFIX}{anchor.lower()}"
+        if not name:
+            return anchor or "#"
+        in_root = self._from_root(source, name)
+        if in_root is None:
+            return None
+        folder = self._listing.folder or ""
+        if contains_path(folder, in_root) and (page := self.page_of(relative_path(folder, in_root))):
+            return page + anchor
+        others = (
+            each
+            for each in self._snapshot.listings
+            if each.folder and in_root in (each.folder, f"{each.folder}/README.md")
+        )
+        if other := next(others, None):
+            return f"{self._base}{plugin_path(other.name)}{self._suffix}{anchor}"
+        return self._base if in_root in ("", "README.md") else None
+
+    def _picture(self, source: str, address: str) -> str | None:
+        in_root, folder = self._from_root(source, address), self._listing.folder or ""
+        return (
+            self.picture_of(relative_path(folder, in_root))
+            if in_root and contains_path(folder, in_root)
+            else None
+        )
+
+    def _from_root(self, source: str, address: str) -> str | None:
+        """The path in the marketplace that a relative address means."""
+        if re.match(r"[\w+.-]+:|//", address):
+            return None
+        here = posixpath.dirname(join(self._listing.folder or "", source))
+        return normalized(
+            posixpath.normpath(posixpath.join(here, unquote(address.partition("?")[0]))).lstrip("/")
+        )
+
+    def _address(self, group: str, path: str, suffix: str) -> str:
+        address = f"{plugin_path(self._listing.name)}/{group}/{_flat_name(path)}{suffix}"
+        self.linked.add(address)
+        return self._base + address
+
+
+def plugin_path(name: str) -> str:
+    return f"plugins/{quote(name, safe='', errors='replace')}"
+
+
+def _flat_name(path: str) -> str:
+    """One that any host can store, whatever the path has in it."""
+    return f"{slug(posixpath.basename(path))[:40] or 'folder'}-{sha256(encode(path)).hexdigest()[:10]}"

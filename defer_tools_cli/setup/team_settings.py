@@ -1,0 +1,155 @@
+"""The settings that give a project, or a whole company, a marketplace and its plugins."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from defer_tools_cli.claude_code import settings
+from defer_tools_cli.editing.change import Change
+from defer_tools_cli.editing.plan import Plan
+from defer_tools_cli.formats import jsonedit
+from defer_tools_cli.formats.addresses import (
+    git_url,
+    host_of,
+    is_git_url,
+    is_loopback,
+    is_url,
+    without_credentials,
+)
+from defer_tools_cli.formats.document import JsonDocument
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.spelling import did_you_mean, near_miss
+from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.system.files import BOM, read_text
+from defer_tools_cli.system.tree import Tree
+from defer_tools_cli.vcs import git
+from defer_tools_cli.vcs.repository import repository_of
+
+_GITHUB = re.compile(r"(?:https://|ssh://git@|git@)github\.com[:/]([^/]+/[^/]+?)(?:\.git)?/?")
+MarketplaceSource = dict[str, str]
+
+
+def source_at(url: str, ref: str = "") -> MarketplaceSource:
+    """Of a git repository, or of the marketplace.json of an export. It has no credentials."""
+    url, at_ref = without_credentials(url), {"ref": ref} if ref else {}
+    if url.endswith(".json") and is_url(url) and not ref:
+        return {"source": "url", "url": url}
+    if github := _GITHUB.fullmatch(git_url(url)):
+        return {"source": "github", "repo": github[1], **at_ref}
+    if not is_git_url(url) or url.startswith(("file:", "git:")) or url.endswith(".json"):
+        raise DtmError(
+            f"Claude Code cannot add a marketplace from {url}{' at a ref' if ref else ''}.",
+            "Give --url with an https or ssh git address, or with the address of an exported marketplace.json.",
+        )
+    return {"source": "git", "url": url, **at_ref}
+
+
+def remote_url(marketplace: Marketplace) -> str:
+    remotes = (git.ask("remote", cwd=marketplace.root) or "").split()
+    if not remotes or repository_of(marketplace.root) != marketplace.root:
+        cause = (
+            "is not at the top of its repository, where Claude Code looks" if remotes else "has no git remote"
+        )
+        raise DtmError(f"The marketplace {cause}.", "Give the address at which users get it with --url.")
+    return git.run(
+        "config", f"remote.{'origin' if 'origin' in remotes else remotes[0]}.url", cwd=marketplace.root
+    ).strip()
+
+
+def team_settings(
+    marketplace: str, source: MarketplaceSource, plugins: Iterable[str], is_managed: bool = False
+) -> dict[str, Any]:
+    enabled = {f"{plugin}@{marketplace}": True for plugin in plugins}
+    registered: dict[str, Any] = {"source": source, "autoUpdate": True} if is_managed else {"source": source}
+    values = {
+        "extraKnownMarketplaces": {marketplace: registered},
+        "enabledPlugins": enabled,
+        "strictKnownMarketplaces": [source] if is_managed else [],
+    }
+    return {key: value for key, value in values.items() if value}
+
+
+def warning_about(source: MarketplaceSource) -> str:
+    host = host_of(source.get("url", ""))
+    return (
+        f"{host} means each reader's own machine, so these settings will not work in a shared file."
+        if is_loopback(host)
+        else ""
+    )
+
+
+def plan_write(path: Path, values: dict[str, Any]) -> Plan:
+    """Merge `values` into a settings file, whose other keys and style stay."""
+    change = Change(path.parent)
+    was = read_text(path) if path.exists() else None
+    is_blank = not (was or "").removeprefix(BOM).strip()
+    merged = {} if is_blank else JsonDocument(Tree(str(path.parent)), path.name).editable()
+    for key, table in values.items():
+        present = merged.setdefault(key, {})
+        if not isinstance(present, dict):
+            raise DtmError(f"In {path}, {key} is not an object. Nothing was changed.")
+        for name, value in table.items():
+            present[name] = (
+                present[name] | value
+                if isinstance(present.get(name), dict) and isinstance(value, dict)
+                else value
+            )
+    change.write(path.name, jsonedit.dump(merged) if is_blank else jsonedit.rewrite(was or "", merged), was)
+    return Plan(
+        change,
+        [f"Wrote {path}." if change.steps else f"{path} has these settings already."],
+        data={"settings": values},
+    )
+
+
+def check_settings_file(marketplace: Marketplace, path: Path) -> list[Check]:
+    """The plugins of this marketplace that the file enables, or seems to mean."""
+    file = settings.read_file("project", path)
+    if file.fault or not path.exists():
+        raise DtmError(f"{path} {file.fault or 'does not exist'}.")
+    checks, others = [], file.table("extraKnownMarketplaces").keys() - {marketplace.name}
+    for plugin_id in file.table("enabledPlugins"):
+        name, _, source = plugin_id.partition("@")
+        current = marketplace.current_name(name)
+        is_misspelt = (
+            source != marketplace.name
+            and source not in others
+            and (not source or near_miss(source, [marketplace.name]))
+        )
+        if source != marketplace.name and not (is_misspelt and current in marketplace.by_name):
+            continue
+        if is_misspelt:
+            checks.append(
+                Check(
+                    "plugin",
+                    "failure",
+                    f"{plugin_id} names no known marketplace.",
+                    f"Write {current}@{marketplace.name}.",
+                )
+            )
+        elif current is None:
+            checks.append(Check("plugin", "failure", f"{plugin_id} was removed.", "Take it out."))
+        elif current not in marketplace.by_name:
+            checks.append(
+                Check(
+                    "plugin",
+                    "failure",
+                    f"{plugin_id} is not in the marketplace.",
+                    did_you_mean(name, marketplace.by_name, "Take it out."),
+                )
+            )
+        elif current != name:
+            checks.append(
+                Check(
+                    "plugin", "failure", f"{plugin_id} was renamed.", f"Write {current}@{marketplace.name}."
+                )
+            )
+        else:
+            checks.append(Check("plugin", "ok", f"{plugin_id} is in the marketplace."))
+    return checks or [
+        Check(
+            "plugin", "warning", f"{path} enables no plugin of {marketplace.name}.", "Is it the right file?"
+        )
+    ]

@@ -1,0 +1,60 @@
+import pytest
+
+from tests.support.commands import commit_all, dtm, git, refused, serving
+from tests.support.files import marketplace, write
+from tests.support.servers import give_user
+
+
+@pytest.fixture(autouse=True)
+def files():
+    commit_all(write(".", marketplace("kettle", "pot")))
+
+
+@pytest.mark.parametrize(
+    ("remote", "source"),
+    [
+        ("git@github.com:team/tea.git", {"source": "github", "repo": "team/tea"}),
+        ("https://me:secret@git.test/tea.git", {"source": "git", "url": "https://git.test/tea.git"}),
+    ],
+)
+def test_the_source_is_the_git_remote(remote, source):
+    assert "--url" in refused("settings")
+    git("remote", "add", "origin", remote)
+    assert dtm("settings", "pot", "--managed").json == {
+        "extraKnownMarketplaces": {"teahouse": {"source": source, "autoUpdate": True}},
+        "enabledPlugins": {"pot@teahouse": True},
+        "strictKnownMarketplaces": [source],
+    }
+
+
+def test_written_settings_give_a_project_the_plugins(converse, tmp_path):
+    project = write(
+        converse.__self__.project,
+        {".claude/settings.json": '{\n\t"model": "haiku",\n\t"enabledPlugins": {"a@b": false}\n}\n'},
+    )
+    with serving() as server:
+        result = dtm("settings", "pot", "--url", server.url, "--write", "-m", tmp_path, cwd=project)
+        assert "own machine" in result.err
+        assert (
+            (project / ".claude/settings.json")
+            .read_text()
+            .startswith('{\n\t"model": "haiku",\n\t"enabledPlugins": {"a@b": false, "pot@teahouse": true},')
+        )
+        give_user(projects={str(project): {"hasTrustDialogAccepted": True}})
+        assert "- pot:brew" in converse(env={"CLAUDE_CODE_SYNC_PLUGIN_INSTALL": "1"}).first.text
+
+
+def test_check_finds_misspelt_renamed_and_removed_plugins():
+    dtm("scaffold", "old")
+    dtm("remove", "old")
+    dtm("rename", "pot", "urn")
+    ids = ["kettle@teahouse", "ketle@teahouse", "kettle@teahose", "pot@teahouse", "old@teahouse", "any@other"]
+    write(".", {"settings.json": {"enabledPlugins": dict.fromkeys(ids, True)}})
+    checks = dtm("settings", "--check", "settings.json", "--json", code=1).json["checks"]
+    assert [check["fix"] for check in checks] == [
+        "",
+        "Did you mean kettle?",
+        "Write kettle@teahouse.",
+        "Write urn@teahouse.",
+        "Take it out.",
+    ]
