@@ -9,21 +9,27 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from defer_tools_cli.claude_code.stub_api import stub_api
+from defer_tools_cli.system.folders import make_alias
+from defer_tools_cli.system.host import HOST
 
-PINNED_CLAUDE = Path(str(distribution("claude-agent-sdk").locate_file("claude_agent_sdk/_bundled/claude")))
+_PROGRAM = "claude.exe" if HOST.is_windows else "claude"
+PINNED_CLAUDE = Path(
+    str(distribution("claude-agent-sdk").locate_file(f"claude_agent_sdk/_bundled/{_PROGRAM}"))
+)
 
 
 def environment_in(folder: Path, api_url: str, claude: Path = PINNED_CLAUDE) -> dict[str, str]:
-    for name in ("home", "bin", "tmp"):
-        (folder / name).mkdir()
-    (folder / "bin" / "claude").symlink_to(claude)
+    folders = HOST.folder_variables(folder / "home", folder / "tmp")
+    for each in folders.values():
+        each.mkdir(parents=True, exist_ok=True)
+    make_alias(folder / "bin" / _PROGRAM, claude)
     identity = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
     (folder / "home" / ".gitconfig").write_text(identity)
-    system = [each for each in os.get_exec_path() if not os.path.exists(f"{each}/claude")]
+    system = [each for each in os.get_exec_path() if not os.path.exists(f"{each}/{_PROGRAM}")]
     return {
+        **HOST.system_variables(os.environ),
+        **{name: str(each) for name, each in folders.items()},
         "PATH": os.pathsep.join([str(folder / "bin"), os.path.dirname(sys.executable), *system]),
-        "HOME": str(folder / "home"),
-        "TMPDIR": str(folder / "tmp"),
         "LANG": "C.UTF-8",
         "CLAUDE_CONFIG_DIR": str(folder / "home" / ".claude"),
         "ANTHROPIC_BASE_URL": api_url,

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from defer_tools_cli.claude_code.stub_api import stub_api
+from defer_tools_cli.system.host import can_make_links
 from scripts.scratch import PINNED_CLAUDE, environment_in
+from tests.support.capabilities import require
 from tests.support.claude import Conversation
 from tests.support.commands import dtm
 
@@ -40,6 +42,8 @@ def home(tmp_path_factory, tmp_path, monkeypatch, idle_api):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(tmp_path)
+    if not can_make_links():
+        monkeypatch.setattr(os, "symlink", lambda *arguments, **options: require("links"))
     return scratch / "home"
 
 

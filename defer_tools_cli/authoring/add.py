@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +29,7 @@ from defer_tools_cli.marketplace.origin import Origin, PinnedSource, Source
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.blobs import Files
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.vcs.remotes import is_commit
 
 _GITHUB = re.compile(r"https://github\.com/([^/]+/[^/]+)\.git")
@@ -138,7 +138,7 @@ def _about_project_folder(request: AddRequest) -> list[str]:
     folder = Path(request.source.location, request.source.path)
     if folder.name != ".claude" or locate.has_manifest(folder):
         return []
-    place = shlex.quote(str(folder)) if request.source.kind == "folder" else "FOLDER"
+    place = HOST.quote(str(folder)) if request.source.kind == "folder" else "FOLDER"
     advice = f"`dtm import {place} --name NAME` makes a plugin of all of it."
     is_lossy = (folder.parent / ".mcp.json").exists() or bool(
         settings.read_file("project", folder / "settings.json").table("hooks")
@@ -171,7 +171,7 @@ def _already_inside(marketplace: Marketplace, request: AddRequest) -> Plugin | N
     if request.link or source.kind != "folder" or source.plugin:
         return None
     path = Path(source.location, source.path)
-    folder = marketplace.tree.target(os.path.relpath(path, marketplace.root))
+    folder = marketplace.tree.target(HOST.path_from(marketplace.root, path))
     if folder is None or IgnoreRules.of(marketplace.tree).excludes(folder, True):
         return None
     is_plugin = locate.has_manifest(path) if locate.is_marketplace(path) else looks_like_plugin(path)
@@ -182,7 +182,7 @@ def _as_recorded(source: Source, marketplace: Marketplace) -> Source:
     location = without_credentials(source.location)
     # A neighbour's path still holds when both move, and names no home folder.
     if source.is_on_this_machine and Path(location).is_relative_to(marketplace.root.parent):
-        location = Path(os.path.relpath(location, marketplace.root)).as_posix()
+        location = HOST.path_from(marketplace.root, location)
     return source._replace(location=location)
 
 

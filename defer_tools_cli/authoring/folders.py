@@ -52,6 +52,13 @@ def why_not_moved(marketplace: Marketplace, plugin: Plugin, new: str) -> str | N
     tree, folder = marketplace.tree, plugin.local_folder()
     if reason := why_folder_must_stay(marketplace, plugin):
         return reason
+    if (
+        new != folder
+        and not tree.kind(new)
+        and os.path.lexists(tree.absolute(new))
+        and tree.in_other_case(new) == folder
+    ):
+        return "this disk takes both names for the same folder"
     if not IgnoreRules.of(tree).treats_alike(folder, new):
         return "a .gitignore would treat its files differently under the new name"
     for path, _ in tree.walk(folder):

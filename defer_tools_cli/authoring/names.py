@@ -7,9 +7,7 @@ from defer_tools_cli.claude_code import reserved
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.vendor import is_vendor_repository
 from defer_tools_cli.reporting.errors import DtmError
-
-# Windows can make no folder with these names.
-_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\..*)?|.*\.", re.IGNORECASE)
+from defer_tools_cli.system.host import WINDOWS
 
 
 def slug(text: str) -> str:
@@ -31,7 +29,7 @@ def require_plugin_name(marketplace: Marketplace, name: str, hint: str, replacin
     """Refuse `name` unless a new entry can have it. `hint` says how to give another."""
     if not reserved.is_well_formed(name):
         raise DtmError(f"{name!r} cannot be a plugin's name.", f"{reserved.NAME_RULE} {hint}")
-    if len(name) > reserved.LONGEST_PLUGIN_NAME or _DEVICE.fullmatch(name):
+    if len(name) > reserved.LONGEST_PLUGIN_NAME or not WINDOWS.allows_name(name):
         raise DtmError(f"{name} cannot be a folder's name on every system.", hint)
     if reserved.is_vendor_plugin(name) and not is_vendor_repository(marketplace.root):
         raise DtmError(f"The plugin name {name} is reserved for Anthropic.", hint)

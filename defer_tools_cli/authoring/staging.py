@@ -15,6 +15,7 @@ from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, DiskFile, Files, save_files
 from defer_tools_cli.system.files import encode
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import join, relative_path
 
 
@@ -68,7 +69,8 @@ def without_ignored_files(upstream: UpstreamPlugin, marketplace: Marketplace, fo
     excluded = rules.excluded_among([join(folder, name) for name in upstream.files])
     ignored = {relative_path(folder, path): "ignored in this marketplace" for path in sorted(excluded)}
     files = {name: content for name, content in upstream.files.items() if name not in ignored}
-    return replace(upstream, files=files, left_out=upstream.left_out | ignored)
+    upstream = replace(upstream, files=files, left_out=upstream.left_out | ignored)
+    return upstream if HOST.has_run_bits or rules.worktree else upstream.without_run_bits()
 
 
 def _follow_renames(declaration: dict[str, Any], marketplace: Marketplace) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from defer_tools_cli.components.kind import Kind
 from defer_tools_cli.components.registry import KINDS_BY_NAME
+from defer_tools_cli.system.host import HOST, Host
 
 _FOLDER = Path(__file__).with_name("templates")
 TEMPLATE_KINDS = [name for name in KINDS_BY_NAME if (_FOLDER / name).is_dir()]
@@ -25,15 +26,19 @@ class Template(NamedTuple):
         return next(iter(self.text_files or self.json_files))
 
 
-def fill_template(kind: str, plugin_name: str) -> Template:
-    """{{name}} stands for the plugin's name, in paths too."""
-    folder, note = _FOLDER / kind, _FOLDER / kind / "note.txt"
-    template = Template(
-        KINDS_BY_NAME[kind], {}, {}, note.read_text("utf-8").splitlines() if note.exists() else []
-    )
+def fill_template(kind: str, plugin_name: str, host: Host = HOST) -> Template:
+    """{{name}} stands for the plugin's name, in paths too. On Windows, templates/KIND.windows/ goes first."""
+
+    def filled(text: str) -> str:
+        return text.replace("{{name}}", plugin_name).replace("{{python}}", host.python)
+
+    variant = _FOLDER / f"{kind}.windows"
+    folder = variant if host.is_windows and variant.is_dir() else _FOLDER / kind
+    notes = filled((folder / "note.txt").read_text("utf-8")) if (folder / "note.txt").exists() else ""
+    template = Template(KINDS_BY_NAME[kind], {}, {}, notes.splitlines())
     for file in sorted(folder.rglob("*.tmpl")):
-        path = file.relative_to(folder).as_posix().removesuffix(".tmpl").replace("{{name}}", plugin_name)
-        text = file.read_text("utf-8").replace("{{name}}", plugin_name)
+        path = filled(file.relative_to(folder).as_posix().removesuffix(".tmpl"))
+        text = filled(file.read_text("utf-8"))
         if path.endswith(".json"):
             template.json_files[path] = json.loads(text)
         else:

@@ -1,6 +1,5 @@
 """Moving copies and pins to their upstream's newest state, or to a named one."""
 
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -25,6 +24,7 @@ from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.concurrency import run_concurrently
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.vcs.remotes import is_commit
 
 _AT_ONCE = 6
@@ -128,7 +128,7 @@ def _updatable(marketplace: Marketplace, request: UpdateRequest) -> list[Copy | 
 
 
 def _move(edit: Edit, comparison: Comparison, force: bool) -> None:
-    plugin, assessment, name = comparison.plugin, comparison.assessment, shlex.quote(comparison.plugin.name)
+    plugin, assessment, name = comparison.plugin, comparison.assessment, HOST.quote(comparison.plugin.name)
     if not assessment:
         cause = "It has local edits, and its source no longer has the files that it was copied from, so they cannot be merged."
         if comparison.conflicts:
@@ -158,6 +158,6 @@ def _exact_command(marketplace: Marketplace, comparison: Comparison, request: Up
         return None
     to = f"{source.ref}@{commit}" if source.ref and not is_commit(source.ref) and request.to else commit
     place = [] if marketplace.root == locate.find_root(None) else ["-m", str(marketplace.root)]
-    return shlex.join(
+    return HOST.command_line(
         ["dtm", "update", comparison.plugin.name, "--to", to, *(["--force"] if request.force else []), *place]
     )

@@ -1,10 +1,10 @@
 """What `update` tells of its comparisons."""
 
-import shlex
 from typing import Any
 
 from defer_tools_cli.authoring.compare import Comparison
 from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.system.host import HOST
 
 _MOST_FILES_SHOWN = 15
 
@@ -15,7 +15,7 @@ def summary(
     notes = [line for each in moving for line in _described(each, check)]
     for each in comparisons:
         if tag := later_tags[each.plugin.name]:
-            command = shlex.join(["dtm", "update", each.plugin.name, "--to", tag])
+            command = HOST.command_line(["dtm", "update", each.plugin.name, "--to", tag])
             notes.append(
                 f"{each.plugin.name} is pinned to {each.origin.source.ref}, and there is a {tag}: `{command}`"
             )

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import signal
 import subprocess
@@ -18,6 +17,8 @@ from typing import Any
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.concurrency import raise_if_cancelled
 from defer_tools_cli.system.files import decode, encode
+from defer_tools_cli.system.host import HOST
+from defer_tools_cli.system.processes import end_family
 
 INSTALL_CLAUDE = "Install Claude Code (https://claude.com/claude-code) and put `claude` on PATH."
 _PLUGIN_COMMAND_SECONDS = 180
@@ -42,6 +43,8 @@ class Outcome:
 @dataclass(frozen=True)
 class Claude:
     path: str
+    # A version manager's shim, which looks for the real program in the user's home.
+    is_shim: bool = False
 
     @classmethod
     def find(cls) -> "Claude":
@@ -111,16 +114,18 @@ class Claude:
 
 
 def as_typed(command: list[str]) -> str:
-    return shlex.join(["claude", "plugin", *command])
+    return HOST.command_line(["claude", "plugin", *command])
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    if os.name == "posix":
+    if not HOST.is_windows:
         # Asked first, so that it can stop servers that left its process group.
         for request in (signal.SIGTERM, signal.SIGKILL):
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, request)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(1)
+    elif process.poll() is None:
+        end_family(process.pid)
     process.kill()
     process.wait()

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress, unreported
 from defer_tools_cli.system.blobs import Files
 from defer_tools_cli.system.concurrency import run_concurrently
+from defer_tools_cli.system.host import can_make_links
 
 PROBE_SECONDS = 20
 _VERSION_SECONDS = 10
@@ -77,7 +78,7 @@ class Probe:
     def prepare(cls, model: str | None = None) -> "Probe":
         claude = Claude.find()
         refuse_redirection()
-        return cls(claude, version_of(claude), model)
+        return cls(*with_version(claude), model)
 
     def failure(self, cause: str, next_step: str = "") -> DtmError:
         """The error for a probe that went wrong, which an old Claude Code would explain."""
@@ -119,13 +120,16 @@ class Probe:
         )
 
 
-def version_of(claude: Claude) -> str:
+def with_version(claude: Claude) -> tuple[Claude, str]:
+    """`claude` in the form in which it runs in a scratch home, and its version."""
     with scratch_claude(claude) as scratch:
         outcome = scratch.run(["--version"], _VERSION_SECONDS).outcome
     version = re.search(r"\d+\.\d+\.\d+", outcome.stdout)
-    if outcome.code or not version:
-        raise DtmError(f"`claude --version` failed: {outcome.last_line}", "Reinstall Claude Code.")
-    return version[0]
+    if version and not outcome.code:
+        return claude, version[0]
+    if not claude.is_shim and can_make_links() and Path.home().is_dir():
+        return with_version(replace(claude, is_shim=True))
+    raise DtmError(f"`claude --version` failed: {outcome.last_line}", "Reinstall Claude Code.")
 
 
 def loaded_sizes(tools: list[dict[str, Any]]) -> dict[str, int]:

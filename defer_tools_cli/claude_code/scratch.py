@@ -10,13 +10,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.claude_code.claude import Claude, Outcome
+from defer_tools_cli.claude_code.settings import config_folder
 from defer_tools_cli.claude_code.stub_api import Json, Script, stub_api
 from defer_tools_cli.system.blobs import Files, save_files
 from defer_tools_cli.system.files import decode
 from defer_tools_cli.system.folders import scratch_folder
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.processes import end_marked
 
-_INHERITED_VARIABLES = ("PATH", "SYSTEMROOT")
+_VERSION_MANAGERS_VARIABLE = re.compile(
+    r"(?:ASDF|FNM|MISE|NODENV|NVM|PROTO|VOLTA)_(?:\w*_)?(?:DIR|HOME|ROOT|VERSION)"
+)
+# What Claude Code reads or writes in a home, and the scratch home has its own of.
+_NEVER_LENT = (".claude*", ".cache", ".gitconfig", ".mcp.json", "CLAUDE*.md", "AppData")
 _STEERING_VARIABLE = re.compile(
     r"(?:ANTHROPIC|CLAUDE|BUN|XDG|DTM)_.*|CLAUDECODE|NODE_OPTIONS|\w*_PROXY|BASH_ENV|ENV", re.IGNORECASE
 )
@@ -42,8 +48,17 @@ class ScratchClaude:
         self.runs_code = False
         self._numbers = itertools.count()
         self._log = self.new_path("log")
-        for each in (self.config, self.project, folder / "tmp"):
-            each.mkdir(parents=True)
+        self._folders = HOST.folder_variables(self.home, folder / "tmp")
+        for each in (self.config, self.project, *self._folders.values()):
+            each.mkdir(parents=True, exist_ok=True)
+        if claude.is_shim:
+            self._lend_home()
+
+    def _lend_home(self) -> None:
+        """Let a shim find its program, while the user's Claude Code configuration stays out of sight."""
+        for path in Path.home().iterdir():
+            if not any(map(path.match, _NEVER_LENT)) and path != config_folder():
+                (self.home / path.name).symlink_to(path, target_is_directory=path.is_dir())
 
     def new_path(self, purpose: str) -> Path:
         return self.folder / f"{purpose}{next(self._numbers)}"
@@ -96,13 +111,17 @@ class ScratchClaude:
         return Run(outcome, [body for body in map(json.loads, stub.requests) if body.get("tools")], "")
 
     def _environment(self, api_url: str) -> dict[str, str]:
-        inherited = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
+        inherited = HOST.system_variables(os.environ)
+        if self.claude.is_shim:
+            inherited |= {
+                name: os.environ[name] for name in filter(_VERSION_MANAGERS_VARIABLE.fullmatch, os.environ)
+            }
         return (
             inherited
             | self.variables
             | {
-                **dict.fromkeys(("HOME", "USERPROFILE"), str(self.home)),
-                **dict.fromkeys(("TMPDIR", "CLAUDE_CODE_TMPDIR"), str(self.folder / "tmp")),
+                **{name: str(folder) for name, folder in self._folders.items()},
+                "CLAUDE_CODE_TMPDIR": str(self._folders["TMPDIR"]),
                 "CLAUDE_CONFIG_DIR": str(self.config),
                 "ANTHROPIC_BASE_URL": api_url,
                 "ANTHROPIC_API_KEY": "dummy",

@@ -2,18 +2,20 @@
 
 import os
 import re
-import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from defer_tools_cli.claude_code.device_policy import policy_places, read_policy
 from defer_tools_cli.formats import jsontext
 from defer_tools_cli.system.files import UnreadableError, read_text
+from defer_tools_cli.system.host import HOST
 
 SCOPES = ("user", "project", "local")
 MANAGED_FOLDER = Path(
     {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}.get(
-        sys.platform, "/etc/claude-code"
+        HOST.platform, "/etc/claude-code"
     )
 )
 
@@ -44,14 +46,24 @@ def config_folder() -> Path:
 
 def managed_files() -> list[SettingsFile]:
     drop_ins = sorted((MANAGED_FOLDER / "managed-settings.d").glob("*.json"))
-    return _read([("managed", path) for path in [MANAGED_FOLDER / "managed-settings.json", *drop_ins]])
+    files = _read([("managed", path) for path in [MANAGED_FOLDER / "managed-settings.json", *drop_ins]])
+    return files + _read([("managed", place) for place in policy_places(HOST)], read_policy)
 
 
 def settings_files() -> list[SettingsFile]:
     """The settings that apply in the current folder; later ones override earlier ones."""
     user, project = config_folder() / "settings.json", Path.cwd() / ".claude" / "settings.json"
     places = [("user", user), ("project", project), ("local", project.with_name("settings.local.json"))]
-    return _read([place for place in places if place != ("project", user)]) + managed_files()
+    return (
+        _read(
+            [
+                place
+                for place in places
+                if place[0] != "project" or HOST.real_path(project) != HOST.real_path(user)
+            ]
+        )
+        + managed_files()
+    )
 
 
 def global_state() -> SettingsFile:
@@ -127,7 +139,7 @@ def registered_source(marketplace: str) -> Path | str | None:
     if not isinstance(source, dict):
         return None
     if source.get("source") in ("directory", "file"):
-        return Path(str(source.get("path")))
+        return HOST.real_path(str(source.get("path")))
     return str(source.get("url") or source.get("repo") or source.get("source"))
 
 
@@ -141,14 +153,25 @@ def _registered(marketplace: str) -> dict[str, Any]:
     return read_file("user", config_folder() / "plugins" / "known_marketplaces.json").table(marketplace)
 
 
-def _read(places: list[tuple[str, Path]]) -> list[SettingsFile]:
+def _text_if_any(path: Path) -> str | None:
+    return read_text(path) if os.path.exists(path) else None
+
+
+def _read(
+    places: list[tuple[str, Path]], read: Callable[[Path], str | None] = _text_if_any
+) -> list[SettingsFile]:
     files = []
     for scope, path in places:
-        if not os.path.exists(path):
-            continue
         try:
-            values = jsontext.parse(read_text(path).strip() or "{}", str(path))
-            files.append(SettingsFile(scope, path, values if isinstance(values, dict) else {}))
+            if (text := read(path)) is not None:
+                values = jsontext.parse(text.strip() or "{}", str(path))
+                files.append(SettingsFile(scope, path, values if isinstance(values, dict) else {}))
         except UnreadableError as error:
             files.append(SettingsFile(scope, path, {}, error.reason))
     return files
+
+
+def is_for_current_folder(record: dict[str, Any]) -> bool:
+    """Of one of `installations`."""
+    project = record.get("projectPath")
+    return isinstance(project, str) and HOST.real_path(project) == HOST.real_path(".")

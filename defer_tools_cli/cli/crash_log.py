@@ -1,7 +1,6 @@
 """The last resort, for a failure that dtm did not foresee."""
 
 import platform
-import shlex
 import sys
 import tempfile
 import traceback
@@ -10,6 +9,7 @@ from defer_tools_cli import __version__
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system import userdirs
+from defer_tools_cli.system.host import HOST
 
 
 def logged(error: Exception) -> DtmError:
@@ -17,7 +17,7 @@ def logged(error: Exception) -> DtmError:
     cause = without_credentials(f"dtm met a fault of its own: {type(error).__name__}: {error}")[:300]
     details = [
         f"dtm {__version__}, Python {platform.python_version()}, {platform.platform()}\n",
-        f"{shlex.join(['dtm', *map(without_credentials, sys.argv[1:])])}\n\n",
+        f"{HOST.command_line(['dtm', *map(without_credentials, sys.argv[1:])])}\n\n",
         *map(without_credentials, traceback.format_exception(error)),
     ]
     try:

@@ -1,6 +1,5 @@
 """Where this user's context goes in this project, and the steps that would save most."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -20,6 +19,7 @@ from defer_tools_cli.deferral.mod import MOD_NAME
 from defer_tools_cli.deferral.releases import reads_scopes, update_command
 from defer_tools_cli.deferral.scopes import read_layers
 from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.system.host import HOST
 
 _MOST_STEPS, _MOST_TRIED = 5, 3
 _LEAST_SAVING = 300
@@ -161,7 +161,7 @@ def _candidates(gauge: Gauge, request: Request, parts: list[Part]) -> dict[str, 
         "Agent(*)",
         *(f"{prefix}*" for prefix, _ in gauge.loaded_servers(request).most_common(_MOST_TRIED)),
     ]
-    edits |= {shlex.quote(pattern): (pattern,) for pattern in patterns}
+    edits |= {HOST.quote(pattern): (pattern,) for pattern in patterns}
     candidates = {
         f"{first}dtm add-tool --scope user {arguments}": Variant(defer=entries)
         for arguments, entries in edits.items()

@@ -1,7 +1,6 @@
 """Which release of the mod a copy is. Its version cannot tell, since its owner may raise that."""
 
 import json
-import shlex
 from pathlib import Path
 
 from defer_tools_cli.claude_code import names
@@ -13,6 +12,7 @@ from defer_tools_cli.deferral.mod import Mod, bundled_mod
 from defer_tools_cli.formats.document import Document, JsonDocument
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.system.files import UnreadableError
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import relative_path
 
 # Any other key, known to dtm or not, might make Claude Code run something.
@@ -56,7 +56,7 @@ def too_old_message(mod: Mod, update: str) -> str:
 
 def update_command(marketplace: Path, name: str) -> str:
     place = [] if marketplace == locate.find_root(None) else ["-m", str(marketplace)]
-    return f"`{shlex.join(['dtm', 'update', name, *place])}`"
+    return f"`{HOST.command_line(['dtm', 'update', name, *place])}`"
 
 
 def code_digest(mod: Mod) -> str:

@@ -9,6 +9,7 @@ from defer_tools_cli.editing import locking, transaction
 from defer_tools_cli.editing.journal import UnusableJournalError
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.editing.recovery import Leftovers, clear_up, is_under_way
+from defer_tools_cli.editing.run_bits import record_run_bits
 from defer_tools_cli.editing.transaction import ConflictError
 
 _TRIES = 4
@@ -54,7 +55,9 @@ def recover_if_interrupted(root: Path, tell: Callable[[str], None] = _ignore) ->
 
 
 def _applied(plan: Plan) -> Outcome:
-    return Outcome(plan, None, transaction.apply(plan.change))
+    backup = transaction.apply(plan.change)
+    record_run_bits(plan.change)
+    return Outcome(plan, None, backup)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from defer_tools_cli.editing.diff import diff_file, diff_files
 from defer_tools_cli.system.blobs import Content, Files, save_files
+from defer_tools_cli.system.host import HOST
 
 
 class Step(ABC):
@@ -21,6 +22,10 @@ class Step(ABC):
     def stage(self, slot: Path, root: Path) -> Path:
         """Prepare what is to come, and give its place. For a removal there is nothing in that place."""
         return slot
+
+    def run_bits(self) -> dict[str, bool]:
+        """The files that gain or lose one."""
+        return {}
 
     @abstractmethod
     def expects(self, found: Path) -> bool:
@@ -44,9 +49,13 @@ class WriteFile(Step):
                 slot.chmod(_with_run_bit((root / self.path).stat().st_mode & 0o777, self.new.executable))
         if self.old and not self.is_backed_up and not self.new.is_link:
             # The old content is about to go, so the new must be on disk first.
-            with slot.open("rb") as file, suppress(OSError):
+            with suppress(OSError), slot.open("rb+" if HOST.is_windows else "rb") as file:
                 os.fsync(file.fileno())
         return slot
+
+    def run_bits(self) -> dict[str, bool]:
+        had_one = self.old is not None and self.old.executable
+        return {} if had_one == self.new.executable else {self.path: self.new.executable}
 
     def expects(self, found: Path) -> bool:
         return self.old.is_still_at(found) if self.old else not os.path.lexists(found)
@@ -63,6 +72,9 @@ class CreateFolder(Step):
     def stage(self, slot: Path, root: Path) -> Path:
         save_files(self.files, slot)
         return slot
+
+    def run_bits(self) -> dict[str, bool]:
+        return {f"{self.path}/{name}": True for name, file in self.files.items() if file.executable}
 
     def expects(self, found: Path) -> bool:
         return not os.path.lexists(found)

@@ -1,6 +1,5 @@
 """The one reader of a marketplace. It takes what is there; `validation` says what is wrong with it."""
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -14,6 +13,7 @@ from defer_tools_cli.marketplace.origin import Origin
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.system.files import UnreadableError
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.system.tree import Tree
 
@@ -121,7 +121,7 @@ class Marketplace:
 
     def plugins_in(self, folder: Path) -> list[Plugin]:
         """The entries whose source is `folder`."""
-        wanted = self.tree.target(os.path.relpath(folder, self.root))
+        wanted = self.tree.target(HOST.path_from(self.root, folder))
         return [] if wanted is None else self.by_folder.get(wanted, [])
 
     def _folder_of(self, source: str) -> str | None:

@@ -8,6 +8,7 @@ from defer_tools_cli.marketplace.delivery import Delivery
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, DiskFile, Files
+from defer_tools_cli.system.host import can_make_links
 from defer_tools_cli.system.paths import contains_path, join, relative_path
 from defer_tools_cli.system.tree import MAX_FOLDER_DEPTH, Tree
 
@@ -73,7 +74,7 @@ def list_contents(tree: Tree, folder: str) -> Contents:
                 contents.excluded[name] = "a link to an ignored or private file"
             elif is_link and any(contains_path(real, step) for step in (*trail, current)):
                 contents.excluded[name] = "a link to a folder that holds it"
-            elif is_link and contains_path(home, real):
+            elif is_link and contains_path(home, real) and can_make_links():
                 contents.links[name] = posixpath.relpath(f"/{relative_path(home, real)}", f"/{prefix}")
             elif kind == "folder":
                 pending.append((name, real, (*trail, current) if is_link else trail))

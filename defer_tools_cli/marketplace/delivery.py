@@ -1,6 +1,5 @@
 """How a file arrives in a user's clone, where that differs from the working folder."""
 
-import os
 from functools import cached_property
 
 from defer_tools_cli.formats.document import Document
@@ -8,6 +7,7 @@ from defer_tools_cli.formats.gitignore import Pattern, parse_patterns, verdict_o
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.system.blobs import Content, ConvertedFile
 from defer_tools_cli.system.files import MAX_TEXT_BYTES
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import join, parents_of, relative_path
 from defer_tools_cli.system.tree import Tree
 
@@ -42,7 +42,7 @@ class Delivery:
         mode = self._mode(path)
         if not mode:
             # Without git, Windows cannot tell.
-            return not on_disk and os.name == "posix"
+            return not on_disk and HOST.has_run_bits
         return mode != "100755" or not self.is_executable(path, on_disk)
 
     def with_gits_line_ends(self, path: str, data: bytes) -> bytes:

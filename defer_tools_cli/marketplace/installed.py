@@ -55,6 +55,6 @@ def enabled_plugins_here(name: str | None = None) -> list[InstalledPlugin]:
 
 def _cached_copy(plugin_id: str, listed: Plugin) -> Plugin | None:
     records = settings.installations(plugin_id)
-    here = [each for each in records if each.get("projectPath") == str(Path.cwd())]
+    here = [each for each in records if settings.is_for_current_folder(each)]
     folder = next((each.get("installPath") for each in [*here, *records]), None)
     return Plugin(Tree(str(locate.real(folder))), "", listed.entry) if isinstance(folder, str) else None

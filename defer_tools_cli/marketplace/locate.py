@@ -6,6 +6,7 @@ from pathlib import Path
 from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system import userdirs
+from defer_tools_cli.system.host import HOST
 
 PERSONAL_NAME = "dtm-local"
 MARKETPLACE_VARIABLE = "DTM_MARKETPLACE"
@@ -16,7 +17,7 @@ def personal_root() -> Path:
 
 
 def real(path: str | Path) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(path)))
+    return HOST.real_path(os.path.expanduser(path))
 
 
 def is_marketplace(folder: Path) -> bool:

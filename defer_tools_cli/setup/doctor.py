@@ -2,7 +2,7 @@
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.claude import Claude
-from defer_tools_cli.claude_code.probe import version_of
+from defer_tools_cli.claude_code.probe import with_version
 from defer_tools_cli.deferral.mod import mod_name
 from defer_tools_cli.formats import versions
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -43,8 +43,7 @@ def diagnose(marketplace: Marketplace, run_code: bool = False) -> list[Check]:
 
 def _find_claude() -> tuple[Claude | None, Check]:
     try:
-        claude = Claude.find()
-        version = version_of(claude)
+        claude, version = with_version(Claude.find())
     except DtmError as error:
         return None, Check("claude", "failure", error.cause, error.next_step)
     if versions.is_lower(version, names.OLDEST_TRIED):

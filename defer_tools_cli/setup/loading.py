@@ -1,6 +1,5 @@
 """Whether installed plugins load, and whether the mod has its effect."""
 
-import shlex
 from collections.abc import Collection
 from typing import Any
 
@@ -19,6 +18,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.setup.checks import Check
 from defer_tools_cli.setup.registration import check_lists, how_to_enable
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import listing
 from defer_tools_cli.validation.target import whole_marketplace
@@ -35,11 +35,11 @@ def installed_plugins(claude: Claude, marketplace: Marketplace) -> dict[str, lis
 
 
 def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]) -> Check:
-    plugin_id, fix = f"{name}@{marketplace.name}", f"dtm install {shlex.quote(name)}"
+    plugin_id, fix = f"{name}@{marketplace.name}", f"dtm install {HOST.quote(name)}"
     errors = list(dict.fromkeys(str(error) for row in rows for error in row.get("errors") or []))
     current = marketplace.current_name(name)
     if current is None:
-        uninstall = f"Run `claude plugin uninstall {shlex.quote(plugin_id)}`."
+        uninstall = f"Run `claude plugin uninstall {HOST.quote(plugin_id)}`."
         return Check("plugin", "warning", f"{plugin_id} was removed from the marketplace.", uninstall)
     if current != name and current in marketplace.by_name:
         return Check("plugin", "ok", f"{plugin_id} was renamed to {current}, and Claude Code migrates it.")

@@ -1,6 +1,5 @@
 """Whether Claude Code uses this marketplace, and this copy of the mod. Reads settings, and runs nothing."""
 
-import shlex
 from pathlib import Path
 
 from defer_tools_cli.claude_code import settings
@@ -14,6 +13,7 @@ from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.installed import enabled_plugins_here
 from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.system.host import HOST
 
 
 def check_registration(marketplace: Marketplace) -> Check:
@@ -37,7 +37,7 @@ def check_registration(marketplace: Marketplace) -> Check:
     if not source.exists():
         message = f"{name} is registered at {source}, which has moved or is gone."
         return Check("marketplace", "failure", message, f"Run {install} to point Claude Code here.")
-    fix = f"Work on that one with `-m {shlex.quote(str(source))}`, or rename this one in its catalog."
+    fix = f"Work on that one with `-m {HOST.quote(str(source))}`, or rename this one in its catalog."
     return Check(
         "marketplace", "failure", f"Claude Code's marketplace {name} is another folder, {source}.", fix
     )

@@ -1,7 +1,6 @@
 """Undoing `install`. The lists, and the marketplace's folder, stay."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from defer_tools_cli.claude_code import settings
 from defer_tools_cli.claude_code.claude import Claude, as_typed
@@ -40,7 +39,7 @@ def uninstall_commands(marketplace: Marketplace, names: Sequence[str], scope: st
         for plugin_id, record in records
         if wanted & {(name := plugin_id.rpartition("@")[0]), marketplace.current_name(name)}
         and record.get("scope") == scope
-        and (scope == "user" or record.get("projectPath") == str(Path.cwd()))
+        and (scope == "user" or settings.is_for_current_folder(record))
     ]
     commands = [["uninstall", plugin_id, "--scope", scope, "--keep-data"] for plugin_id in leaving]
     # Removing a marketplace uninstalls all its plugins, so it goes only with the last of them.

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from defer_tools_cli.system.host import HOST, can_make_links
+
 
 def remove_tree(folder: Path) -> None:
     """Remove as much as can be, read-only files and folders too."""
@@ -14,7 +16,7 @@ def remove_tree(folder: Path) -> None:
         return
     for parent, folders, files in os.walk(folder):
         # Windows deletes no read-only file. Elsewhere a file's mode may be shared with another name of it.
-        for name in folders + files if os.name == "nt" else folders:
+        for name in folders + files if HOST.is_windows else folders:
             if not os.path.islink(path := os.path.join(parent, name)):
                 with suppress(OSError):
                     os.chmod(path, 0o700)
@@ -51,6 +53,13 @@ def statuses_below(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def make_alias(link: Path, target: Path) -> None:
-    """Make `target`, a folder or a file, appear at `link`."""
+    """Make `target`, a folder or a file, appear at `link`. Where there are no links, it is a copy."""
     link.parent.mkdir(parents=True, exist_ok=True)
-    link.symlink_to(target, target_is_directory=target.is_dir())
+    if can_make_links():
+        link.symlink_to(target, target_is_directory=target.is_dir())
+    elif os.path.lexists(link):
+        raise FileExistsError(link)
+    elif target.is_dir():
+        shutil.copytree(target, link, ignore_dangling_symlinks=True)
+    elif target.exists():
+        shutil.copy(target, link)

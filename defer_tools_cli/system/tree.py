@@ -53,7 +53,8 @@ class Tree:
 
     def target(self, path: str) -> str | None:
         """Where `path` really is, or None if links lead it out of the tree."""
-        real = os.path.realpath(self.absolute(path))
+        # `join`, so that a path on another drive stays one.
+        real = os.path.realpath(os.path.join(self.root, path))
         return real[len(self.root) + 1 :].replace(os.sep, "/") if is_within(real, self.root) else None
 
     def walk(self, folder: str, follow_links: bool = False) -> Iterator[tuple[str, EntryType]]:

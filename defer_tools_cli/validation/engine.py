@@ -1,6 +1,5 @@
 """Running every check on a target."""
 
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,6 +9,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import Config, read_config
 from defer_tools_cli.reporting.progress import Progress, unreported
 from defer_tools_cli.system.files import UnreadableError
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Finding, Report
@@ -64,10 +64,8 @@ def validate(
 
     findings = checker.findings
     if target.root != target.folder:
-        paths = (os.path.relpath(target.root / each.file, target.folder) for each in findings)
-        findings = [
-            replace(each, file=path.replace(os.sep, "/")) for each, path in zip(findings, paths, strict=True)
-        ]
+        paths = (HOST.path_from(target.folder, target.root / each.file) for each in findings)
+        findings = [replace(each, file=path) for each, path in zip(findings, paths, strict=True)]
     return Report(target.folder, subject, len(plugins), findings)
 
 

@@ -2,12 +2,12 @@
 
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.host import HOST
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -19,7 +19,7 @@ _SMALLEST_SHARE, _MOST_PROCESSES = 400, 4
 
 def map_in_processes(work: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
     """The results of `work` on consecutive shares of `items`."""
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
+    can_fork = HOST.can_fork and threading.active_count() == 1
     count = min(os.cpu_count() or 1, _MOST_PROCESSES, len(items) // _SMALLEST_SHARE) if can_fork else 1
     if count < 2:
         return [work(items)]

@@ -12,6 +12,7 @@ from defer_tools_cli.system.files import decode
 from defer_tools_cli.system.folders import scratch_folder
 from defer_tools_cli.system.paths import normalized
 from defer_tools_cli.system.processes import run_program
+from defer_tools_cli.system.web import web_client
 from defer_tools_cli.vcs import git
 from defer_tools_cli.vcs.remotes import commit_of, fetch_commit, remote_refs
 
@@ -27,9 +28,7 @@ def why_unreachable(remote: Remote) -> str | None:
         if remote.type == "npm":
             return _npm_problem(remote)
         if remote.type == "archive" and is_url(remote.address):
-            with httpx.stream(
-                "GET", remote.address, timeout=TIMEOUT_SECONDS, follow_redirects=True
-            ) as response:
+            with web_client(TIMEOUT_SECONDS) as client, client.stream("GET", remote.address) as response:
                 return _status_problem(response)
         if source and is_git_url(source.location):
             return _git_problem(source.location, source.ref, remote.pin, normalized(source.path) or "")

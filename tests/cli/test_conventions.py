@@ -1,5 +1,4 @@
 import os
-import pty
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +8,7 @@ import pytest
 from defer_tools_cli import __version__
 from defer_tools_cli.cli.app import GROUPS
 from defer_tools_cli.cli.output import cells
+from tests.support.capabilities import open_terminal
 from tests.support.commands import DTM, dtm, refused, run
 from tests.support.files import CATALOG, catalog, marketplace, plugin, skill, state_of, write
 
@@ -16,7 +16,7 @@ COMMANDS = [name for names in GROUPS.values() for name in names]
 
 
 def on_terminal(*arguments, **variables):
-    screen, terminal = pty.openpty()
+    screen, terminal = open_terminal()
     subprocess.run([*DTM, *arguments], stdout=terminal, env=os.environ | variables, check=True)
     shown = os.read(screen, 2**16).decode()
     os.close(screen)

@@ -2,12 +2,12 @@
 
 import os
 import re
-import resource
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from tests.support.capabilities import require, resource_limits
 from tests.support.commands import dtm, refused, run, serving
 from tests.support.files import plugin, skill, write
 
@@ -21,6 +21,8 @@ def test_a_huge_file_is_refused_from_its_size(market):
 
 
 def test_memory_does_not_grow_with_a_files_size(market):
+    require("/proc")
+    resource = resource_limits()
     os.truncate(write("../kettle", plugin() | {"large": ""}) / "large", 300 * 2**20)
     for command in ("add ../kettle", "update --check"):
         dtm(*command.split(), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (200 * 2**20,) * 2))

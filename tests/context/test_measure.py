@@ -14,6 +14,7 @@ from defer_tools_cli.deferral.known import known_tools
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
+from tests.support.capabilities import needs, require
 from tests.support.commands import DTM, dtm, refused
 from tests.support.fakes import replace_claude
 from tests.support.files import (
@@ -100,6 +101,7 @@ def hanging(home):
 
 def assert_nothing_left(home):
     for pid in (home / "pids").read_text().split():
+        require("/proc")
         status = Path(f"/proc/{pid}/status")
         assert not status.exists() or "zombie" in status.read_text()
     assert os.listdir(os.environ["TMPDIR"]) == []
@@ -113,6 +115,7 @@ def test_a_hanging_claude_is_ended(home, monkeypatch):
     assert_nothing_left(home)
 
 
+@needs("signals")
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_leaves_no_file_or_process(home, blow):
     hanging(home)

@@ -18,6 +18,7 @@ from defer_tools_cli.editing.editor import recover_if_interrupted
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.vcs import remotes
 from tests.support.blows import struck_at
+from tests.support.capabilities import KILL
 from tests.support.commands import DTM, commit_all, dtm, git, refused
 from tests.support.files import CATALOG, Script, entry_of, plugin, read_json, state_of, write
 from tests.support.limits import as_ordinary_user
@@ -73,7 +74,7 @@ def test_recovery_leaves_another_branch_alone(upstream):
     git("switch", "-q", "main")
     write(upstream, {f"data/{number}": "new" for number in range(4)})
     for step in itertools.count():
-        struck_at(step, ["update"], Path.cwd(), signal.SIGKILL)
+        struck_at(step, ["update"], Path.cwd(), KILL)
         if Path("plugins/kettle/data/2").read_text() == "new":
             break
         recover_if_interrupted(Path.cwd())
@@ -174,11 +175,11 @@ def test_commands_mixed_with_saves_switches_and_signals_lose_no_saved_byte(upstr
             ["update --force", f"rename {name} p{turn}", f"bump {name}", f"scaffold s{turn}"]
         )
         saving = partial(save, f"mark{turn}x", chance.choice(["catalog", "file", "new"]))
-        blow = chance.choice([saving, saving, saving, signal.SIGINT, signal.SIGKILL])
+        blow = chance.choice([saving, saving, saving, signal.SIGINT, KILL])
         assert struck_at(chance.randrange(16), command.split(), root, blow) in (0, 1, 130, -9)
         if chance.random() < 0.2 and not Path(".dtm/work").exists():
             switch(chance.choice(["main", "other"]))
-        elif blow == signal.SIGKILL:
+        elif blow == KILL:
             saving()
         recover_if_interrupted(root)
     everywhere = git("log", "-p", "--all") + "".join(

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.publishing.client import UPLOAD, ask, clone, head, wanting
+from tests.support.capabilities import needs
 from tests.support.commands import commit_all, dtm, git, refused, run, serving
 from tests.support.files import (
     CATALOG,
@@ -205,6 +206,7 @@ def test_bad_requests_get_a_4xx_and_a_line_in_the_log():
         assert "403" in run("git", "push", server.url, "HEAD:refs/heads/x", cwd=clone(server), code=128).err
 
 
+@needs("signals")
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM])
 def test_a_busy_port_is_a_clear_error_and_a_signal_a_clean_stop(blow):
     with serving() as server:

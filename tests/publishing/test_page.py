@@ -17,7 +17,8 @@ from tests.support.web import static_host
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(
-    not CHROMIUM and not OUTER_ENVIRONMENT.get("CI"), reason="There is no chromium on PATH."
+    not CHROMIUM and not OUTER_ENVIRONMENT.get("DTM_TEST_BROWSER_REQUIRED"),
+    reason="There is no chromium on PATH.",
 )
 
 ATTACK = '<img src=x onerror="document.title=1"><script>document.title=1</script>'

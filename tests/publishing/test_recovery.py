@@ -2,9 +2,7 @@
 
 import itertools
 import os
-import resource
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -20,6 +18,7 @@ from defer_tools_cli.publishing.live import LiveMarketplace
 from scripts.announcement import read_announcement
 from tests.publishing.client import UPLOAD, ask, clone, head, wanting
 from tests.support.blows import struck_at
+from tests.support.capabilities import KILL, require, resource_limits
 from tests.support.commands import DTM, Served, dtm, git, serving
 from tests.support.files import marketplace, plugin, write
 
@@ -50,7 +49,7 @@ def test_an_update_that_was_killed_is_never_served(home):
     write(home / "pot", {"a": "new", "b": "new"})
     with serving() as running:
         for step in itertools.count():
-            struck_at(step, ["update"], Path.cwd(), signal.SIGKILL)
+            struck_at(step, ["update"], Path.cwd(), KILL)
             if Path("plugins/pot/a").read_text() == "new":
                 break
             recover_if_interrupted(Path.cwd())
@@ -68,6 +67,8 @@ def test_a_cleaner_cannot_harm_it():
 
 def test_a_failed_write_shows_in_healthz_and_is_tried_again():
     with serving() as server:
+        require("/proc")
+        resource = resource_limits()
         good, room = head(server), resource.getrlimit(resource.RLIMIT_FSIZE)
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (100_000, room[1]))
         write(".", {"plugins/kettle/large": os.urandom(200_000)})
@@ -101,6 +102,7 @@ def test_a_log_that_nobody_reads_holds_nothing_up():
 
 
 def disk_used_by(server):
+    require("/proc")
     descriptors = Path(f"/proc/{server.process.pid}/fd").iterdir()
     return sum(
         each.stat().st_size for each in descriptors if os.readlink(each).startswith(os.environ["TMPDIR"])

@@ -5,6 +5,7 @@ import os
 import sys
 
 from defer_tools_cli.cli.main import main
+from tests.support.capabilities import require
 
 WRITES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.chmod", "os.symlink", "open")
 
@@ -14,6 +15,7 @@ def struck_at(step, arguments, root, blow):
 
     `blow` may also be a function, which stands for what another program does at that moment.
     """
+    require("fork")
     if pid := os.fork():
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     steps = itertools.count()

@@ -7,8 +7,10 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from scripts.announcement import read_announcement
+from tests.support.capabilities import require
 
 DTM = (sys.executable, "-m", "defer_tools_cli")
 
@@ -29,6 +31,8 @@ class Result:
 
 
 def run(*command, code=0, env=None, may_crash=False, **options):
+    if "preexec_fn" in options:
+        require("signals")
     done = subprocess.run(
         list(map(str, command)),
         env=os.environ | (env or {}),
@@ -74,7 +78,7 @@ class Served:
 
     @property
     def log(self):
-        return os.pread(self.log_file.fileno(), 2**24, 0).decode()
+        return Path(self.log_file.name).read_text("utf-8")
 
     @property
     def port(self):
@@ -83,7 +87,7 @@ class Served:
 
 @contextmanager
 def serving(*arguments, program=DTM, env=None):
-    with tempfile.TemporaryFile("a+b") as log:
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("ab") as log:
         command = [*map(str, program), "serve-marketplace", "--port", "0", "--json", *map(str, arguments)]
         with subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=log, env=os.environ | (env or {})
@@ -92,7 +96,7 @@ def serving(*arguments, program=DTM, env=None):
                 try:
                     started = read_announcement(process)
                 except EOFError as error:
-                    raise AssertionError(os.pread(log.fileno(), 2**16, 0).decode()) from error
+                    raise AssertionError(Path(log.name).read_text("utf-8")) from error
                 yield Served(started["url"], started["page"], process, log)
             finally:
                 process.terminate()

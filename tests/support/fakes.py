@@ -3,11 +3,13 @@
 import os
 from pathlib import Path
 
+from tests.support.capabilities import require
 from tests.support.files import Script, write
 
 
 def replace_claude(script=None):
     """Put a shell script in the place of `claude`, or nothing."""
+    require("run bits")
     path = Path(os.get_exec_path()[0], "claude")
     path.unlink()
     if script:

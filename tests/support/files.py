@@ -5,6 +5,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
+from defer_tools_cli.system.host import HOST
+from tests.support.capabilities import require
+
 REPOSITORY = Path(__file__).parents[2]
 CATALOG = ".claude-plugin/marketplace.json"
 MANIFEST = ".claude-plugin/plugin.json"
@@ -25,14 +30,18 @@ def write(root, files):
     """Each value is text, bytes, a Link, or a value to write as JSON."""
     root = Path(root)
     for name, content in files.items():
+        if not HOST.allows_name(name):
+            pytest.skip(f"This machine has no names like {name!r}.")
         path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, Link):
+            require("links")
             path.symlink_to(content.target)
             continue
         text = content if isinstance(content, str | bytes) else json.dumps(content, indent=2) + "\n"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         if isinstance(content, Script):
+            require("run bits")
             path.chmod(0o755)
     return root
 

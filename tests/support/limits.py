@@ -2,7 +2,8 @@
 
 import ctypes
 import os
-import resource
+
+from tests.support.capabilities import resource_limits
 
 _DROP_FROM_BOUNDING_SET = 24
 _OVERRIDE_PERMISSIONS, _READ_ANYTHING = 1, 2
@@ -17,4 +18,5 @@ def as_ordinary_user():
 
 def with_room_for(size):
     """Writes fail once a file has `size` bytes, as on a full disk."""
+    resource = resource_limits()
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))

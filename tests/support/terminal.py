@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import re
 import select
 import signal
@@ -11,6 +10,7 @@ import time
 from contextlib import contextmanager
 
 from defer_tools_cli.claude_code.stub_api import stub_api
+from tests.support.capabilities import open_terminal
 from tests.support.claude import Sent
 from tests.support.servers import give_user
 
@@ -62,7 +62,7 @@ def interactive(*arguments):
         customApiKeyResponses={"approved": ["dummy"]},
         projects={os.getcwd(): {"hasTrustDialogAccepted": True}},
     )
-    screen, terminal = pty.openpty()
+    screen, terminal = open_terminal()
     calls = []
     with stub_api(lambda request: calls.pop(0)(request) if calls and request.get("tools") else None) as stub:
         environment = os.environ | {

@@ -15,6 +15,7 @@ from defer_tools_cli.marketplace.summary import summarize
 from defer_tools_cli.publishing.builder import SnapshotBuilder
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.target import whole_marketplace
+from tests.support.capabilities import require
 from tests.support.commands import dtm
 from tests.support.files import CATALOG, MANIFEST, catalog, marketplace, write
 from tests.support.limits import as_ordinary_user
@@ -36,7 +37,7 @@ DAMAGE = {
     "invalid UTF-8": lambda path: path.write_bytes(b"\xff\xfe{\xc3("),
     "binary": lambda path: path.write_bytes(bytes(range(256))),
     "UTF-16": lambda path: path.write_bytes("{}".encode("utf-16")),
-    "FIFO": os.mkfifo,
+    "FIFO": lambda path: require("FIFOs") or os.mkfifo(path),
     "link loop": lambda path: path.symlink_to(path.name),
     "device": lambda path: path.symlink_to("/dev/zero"),
     "deep": lambda path: path.write_text(deep(path)),

@@ -1,6 +1,5 @@
 """Choosing what to import, and telling what that leaves to do."""
 
-import os
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
@@ -35,6 +34,7 @@ from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import counted, did_you_mean
 from defer_tools_cli.system.blobs import Blob
 from defer_tools_cli.system.files import encode
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.tree import Tree
 
 _PROMPT_KINDS = (Skills, Commands, Agents, OutputStyles)
@@ -185,7 +185,7 @@ def _gather(gathering: Gathering, chosen: list[Component]) -> dict[str, Any]:
 def _not_carried(project: Project, settings: Node, chosen: list[Component]) -> list[str]:
     places = [project.root / "CLAUDE.md", project.folder / "CLAUDE.md", project.folder / "rules"]
     lines = [
-        f"{os.path.relpath(path, project.root)}: instructions, which only a project or a user can have"
+        f"{HOST.path_from(project.root, path)}: instructions, which only a project or a user can have"
         for path in places
         if path.exists()
     ]
@@ -202,7 +202,7 @@ def _not_carried(project: Project, settings: Node, chosen: list[Component]) -> l
         project.folder / ".claude.json",
     ]
     return lines + [
-        f"{os.path.relpath(path, project.root)}: personal, and not read" for path in personal if path.exists()
+        f"{HOST.path_from(project.root, path)}: personal, and not read" for path in personal if path.exists()
     ]
 
 

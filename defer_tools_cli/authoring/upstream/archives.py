@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from defer_tools_cli.authoring.upstream.unpack import Member, unpack
+from defer_tools_cli.authoring.upstream.unpack import Member, Unpacked, unpack
 from defer_tools_cli.formats.addresses import is_loopback, without_credentials
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress
@@ -23,19 +23,14 @@ _TIMEOUT_SECONDS = 30
 
 
 def download(url: str, target: Path, progress: Progress) -> None:
-    import ssl
-
     import httpx
+
+    from defer_tools_cli.system.web import web_client
 
     shown = without_credentials(url)
     too_large = DtmError(f"{shown} is over the download limit of {MAX_DOWNLOAD_BYTES // 2**20} MiB.")
-    client = httpx.Client(
-        verify=ssl.create_default_context(),
-        timeout=_TIMEOUT_SECONDS,
-        follow_redirects=True,
-        headers={"Accept-Encoding": "identity"},
-        event_hooks={"request": [_require_tls]},
-    )
+    client = web_client(_TIMEOUT_SECONDS, _require_tls)
+    client.headers["Accept-Encoding"] = "identity"
     try:
         with client, client.stream("GET", url) as response, target.open("wb") as file:
             if not response.is_success:
@@ -58,8 +53,7 @@ def checked_digest(archive: Path, expected: str) -> str:
     return digest
 
 
-def unzip(archive: Path, folder: Path, name: str) -> list[str]:
-    """Returns the links that were dropped."""
+def unzip(archive: Path, folder: Path, name: str) -> Unpacked:
     from lzma import LZMAError
 
     damage = (zipfile.BadZipFile, zlib.error, LZMAError, struct.error, RuntimeError, EOFError, ValueError)

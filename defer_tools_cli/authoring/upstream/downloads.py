@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from defer_tools_cli.authoring.upstream import archives
 from defer_tools_cli.authoring.upstream.repositories import check_out, resolve_ref
+from defer_tools_cli.authoring.upstream.unpack import Unpacked
 from defer_tools_cli.components.registry import looks_like_plugin
 from defer_tools_cli.deferral.mod import bundled_folder
 from defer_tools_cli.formats.addresses import is_git_url, without_credentials
@@ -30,11 +31,11 @@ class GoneError(DtmError):
 
 
 class Download(NamedTuple):
-    """A source as a folder, with its commit or digest, and the paths that were dropped on the way."""
+    """A source as a folder, with its commit or digest."""
 
     root: Path
     revision: str
-    dropped: list[str]
+    unpacked: Unpacked = Unpacked([], [], [])
 
 
 class Downloads:
@@ -72,14 +73,14 @@ class Downloads:
     def get(self, source: Source, pin: str = "") -> Download:
         """`pin` is the commit or digest wanted."""
         if source.kind == "bundled":
-            return Download(bundled_folder(), "", [])
+            return Download(bundled_folder(), "")
         if source.is_on_this_machine and not os.path.exists(source.location):
             raise GoneError(
                 f"{locate.real(source.location)} does not exist.",
                 "Correct or remove its [[origin]] in dtm.toml.",
             )
         if source.kind == "folder":
-            return Download(locate.real(source.location), "", [])
+            return Download(locate.real(source.location), "")
         if source.kind == "git":
             return self._commit(source, pin or self.newest_commit(source))
         return _without_wrapper(
@@ -132,6 +133,5 @@ def _without_wrapper(download: Download, path: str) -> Download:
         return download
     if looks_like_plugin(folder) or locate.is_marketplace(folder):
         return download
-    return Download(
-        wrapper, download.revision, [relative_path(wrapper.name, name) for name in download.dropped]
-    )
+    inside = ([relative_path(wrapper.name, path) for path in paths] for paths in download.unpacked)
+    return Download(wrapper, download.revision, Unpacked(*inside))

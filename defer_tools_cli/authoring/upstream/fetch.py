@@ -18,6 +18,8 @@ from defer_tools_cli.marketplace.origin import PinnedSource, Source
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import did_you_mean, first_few
+from defer_tools_cli.system.blobs import DiskFile
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import contains_path, join, normalized, relative_path
 from defer_tools_cli.system.tree import Tree
 
@@ -41,12 +43,23 @@ def _fetch_plugin(downloads: Downloads, source: Source, pin: str, as_it_is: bool
     if plugin.folder is None:
         return _follow(downloads, plugin)
     folder = Path(plugin.tree.absolute(plugin.local_folder()))
-    inside = Path(os.path.relpath(folder, root)).as_posix() if folder != root else ""
+    inside = HOST.path_from(root, folder) if folder != root else ""
+    if unwritten := [path for path in download.unpacked.unwritten if contains_path(inside, path)]:
+        raise DtmError(
+            f"The source has {first_few(unwritten, 3)}, which this disk takes for another file or cannot name.",
+            "Ask its author to rename that, or add the plugin on Linux.",
+        )
     pinned = PinnedSource(source._replace(path=inside, plugin=""), download.revision)
     upstream = read_upstream(plugin, pinned, root, _fallback_name(source, inside), as_it_is)
+    executable = downloads.once(
+        ("run bits", root), lambda: {str(root / path) for path in download.unpacked.executable}
+    )
+    for file in upstream.files.values():
+        if isinstance(file, DiskFile) and os.path.normpath(file.path) in executable:
+            file.executable = True
     dropped = {
         relative_path(inside, each): "a submodule, or a link that leads outside"
-        for each in download.dropped
+        for each in download.unpacked.dropped
         if contains_path(inside, each)
     }
     return replace(upstream, left_out=upstream.left_out | dropped)

@@ -1,7 +1,8 @@
 """A plugin from elsewhere, made ready to stand on its own."""
 
 import os
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,15 +39,29 @@ class UpstreamPlugin:
     pinned: PinnedSource
     # The files that links bring in from outside its folder.
     linked_in: list[str]
+    lost_run_bits: tuple[str, ...] = ()
+
+    def without_run_bits(self) -> "UpstreamPlugin":
+        """As it would read back from a disk that keeps none, so that it does not count as edited."""
+        programs = {path: copy(file) for path, file in self.files.items() if file.executable}
+        for file in programs.values():
+            file.executable = False
+        return replace(self, files=self.files | programs, lost_run_bits=tuple(programs))
 
     def left_out_warnings(self) -> list[str]:
         by_reason: dict[str, list[str]] = {}
         for path, reason in self.left_out.items():
             by_reason.setdefault(reason, []).append(path)
-        return [
+        warnings = [
             f"Left out of {self.name} ({reason}): {first_few(paths, 8)}"
             for reason, paths in by_reason.items()
         ]
+        if self.lost_run_bits:
+            warnings.append(
+                f"Only git can keep the run bit of {first_few(self.lost_run_bits, 8)} here. "
+                "For users on other systems, run `git init` and then `dtm update`."
+            )
+        return warnings
 
 
 def entry_fields(plugin: Plugin) -> dict[str, Any]:

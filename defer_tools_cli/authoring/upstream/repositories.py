@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from defer_tools_cli.authoring.upstream.unpack import Member, unpack
+from defer_tools_cli.authoring.upstream.unpack import Member, Unpacked, unpack
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace.origin import Source
 from defer_tools_cli.reporting.errors import DtmError
@@ -25,11 +25,8 @@ def resolve_ref(source: Source, refs: dict[str, str]) -> str:
     )
 
 
-def check_out(repository: Path, commit: str, folder: Path, only: str | None = None) -> list[str]:
-    """Returns what was dropped: submodules, and links that lead outside.
-
-    With `only`, just that folder and the files at the top are written.
-    """
+def check_out(repository: Path, commit: str, folder: Path, only: str | None = None) -> Unpacked:
+    """With `only`, just that folder and the files at the top are written."""
     members, submodules = [], []
     with git.objects(repository) as objects:
         for line in git.run("ls-tree", "-r", "-l", "-z", commit, cwd=repository).split("\0")[:-1]:
@@ -39,4 +36,5 @@ def check_out(repository: Path, commit: str, folder: Path, only: str | None = No
                 submodules.append(path)
             elif only is None or contains_path(only, path) or "/" not in path:
                 members.append(Member(path, int(mode, 8), int(size), partial(objects.chunks, object_id)))
-        return unpack(members, folder) + submodules
+        unpacked = unpack(members, folder)
+    return unpacked._replace(dropped=unpacked.dropped + submodules)

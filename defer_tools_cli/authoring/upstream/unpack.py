@@ -1,6 +1,7 @@
 """Writing an archive's or a repository's files into a scratch folder, and nowhere else."""
 
 import os
+import posixpath
 import re
 import stat
 from collections.abc import Callable, Iterable
@@ -12,7 +13,8 @@ from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import write_new_file
 from defer_tools_cli.system.concurrency import raise_if_cancelled
 from defer_tools_cli.system.files import is_within
-from defer_tools_cli.system.paths import normalized
+from defer_tools_cli.system.host import HOST, can_make_links
+from defer_tools_cli.system.paths import contains_path, normalized
 from defer_tools_cli.system.tree import MAX_FOLDER_DEPTH
 
 _LONGEST_LINK = 4096
@@ -27,30 +29,78 @@ class Member(NamedTuple):
     chunks: Callable[[], Iterable[bytes]]
 
 
-def unpack(members: list[Member], folder: Path) -> list[str]:
-    """Returns the links that were dropped because they lead outside."""
+class Unpacked(NamedTuple):
+    """What the folder itself cannot tell. All are paths within it."""
+
+    # Submodules, and links that lead outside.
+    dropped: list[str]
+    # Names that this disk refuses, or takes for another's. They matter only inside the plugin that is wanted.
+    unwritten: list[str]
+    # Windows keeps no run bits.
+    executable: list[str]
+
+
+def unpack(members: list[Member], folder: Path) -> Unpacked:
+    _require_within_limits(members)
+    folder.mkdir()
+    files: dict[str, Member] = {}
+    links: dict[str, Member] = {}
+    for member in members:
+        name = _safe_name(member.name)
+        if name in files or name in links:
+            raise DtmError(f"The source has {name!r} twice.")
+        if ".git" not in name.lower().split("/"):
+            (links if stat.S_ISLNK(member.mode) else files)[name] = member
+    dropped: list[str] = []
+    if not can_make_links():
+        copies, dropped = _as_copies(links, files)
+        files, links = files | copies, {}
+    # Links come last, so that no file is written through one.
+    unwritten = [name for name, member in (files | links).items() if not _save(member, folder, name)]
+    dropped += [name for name in links if not is_within(os.path.realpath(folder / name), str(folder))]
+    for name in set(dropped) & links.keys():
+        (folder / name).unlink()
+    return Unpacked(dropped, unwritten, [name for name, file in files.items() if file.mode & stat.S_IXUSR])
+
+
+def _require_within_limits(members: list[Member]) -> None:
     size = sum(member.size for member in members)
     if len(members) > MAX_FILES or size > MAX_BYTES:
         raise DtmError(
             f"The source unpacks to {len(members):,} files of {size // 2**20:,} MiB, "
             f"over the limit of {MAX_FILES:,} files or {MAX_BYTES // 2**20} MiB."
         )
-    folder.mkdir()
-    links: dict[str, Member] = {}
-    for member in members:
-        raise_if_cancelled()
-        name = _safe_name(member.name)
-        if stat.S_ISLNK(member.mode):
-            links[name] = member
-        elif ".git" not in name.lower().split("/"):
-            _save(member, folder, name)
-    # Links come last, so that no file is written through one.
-    for name, member in links.items():
-        _save(member, folder, name)
-    dropped = [name for name in links if not is_within(os.path.realpath(folder / name), str(folder))]
-    for name in dropped:
-        (folder / name).unlink()
-    return dropped
+
+
+def _as_copies(links: dict[str, Member], files: dict[str, Member]) -> tuple[dict[str, Member], list[str]]:
+    """The files that the links lead to, under the links' names, and the links that lead to none."""
+    targets = {
+        name: posixpath.normpath(posixpath.join(posixpath.dirname(name), _target_of(link, name)))
+        for name, link in links.items()
+    }
+    known = dict(files)
+    # A link waits for those that lie on its way, or in the folder that it leads to.
+    while ready := [
+        name
+        for name, target in targets.items()
+        if not any(contains_path(target, other) or contains_path(other, target) for other in targets)
+    ]:
+        for name in ready:
+            target = targets.pop(name)
+            known |= {
+                name + path.removeprefix(target): file
+                for path, file in known.items()
+                if contains_path(target, path)
+            }
+            _require_within_limits(list(known.values()))
+    copies = {path: file for path, file in known.items() if path not in files}
+    return copies, [name for name in links if not any(contains_path(name, path) for path in copies)]
+
+
+def _target_of(link: Member, name: str) -> str:
+    if link.size > _LONGEST_LINK:
+        raise DtmError(f"The source has a link {name!r} whose target is no path.")
+    return os.fsdecode(b"".join(link.chunks()))
 
 
 def _safe_name(written: str) -> str:
@@ -64,17 +114,22 @@ def _safe_name(written: str) -> str:
     return name
 
 
-def _save(member: Member, folder: Path, name: str) -> None:
+def _save(member: Member, folder: Path, name: str) -> bool:
+    """False if this disk cannot have a file of that name."""
+    raise_if_cancelled()
     path, is_link = folder / name, stat.S_ISLNK(member.mode)
-    if is_link and os.path.realpath(path.parent) != str(path.parent):
+    if is_link and os.path.realpath(path.parent).lower() != str(path.parent).lower():
         raise DtmError(f"The source has {name!r} behind a link, which could land outside its folder.")
-    if is_link and member.size > _LONGEST_LINK:
-        raise DtmError(f"The source has a link {name!r} whose target is no path.")
+    if not HOST.allows_name(name):
+        return False
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if is_link:
-            path.symlink_to(os.fsdecode(b"".join(member.chunks())))
+            path.symlink_to(_target_of(member, name))
         else:
             write_new_file(path, member.chunks(), bool(member.mode & stat.S_IXUSR))
-    except (FileExistsError, NotADirectoryError, ValueError) as error:
-        raise DtmError(f"The source has {name!r} twice, or in a form that no file can have.") from error
+    except (FileExistsError, NotADirectoryError):
+        return False
+    except ValueError as error:
+        raise DtmError(f"The source has {name!r} in a form that no file can have.") from error
+    return True

@@ -1,4 +1,3 @@
-import shlex
 import sys
 from contextlib import suppress
 from typing import Annotated
@@ -15,6 +14,7 @@ from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.cli.server_log import ServerLog
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.publishing.access import decide_access
+from defer_tools_cli.system.host import HOST
 
 DEFAULT_PORT = 7857
 
@@ -67,7 +67,7 @@ def run(
             session.say_marketplace(opened)
             say("Point Claude Code at it:" if ref else "Point Claude Code at it in either way:")
             for source in [url] if ref else [str(opened.root), url]:
-                say(Styled(f"  claude plugin marketplace add {shlex.quote(source)}", "bold"))
+                say(Styled(f"  claude plugin marketplace add {HOST.quote(source)}", "bold"))
             if access.token:
                 say(
                     "Put the token, percent-encoded, in the place of TOKEN. The catalog page does that for you."

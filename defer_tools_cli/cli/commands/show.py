@@ -1,4 +1,3 @@
-import shlex
 from typing import Annotated
 
 import typer
@@ -20,6 +19,7 @@ from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.marketplace.summary import source_text, summarize
 from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.host import HOST
 
 
 def run(
@@ -81,7 +81,7 @@ def run(
             kind: [", ".join(dict.fromkeys(part.name for part in parts if part.kind == kind))]
             for kind in KINDS_BY_NAME
         },
-        "Install": [shlex.join(["dtm", "install", name]), install],
+        "Install": [HOST.command_line(["dtm", "install", name]), install],
     }
     for label, values in fields.items():
         output.say_wrapped(Styled(f"{label:14}", "dim"), "\n".join(map(output.visible, values)))

@@ -1,0 +1,48 @@
+"""Managed settings that are not JSON files: macOS preferences and the Windows registry, as device managers set them."""
+
+import getpass
+import json
+from importlib import import_module
+from pathlib import Path
+
+from defer_tools_cli.system.files import UnreadableError
+from defer_tools_cli.system.host import Host
+
+PREFERENCES_FOLDER = Path("/Library/Managed Preferences")
+_PREFERENCES = "com.anthropic.claudecode.plist"
+_REGISTRY_KEY = r"SOFTWARE\Policies\ClaudeCode"
+
+
+def policy_places(host: Host) -> list[Path]:
+    """Later ones override earlier ones."""
+    if host.is_macos:
+        return [PREFERENCES_FOLDER / _PREFERENCES, PREFERENCES_FOLDER / getpass.getuser() / _PREFERENCES]
+    hives = ("HKEY_CURRENT_USER", "HKEY_LOCAL_MACHINE") if host.is_windows else ()
+    return [Path(f"{hive}\\{_REGISTRY_KEY}") for hive in hives]
+
+
+def read_policy(place: Path) -> str | None:
+    """As JSON text, or None if there is none."""
+    try:
+        return _read_preferences(place) if place.name == _PREFERENCES else _read_registry(place)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise UnreadableError(str(place), f"cannot be read ({error.strerror})") from error
+
+
+def _read_preferences(path: Path) -> str:
+    import plistlib
+    from xml.parsers.expat import ExpatError
+
+    try:
+        return json.dumps(plistlib.loads(path.read_bytes()), default=str)
+    except (ValueError, ExpatError) as error:
+        raise UnreadableError(str(path), "is not a sound property list") from error
+
+
+def _read_registry(place: Path) -> str:
+    winreg = import_module("winreg")
+    hive, _, key = str(place).partition("\\")
+    with winreg.OpenKey(getattr(winreg, hive), key) as opened:
+        return str(winreg.QueryValueEx(opened, "Settings")[0])
