@@ -42,16 +42,16 @@ def main() -> None:
             ["dtm", "init", "--name", "team", "--description", "Plugins for the platform team."], check=True
         )
         console = Console(record=True, width=100, quiet=False)
-        console.print("$ dtm measure", highlight=False)
+        console.print("$ dtm context", highlight=False)
         # The first line names the scratch folder.
         console.print(
-            *AnsiDecoder().decode(on_terminal("dtm", "measure").partition("\n")[2].rstrip()), sep="\n"
+            *AnsiDecoder().decode(on_terminal("dtm", "context").partition("\n")[2].rstrip()), sep="\n"
         )
         style = "display: inline-block; margin: 0; padding: 16px; font: 13px/1.35 monospace; background: #fff"
         page.set_content(
             console.export_html(inline_styles=True, code_format=f'<pre style="{style}">{{code}}</pre>')
         )
-        page.locator("pre").screenshot(path=DOCS / "measure.png")
+        page.locator("pre").screenshot(path=DOCS / "context.png")
 
         for name, (kinds, description) in _PLUGINS.items():
             subprocess.run(

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -47,10 +48,18 @@ def home(tmp_path_factory, tmp_path, monkeypatch, idle_api):
     return scratch / "home"
 
 
+@pytest.fixture(scope="session")
+def first_market(tmp_path_factory):
+    """Where the first test that needs a marketplace makes it. Copying is much quicker than `dtm init`."""
+    return tmp_path_factory.mktemp("first") / "team"
+
+
 @pytest.fixture
-def market(tmp_path, monkeypatch):
+def market(tmp_path, monkeypatch, first_market):
     """A new marketplace called team, with defer-tools, as the current folder."""
-    dtm("init", "team")
+    if not first_market.exists():
+        dtm("init", first_market)
+    shutil.copytree(first_market, tmp_path / "team")
     monkeypatch.chdir(tmp_path / "team")
     return tmp_path / "team"
 

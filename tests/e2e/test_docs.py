@@ -6,8 +6,9 @@ import pytest
 from defer_tools_cli.marketplace.config import read_config
 from scripts.generate_docs import pages
 from tests.support.commands import dtm, run
-from tests.support.files import REPOSITORY, write
+from tests.support.files import REPOSITORY, skill, write
 
+SIZE = re.compile(r"\d+,\d{3}")
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
 
@@ -30,6 +31,26 @@ def test_the_readmes_examples_run():
         )
         said = run("sh", "-ec", script).out
     assert "claude plugin marketplace add http://127.0.0.1:" in said
+
+
+@pytest.mark.parametrize("page", ["docs/start-context.md", "docs/start-marketplace.md"])
+def test_a_walk_through_shows_real_output(page, monkeypatch):
+    ticket = "---\ndescription: Opens a ticket.\n---\nOpen a ticket.\n"
+    write("shop/.claude", {"skills/release/SKILL.md": skill(), "commands/ticket.md": ticket})
+    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE)
+    assert steps
+    for command, shown in steps:
+        program, *arguments = command.split()
+        if program == "cd":
+            monkeypatch.chdir(*arguments)
+            continue
+        said = dtm(*arguments).out
+        pattern = ".*?".join(map(re.escape, re.split(r"\.\.\.\n?", SIZE.sub("SIZE", shown))))
+        assert re.fullmatch(pattern, SIZE.sub("SIZE", said), re.DOTALL), said
+        # A request has the date and the folder's path in it, so its size varies a little.
+        sizes = [int(each.replace(",", "")) for each in SIZE.findall(said)]
+        for size in SIZE.findall(shown):
+            assert pytest.approx(int(size.replace(",", "")), rel=0.02) in sizes
 
 
 def test_the_sample_dtm_toml_is_valid(market):

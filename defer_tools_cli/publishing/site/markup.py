@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 MOST_CHARACTERS = 200_000
 # Past these, parsing or the page could take seconds and gigabytes, so the text is shown plain.
 _MOST_OPENINGS, _MOST_UNCLOSED, _MOST_ADDRESS_CHARACTERS = 10_000, 200, 2_000_000
-_MOST_HIGHLIGHTED = 100_000
+_MOST_HIGHLIGHTED = 200_000
 _CLASS_PREFIX = "hl-"
 ID_PREFIX = "user-content-"
 # Given the address of a link or of a picture, the one to use, or None if there is none.

@@ -125,7 +125,7 @@ class Site:
                 if listing.folder is not None and contains_path(folder, fact.file)
                 else None
             )
-            return page and f"{page}#L{fact.line}"
+            return f"{page}#L{fact.line}" if page and fact.line > 1 else page
 
         readme = files.rendered(files.readme) if files.readme else ""
         values = {
