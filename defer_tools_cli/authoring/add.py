@@ -11,7 +11,7 @@ from defer_tools_cli.authoring.copies import fingerprint
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for
 from defer_tools_cli.authoring.names import require_plugin_name, slug
-from defer_tools_cli.authoring.staging import adapted_files, stage, without_ignored_files
+from defer_tools_cli.authoring.staging import adapted_files, as_kept_here, stage
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.fetch import fetch_plugin
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin, read_upstream
@@ -87,7 +87,7 @@ def _add_one(
         upstream = fetch_plugin(downloads, source, request.sha256)
     name = request.name or upstream.name
     if not inside and not request.link and is_well_formed(name):
-        upstream = without_ignored_files(upstream, marketplace, folder_for(marketplace, name))
+        upstream = as_kept_here(upstream, marketplace, folder_for(marketplace, name))
     files = adapted_files(upstream, name, marketplace)
     origin = Origin(
         _as_recorded(source, marketplace),

@@ -17,7 +17,7 @@ from defer_tools_cli.authoring.copies import (
 )
 from defer_tools_cli.authoring.following import destination
 from defer_tools_cli.authoring.merging import merge_fields, merge_files
-from defer_tools_cli.authoring.staging import adapted_files, stage, without_ignored_files
+from defer_tools_cli.authoring.staging import adapted_files, as_kept_here, stage
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.fetch import fetch_plugin
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin
@@ -188,7 +188,7 @@ class Copy(NamedTuple):
 
     def _release(self, upstream: UpstreamPlugin, old_files: Files, version: str) -> Release:
         marketplace, plugin, origin, _ = self
-        upstream = without_ignored_files(upstream, marketplace, plugin.local_folder())
+        upstream = as_kept_here(upstream, marketplace, plugin.local_folder())
         files, warnings = (
             adapted_files(upstream, plugin.name, marketplace, version),
             upstream.left_out_warnings(),

@@ -59,8 +59,8 @@ def adapted_files(upstream: UpstreamPlugin, name: str, marketplace: Marketplace,
     return with_manifest(upstream.files, edit)
 
 
-def without_ignored_files(upstream: UpstreamPlugin, marketplace: Marketplace, folder: str) -> UpstreamPlugin:
-    """Users would not get the files that the marketplace ignores in `folder`."""
+def as_kept_here(upstream: UpstreamPlugin, marketplace: Marketplace, folder: str) -> UpstreamPlugin:
+    """Without the files that the marketplace ignores in `folder`, and any run bits that it cannot keep."""
     rules = IgnoreRules.of(marketplace.tree)
     if rules.excludes(folder, True):
         raise DtmError(

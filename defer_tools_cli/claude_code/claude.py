@@ -4,12 +4,10 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +16,7 @@ from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.concurrency import raise_if_cancelled
 from defer_tools_cli.system.files import decode, encode
 from defer_tools_cli.system.host import HOST
-from defer_tools_cli.system.processes import end_family
+from defer_tools_cli.system.processes import end_session
 
 INSTALL_CLAUDE = "Install Claude Code (https://claude.com/claude-code) and put `claude` on PATH."
 _PLUGIN_COMMAND_SECONDS = 180
@@ -43,8 +41,8 @@ class Outcome:
 @dataclass(frozen=True)
 class Claude:
     path: str
-    # A version manager's shim, which looks for the real program in the user's home.
-    is_shim: bool = False
+    # Paths in the user's home, without which a version manager's shim does not start.
+    needs_from_home: tuple[str, ...] = ()
 
     @classmethod
     def find(cls) -> "Claude":
@@ -90,7 +88,7 @@ class Claude:
                             "Check that `claude --version` and `claude -p hi` work.",
                         )
             finally:
-                _end(process)
+                end_session(process)
             stdout.seek(0)
             stderr.seek(0)
             return Outcome(process.returncode, decode(stdout.read()), decode(stderr.read()))
@@ -115,17 +113,3 @@ class Claude:
 
 def as_typed(command: list[str]) -> str:
     return HOST.command_line(["claude", "plugin", *command])
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    if not HOST.is_windows:
-        # Asked first, so that it can stop servers that left its process group.
-        for request in (signal.SIGTERM, signal.SIGKILL):
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, request)
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(1)
-    elif process.poll() is None:
-        end_family(process.pid)
-    process.kill()
-    process.wait()

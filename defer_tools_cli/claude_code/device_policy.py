@@ -14,11 +14,15 @@ _REGISTRY_KEY = r"SOFTWARE\Policies\ClaudeCode"
 
 
 def policy_places(host: Host) -> list[Path]:
-    """Later ones override earlier ones."""
+    """Those that an administrator sets. Later ones override earlier ones."""
     if host.is_macos:
         return [PREFERENCES_FOLDER / _PREFERENCES, PREFERENCES_FOLDER / getpass.getuser() / _PREFERENCES]
-    hives = ("HKEY_CURRENT_USER", "HKEY_LOCAL_MACHINE") if host.is_windows else ()
-    return [Path(f"{hive}\\{_REGISTRY_KEY}") for hive in hives]
+    return [Path(f"HKEY_LOCAL_MACHINE\\{_REGISTRY_KEY}")] if host.is_windows else []
+
+
+def own_policy_places(host: Host) -> list[Path]:
+    """Those that the user can set, and that every other managed source overrides."""
+    return [Path(f"HKEY_CURRENT_USER\\{_REGISTRY_KEY}")] if host.is_windows else []
 
 
 def read_policy(place: Path) -> str | None:

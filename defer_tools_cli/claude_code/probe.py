@@ -10,12 +10,12 @@ from typing import Any
 from defer_tools_cli.claude_code import names, settings
 from defer_tools_cli.claude_code.claude import Claude
 from defer_tools_cli.claude_code.scratch import ScratchClaude, scratch_claude
+from defer_tools_cli.claude_code.shims import places_needed_by
 from defer_tools_cli.formats import versions
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress, unreported
 from defer_tools_cli.system.blobs import Files
 from defer_tools_cli.system.concurrency import run_concurrently
-from defer_tools_cli.system.host import can_make_links
 
 PROBE_SECONDS = 20
 _VERSION_SECONDS = 10
@@ -127,8 +127,8 @@ def with_version(claude: Claude) -> tuple[Claude, str]:
     version = re.search(r"\d+\.\d+\.\d+", outcome.stdout)
     if version and not outcome.code:
         return claude, version[0]
-    if not claude.is_shim and can_make_links() and Path.home().is_dir():
-        return with_version(replace(claude, is_shim=True))
+    if not claude.needs_from_home and (places := places_needed_by(claude.path)):
+        return with_version(replace(claude, needs_from_home=places))
     raise DtmError(f"`claude --version` failed: {outcome.last_line}", "Reinstall Claude Code.")
 
 

@@ -5,24 +5,19 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.claude_code.claude import Claude, Outcome
-from defer_tools_cli.claude_code.settings import config_folder
+from defer_tools_cli.claude_code.shims import managers_variables
 from defer_tools_cli.claude_code.stub_api import Json, Script, stub_api
 from defer_tools_cli.system.blobs import Files, save_files
 from defer_tools_cli.system.files import decode
-from defer_tools_cli.system.folders import scratch_folder
+from defer_tools_cli.system.folders import make_alias, scratch_folder
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.processes import end_marked
 
-_VERSION_MANAGERS_VARIABLE = re.compile(
-    r"(?:ASDF|FNM|MISE|NODENV|NVM|PROTO|VOLTA)_(?:\w*_)?(?:DIR|HOME|ROOT|VERSION)"
-)
-# What Claude Code reads or writes in a home, and the scratch home has its own of.
-_NEVER_LENT = (".claude*", ".cache", ".gitconfig", ".mcp.json", "CLAUDE*.md", "AppData")
 _STEERING_VARIABLE = re.compile(
     r"(?:ANTHROPIC|CLAUDE|BUN|XDG|DTM)_.*|CLAUDECODE|NODE_OPTIONS|\w*_PROXY|BASH_ENV|ENV", re.IGNORECASE
 )
@@ -51,14 +46,9 @@ class ScratchClaude:
         self._folders = HOST.folder_variables(self.home, folder / "tmp")
         for each in (self.config, self.project, *self._folders.values()):
             each.mkdir(parents=True, exist_ok=True)
-        if claude.is_shim:
-            self._lend_home()
-
-    def _lend_home(self) -> None:
-        """Let a shim find its program, while the user's Claude Code configuration stays out of sight."""
-        for path in Path.home().iterdir():
-            if not any(map(path.match, _NEVER_LENT)) and path != config_folder():
-                (self.home / path.name).symlink_to(path, target_is_directory=path.is_dir())
+        for place in claude.needs_from_home:
+            with suppress(FileExistsError):
+                make_alias(self.home / place, Path.home() / place)
 
     def new_path(self, purpose: str) -> Path:
         return self.folder / f"{purpose}{next(self._numbers)}"
@@ -112,10 +102,7 @@ class ScratchClaude:
 
     def _environment(self, api_url: str) -> dict[str, str]:
         inherited = HOST.system_variables(os.environ)
-        if self.claude.is_shim:
-            inherited |= {
-                name: os.environ[name] for name in filter(_VERSION_MANAGERS_VARIABLE.fullmatch, os.environ)
-            }
+        inherited |= managers_variables()
         return (
             inherited
             | self.variables

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli.claude_code.device_policy import policy_places, read_policy
+from defer_tools_cli.claude_code.device_policy import own_policy_places, policy_places, read_policy
 from defer_tools_cli.formats import jsontext
 from defer_tools_cli.system.files import UnreadableError, read_text
 from defer_tools_cli.system.host import HOST
@@ -47,7 +47,11 @@ def config_folder() -> Path:
 def managed_files() -> list[SettingsFile]:
     drop_ins = sorted((MANAGED_FOLDER / "managed-settings.d").glob("*.json"))
     files = _read([("managed", path) for path in [MANAGED_FOLDER / "managed-settings.json", *drop_ins]])
-    return files + _read([("managed", place) for place in policy_places(HOST)], read_policy)
+    below, above = (
+        _read([("managed", place) for place in places], read_policy)
+        for places in (own_policy_places(HOST), policy_places(HOST))
+    )
+    return below + files + above
 
 
 def settings_files() -> list[SettingsFile]:

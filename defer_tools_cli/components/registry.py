@@ -53,10 +53,6 @@ def inventory(plugin: Plugin) -> list[Component]:
     return [component for kind in KINDS for component in kind.of(plugin).components()]
 
 
-def what_runs(plugin: Plugin) -> list[str]:
-    return [str(component) for component in inventory(plugin) if component.runs]
-
-
 def looks_like_plugin(folder: Path) -> bool:
     """A manifest is optional, so a component will do. So will a misplaced manifest, which validation names."""
     plugin = Plugin(Tree(str(folder)), "")

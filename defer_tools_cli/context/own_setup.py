@@ -23,7 +23,7 @@ from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.vcs.repository import repository_of
 
 # The folders of Claude Code's own, and of a project's .claude, whose files it loads.
-PROMPT_FOLDERS = ("skills", "commands", "agents", "output-styles")
+PROMPT_FOLDERS = ("skills", "commands", "agents", "output-styles", "workflows")
 
 
 class OwnSetup:

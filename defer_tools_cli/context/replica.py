@@ -190,13 +190,19 @@ def _merged(wider: Any, narrower: Any) -> Any:
 
 
 def _with_real_home(server: dict[str, Any]) -> dict[str, Any]:
-    return dict(_merged({"env": {"HOME": str(Path.home())}}, server)) if "command" in server else server
+    return (
+        dict(_merged({"env": dict.fromkeys(("HOME", "USERPROFILE"), str(Path.home()))}, server))
+        if "command" in server
+        else server
+    )
 
 
 def _give_real_home(hooks: Any) -> None:
     """The user's own hooks name their scripts from ~, which in the probe is a scratch folder."""
     if isinstance(hooks, dict) and isinstance(hooks.get("command"), str) and "args" not in hooks:
-        hooks["command"] = f"export HOME={shlex.quote(str(Path.home()))}\n{hooks['command']}"
+        # PowerShell fixes its ~ when it starts.
+        if hooks.get("shell") != "powershell":
+            hooks["command"] = f"export HOME={shlex.quote(str(Path.home()))}\n{hooks['command']}"
     elif isinstance(hooks, dict | list):
         for inner in hooks.values() if isinstance(hooks, dict) else hooks:
             _give_real_home(inner)

@@ -3,31 +3,29 @@
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.steps import MoveFolder
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.system.host import HOST
-from defer_tools_cli.vcs import git
-from defer_tools_cli.vcs.worktree import Worktree
+from defer_tools_cli.vcs.git import GitError
+from defer_tools_cli.vcs.repository import repository_of
+from defer_tools_cli.vcs.worktree import Worktree, trusts_run_bits
 
 
 def record_run_bits(change: Change) -> None:
-    """Called once `change` is applied. It stages just the files whose run bit would be lost."""
-    wanted: dict[str, bool] = {}
-    for step in change.steps:
-        wanted |= step.run_bits()
+    """Called once `change` is applied."""
+    wanted = {path: has_bit for step in change.steps for path, has_bit in step.run_bits().items()}
     moves = [step for step in change.steps if isinstance(step, MoveFolder)]
-    if not (wanted or moves) or git.ask("config", "--type=bool", "core.fileMode", cwd=change.root) != "false":
+    if not (wanted or moves) or not repository_of(change.root) or trusts_run_bits(change.root):
         return
-    worktree = Worktree(str(change.root))
-    for move in moves:
-        programs = (path for path in worktree.tracked_in(move.source) if worktree.modes[path] == "100755")
-        wanted |= {move.path + path.removeprefix(move.source): True for path in programs}
-    for flag, has_bit in (("--chmod=+x", True), ("--chmod=-x", False)):
-        paths = [path for path in wanted if wanted[path] == has_bit and (change.root / path).is_file()]
-        try:
-            git.run(
-                "update-index", "--add", flag, "-z", "--stdin", cwd=change.root, stdin="\0".join([*paths, ""])
-            )
-        except git.GitError as error:
-            raise DtmError(
-                f"The edit is saved, but git could not record its run bits: {error.cause}",
-                f"Run `{HOST.command_line(['git', 'add', flag, *paths])}` in {change.root}",
-            ) from error
+    try:
+        worktree = Worktree(str(change.root))
+        for path, has_bit in wanted.items():
+            if path in worktree.included:
+                worktree.set_run_bit(path, has_bit)
+        for move in moves:
+            for old in (
+                path for path in worktree.tracked_in(move.source) if worktree.modes[path] == "100755"
+            ):
+                worktree.set_run_bit(move.path + old.removeprefix(move.source), moved_from=old)
+    except GitError as error:
+        raise DtmError(
+            f"The edit is saved, but git could not record its run bits: {error.cause}",
+            "Run `git add --chmod=+x` on each script that was added or moved.",
+        ) from error

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from defer_tools_cli.editing.diff import diff_file, diff_files
 from defer_tools_cli.system.blobs import Content, Files, save_files
-from defer_tools_cli.system.host import HOST
+from defer_tools_cli.system.files import flush_to_disk
 
 
 class Step(ABC):
@@ -49,8 +49,7 @@ class WriteFile(Step):
                 slot.chmod(_with_run_bit((root / self.path).stat().st_mode & 0o777, self.new.executable))
         if self.old and not self.is_backed_up and not self.new.is_link:
             # The old content is about to go, so the new must be on disk first.
-            with suppress(OSError), slot.open("rb+" if HOST.is_windows else "rb") as file:
-                os.fsync(file.fileno())
+            flush_to_disk(slot)
         return slot
 
     def run_bits(self) -> dict[str, bool]:

@@ -34,6 +34,7 @@ class IgnoreRules:
         self._tree = tree
         self._verdicts: dict[tuple[str, bool], bool] = {}
         self._git_verdicts: dict[tuple[str, bool], bool] = {}
+        self._plain: dict[str, bool] = {}
         self._patterns: dict[str, list[Pattern]] = {}
         self._worktrees: dict[str, Worktree | None] = {}
 
@@ -79,9 +80,10 @@ class IgnoreRules:
     def _ignores(self, path: str, is_folder: bool) -> bool:
         if not path or (self.worktree and path in self.worktree.included):
             return False
-        key = path, is_folder
+        key, parent = (path, is_folder), path.rpartition("/")[0]
+        if not self.worktree and self._is_plain(parent):
+            return False
         if key not in self._verdicts:
-            parent = path.rpartition("/")[0]
             self._verdicts[key] = self._ignores(parent, True) or self._own_verdict(parent, path, is_folder)
         return self._verdicts[key]
 
@@ -107,6 +109,18 @@ class IgnoreRules:
         siblings = [(join(parent, name), kind == "folder") for name, kind in tree.entries(parent).items()]
         self._ask_git([(path, is_folder), *siblings])
         return self._git_verdicts[path, is_folder]
+
+    def _is_plain(self, folder: str) -> bool:
+        """Whether no rule, nested repository or link lies on the way to `folder`, which saves looking for each file."""
+        if folder not in self._plain:
+            entries = self._tree.entries(folder)
+            self._plain[folder] = (
+                ".gitignore" not in entries
+                and ".git" not in entries
+                and folder not in self._tree.links
+                and (not folder or self._is_plain(folder.rpartition("/")[0]))
+            )
+        return self._plain[folder]
 
     def _ask_git(self, paths: list[tuple[str, bool]]) -> None:
         if not (worktree := self.worktree):

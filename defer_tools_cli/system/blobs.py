@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from defer_tools_cli.system.files import MAX_TEXT_BYTES, UnreadableError, decode
+from defer_tools_cli.system.host import HOST
 
 _CHUNK_BYTES = 2**20
 
@@ -70,7 +71,9 @@ class DiskFile(Content):
     def __init__(self, path: str | Path, executable: bool | None = None) -> None:
         status = os.stat(path)
         self.path, self.size, self.stamp = path, status.st_size, stamp_of(status)
-        self.executable = bool(status.st_mode & stat.S_IXUSR) if executable is None else executable
+        # Windows reports one for any .exe or .cmd.
+        has_run_bit = HOST.has_run_bits and bool(status.st_mode & stat.S_IXUSR)
+        self.executable = has_run_bit if executable is None else executable
 
     def chunks(self) -> Iterator[bytes]:
         with open(self.path, "rb") as file:

@@ -3,12 +3,14 @@
 import os
 import stat
 from bisect import bisect_right
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from io import FileIO
 from itertools import accumulate
 
 from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.host import HOST
 
 MAX_TEXT_BYTES = 16 * 2**20
 BOM = "\ufeff"
@@ -80,3 +82,10 @@ class Lines:
         start = self._starts[line - 1] + max(0, column - 1 - reach)
         end = min(self._starts[line] - 1, offset + reach)
         return self.text[start:end].rstrip("\r"), max(0, offset - start)
+
+
+def flush_to_disk(path: str | os.PathLike[str]) -> None:
+    """As far as the disk allows."""
+    # Windows flushes only what is open for writing. Elsewhere the file may be read-only.
+    with suppress(OSError), open(path, "rb+" if HOST.is_windows else "rb") as file:
+        os.fsync(file.fileno())

@@ -1,6 +1,7 @@
 """Running a program so that, if it has to be stopped, nothing that it started lives on."""
 
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from defer_tools_cli.system.concurrency import raise_if_cancelled
+from defer_tools_cli.system.host import HOST
 
 _POLL_SECONDS = 0.05
 
@@ -76,3 +78,18 @@ def end_marked(variable: str, value: str) -> None:
         with suppress(psutil.Error):
             if process.pid != os.getpid() and process.environ().get(variable) == value:
                 process.kill()
+
+
+def end_session(process: subprocess.Popen[bytes]) -> None:
+    """End a process that was started in a session of its own, and all that is in that."""
+    if not HOST.is_windows:
+        # Asked first, so that it can stop servers that left its process group.
+        for request in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, request)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+    elif process.poll() is None:
+        end_family(process.pid)
+    process.kill()
+    process.wait()

@@ -8,6 +8,7 @@ from contextlib import suppress
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
+import socksio
 import truststore
 
 
@@ -55,7 +56,10 @@ class _Router(httpx.BaseTransport):
                 raise httpx.ProxyError(
                     "the proxy's address is not a sound http, https or socks5 one"
                 ) from error
-        return self._transports[proxy].handle_request(request)
+        try:
+            return self._transports[proxy].handle_request(request)
+        except socksio.SOCKSError as error:
+            raise httpx.ProxyError("the proxy does not speak SOCKS 5") from error
 
     def close(self) -> None:
         for transport in self._transports.values():

@@ -6,11 +6,12 @@ from functools import partial
 from defer_tools_cli.components.plugin import CATALOG
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
-from defer_tools_cli.editing.steps import WriteFile
+from defer_tools_cli.editing.steps import Remove, WriteFile
 from defer_tools_cli.editing.transaction import ConflictError
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.system.blobs import Blob, DiskFile
 from defer_tools_cli.system.files import encode, is_within, read_text
+from defer_tools_cli.system.host import can_make_links
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.findings import Finding, Repair, Report
 from defer_tools_cli.validation.target import Target
@@ -38,7 +39,8 @@ def plan_fixes(target: Target, report: Report) -> Plan:
         text = _repaired(was, repairs)
         if "move-catalog" in actions:
             change.write(CATALOG, text, was=None)
-            change.steps.append(WriteFile(path, Blob(encode(was)), Blob(encode(CATALOG), is_link=True)))
+            old, link = Blob(encode(was)), Blob(encode(CATALOG), is_link=True)
+            change.steps.append(WriteFile(path, old, link) if can_make_links() else Remove(path, old))
         else:
             change.write(path, text, was, executable="run-bit" in actions)
     scripts = [

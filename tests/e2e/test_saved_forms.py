@@ -60,8 +60,9 @@ def test_reads_alike_and_survives_edits(form):
         ):
             dtm(*command.split(), "-m", root, env=ASCII_LOCALE)
         dtm("add", source, "-m", root, env=ASCII_LOCALE)
+        # A skill that is saved in another form is no longer upstream's file, and is marked so.
         return [
-            dtm(*command.split(), "-m", root, env=ASCII_LOCALE).out.splitlines()[1:]
+            dtm(*command.split(), "-m", root, env=ASCII_LOCALE).out.replace("(patched) ", "").splitlines()[1:]
             for command in ("list", "list-tools", "show urn")
         ]
 

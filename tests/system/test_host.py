@@ -130,7 +130,10 @@ def test_where_the_disk_keeps_no_run_bits_git_does(market):
     Path("plugins/kettle/run.sh").chmod(0o644)
     assert "patched" not in dtm("list").out
     git("commit", "-qam", "Add")
+    write("plugins/kettle", {"run.sh": "#!/bin/sh\n# Not staged.\n"})
     dtm("rename", "kettle", "urn")
+    assert git("show", ":plugins/urn/run.sh") == "#!/bin/sh"
+    write("plugins/urn", {"run.sh": "#!/bin/sh\n"})
     git("add", "-A")
     git("commit", "-qm", "Rename")
     assert git("ls-tree", "HEAD", "plugins/urn/run.sh").startswith("100755")
@@ -173,7 +176,12 @@ def clashing_source(*names):
 
 
 def test_a_case_clash_outside_the_plugin_does_not_matter(market):
-    dtm("add", clashing_source("docs/a.md", "docs/A.md"), "--plugin", "kettle")
+    dtm(
+        "add",
+        clashing_source("docs/a.md", "docs/A.md", "Docs/b.md", "docs/" + "n" * 300),
+        "--plugin",
+        "kettle",
+    )
     assert entry_of("kettle")
 
 
@@ -226,8 +234,13 @@ def test_the_probe_heeds_the_windows_registry(hive, monkeypatch):
 
 def test_a_shim_finds_its_program_but_not_the_users_configuration(home):
     expected = dtm("measure", "--json").json["after"]["tool_bytes"]
-    write(home, {".manager/claude": Link(str(CLAUDE)), ".claude/skills/secret/SKILL.md": skill()})
-    replace_claude('test ! -e "$HOME/.claude/skills/secret" && exec "$HOME/.manager/claude" "$@"')
+    write(
+        home,
+        {".manager/claude": Link(str(CLAUDE)), ".claude/skills/secret/SKILL.md": skill(), ".ssh/config": ""},
+    )
+    replace_claude(
+        'test "$(ls -A "$HOME" | grep -c ssh)" = 0 && test ! -e "$CLAUDE_CONFIG_DIR/skills" && exec "$HOME/.manager/claude" "$@"'
+    )
     before = state_of(home)
     assert dtm("measure", "--json").json["after"]["tool_bytes"] == expected
     assert state_of(home).keys() == before.keys()

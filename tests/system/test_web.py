@@ -60,6 +60,18 @@ def test_a_download_goes_through_a_socks_proxy(market):
     assert entry_of("kettle")
 
 
+def test_a_proxy_that_speaks_no_socks_is_named(market):
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(100)
+            self.request.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        proxy = f"socks5://127.0.0.1:{server.server_address[1]}"
+        assert "SOCKS" in refused("add", "https://127.0.0.1:1/a.zip", env={"ALL_PROXY": proxy})
+
+
 def test_a_proxy_of_unknown_kind_is_named_without_its_password(market):
     said = refused("add", "https://127.0.0.1:1/a.zip", env={"ALL_PROXY": "socks4://me:hunter2@127.0.0.1:1"})
     assert "proxy's address" in said and "hunter2" not in said

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from defer_tools_cli.audit.engine import AUDIT_RULES
 from defer_tools_cli.validation.rules.registry import RULES
 from tests.support.commands import dtm, refused, run
 from tests.support.files import (
@@ -119,7 +120,7 @@ def test_a_check_in_the_wrong_folder_fails(home):
 
 def test_explain():
     assert RULES["script-crlf"].effect in dtm("explain", "script-crlf").out
-    assert [rule["id"] for rule in dtm("explain", "--json").json] == list(RULES)
+    assert [rule["id"] for rule in dtm("explain", "--json").json] == [*RULES, *AUDIT_RULES]
     assert "script-crlf" in refused("explain", "script-clrf")
     assert "no rule" in refused("validate", "--ignore", "nonsense")
 

@@ -63,8 +63,7 @@ class Downloads:
         return cast(Value, self._outcomes[key])
 
     def refs(self, url: str) -> dict[str, str]:
-        if not is_git_url(url):
-            raise DtmError(f"{without_credentials(url)!r} is not a git address.")
+        _require_git_url(url)
         return self.once(("refs", url), partial(remote_refs, url))
 
     def newest_commit(self, source: Source) -> str:
@@ -104,8 +103,7 @@ class Downloads:
             return self.once((url, commit, source.path), partial(files, source.path))
 
     def _fetch(self, url: str, commit: str) -> tuple[Path, str]:
-        if not is_git_url(url):
-            raise DtmError(f"{without_credentials(url)!r} is not a git address.")
+        _require_git_url(url)
         repository = self.new_folder()
         repository.mkdir()
         return repository, fetch_commit(url, commit, repository)
@@ -135,3 +133,8 @@ def _without_wrapper(download: Download, path: str) -> Download:
         return download
     inside = ([relative_path(wrapper.name, path) for path in paths] for paths in download.unpacked)
     return Download(wrapper, download.revision, Unpacked(*inside))
+
+
+def _require_git_url(url: str) -> None:
+    if not is_git_url(url):
+        raise DtmError(f"{without_credentials(url)!r} is not a git address.")

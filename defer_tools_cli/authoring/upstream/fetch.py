@@ -47,7 +47,7 @@ def _fetch_plugin(downloads: Downloads, source: Source, pin: str, as_it_is: bool
     if unwritten := [path for path in download.unpacked.unwritten if contains_path(inside, path)]:
         raise DtmError(
             f"The source has {first_few(unwritten, 3)}, which this disk takes for another file or cannot name.",
-            "Ask its author to rename that, or add the plugin on Linux.",
+            "Ask its author to rename that.",
         )
     pinned = PinnedSource(source._replace(path=inside, plugin=""), download.revision)
     upstream = read_upstream(plugin, pinned, root, _fallback_name(source, inside), as_it_is)

@@ -1,5 +1,6 @@
 """Writing an archive's or a repository's files into a scratch folder, and nowhere else."""
 
+import errno
 import os
 import posixpath
 import re
@@ -14,9 +15,10 @@ from defer_tools_cli.system.blobs import write_new_file
 from defer_tools_cli.system.concurrency import raise_if_cancelled
 from defer_tools_cli.system.files import is_within
 from defer_tools_cli.system.host import HOST, can_make_links
-from defer_tools_cli.system.paths import contains_path, normalized
+from defer_tools_cli.system.paths import contains_path, normalized, parents_of
 from defer_tools_cli.system.tree import MAX_FOLDER_DEPTH
 
+_FAULTS_OF_A_NAME = (errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EILSEQ, errno.ENOENT)
 _LONGEST_LINK = 4096
 
 
@@ -57,10 +59,26 @@ def unpack(members: list[Member], folder: Path) -> Unpacked:
         files, links = files | copies, {}
     # Links come last, so that no file is written through one.
     unwritten = [name for name, member in (files | links).items() if not _save(member, folder, name)]
+    links = {name: link for name, link in links.items() if name not in unwritten}
+    unwritten += _in_merged_folders([*files, *links], folder)
     dropped += [name for name in links if not is_within(os.path.realpath(folder / name), str(folder))]
     for name in set(dropped) & links.keys():
         (folder / name).unlink()
     return Unpacked(dropped, unwritten, [name for name, file in files.items() if file.mode & stat.S_IXUSR])
+
+
+def _in_merged_folders(names: list[str], folder: Path) -> list[str]:
+    """Those in folders that differ only in letter case, and that this disk has made one."""
+    spellings: dict[str, list[str]] = {}
+    for parent in {parent for name in names for parent in parents_of(name)}:
+        spellings.setdefault(parent.lower(), []).append(parent)
+    merged = {
+        parent
+        for alike in spellings.values()
+        if len(alike) > 1 and os.path.exists(folder / alike[0].swapcase())
+        for parent in alike
+    }
+    return [name for name in names if merged.intersection(parents_of(name))] if merged else []
 
 
 def _require_within_limits(members: list[Member]) -> None:
@@ -128,8 +146,10 @@ def _save(member: Member, folder: Path, name: str) -> bool:
             path.symlink_to(_target_of(member, name))
         else:
             write_new_file(path, member.chunks(), bool(member.mode & stat.S_IXUSR))
-    except (FileExistsError, NotADirectoryError):
-        return False
+    except OSError as error:
+        if error.errno in _FAULTS_OF_A_NAME:
+            return False
+        raise
     except ValueError as error:
         raise DtmError(f"The source has {name!r} in a form that no file can have.") from error
     return True

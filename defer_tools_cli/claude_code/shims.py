@@ -1,0 +1,42 @@
+"""A `claude` that is a version manager's shim looks for the real program in the user's home."""
+
+import os
+import re
+from pathlib import Path
+
+from defer_tools_cli.claude_code.settings import config_folder
+from defer_tools_cli.system.paths import normalized
+
+_MANAGERS = ("asdf", "fnm", "mise", "nodenv", "nvm", "proto", "volta")
+_MANAGERS_VARIABLE = re.compile(rf"(?:{'|'.join(_MANAGERS).upper()})_(?:\w*_)?(?:DIR|HOME|ROOT|VERSION)")
+_MANAGERS_PLACES = (
+    *(
+        f"{parent}{name}"
+        for name in _MANAGERS
+        for parent in (".", ".config/", ".local/share/", ".local/state/")
+    ),
+    *(".tool-versions", ".node-version", ".nvmrc", ".asdfrc"),
+)
+# Of these shared folders, only the one inside that the shim names is lent.
+_NAMED_IN_HOME = re.compile(
+    r"""(?:\$HOME|\$\{HOME\}|~)["']?/((?:\.local/(?:share|state|lib)/|\.local/|\.config/|\.cache/|\.claude/)?[\w.@+-]+)"""
+)
+_LONGEST_SHIM = 2**16
+
+
+def places_needed_by(shim: str) -> tuple[str, ...]:
+    """Paths within the home: version managers' own, and those that the shim names. None has Claude Code's settings."""
+    with open(shim, encoding="utf-8", errors="replace") as file:
+        named = _NAMED_IN_HOME.findall(file.read(_LONGEST_SHIM))
+    private = (config_folder(), Path.home() / ".claude", Path.home() / ".claude.json")
+    return tuple(
+        place
+        for place in sorted({*_MANAGERS_PLACES, *named})
+        if normalized(place) == place
+        and os.path.exists(Path.home() / place)
+        and not any(each.is_relative_to(Path.home() / place) for each in private)
+    )
+
+
+def managers_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if _MANAGERS_VARIABLE.fullmatch(name)}
