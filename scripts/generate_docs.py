@@ -38,7 +38,9 @@ def _row(parameter: Any) -> str:
     written = " ".join(filter(None, [*flags, parameter.metavar]))
     written += "..." if parameter.nargs == -1 else ""
     default = f" Default: {parameter.default}." if parameter.default else ""
-    return _cells(f"`{written}`", parameter.help + default)
+    return _cells(
+        f"`{written}`", parameter.help + default + (" Required." if flags and parameter.required else "")
+    )
 
 
 def _rules() -> Iterator[str]:

@@ -54,7 +54,9 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
             join(moved_to, relative_path(plugin.folder, path)) if contains_path(plugin.folder, path) else path
             for path in _files_with_path(marketplace, plugin.folder)
         ]:
-            warnings.append(f"These still have the old folder's path, {plugin.folder}: {', '.join(stale)}")
+            warnings.append(
+                f"These still have the old folder's path, {plugin.folder}: {first_few(stale, 10)}"
+            )
     is_shared = len(marketplace.by_folder[plugin.folder]) > 1
     if plugin.manifest and (not is_shared or plugin.manifest.root.text("name") == old):
         edit.file(plugin.manifest)["name"] = new

@@ -3,7 +3,7 @@
 from typing import Any
 
 from defer_tools_cli.authoring.compare import Comparison
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting.spelling import counted, first_few
 from defer_tools_cli.system.host import HOST
 
 _MOST_FILES_SHOWN = 15
@@ -26,7 +26,10 @@ def summary(
         if each.plugin.name not in moved and not later_tags[each.plugin.name]
     ]:
         subject = current[0] if len(comparisons) == 1 else f"{len(current)} of {len(comparisons)} plugins"
-        notes.append(f"{subject} {'is' if len(current) == 1 else 'are'} up to date.")
+        verb = "is" if len(current) == 1 else "are"
+        if moving and not check:
+            subject, verb = counted(len(current), "other plugin"), f"{verb} already"
+        notes.append(f"{subject} {verb} up to date.")
     return notes
 
 
@@ -38,7 +41,11 @@ def _described(comparison: Comparison, check: bool) -> list[str]:
         comparison.assessment.version if comparison.assessment else comparison.version,
     )
     version = f" {old or 'no version'} -> {new}" if old != new else f" {old}".rstrip()
-    commit = f" ({comparison.origin.commit[:12]})" if comparison.origin.commit else ""
+    commit = (
+        f" ({'upstream' if check else 'now'} at {comparison.origin.commit[:12]})"
+        if comparison.origin.commit
+        else ""
+    )
     lines = [f"{name} is behind:{version}{commit}" if check else f"Updated {name}{version}{commit}"]
     lines += [f"  ! {change}" for change in comparison.audit_changes]
     lines += [f"  {how:8}{path}" for path, how in list(files.items())[:_MOST_FILES_SHOWN]]

@@ -108,16 +108,6 @@ def transcripts_folder(project: Path) -> Path:
     return config_folder() / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(project))
 
 
-def installations(plugin_id: str) -> list[dict[str, Any]]:
-    """Claude Code's records of where a plugin is installed, in any project."""
-    records = installed_records().get(plugin_id)
-    return [record for record in records if isinstance(record, dict)] if isinstance(records, list) else []
-
-
-def installed_records() -> dict[str, Any]:
-    return read_file("user", config_folder() / "plugins" / "installed_plugins.json").table("plugins")
-
-
 def disabling_scope(plugin_id: str) -> str | None:
     """The scope whose settings have the last word on a plugin, if that word is no."""
     deciding = [file for file in settings_files() if plugin_id in file.table("enabledPlugins")]
@@ -137,26 +127,6 @@ def enabled_plugins() -> dict[str, str]:
     return {name: scope for name, scope in states.items() if scope}
 
 
-def registered_source(marketplace: str) -> Path | str | None:
-    """The folder or URL that Claude Code has under this marketplace name."""
-    source = _registered(marketplace).get("source")
-    if not isinstance(source, dict):
-        return None
-    if source.get("source") in ("directory", "file"):
-        return HOST.real_path(str(source.get("path")))
-    return str(source.get("url") or source.get("repo") or source.get("source"))
-
-
-def stored_at(marketplace: str) -> Path | None:
-    """The folder that Claude Code reads a marketplace from: the registered one, or its own clone."""
-    location = _registered(marketplace).get("installLocation")
-    return Path(location) if isinstance(location, str) else None
-
-
-def _registered(marketplace: str) -> dict[str, Any]:
-    return read_file("user", config_folder() / "plugins" / "known_marketplaces.json").table(marketplace)
-
-
 def _text_if_any(path: Path) -> str | None:
     return read_text(path) if os.path.exists(path) else None
 
@@ -173,9 +143,3 @@ def _read(
         except UnreadableError as error:
             files.append(SettingsFile(scope, path, {}, error.reason))
     return files
-
-
-def is_for_current_folder(record: dict[str, Any]) -> bool:
-    """Of one of `installations`."""
-    project = record.get("projectPath")
-    return isinstance(project, str) and HOST.real_path(project) == HOST.real_path(".")

@@ -61,7 +61,7 @@ ListScope = Annotated[
     typer.Option(
         metavar="user|project|local",
         callback=_scope,
-        help="Your own lists, or the project's. Default: the marketplace's copy.",
+        help="Your own lists, or the project's. Without it, edits go to the marketplace's copy.",
     ),
 ]
 SettingsScope = Annotated[
@@ -102,3 +102,9 @@ ToolNames = Annotated[
     list[str],
     typer.Argument(metavar="NAME", autocompletion=complete_tools, help=ENTRY_HELP),
 ]
+
+
+EntriesOrPreset = Annotated[
+    list[str] | None, typer.Argument(metavar="NAME", autocompletion=complete_tools, help=ENTRY_HELP)
+]
+Preset = Annotated[str | None, typer.Option(metavar="default|lean|max", help="A whole set of entries.")]

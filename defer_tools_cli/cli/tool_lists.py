@@ -3,10 +3,13 @@
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+import typer
+
 from defer_tools_cli.cli import output, session
+from defer_tools_cli.cli.options import choice, separate_names
 from defer_tools_cli.deferral.edit import ListEdit, move_in_scope, move_tools
 from defer_tools_cli.deferral.in_use import copy_in_use
-from defer_tools_cli.deferral.known import OwnNames
+from defer_tools_cli.deferral.known import PRESETS, OwnNames
 from defer_tools_cli.deferral.mod import MOD_NAME, Mod, bundled_mod, mod_name, read_mod
 from defer_tools_cli.deferral.releases import reads_scopes, too_old_message
 from defer_tools_cli.deferral.scopes import own_layer, scope_file
@@ -77,3 +80,10 @@ def say_if_not_in_use(chosen: ChosenLists) -> None:
         output.note(f"Claude Code has no {MOD_NAME} enabled here.", "Run `dtm install`.")
     elif not reads_scopes(in_use.mod):
         output.warn(too_old_message(in_use.mod, in_use.how_to_update))
+
+
+def entries_meant(names: list[str] | None, preset: str | None) -> list[str]:
+    entries = [*(PRESETS[choice(preset, PRESETS, "--preset")] if preset else ()), *separate_names(names)]
+    if not entries:
+        raise typer.BadParameter("give a tool's name, or --preset.")
+    return entries

@@ -139,6 +139,15 @@ def break_down(probe: Probe, run_code: bool, progress: Progress = unreported) ->
         )
     if names.TOOL_SEARCH not in request.loaded:
         warnings.append("ToolSearch is off, so no tool is deferred. `dtm doctor` finds the cause.")
+    hooks_off = [
+        file.values["disableAllHooks"]
+        for file in settings.settings_files()
+        if "disableAllHooks" in file.values
+    ]
+    if hooks_off[-1:] == [True]:
+        warnings.append(
+            "disableAllHooks turns mods off here, so defer-tools saves nothing. `dtm doctor` finds the file."
+        )
     return Breakdown(
         probe.version,
         request.model,

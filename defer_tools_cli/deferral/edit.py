@@ -115,10 +115,11 @@ def _warnings(edit: ListEdit, moves: list[_Move], layers: list[Layer]) -> list[s
         deciding = deciding_entry(combined, name)
         if deciding and combined[deciding].place != place:
             result, layer = combined[deciding]
-            warnings.append(f"{name} is {result} all the same, by {deciding} in {layer.path}")
+            how = "" if layer.scope == OWN_SCOPE else f" (edit that with --scope {layer.scope})"
+            warnings.append(f"{name} is {result} all the same, by {deciding} in {layer.path}" + how)
         elif place and not deciding:
             remover = next(layer for layer in reversed(layers) if name in layer.removed)
-            warnings.append(f"It has no effect here, because {remover.path} removes {name}.")
+            warnings.append(f"That has no effect on {name} here, because {remover.path} removes it.")
     return warnings
 
 

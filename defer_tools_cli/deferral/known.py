@@ -69,7 +69,12 @@ class OwnNames(NamedTuple):
         server = f"mcp__{server_of(entry)}__"
         if server in self.servers and not any(name.startswith(server) for name in self.names):
             return f"{entry} matches nothing that dtm has seen. `dtm context --run-code` asks the server for its tools."
+        tool, _, rest = entry.partition("(")
+        in_plugins = sorted(
+            name for name in self.names if name.startswith(f"{tool}(") and name.endswith(f":{rest}")
+        )
         hint = did_you_mean(entry, [*self.names, *(f"{each}*" for each in self.servers)], likeness=0.85)
+        hint = f"Did you mean {in_plugins[0]}?" if in_plugins else hint
         return f"{entry} matches nothing that you have here, so it has no effect yet. {hint}".strip()
 
 
@@ -90,4 +95,5 @@ def resolve_entry(typed: str, known: frozenset[str], listed: Iterable[str], forc
         return entry
     hint = did_you_mean(typed, known, "`dtm list-tools --all` shows the known ones.")
     hint = "Task is now called Agent." if typed.lower() == "task" else hint
+    hint += f" For a plugin's skills, give 'Skill({typed}:*)'." if "-" in typed else ""
     raise DtmError(f"dtm knows no tool {typed}.", f"{hint} If it is a new tool, add --force.")

@@ -105,3 +105,11 @@ def _why_unusable(values: Any) -> str | None:
         return f"has the format {json.dumps(values['format'])}, and this dtm reads only {FORMAT}"
     wrong = (key for key in _KEYS if values.get(key) is not None and shapes.TEXTS.faults(values[key]))
     return next((f'has a "{key}" that is not a list of strings' for key in wrong), None)
+
+
+def narrowest_scope_with(entries: set[str]) -> str | None:
+    """Of those that list or take back any of `entries`. An edit higher up would have no effect on that one."""
+    layers = (
+        layer for layer in reversed(read_layers()) if entries & {*layer.deferred, *layer.kept, *layer.removed}
+    )
+    return next((layer.scope for layer in layers), None)

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from defer_tools_cli.claude_code import settings
+from defer_tools_cli.claude_code import records, settings
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -36,7 +36,7 @@ def enabled_plugins_here(name: str | None = None) -> list[InstalledPlugin]:
         own_name, _, source = plugin_id.rpartition("@")
         if name not in (None, own_name) or source == "builtin":
             continue
-        root, is_folder = settings.stored_at(source), isinstance(settings.registered_source(source), Path)
+        root, is_folder = records.stored_at(source), isinstance(records.registered_source(source), Path)
         marketplace = read(locate.real(root)) if root and locate.is_marketplace(root) else None
         plugin = marketplace and marketplace.by_name.get(marketplace.current_name(own_name) or "")
         # A marketplace that is a folder is read in place. From any other, Claude Code copied the plugin.
@@ -54,7 +54,7 @@ def enabled_plugins_here(name: str | None = None) -> list[InstalledPlugin]:
 
 
 def _cached_copy(plugin_id: str, listed: Plugin) -> Plugin | None:
-    records = settings.installations(plugin_id)
-    here = [each for each in records if settings.is_for_current_folder(each)]
-    folder = next((each.get("installPath") for each in [*here, *records]), None)
+    installs = records.installations(plugin_id)
+    here = [each for each in installs if records.is_for_current_folder(each)]
+    folder = next((each.get("installPath") for each in [*here, *installs]), None)
     return Plugin(Tree(str(locate.real(folder))), "", listed.entry) if isinstance(folder, str) else None

@@ -67,8 +67,8 @@ def users_root(given: str | None) -> Path:
     root = find_root(given)
     if named_root(given) or not (root / "defer_tools_cli" / "cli").is_dir():
         return root
-    from defer_tools_cli.claude_code import settings
+    from defer_tools_cli.claude_code import records
     from defer_tools_cli.marketplace.catalog import Marketplace
 
-    is_installed_from = settings.registered_source(Marketplace(root).name) == root
+    is_installed_from = records.registered_source(Marketplace(root).name) == root
     return root if is_installed_from else personal_root()

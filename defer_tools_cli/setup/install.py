@@ -60,13 +60,15 @@ def install(
         checks += [check for check in obstacles if check.status != "ok"]
         checks.append(loading.check_effect(marketplace, run_code))
     if scope == "project":
-        message = ".claude/settings.json now holds this folder's absolute path, which others may not have."
+        message = (
+            ".claude/settings.json now holds the marketplace's absolute path, which others may not have."
+        )
         checks.append(
             Check(
                 "scope",
                 "warning",
                 message,
-                f"For a team, write its address instead: `dtm settings {' '.join(wanted)} --write`.",
+                f"For a team, publish it, then: `dtm settings {' '.join(wanted)} --url ADDRESS --write`.",
             )
         )
     return checks

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from defer_tools_cli.claude_code import names, settings
+from defer_tools_cli.claude_code import names, records, settings
 from defer_tools_cli.claude_code.claude import Claude
 from defer_tools_cli.claude_code.probe import Probe, RedirectedError
 from defer_tools_cli.context.measure import EditedModError, measure_saving
@@ -48,6 +48,14 @@ def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]
     if errors:
         message = f"{plugin_id} has load errors: {without_credentials('; '.join(errors))}"
         return Check("plugin", "failure", message, "Run `dtm validate`.")
+    elsewhere = [each for each in records.installations(plugin_id) if each.get("projectPath")]
+    if not any(row["enabled"] for row in rows) and elsewhere and not settings.disabling_scope(plugin_id):
+        message = (
+            f"{plugin_id} is installed for {elsewhere[0]['projectPath']}, and is not enabled in this folder."
+        )
+        return Check(
+            "plugin", "failure", message, f"Work in that folder, or run `{fix}` to have it everywhere."
+        )
     if not any(row["enabled"] for row in rows):
         return Check(
             "plugin", "failure", f"{plugin_id} is installed, but disabled.", how_to_enable(plugin_id, fix)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from defer_tools_cli.claude_code import settings
+from defer_tools_cli.claude_code import records, settings
 from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.deferral.entries import is_extended
 from defer_tools_cli.deferral.mod import MOD_NAME, Mod, mod_name
@@ -17,13 +17,13 @@ from defer_tools_cli.system.host import HOST
 
 
 def check_registration(marketplace: Marketplace) -> Check:
-    name, source = marketplace.name, settings.registered_source(marketplace.name)
+    name, source = marketplace.name, records.registered_source(marketplace.name)
     install = "`dtm install`" if mod_name(marketplace) else "`dtm install PLUGIN`"
     if source is None:
         return Check(
             "marketplace", "failure", f"{name} is not registered with Claude Code.", f"Run {install}."
         )
-    if isinstance(source, str) and locate.real(settings.stored_at(name) or "/") == marketplace.root:
+    if isinstance(source, str) and locate.real(records.stored_at(name) or "/") == marketplace.root:
         return Check(
             "marketplace", "ok", f"This is Claude Code's own clone of {without_credentials(source)}."
         )
@@ -45,7 +45,7 @@ def check_registration(marketplace: Marketplace) -> Check:
 
 def name_is_taken_by(marketplace: Marketplace) -> str | None:
     """The other source that Claude Code has under this marketplace's name."""
-    source = settings.registered_source(marketplace.name)
+    source = records.registered_source(marketplace.name)
     if isinstance(source, Path):
         return str(source) if source.exists() and locate.real(source) != marketplace.root else None
     return source and without_credentials(source)
@@ -125,10 +125,10 @@ def enabled_names(marketplace: Marketplace) -> set[str]:
 
 def marketplace_in_use() -> Path | None:
     """Where the enabled defer-tools comes from, for a user who never installed the personal marketplace."""
-    if settings.registered_source(locate.PERSONAL_NAME):
+    if records.registered_source(locate.PERSONAL_NAME):
         return None
     copies = (each.partition("@") for each in settings.enabled_plugins())
-    folders = (settings.stored_at(source) for name, _, source in copies if name == MOD_NAME)
+    folders = (records.stored_at(source) for name, _, source in copies if name == MOD_NAME)
     return next((locate.real(folder) for folder in folders if folder and locate.is_marketplace(folder)), None)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from defer_tools_cli.claude_code import settings
+from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats import jsonedit
@@ -72,12 +73,14 @@ def team_settings(
 
 
 def warning_about(source: MarketplaceSource) -> str:
-    host = host_of(source.get("url", ""))
-    return (
-        f"{host} means each reader's own machine, so these settings will not work in a shared file."
-        if is_loopback(host)
-        else ""
-    )
+    url = source.get("url", "")
+    if is_loopback(host := host_of(url)):
+        return f"{host} means each reader's own machine, so these settings will not work in a shared file."
+    if source["source"] == "git" and url.startswith("http") and not url.rstrip("/").endswith(".git"):
+        return (
+            f"{url} is taken for a git repository. For an export, give {url.rstrip('/')}/{TOP_LEVEL_CATALOG}."
+        )
+    return ""
 
 
 def plan_write(path: Path, values: dict[str, Any]) -> Plan:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from defer_tools_cli.claude_code import settings
+from defer_tools_cli.claude_code import records, settings
 from defer_tools_cli.claude_code.claude import Claude, as_typed
 from defer_tools_cli.deferral.mod import MOD_NAME, require_mod_name
 from defer_tools_cli.marketplace import locate
@@ -11,42 +11,43 @@ from defer_tools_cli.marketplace.installed import enabled_plugins_here
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.setup import registration
 from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.system.host import HOST
 
 
 def uninstall_commands(marketplace: Marketplace, names: Sequence[str], scope: str) -> list[list[str]]:
     """The arguments of each `claude plugin` call. There are none for what is not installed."""
     if (
         registration.name_is_taken_by(marketplace)
-        and locate.real(settings.stored_at(marketplace.name) or "/") != marketplace.root
+        and locate.real(records.stored_at(marketplace.name) or "/") != marketplace.root
     ):
         raise DtmError(
             f"Claude Code's marketplace {marketplace.name} is not this folder. Nothing was changed.",
             "Run `dtm doctor`.",
         )
-    records = [
+    installs = [
         (plugin_id, record)
-        for plugin_id in settings.installed_records()
+        for plugin_id in records.installed_records()
         if plugin_id.endswith(f"@{marketplace.name}")
-        for record in settings.installations(plugin_id)
+        for record in records.installations(plugin_id)
     ]
-    installed = {plugin_id.rpartition("@")[0] for plugin_id, _ in records}
+    installed = {plugin_id.rpartition("@")[0] for plugin_id, _ in installs}
     wanted = {
         name if name in installed else marketplace.plugin(name).name
         for name in names or [require_mod_name(marketplace)]
     }
     leaving = [
         plugin_id
-        for plugin_id, record in records
+        for plugin_id, record in installs
         if wanted & {(name := plugin_id.rpartition("@")[0]), marketplace.current_name(name)}
         and record.get("scope") == scope
-        and (scope == "user" or settings.is_for_current_folder(record))
+        and (scope == "user" or records.is_for_current_folder(record))
     ]
     commands = [["uninstall", plugin_id, "--scope", scope, "--keep-data"] for plugin_id in leaving]
     # Removing a marketplace uninstalls all its plugins, so it goes only with the last of them.
     if (
         leaving
-        and len(leaving) == len(records)
-        and settings.registered_source(marketplace.name) == marketplace.root
+        and len(leaving) == len(installs)
+        and records.registered_source(marketplace.name) == marketplace.root
     ):
         commands.append(["marketplace", "remove", marketplace.name])
     return commands
@@ -64,6 +65,8 @@ def uninstall(marketplace: Marketplace, names: Sequence[str], scope: str) -> lis
         checks.append(Check("plugin", "ok", f"There was nothing to uninstall in the {scope} scope."))
     for left in (each for name in names or [MOD_NAME] for each in enabled_plugins_here(name)):
         fix = f"Run `{as_typed(['uninstall', left.id, '--scope', left.scope])}`."
+        if left.marketplace_name == marketplace.name and left.scope in settings.SCOPES:
+            fix = f"Run `{HOST.command_line(['dtm', 'uninstall', left.name, '--scope', left.scope])}`."
         checks.append(
             Check("plugin", "warning", f"{left.id} is still enabled, in the {left.scope} scope.", fix)
         )

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -134,3 +135,14 @@ def test_a_users_folder_gives_nothing_personal(market, home):
 @pytest.mark.parametrize("inside", ["", ".claude"])
 def test_add_points_to_import(project, inside):
     assert "dtm import" in refused("add", project / inside)
+
+
+@pytest.mark.parametrize("before", [["--password", "a1b2c3d4e5f60718"], ["--password=a1b2c3d4e5f60718"]])
+def test_no_secret_ends_up_in_the_name_of_a_variable(market, before):
+    server = {"command": "db", "args": [*before, "postgres://app:Hn7cW3pYt5Bd@localhost/db"]}
+    said = dtm(
+        "import", write("../shop", {".mcp.json": {"mcpServers": {"db": server}}}), "--name", "shop"
+    ).text
+    written = Path("plugins/shop/.mcp.json").read_text()
+    assert not re.search("a1b2c3d4e5f60718|Hn7cW3pYt5Bd", said + written, re.IGNORECASE)
+    assert "postgres://app:${SHOP_DB_PASSWORD" in written

@@ -65,6 +65,11 @@ def test_known_histories_give_the_right_lists(market, converse, home):
     assert state_of(home / ".claude") == before
     assert SECRET not in applied.text + repr(state_of(market)) + repr(state_of(home / ".local"))
 
+    # An edit of the marketplace's copy would be overridden.
+    dtm("remove-tool", "Workflow", "--scope", "user")
+    dtm("tune", "--apply")
+    assert "Workflow" in dtm("list-tools", "--json").json["deferred"]
+
 
 def test_a_fork_repeats_no_call_and_a_subagent_counts_with_its_parent(converse):
     agent = (

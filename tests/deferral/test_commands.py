@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import dtm, refused, run
-from tests.support.files import DEFAULT_TOOLS, REGISTER, state_of, write
+from tests.support.files import DEFAULT_TOOLS, REGISTER, plugin, state_of, write
 
 pytestmark = pytest.mark.usefixtures("market")
 
@@ -87,3 +87,13 @@ def test_completion(words, expected):
     assert run(
         "dtm", env={"_DTM_COMPLETE": "complete_bash", "COMP_WORDS": words, "COMP_CWORD": "2"}
     ).out.split() == [expected]
+
+
+def test_a_preset_can_be_taken_back(market):
+    dtm("add-tool", "--preset", "max", "Monitor")
+    assert dtm("remove-tool", "--preset", "max", "--json").json["deferred"] == ["Monitor"]
+
+
+def test_a_skill_without_its_plugins_prefix_gets_a_hint(market):
+    dtm("add", write("../kettle", plugin()))
+    assert "Did you mean Skill(kettle:brew)?" in dtm("add-tool", "Skill(brew)").err

@@ -58,3 +58,8 @@ def test_check_finds_misspelt_renamed_and_removed_plugins():
         "Write urn@teahouse.",
         "Take it out.",
     ]
+
+
+def test_an_address_that_may_be_an_exports_gets_a_warning(market):
+    assert "https://example.com/p/marketplace.json" in dtm("settings", "--url", "https://example.com/p").err
+    assert not dtm("settings", "--url", "https://example.com/p.git").err

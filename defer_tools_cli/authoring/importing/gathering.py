@@ -105,8 +105,12 @@ class Gathering:
                 text = self._with_paths(
                     setting.value, lambda path: is_own(path) or path in started, in_shell=False
                 )
+                # The argument before this one may be a secret itself, so only an option's name goes in a label.
+                option = lead if re.fullmatch(r"--[a-z-]+ ?", lead) else "secret"
                 label = (
-                    str(last) if keys == ["env"] else f"{node.path[-1]} {last if keys != ['args'] else lead}"
+                    str(last)
+                    if keys == ["env"]
+                    else f"{node.path[-1]} {option if keys == ['args'] else last}"
                 )
                 text = self._without(
                     text, secrets_in_setting(text, lead), place, label, is_exact=keys == ["env"]
@@ -166,6 +170,9 @@ class Gathering:
         for secret in sorted(secrets, reverse=True):
             assigned = re.search(r"(\w+)=[\"']?$", text[: secret.start])
             words = label if is_exact else f"{self.name} {assigned[1] if assigned else label}"
+            if re.search(r"://[^\s/:@]*:$", text[: secret.start]):
+                # It holds just the password, not the whole address.
+                words = f"{words.removesuffix(' secret')} password"
             variable = re.sub(r"[^A-Z0-9]+", "_", words.upper()).strip("_")
             variable += f"_{len(self.variables)}" if variable in self.variables and not is_exact else ""
             self.variables[variable] = place

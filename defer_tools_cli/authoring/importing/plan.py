@@ -81,9 +81,10 @@ def plan_import(marketplace: Marketplace, downloads: Downloads, request: ImportR
     edit.add_entry(name, f"./{folder}", {})
     not_carried, to_remove = _not_carried(project, settings, chosen), _to_remove(chosen)
     counts = Counter(each.kind for each in chosen)
-    notes = [
-        f"Made {name} in {folder}, with {', '.join(counted(count, kind) for kind, count in counts.items())}."
-    ]
+    parts = (
+        counted(count, "MCP server" if kind == McpServers.name else kind) for kind, count in counts.items()
+    )
+    notes = [f"Made {name} in {folder}, with {', '.join(parts)}."]
     notes += what_it_does(assessment.inventory)
     advice = {
         "A plugin cannot carry:": not_carried,

@@ -1,31 +1,19 @@
-from typing import Annotated
-
-import typer
-
 from defer_tools_cli.cli.options import (
-    ENTRY_HELP,
     DryRun,
+    EntriesOrPreset,
     Json,
     ListScope,
     MarketplaceOption,
+    Preset,
     UnknownTool,
-    choice,
-    complete_tools,
-    separate_names,
 )
-from defer_tools_cli.cli.tool_lists import edit_lists
+from defer_tools_cli.cli.tool_lists import edit_lists, entries_meant
 from defer_tools_cli.deferral.edit import ListEdit
-from defer_tools_cli.deferral.known import PRESETS
 
 
 def run(
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="NAME", autocompletion=complete_tools, help=ENTRY_HELP),
-    ] = None,
-    preset: Annotated[
-        str | None, typer.Option(metavar="default|lean|max", help="Add a set of tools.")
-    ] = None,
+    names: EntriesOrPreset = None,
+    preset: Preset = None,
     scope: ListScope = None,
     force: UnknownTool = False,
     marketplace: MarketplaceOption = None,
@@ -39,7 +27,6 @@ def run(
 
     Example: dtm add-tool --preset max --scope user
     """
-    tools = [*(PRESETS[choice(preset, PRESETS, "--preset")] if preset else ()), *separate_names(names)]
-    if not tools:
-        raise typer.BadParameter("give a tool's name, or --preset.")
-    edit_lists(marketplace, scope, ListEdit(defer=tools, force=force), dry_run, as_json)
+    edit_lists(
+        marketplace, scope, ListEdit(defer=entries_meant(names, preset), force=force), dry_run, as_json
+    )

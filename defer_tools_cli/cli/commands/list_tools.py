@@ -25,7 +25,7 @@ def run(
 ) -> None:
     """Show what is deferred and kept, and by which list.
 
-    With --scope it shows that scope's list alone.
+    It shows all scopes combined, or with --scope that scope's list alone.
 
     Example: dtm list-tools --all
     """

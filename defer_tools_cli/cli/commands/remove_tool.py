@@ -1,17 +1,11 @@
-from defer_tools_cli.cli.options import (
-    DryRun,
-    Json,
-    ListScope,
-    MarketplaceOption,
-    ToolNames,
-    separate_names,
-)
-from defer_tools_cli.cli.tool_lists import edit_lists
+from defer_tools_cli.cli.options import DryRun, EntriesOrPreset, Json, ListScope, MarketplaceOption, Preset
+from defer_tools_cli.cli.tool_lists import edit_lists, entries_meant
 from defer_tools_cli.deferral.edit import ListEdit
 
 
 def run(
-    names: ToolNames,
+    names: EntriesOrPreset = None,
+    preset: Preset = None,
     scope: ListScope = None,
     marketplace: MarketplaceOption = None,
     dry_run: DryRun = False,
@@ -23,4 +17,4 @@ def run(
 
     Example: dtm remove-tool Workflow
     """
-    edit_lists(marketplace, scope, ListEdit(remove=separate_names(names)), dry_run, as_json)
+    edit_lists(marketplace, scope, ListEdit(remove=entries_meant(names, preset)), dry_run, as_json)

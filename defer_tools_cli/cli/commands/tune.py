@@ -14,11 +14,12 @@ from defer_tools_cli.cli.options import (
     RunCode,
 )
 from defer_tools_cli.cli.output import Styled, say
-from defer_tools_cli.cli.tool_lists import apply_edit, choose_lists, say_if_not_in_use
+from defer_tools_cli.cli.tool_lists import ChosenLists, apply_edit, choose_lists, say_if_not_in_use
 from defer_tools_cli.context.measure import measure_saving
 from defer_tools_cli.context.transcripts import read_usage
 from defer_tools_cli.context.tune import FEWEST_CONVERSATIONS, Tuning, tune
 from defer_tools_cli.deferral.mod import read_mod
+from defer_tools_cli.deferral.scopes import narrowest_scope_with
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.spelling import counted
 
@@ -56,6 +57,11 @@ def run(
     with output.progress_bar("Reading transcripts") as progress:
         usage = read_usage(history, days, progress)
         tuning = tune(chosen.mod, usage, share, model, run_code)
+    if not scope and (overriding := narrowest_scope_with({each.tool for each in tuning.proposals})):
+        output.note(
+            f"The {overriding} lists have the last word on some of these, so they are the ones to edit."
+        )
+        chosen = ChosenLists(overriding, None, chosen.mod)
     document = tuning.as_json() | {"marketplace": chosen.mod.plugin.tree.root}
     if not as_json:
         _show(tuning, days)
@@ -71,7 +77,7 @@ def run(
             )
             document["measured"] = saving.as_json()
             if not as_json:
-                say(f"In a bare Claude Code: {saving}")
+                say(f"Measured in a bare Claude Code. {saving}")
         say_if_not_in_use(chosen)
     elif tuning.proposals and not as_json:
         say(Styled("Next: add --apply to write the lists.", "dim"))

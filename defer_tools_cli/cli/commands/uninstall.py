@@ -1,6 +1,7 @@
 from defer_tools_cli.cli import session
 from defer_tools_cli.cli.checklist import show_checks, show_commands
 from defer_tools_cli.cli.options import Json, MarketplaceOption, ModByDefault, SettingsScope, ShowCommands
+from defer_tools_cli.deferral.mod import MOD_NAME
 from defer_tools_cli.setup.uninstall import uninstall, uninstall_commands
 
 
@@ -21,4 +22,9 @@ def run(
     if dry_run:
         show_commands(opened, uninstall_commands(opened, plugins or (), scope), as_json)
         return
-    show_checks(opened, uninstall(opened, plugins or (), scope), as_json, "Your lists are kept.")
+    show_checks(
+        opened,
+        uninstall(opened, plugins or (), scope),
+        as_json,
+        "Done." if plugins and MOD_NAME not in plugins else "Your lists are kept.",
+    )

@@ -1,0 +1,43 @@
+"""Claude Code's records of the marketplaces that it knows and the plugins that it has installed."""
+
+from pathlib import Path
+from typing import Any
+
+from defer_tools_cli.claude_code.settings import config_folder, read_file
+from defer_tools_cli.system.host import HOST
+
+
+def installations(plugin_id: str) -> list[dict[str, Any]]:
+    """Claude Code's records of where a plugin is installed, in any project."""
+    records = installed_records().get(plugin_id)
+    return [record for record in records if isinstance(record, dict)] if isinstance(records, list) else []
+
+
+def installed_records() -> dict[str, Any]:
+    return read_file("user", config_folder() / "plugins" / "installed_plugins.json").table("plugins")
+
+
+def registered_source(marketplace: str) -> Path | str | None:
+    """The folder or URL that Claude Code has under this marketplace name."""
+    source = _registered(marketplace).get("source")
+    if not isinstance(source, dict):
+        return None
+    if source.get("source") in ("directory", "file"):
+        return HOST.real_path(str(source.get("path")))
+    return str(source.get("url") or source.get("repo") or source.get("source"))
+
+
+def stored_at(marketplace: str) -> Path | None:
+    """The folder that Claude Code reads a marketplace from: the registered one, or its own clone."""
+    location = _registered(marketplace).get("installLocation")
+    return Path(location) if isinstance(location, str) else None
+
+
+def _registered(marketplace: str) -> dict[str, Any]:
+    return read_file("user", config_folder() / "plugins" / "known_marketplaces.json").table(marketplace)
+
+
+def is_for_current_folder(record: dict[str, Any]) -> bool:
+    """Of one of `installations`."""
+    project = record.get("projectPath")
+    return isinstance(project, str) and HOST.real_path(project) == HOST.real_path(".")
