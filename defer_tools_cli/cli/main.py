@@ -1,5 +1,6 @@
 """The entry point: where failures and interruptions become messages and exit codes."""
 
+import gc
 import io
 import os
 import signal
@@ -26,10 +27,14 @@ def main() -> None:
             signal.signal(number, _interrupt)
     try:
         try:
+            # Imports make no garbage, so looking for it meanwhile is time lost.
+            gc.disable()
             from defer_tools_cli.cli.app import build_command, option_given_twice
 
             arguments = [_SHORT_FORMS.get(word, word) for word in sys.argv[1:2]] + sys.argv[2:]
             command = build_command(arguments)
+            gc.freeze()
+            gc.enable()
             if option := option_given_twice(command, arguments):
                 print(f"Error: {option} is given twice, and takes one value.", file=sys.stderr)
                 sys.exit(2)
@@ -37,6 +42,8 @@ def main() -> None:
         finally:
             sys.stdout.flush()
             _ignore_signals()
+            # Nor need the exit wait for a last search.
+            gc.freeze()
     except KeyboardInterrupt:
         sys.exit(130)
     except DtmError as error:

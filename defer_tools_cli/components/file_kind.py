@@ -26,7 +26,7 @@ class FileKind(Kind):
         places = self.declared_paths
         if self.plugin.has(self.default_place) and not self.overriding_values:
             places.append(self.plugin.path(self.default_place))
-        return sorted({path for place in places for path in self.files_at(place)})
+        return sorted({path for place in places for path in self.files_at(place)}) if places else []
 
     @property
     def overriding_values(self) -> list[Node]:

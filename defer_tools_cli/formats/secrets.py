@@ -38,6 +38,20 @@ _NAMED = (
     r"://[^\s/:@]*:(?P<value>[^\s/]+)@",
     rf"(?<!\S)(?:-u|--user) [\"']?[\w.@-]+:{_VALUE}",
 )
+# Whatever matches one of those has one of these, which are far quicker to look for.
+_SIGNS_OF_A_NAME = (
+    "token",
+    "secret",
+    "pass",
+    "credential",
+    "key",
+    "-pat",
+    "_pat",
+    "pwd",
+    "authorization",
+    "@",
+    "-u",
+)
 _ASSIGNED = (
     rf"""{_NAME}["']? ?[:=] ?["'](?P<value>(?=[\w+/=-]*[0-9])(?=[\w+/=-]*[A-Za-z])[\w+/=-]{{20,}})["']"""
 )
@@ -77,6 +91,8 @@ def secrets_in_code(text: str) -> list[Secret]:
 
 def secrets_in_setting(text: str, lead: str = "") -> list[Secret]:
     """In a command, an address, or a value that `lead` comes before: an option and a space, or a name and `=`."""
+    if not any(word in (lead + text).lower() for word in _SIGNS_OF_A_NAME):
+        return _distinct(tokens_in(text))
     named = [
         Secret(found.start("value") - len(lead), found.end("value") - len(lead), "a password or token")
         for pattern in _NAMED

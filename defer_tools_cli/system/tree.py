@@ -38,7 +38,7 @@ class Tree:
         if not path:
             return "folder"
         folder, _, name = path.rpartition("/")
-        return self.entries(folder).get(name)
+        return (self._listings.get(folder) or self.entries(folder)).get(name)
 
     def entries(self, folder: str) -> dict[str, EntryType]:
         listing = self._listings.get(folder)
