@@ -31,11 +31,14 @@ class Result:
 
 
 def run(*command, code=0, env=None, may_crash=False, **options):
+    environment = os.environ | (env or {})
     if "preexec_fn" in options:
         require("signals")
+        # Under a limit, coverage could not save its own data.
+        environment.pop("COVERAGE_PROCESS_CONFIG", None)
     done = subprocess.run(
         list(map(str, command)),
-        env=os.environ | (env or {}),
+        env=environment,
         capture_output=True,
         encoding="utf-8",
         timeout=300,
