@@ -34,8 +34,9 @@ def run(*command, code=0, env=None, may_crash=False, **options):
     environment = os.environ | (env or {})
     if "preexec_fn" in options:
         require("signals")
-        # Under a limit, coverage could not save its own data.
+        # Under a limit, coverage could not save its own data, and Python would leave half a .pyc.
         environment.pop("COVERAGE_PROCESS_CONFIG", None)
+        environment["PYTHONDONTWRITEBYTECODE"] = "1"
     done = subprocess.run(
         list(map(str, command)),
         env=environment,
