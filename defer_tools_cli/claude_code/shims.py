@@ -19,7 +19,7 @@ _MANAGERS_PLACES = (
 )
 # Of these shared folders, only the one inside that the shim names is lent.
 _NAMED_IN_HOME = re.compile(
-    r"""(?:\$HOME|\$\{HOME\}|~)["']?/((?:\.local/(?:share|state|lib)/|\.local/|\.config/|\.cache/|\.claude/)?[\w.@+-]+)"""
+    r"""(?:\$HOME|\$\{HOME\}|~)["']?/((?:\.local/(?:share|state|lib)/|\.local/|\.config/|\.cache/|\.claude/(?=local\b))?[\w.@+-]+)"""
 )
 _LONGEST_SHIM = 2**16
 
@@ -28,7 +28,8 @@ def places_needed_by(shim: str) -> tuple[str, ...]:
     """Paths within the home: version managers' own, and those that the shim names. None has Claude Code's settings."""
     with open(shim, encoding="utf-8", errors="replace") as file:
         named = _NAMED_IN_HOME.findall(file.read(_LONGEST_SHIM))
-    private = (config_folder(), Path.home() / ".claude", Path.home() / ".claude.json")
+    # dtm writes these in a scratch home, and must not write through a link.
+    private = (config_folder(), *(Path.home() / name for name in (".claude", ".claude.json", ".gitconfig")))
     return tuple(
         place
         for place in sorted({*_MANAGERS_PLACES, *named})

@@ -13,7 +13,7 @@ import pytest
 
 from defer_tools_cli.authoring.template import fill_template
 from defer_tools_cli.authoring.upstream import unpack
-from defer_tools_cli.claude_code import device_policy, probe, settings
+from defer_tools_cli.claude_code import device_policy, probe, settings, shims
 from defer_tools_cli.system.host import WINDOWS, Host, spelt_as_on_disk
 from tests.conftest import CLAUDE
 from tests.support.capabilities import needs
@@ -244,3 +244,20 @@ def test_a_shim_finds_its_program_but_not_the_users_configuration(home):
     before = state_of(home)
     assert dtm("measure", "--json").json["after"]["tool_bytes"] == expected
     assert state_of(home).keys() == before.keys()
+
+
+def test_a_shim_is_lent_no_file_that_dtm_writes_in_a_scratch_home(home):
+    named = [".claude/settings.json", ".claude.json", ".gitconfig", ".claude/local/claude", ".manager/claude"]
+    write(home, dict.fromkeys(named, ""))
+    write(".", {"shim": "".join(f'cat "$HOME/{path}"\n' for path in named)})
+    assert shims.places_needed_by("shim") == (".claude/local", ".manager")
+
+
+@needs("links", "case-sensitive names")
+def test_no_link_is_written_behind_one_that_changes_only_case(tmp_path):
+    members = [("a/file", 0o644, b""), ("A", stat.S_IFLNK, b"a"), ("A/link", stat.S_IFLNK, b"file")]
+    with pytest.raises(probe.DtmError, match="behind a link"):
+        unpack.unpack(
+            [unpack.Member(name, mode, len(data), lambda data=data: [data]) for name, mode, data in members],
+            tmp_path / "source",
+        )

@@ -136,7 +136,7 @@ def _save(member: Member, folder: Path, name: str) -> bool:
     """False if this disk cannot have a file of that name."""
     raise_if_cancelled()
     path, is_link = folder / name, stat.S_ISLNK(member.mode)
-    if is_link and os.path.realpath(path.parent).lower() != str(path.parent).lower():
+    if is_link and os.path.normcase(os.path.realpath(path.parent)) != os.path.normcase(path.parent):
         raise DtmError(f"The source has {name!r} behind a link, which could land outside its folder.")
     if not HOST.allows_name(name):
         return False
