@@ -60,6 +60,7 @@ class MarkdownKind(FileKind):
 
     suffix = ".md"
     reads_subfolders = True
+    loads_without_plugin = True
     runs_on_load = False
 
     @cached_property

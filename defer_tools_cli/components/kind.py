@@ -60,6 +60,12 @@ class Kind:
     invocation: ClassVar[str] = ""
     # When a component that runs does so, unless it says that itself.
     runs_when: ClassVar[str] = "whenever the plugin is loaded"
+    # The tool through which Claude calls a component by its name, if there is one.
+    called_with: ClassVar[str] = ""
+    # Whether Claude Code also loads the default place from a project's .claude/ and from its config folder.
+    loads_without_plugin: ClassVar[bool] = False
+    # Whether ordinary projects have the default place at their top too.
+    is_common_in_projects: ClassVar[bool] = False
     # Whether it can make a request larger.
     adds_context: ClassVar[bool] = True
 
@@ -85,6 +91,12 @@ class Kind:
     def top_level_place(cls) -> str:
         """The name at the top of a plugin that the default place is, or is in."""
         return cls.default_place.partition("/")[0]
+
+    @classmethod
+    def is_placed_or_declared(cls, plugin: Plugin) -> bool:
+        """Far cheaper than reading. Most plugins have few kinds, so checks of the others stop here."""
+        key = cls.manifest_key
+        return plugin.has(cls.default_place) or (key is not None and key.name in plugin.declared_keys)
 
     @property
     def is_present(self) -> bool:
@@ -112,7 +124,9 @@ class Kind:
 
     @property
     def declared_paths(self) -> list[str]:
-        paths = map(self.plugin.resolve, self.paths_among(self.declared))
+        if not (declared := self.declared):
+            return []
+        paths = map(self.plugin.resolve, self.paths_among(declared))
         return [path for path in paths if path is not None]
 
     def why_not_added(self, json_files: list[dict[str, Any]]) -> str | None:

@@ -58,7 +58,7 @@ class Plugin:
         return None if path is None else self.path(path)
 
     def has(self, name: str) -> bool:
-        return self.folder is not None and self.tree.kind(self.path(name)) is not None
+        return self.folder is not None and self.tree.kind(join(self.folder, name)) is not None
 
     def declared(self, key: str) -> str:
         return next(filter(None, (node.text(key) for node in self.declarations)), "")

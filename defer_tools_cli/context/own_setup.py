@@ -6,13 +6,10 @@ from functools import cached_property
 from pathlib import Path
 
 from defer_tools_cli.claude_code import names, settings
-from defer_tools_cli.components.kinds.agent import Agents
-from defer_tools_cli.components.kinds.command import Commands
 from defer_tools_cli.components.kinds.hook import Hooks
 from defer_tools_cli.components.kinds.mcp import McpServers
-from defer_tools_cli.components.kinds.skill import Skills
-from defer_tools_cli.components.kinds.workflow import Workflows
 from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.components.registry import KINDS
 from defer_tools_cli.context.recent import read_recent
 from defer_tools_cli.deferral.entries import is_mcp_tool, server_prefix
 from defer_tools_cli.deferral.known import OwnNames, known_tools
@@ -21,9 +18,6 @@ from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.installed import InstalledPlugin, enabled_plugins_here
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.vcs.repository import repository_of
-
-# The folders of Claude Code's own, and of a project's .claude, whose files it loads.
-PROMPT_FOLDERS = ("skills", "commands", "agents", "output-styles", "workflows")
 
 
 class OwnSetup:
@@ -100,9 +94,9 @@ class OwnSetup:
 
 def offered_names(plugin: Plugin, prefix: str) -> set[str]:
     return {
-        f"{tool}({prefix}{name})"
-        for tool, kinds in {"Skill": (Skills, Commands, Workflows), "Agent": (Agents,)}.items()
-        for kind in kinds
+        f"{kind.called_with}({prefix}{name})"
+        for kind in KINDS
+        if kind.called_with
         for component in kind.of(plugin).components()
         for name in kind.of(plugin).offered_as(component)
     }

@@ -17,8 +17,8 @@ from defer_tools_cli.claude_code.probe import Probe, Request
 from defer_tools_cli.claude_code.scratch import ScratchClaude, scratch_claude, steers_claude
 from defer_tools_cli.components.kinds.mod import Mods
 from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.components.registry import MANIFEST_KEYS
-from defer_tools_cli.context.own_setup import PROMPT_FOLDERS, OwnSetup
+from defer_tools_cli.components.registry import KINDS, MANIFEST_KEYS
+from defer_tools_cli.context.own_setup import OwnSetup
 from defer_tools_cli.context.plugin_cost import loadable_files
 from defer_tools_cli.deferral.arrays import MODULE
 from defer_tools_cli.deferral.in_use import copy_in_use
@@ -120,8 +120,9 @@ class Replica:
     def _link_files(self, config: Path) -> None:
         """The project's files stand in as the user's, which are listed in the same way."""
         setup = self.setup
+        places = [kind.default_place for kind in KINDS if kind.loads_without_plugin]
         for folder in setup.folders:
-            for path in (path for name in PROMPT_FOLDERS for path in (folder / name).glob("*")):
+            for path in (path for place in places for path in (folder / place).glob("*")):
                 # A folder with a manifest is a plugin, and may bring code.
                 if self.run_code or not locate.has_manifest(path):
                     _link(config / path.parent.name / path.name, path)

@@ -16,7 +16,6 @@ from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import relative_path
 
 # Any other key, known to dtm or not, might make Claude Code run something.
-# Any other key, known to dtm or not, might make Claude Code run something.
 _DESCRIPTIVE_KEYS = words("""
     $schema name displayName version description author homepage repository license keywords metadata
     source category tags strict relevance defaultEnabled dependencies

@@ -7,10 +7,8 @@ from pathlib import Path
 
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin, entry_fields, read_upstream
-from defer_tools_cli.components.kinds.mcp import McpServers
-from defer_tools_cli.components.kinds.program import Programs
 from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.components.registry import inventory, looks_like_plugin
+from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory, looks_like_plugin
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -88,9 +86,7 @@ def _choose(downloads: Downloads, source: Source, root: Path, folder: Path) -> P
     if around and (source.kind == "folder" or around.is_relative_to(root)):
         for plugin in downloads.once(("around", around), lambda: Marketplace(around)).plugins_in(folder):
             return plugin
-    has_project_folder = (folder / ".claude").is_dir() and not locate.has_manifest(folder)
-    kinds = {each.kind for each in inventory(Plugin(Tree(str(folder)), ""))} if has_project_folder else set()
-    if has_project_folder and kinds <= {McpServers.name, Programs.name}:
+    if _is_project(folder):
         raise DtmError(
             "The source is a project with a .claude folder, not a plugin.",
             "`dtm import FOLDER --name NAME` makes a plugin of it.",
@@ -101,6 +97,13 @@ def _choose(downloads: Downloads, source: Source, root: Path, folder: Path) -> P
             "If the plugin is in a folder of it, name that with --path.",
         )
     return Plugin(Tree(str(root)), normalized(folder.relative_to(root).as_posix()))
+
+
+def _is_project(folder: Path) -> bool:
+    if locate.has_manifest(folder) or not (folder / ".claude").is_dir():
+        return False
+    components = inventory(Plugin(Tree(str(folder)), ""))
+    return all(KINDS_BY_NAME[each.kind].is_common_in_projects for each in components)
 
 
 def _choices(marketplace: Marketplace) -> str:

@@ -8,6 +8,7 @@ from defer_tools_cli.formats.shapes import TEXT_OR_TEXTS
 
 class Agents(MarkdownKind):
     name = "agent"
+    called_with = "Agent"
     invocation = "@agent-{}"
     default_place = "agents"
     manifest_key = ManifestKey(

@@ -13,6 +13,7 @@ _COMMAND = Record(
 
 class Commands(MarkdownKind):
     name = "command"
+    called_with = "Skill"
     invocation = "/{}"
     default_place = "commands"
     manifest_key = ManifestKey(

@@ -15,6 +15,7 @@ class McpServers(ServerKind):
     manifest_key = ManifestKey(
         "mcpServers", PATHS_OR_INLINE, in_entry="without-manifest", file_suffixes=(".json", *_BUNDLE_SUFFIXES)
     )
+    is_common_in_projects = True
     optional_wrapper = "mcpServers"
 
     @classmethod

@@ -9,6 +9,7 @@ class Programs(Kind):
     runs_when = "when Claude calls it"
     default_place = "bin"
     adds_context = False
+    is_common_in_projects = True
 
     def components(self) -> list[Component]:
         folder = self.plugin.path(self.default_place)

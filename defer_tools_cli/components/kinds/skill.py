@@ -17,6 +17,7 @@ SKILL_FILE = "SKILL.md"
 
 class Skills(MarkdownKind):
     name = "skill"
+    called_with = "Skill"
     invocation = "/{}"
     default_place = "skills"
     manifest_key = ManifestKey("skills", TEXT_OR_TEXTS, in_entry="added", takes_folders=True)

@@ -17,6 +17,7 @@ _META_LENGTH = 4000
 
 class Workflows(FileKind):
     name = "workflow"
+    called_with = "Skill"
     invocation = "/{}"
     runs_when = "when Claude or the user starts it"
     default_place = "workflows"
@@ -25,6 +26,7 @@ class Workflows(FileKind):
         "workflows", TEXT_OR_TEXTS, takes_folders=True, file_suffixes=(".js",), replaces_default=True
     )
     runs_on_load = False
+    loads_without_plugin = True
 
     def components(self) -> list[Component]:
         return [self._component(path) for path in self.files]
