@@ -22,6 +22,7 @@ _VENDOR_PLUGIN = re.compile(
     rf"^(?:claude|anthropics?)(?:-|$)|^cc-plugin-|(?:^|-)(?:official-{_VENDOR}s?|{_VENDOR}s?-official)(?:-|$)"
 )
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_SEPARATORS = re.compile(r"[^a-z0-9]+")
 _KEBAB = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 
 
@@ -58,4 +59,4 @@ def is_vendor_remote(url: str) -> bool:
 
 
 def _hyphenated(name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", name.lower())
+    return _SEPARATORS.sub("-", name.lower())

@@ -20,10 +20,11 @@ class Document:
         self.data: Any = None
         self.fault: UnreadableError | None = None
         self.was_read = False
+        absolute = tree.absolute(path)
         try:
-            self.text = read_text(tree.absolute(path))
+            self.text = read_text(absolute)
             self.was_read = True
-            self.data = self._parse(tree.absolute(path))
+            self.data = self._parse(absolute)
         except UnreadableError as error:
             self.fault = error
 

@@ -13,7 +13,8 @@ MAX_FRONTMATTER_CHARACTERS = 256 * 2**10
 _OPENING = re.compile(r"\ufeff?---[ \t\r]*\n")
 _ONE_LINE_FIELD = re.compile(r"([A-Za-z_-]+):[ \t]+(\S.*)")
 _NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
-_PLAIN_FIELD = re.compile(r'([A-Za-z][\w-]*): (?:([A-Za-z](?:[^:#\t\r]|:(?=\S))*+)|"([^"\\\r]*)")')
+_TOOL_RULE = re.compile(r"(?:\([^)]*\)?|[^\s,(])+")
+_PLAIN_FIELD = re.compile(r'([A-Za-z][\w-]*): (?:([A-Za-z](?:[^:#\t\r]++|:(?=\S))*+)|"([^"\\\r]*)")')
 
 
 class Markdown(Document):
@@ -99,4 +100,4 @@ def _is_list(value: str) -> bool:
 def tool_rules(node: Node) -> list[str]:
     """The items of a field such as `allowed-tools: Read, Bash(git add:*)`, which may also be a list."""
     text = " ".join(node.strings()) if isinstance(node.value, list) else node.value
-    return re.findall(r"(?:\([^)]*\)?|[^\s,(])+", text) if isinstance(text, str) else []
+    return _TOOL_RULE.findall(text) if isinstance(text, str) else []

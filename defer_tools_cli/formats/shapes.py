@@ -99,10 +99,10 @@ class Either(Shape):
 
     def __init__(self, expected: str, *shapes: Shape):
         super().__init__(tuple(kind for shape in shapes for kind in shape.types), expected)
-        self.shapes = shapes
+        self._by_type = {kind: shape for shape in reversed(shapes) for kind in shape.types}
 
     def inner_faults(self, value: Any) -> Sequence[Fault]:
-        return next(shape for shape in self.shapes if type(value) in shape.types).faults(value)
+        return self._by_type[type(value)].faults(value)
 
 
 def _faults_in(items: Iterable[tuple[str | int, Any]], shape: Shape) -> list[Fault]:

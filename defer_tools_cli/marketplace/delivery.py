@@ -56,6 +56,8 @@ class Delivery:
         """The .gitattributes that gives a file CRLF on every system, if one does."""
         settings: dict[str, tuple[str, str]] = {}
         for folder in ["", *parents_of(path)]:
+            if self._tree.entries(folder).get(".gitattributes") != "file":
+                continue
             for patterns, attributes in self._attributes_in(folder):
                 if verdict_of(patterns, relative_path(folder, path), is_folder=False):
                     settings |= {each.lstrip("-!").partition("=")[0]: (each, folder) for each in attributes}
@@ -89,8 +91,7 @@ class Delivery:
 
     def _attributes_in(self, folder: str) -> list[tuple[list[Pattern], list[str]]]:
         if folder not in self._attributes:
-            has_file = self._tree.entries(folder).get(".gitattributes") == "file"
-            text = Document(self._tree, join(folder, ".gitattributes")).text if has_file else ""
+            text = Document(self._tree, join(folder, ".gitattributes")).text
             rules = filter(None, map(str.split, text.replace(" binary", " -text").splitlines()))
             self._attributes[folder] = [
                 (parse_patterns(pattern), attributes) for pattern, *attributes in rules

@@ -38,14 +38,13 @@ class Tree:
         if not path:
             return "folder"
         folder, _, name = path.rpartition("/")
-        return (self._listings.get(folder) or self.entries(folder)).get(name)
+        return (self._listings[folder] if folder in self._listings else self.entries(folder)).get(name)
 
     def entries(self, folder: str) -> dict[str, EntryType]:
-        listing = self._listings.get(folder)
-        if listing is None:
+        if folder not in self._listings:
             exists = folder.count("/") < MAX_FOLDER_DEPTH and self.kind(folder) == "folder"
-            listing = self._listings[folder] = self._scan(folder) if exists else {}
-        return listing
+            self._listings[folder] = self._scan(folder) if exists else {}
+        return self._listings[folder]
 
     def listed_folders(self) -> list[str]:
         """Every folder that was looked into, as an absolute path."""
@@ -98,14 +97,19 @@ class Tree:
         try:
             with os.scandir(self.absolute(folder)) as entries:
                 for entry in entries:
-                    if entry.is_symlink():
-                        self.links.add(join(folder, entry.name))
-                        if not os.path.exists(entry.path):
-                            listing[entry.name] = "dangling"
-                            continue
-                    listing[entry.name] = (
-                        "file" if entry.is_file() else "folder" if entry.is_dir() else "special"
-                    )
+                    if entry.is_file(follow_symlinks=False):
+                        listing[entry.name] = "file"
+                    elif entry.is_dir(follow_symlinks=False):
+                        listing[entry.name] = "folder"
+                    else:
+                        listing[entry.name] = self._kind_of_oddity(folder, entry)
         except OSError as error:
             self.unreadable[folder] = str(error.strerror)
         return dict(sorted(listing.items())) if len(listing) > 1 else listing
+
+    def _kind_of_oddity(self, folder: str, entry: os.DirEntry[str]) -> EntryType:
+        if entry.is_symlink():
+            self.links.add(join(folder, entry.name))
+        if not os.path.exists(entry.path):
+            return "dangling"
+        return "file" if entry.is_file() else "folder" if entry.is_dir() else "special"

@@ -1,6 +1,7 @@
 """The fields that plugin.json and a catalog's entry share."""
 
 from defer_tools_cli.claude_code import reserved
+from defer_tools_cli.claude_code.names import words
 from defer_tools_cli.components.registry import MANIFEST_KEYS
 from defer_tools_cli.formats import shapes, versions
 from defer_tools_cli.formats.document import Node
@@ -56,6 +57,8 @@ _SIGNALS = Record({}, _SIGNAL_LISTS).where(
     "an object with a signal in it", lambda signals: any(map(signals.get, _SIGNAL_LISTS))
 )
 _EXPERIMENTAL_ONLY = [key.name for key in MANIFEST_KEYS if key.level == "experimental"]
+# Most declarations have no others, and the shapes say all about these.
+_DESCRIPTIVE_KEYS = words("name version description author homepage license keywords source category")
 # A value of the wrong type is only ignored.
 _LENIENT = ("metadata", "engines", "binaries", "network", "experimental")
 
@@ -83,6 +86,8 @@ ENTRY_ONLY_FIELDS: dict[str, Shape] = keys_with(TEXT, "category headersHelper") 
 
 def check_shared_fields(checker: Checker, rule: Rule, declaration: Node) -> None:
     """What a field's type alone does not show."""
+    if not isinstance(declaration.value, dict) or declaration.value.keys() <= _DESCRIPTIVE_KEYS:
+        return
     for key in _LENIENT:
         if declaration.has(key) and not isinstance(declaration.get(key), dict):
             checker.at_value(IGNORED_KEY, declaration[key], f"{key} is not an object.", "Make it one.")

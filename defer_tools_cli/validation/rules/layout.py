@@ -58,7 +58,12 @@ _SKILL_NAMES = ("/skill.md", "/skill.md.txt", "/skill.md.md")
 
 
 _MARKDOWN_KINDS = [kind for kind in KINDS if issubclass(kind, MarkdownKind)]
-_JSON_KINDS = [kind for kind in KINDS if issubclass(kind, JsonKind)]
+# The names, at the top or beside the manifest, under which a kind's JSON file may have gone astray.
+_TELLTALES = {
+    kind: {kind.top_level_place(), kind.default_place.rpartition("/")[2].removeprefix(".")}
+    for kind in KINDS
+    if issubclass(kind, JsonKind)
+}
 _REPLACEABLE_KINDS = [
     kind for kind in KINDS if issubclass(kind, FileKind) and kind.manifest_key.replaces_default
 ]
@@ -79,24 +84,26 @@ def check_layout(checker: Checker, plugin: Plugin) -> None:
             _check_overridden(checker, replaceable.of(plugin), loaded)
     if skills.picks_from_root:
         return
-    for kind in _JSON_KINDS:
-        if not kind.of(plugin).is_present:
+    beside_manifest = plugin.tree.entries(plugin.path(".claude-plugin"))
+    for kind, telltales in _TELLTALES.items():
+        if (
+            not (telltales.isdisjoint(top) and telltales.isdisjoint(beside_manifest))
+            and not kind.of(plugin).is_present
+        ):
             _check_misplaced_file(checker, plugin, kind.default_place, is_empty)
     # At the top of a repository, .claude/ is for those who work on it.
     is_repository = not _REPOSITORY_MARKS.isdisjoint(top) or (
         plugin.folder == "" and plugin.entry is not None
     )
     hiding_places = [".claude-plugin"] if is_repository and not is_empty else [".claude-plugin", ".claude"]
-    for hiding_place in hiding_places:
+    for hiding_place in filter(top.__contains__, hiding_places):
         for folder in files_by_folder.keys() & plugin.tree.entries(plugin.path(hiding_place)):
             if not files_by_folder[folder]:
                 _check_hidden(checker, plugin, hiding_place, folder)
-    for name in top:
+    for name in (name for name, kind in top.items() if kind == "folder" and name not in files_by_folder):
         meant = name.lower().replace("_", "-").removesuffix("s") + "s"
-        if (
-            meant != name
-            and files_by_folder.get(meant) == []
-            and any(path.endswith(".md") for path, _ in plugin.tree.walk(plugin.path(name)))
+        if files_by_folder.get(meant) == [] and any(
+            path.endswith(".md") for path, _ in plugin.tree.walk(plugin.path(name))
         ):
             checker.at_path(
                 FILE_NOT_LOADED, plugin.path(name), "Claude Code does not look here.", f"Call it {meant}."

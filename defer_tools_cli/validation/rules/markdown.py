@@ -130,14 +130,18 @@ _AGENT = Record(
 )
 _STYLE = Record({}, dict.fromkeys(names.STYLE_KEYS, ANYTHING))
 _TOOL_KEYS = ("allowed-tools", "disallowed-tools", "tools", "disallowedTools")
+_TOOL_NAME = re.compile(r"[\w*-]+")
 _LATE = re.compile(r"\ufeff?\s*(?:<!--.*?-->\s*|#[^\n]*\n\s*)?(---)[ \t\r]*(\n.*?)\n---", re.DOTALL)
 _LATE_WITHIN = 8000
 
 
 def check_markdown(checker: Checker, plugin: Plugin) -> None:
+    if not plugin.is_present:
+        return
     for file in Skills.of(plugin).documents + Commands.of(plugin).documents:
         if _check_frontmatter(checker, plugin, file, _SKILL):
-            check_events(checker, plugin, file.root["hooks"])
+            if "hooks" in file.data:
+                check_events(checker, plugin, file.root["hooks"])
             if not isinstance(file.data.get("metadata"), dict | None):
                 checker.at_key(IGNORED_KEY, file.root["metadata"], "metadata is not a map.", "Make it one.")
     for file in OutputStyles.of(plugin).documents:
@@ -173,7 +177,8 @@ def _check_shadowing(checker: Checker, plugin: Plugin) -> None:
     # Of those with one name, the last that is listed here wins.
     named = [(skills.name_of(path), path) for path in skills.files]
     named += [(commands.qualified_name(path, commands.name_of(path)), path) for path in commands.files]
-    named += [(each.name, each.file) for each in Workflows.of(plugin).components()]
+    if Workflows.is_placed_or_declared(plugin):
+        named += [(each.name, each.file) for each in Workflows.of(plugin).components()]
     winners = dict(named)
     for name, path in named:
         if winners[name] != path:
@@ -181,6 +186,7 @@ def _check_shadowing(checker: Checker, plugin: Plugin) -> None:
 
 
 def _check_agents(checker: Checker, plugin: Plugin) -> None:
+    default = plugin.path(Agents.default_place)
     first_with: dict[tuple[str, str], str] = {}
     for file in Agents.of(plugin).documents:
         if not _check_frontmatter(checker, plugin, file, _AGENT):
@@ -205,11 +211,7 @@ def _check_agents(checker: Checker, plugin: Plugin) -> None:
         folder, filename = posixpath.split(file.path)
         name = file.root.text("name") or filename.removesuffix(".md")
         # A subfolder of agents/ becomes part of the name.
-        subfolder = (
-            relative_path(plugin.path("agents"), folder)
-            if contains_path(plugin.path("agents"), folder)
-            else ""
-        )
+        subfolder = relative_path(default, folder) if contains_path(default, folder) else ""
         first = first_with.setdefault((subfolder, name), file.path)
         if first != file.path:
             checker.at_key(AGENT_DUPLICATE, file.root["name"], f"{first} is called {name} too.")
@@ -242,4 +244,4 @@ def _check_frontmatter(checker: Checker, plugin: Plugin, file: Markdown, shape: 
 
 
 def _tool_names(node: Node) -> list[str]:
-    return [name for rule in tool_rules(node) for name in re.findall(r"[\w*-]+", rule.partition("(")[0])]
+    return [name for rule in tool_rules(node) for name in _TOOL_NAME.findall(rule.partition("(")[0])]

@@ -1,7 +1,8 @@
 """Hook matchers, and names of tools."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from functools import lru_cache
 
 from defer_tools_cli.claude_code import hook_facts, names
 from defer_tools_cli.components.kinds.agent import Agents
@@ -89,7 +90,8 @@ def check_matcher(checker: Checker, plugin: Plugin, event: str, node: Node) -> N
             )
 
 
-def why_never_matched(event: str, matcher: str, tools: Collection[str]) -> str | None:
+@lru_cache
+def why_never_matched(event: str, matcher: str, tools: frozenset[str]) -> str | None:
     """None unless it is certain."""
     facts, listed = hook_facts.facts_of(event), hook_facts.names_in(matcher)
     if listed is None and matcher != "*" and event != "FileChanged" and (problem := regex_problem(matcher)):
