@@ -22,7 +22,10 @@ _DESCRIPTIVE_KEYS = words("""
 """)
 
 # The `code_digest` of each earlier release. Add the present one when the mod's code changes.
-_EARLIER_RELEASES = {"944094e18901e543a8065ed585ecd8c96b2316877717c301bd5e18ff8cbbde15": "1.0.0"}
+_EARLIER_RELEASES = {
+    "944094e18901e543a8065ed585ecd8c96b2316877717c301bd5e18ff8cbbde15": "1.0.0",
+    "5ad03ae48554c4b0ef55c0922156beb8d2b630d749d9cbfc69564f026327083c": "1.1.0",
+}
 
 
 def runs_only_bundled_code(mod: Mod) -> bool:

@@ -2,7 +2,7 @@
 
 import type { AgentOfferInput, EngineInterface } from 'claude-code'
 import { type Conversation, MAIN } from './conversation'
-import { type Entry, type Kind, namesOf } from './listing'
+import { type Entry, type Kind, listName } from './listing'
 
 export function noteAgent(conversation: Conversation, offer: AgentOfferInput, isOffered: boolean): void {
   const { agent: name, description, source } = offer
@@ -23,7 +23,7 @@ export async function usableEntries($: EngineInterface, conversation: Conversati
   const breakdown = (await $.session.usage({ breakdown: 'summary' })).context.breakdown
   const descriptions = await skillDescriptions($)
   const skills = (breakdown?.skills?.skillFrontmatter ?? []).map(({ name }): Entry => {
-    const listed = conversation.listed.get(`Skill(${name})`)
+    const listed = conversation.listed.get(listName('Skill', name))
     const own = descriptions.get(name) ?? ''
     // The listing adds `when_to_use`, unless it was cut short.
     const isFuller = listed && own && listed.description.startsWith(own.slice(0, 200))
@@ -32,7 +32,7 @@ export async function usableEntries($: EngineInterface, conversation: Conversati
   const installed = new Set(breakdown?.agents.map((agent) => agent.agentType))
   const agents = [...conversation.offeredAgents.values()]
     .filter((agent) => agent.isBuiltIn || installed.has(agent.name))
-    .map((agent) => conversation.listed.get(namesOf(agent)[0] ?? '') ?? agent)
+    .map((agent) => conversation.listed.get(listName('Agent', agent.name)) ?? agent)
   return [...skills, ...agents].filter((entry) => kinds.has(entry.kind))
 }
 

@@ -10,8 +10,9 @@ const MOST_NOTE_CHARACTERS = 1200
 const SKILL_LINE = /^- (.+?)(?: \(([^()]+)\))?(?:: (.*))?$/s
 const AGENT_LINES = /^- (.+?): ([^]*?\(Tools: .*\))$/gm
 
-export function namesOf(entry: Entry): string[] {
-  return [entry.name, ...(entry.alias ? [entry.alias] : [])].map((name) => `${entry.kind}(${name})`)
+// As the lists write it.
+export function listName(kind: Kind, name: string): string {
+  return `${kind}(${name})`
 }
 
 // A description may have lines that look like entries. `commands` has each skill's own, to tell them apart.
@@ -67,8 +68,8 @@ export function hasNote(text: string): boolean {
 function byPlugin(entries: readonly Entry[]): string {
   const counts = new Map<string, number>()
   for (const { name } of entries) {
-    const [plugin = '', ...rest] = name.split(':')
-    if (rest.length) counts.set(plugin, (counts.get(plugin) ?? 0) + 1)
+    const plugin = name.slice(0, Math.max(0, name.indexOf(':')))
+    if (plugin) counts.set(plugin, (counts.get(plugin) ?? 0) + 1)
   }
   let shown = ''
   let others = entries.length

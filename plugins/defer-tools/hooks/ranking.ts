@@ -1,7 +1,7 @@
 // Ranking entries against a text, with BM25 over names and descriptions. docs/benchmarks.md has the method.
 
 import type { Entry } from './listing'
-import { isEveryday, termOf, termsIn, wordsIn } from './words'
+import { finderOf, isEveryday, termsIn } from './words'
 
 const NAME_WEIGHT = 3
 const EVERYDAY_WEIGHT = 0.7
@@ -15,43 +15,39 @@ const LEAST_SHARE_OF_BEST = 0.14
 const SHORT_TASK_SHARE = 0.8
 const SHORT_TASK_TERMS = 3
 
-export type Match = { entry: Entry; score: number; isConvincing: boolean }
+// `shared` counts the terms that an entry has in common with the query.
+export type Match = { entry: Entry; score: number; ownName: string; shared: Map<string, number> }
 
 // Best first, and only those that share a term with `query`.
 export function rank(entries: readonly Entry[], query: string): Match[] {
   const wanted = counted(termsIn(query.slice(0, MOST_QUERY_CHARACTERS)))
-  // The prompt waits for this, so each word is stemmed once, and only if it begins as a wanted term does.
-  const beginnings = new Set([...wanted.keys()].map((term) => term.slice(0, 2)))
-  const terms = new Map<string, string>()
-  const wantedTermOf = (word: string) => {
-    let term = terms.get(word)
-    if (term === undefined) {
-      term = beginnings.has(word.slice(0, 2)) ? termOf(word) : ''
-      terms.set(word, (term = wanted.has(term) ? term : ''))
-    }
-    return term
+  const wantedIn = finderOf(new Set(wanted.keys()))
+  const matches: Match[] = []
+  const holders = new Map<string, number>()
+  let totalLength = 0
+  for (const entry of entries) {
+    const name = entry.alias ?? entry.name
+    const ownName = name.slice(name.lastIndexOf(':') + 1)
+    // The own name is among these once already.
+    const terms = wantedIn(`${name} ${entry.description}`)
+    totalLength += lengthOf(entry, ownName)
+    if (!terms.length) continue
+    const shared = counted(terms)
+    for (const term of wantedIn(ownName)) shared.set(term, (shared.get(term) ?? 0) + NAME_WEIGHT - 1)
+    shared.forEach((_, term) => holders.set(term, (holders.get(term) ?? 0) + 1))
+    matches.push({ entry, score: 0, ownName, shared })
   }
-  const documents = entries.map((entry) => {
-    const [own = '', ...plugins] = (entry.alias ?? entry.name).split(':').reverse()
-    const [name, words] = [wordsIn(own), wordsIn(`${plugins} ${entry.description}`)]
-    const shared = counted(words.map(wantedTermOf).filter(Boolean))
-    for (const term of name.map(wantedTermOf).filter(Boolean)) shared.set(term, (shared.get(term) ?? 0) + NAME_WEIGHT)
-    return { entry, own, length: NAME_WEIGHT * name.length + words.length, shared }
+  const weights = new Map<string, number>()
+  holders.forEach((count, term) => {
+    const rarity = Math.log(1 + (entries.length - count + 0.5) / (count + 0.5))
+    weights.set(term, rarity * (1 + Math.log(wanted.get(term) ?? 1)) * (isEveryday(term) ? EVERYDAY_WEIGHT : 1))
   })
-  const averageLength = documents.reduce((sum, document) => sum + document.length, 0) / documents.length
-  const spread = counted(documents.flatMap((document) => [...document.shared.keys()]))
-  const matches = documents.map(({ entry, own, length, shared }) => {
-    const damping = SATURATION * (1 - LENGTH_PENALTY + (LENGTH_PENALTY * length) / averageLength)
-    let score = 0
-    for (const [term, count] of shared) {
-      const holders = spread.get(term) ?? 0
-      const rarity = Math.log(1 + (documents.length - holders + 0.5) / (holders + 0.5))
-      const weight = (1 + Math.log(wanted.get(term) ?? 1)) * (isEveryday(term) ? EVERYDAY_WEIGHT : 1)
-      score += (weight * rarity * count) / (count + damping)
-    }
-    return { entry, score, isConvincing: isConvincing(own, [...shared.keys()]) }
-  })
-  return matches.filter((match) => match.score > 0).sort((a, b) => b.score - a.score)
+  for (const match of matches) {
+    const relativeLength = (lengthOf(match.entry, match.ownName) * entries.length) / totalLength
+    const damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * relativeLength)
+    match.shared.forEach((count, term) => (match.score += ((weights.get(term) ?? 0) * count) / (count + damping)))
+  }
+  return matches.sort((a, b) => b.score - a.score)
 }
 
 // Whether a prompt says enough to look for matches at all.
@@ -64,30 +60,38 @@ export function bestMatches(entries: readonly Entry[], task: string, isWanted: (
   const terms = distinctiveTerms(task)
   if (!terms) return []
   const room = Math.ceil(terms / TERMS_PER_MATCH)
-  const matches = rank(entries, task).filter((match) => match.isConvincing)
+  const matches = rank(entries, task)
   // A long task has several needs. For a short one, only near equals of the best match are worth their bytes.
-  const least = Math.max(LEAST_SHARE_OF_BEST, SHORT_TASK_SHARE * Math.min(1, SHORT_TASK_TERMS / terms)) * (matches[0]?.score ?? 0)
-  const taken = { Skill: 0, Agent: 0 }
+  const share = Math.max(LEAST_SHARE_OF_BEST, SHORT_TASK_SHARE * Math.min(1, SHORT_TASK_TERMS / terms))
+  const least = share * (matches.find(isConvincing)?.score ?? 0)
+  const left = { Skill: Math.min(room, MOST_MATCHES.Skill), Agent: Math.min(room, MOST_MATCHES.Agent) }
   // Plugins often carry copies of one skill.
   const described = new Set<string>()
   return matches
-    .filter(({ entry, score }) => {
+    .filter((match) => {
+      const { entry, score } = match
       const likeness = entry.description || entry.name
-      if (score < least || !isWanted(entry) || described.has(likeness)) return false
+      if (score < least || !left[entry.kind] || described.has(likeness) || !isWanted(entry) || !isConvincing(match)) return false
       described.add(likeness)
-      return ++taken[entry.kind] <= Math.min(room, MOST_MATCHES[entry.kind])
+      left[entry.kind]--
+      return true
     })
     .map((match) => match.entry)
 }
 
 // One word in common is often chance, unless the query has most of the name.
-function isConvincing(ownName: string, shared: readonly string[]): boolean {
-  const telling = shared.filter((term) => !isEveryday(term))
+function isConvincing({ ownName, shared }: Match): boolean {
+  const telling = [...shared.keys()].filter((term) => !isEveryday(term))
   if (telling.length !== 1) return telling.length > 1
   const name = termsIn(ownName)
   const isInName = telling.some((term) => name.includes(term))
-  const hasMostOfName = name.filter((term) => shared.includes(term)).length > name.length / 2
+  const hasMostOfName = name.filter((term) => shared.has(term)).length > name.length / 2
   return isInName && hasMostOfName
+}
+
+// In characters, which cost nothing to count.
+function lengthOf(entry: Entry, ownName: string): number {
+  return NAME_WEIGHT * ownName.length + entry.description.length
 }
 
 function distinctiveTerms(text: string): number {

@@ -3,8 +3,8 @@
 import type { EngineInterface } from 'claude-code'
 import { skillDescriptions, usableEntries } from './catalog'
 import { type Conversation, MAIN, listsOf } from './conversation'
-import { type Entry, type Kind, hasNote, lineOf, namesOf, noteOn, parseAgents, parseSkills } from './listing'
-import { type Lists, defersSkillsOrAgents, placeOf } from './lists'
+import { type Entry, type Kind, hasNote, lineOf, listName, noteOn, parseAgents, parseSkills } from './listing'
+import { type Lists, type Place, defersEverySkill, defersSkillsOrAgents, placeOf } from './lists'
 import { bestMatches, isSpecific } from './ranking'
 import { byKind, isSearchTool } from './search'
 
@@ -22,30 +22,32 @@ export async function shortListing($: EngineInterface, conversation: Conversatio
   const task = sent.has(kind) ? '' : (conversation.tasks.get(loop) ?? '')
   conversation.listings.set(loop, sent.add(kind))
   // Asking takes a while among hundreds of skills, and is of no use if none will be described.
-  const describesNone = !task && [...lists].every(([entry, place]) => place === 'deferred' || !entry.startsWith('Skill('))
-  const isNeeded = kind === 'Skill' && !(describesNone && lists.has('Skill(*)'))
+  const isNeeded = kind === 'Skill' && (task || !defersEverySkill(lists))
   const descriptions = isNeeded ? await skillDescriptions($) : new Map<string, string>()
   const pieces = kind === 'Skill' ? parseSkills(text, descriptions) : parseAgents(text)
-  const entries = pieces.flatMap((piece) => piece.entry ?? [])
+  const entries = pieces.map((piece) => piece.entry).filter((entry) => entry !== undefined)
   for (const entry of entries) {
     entry.description ||= descriptions.get(entry.alias ?? entry.name) ?? ''
-    for (const name of namesOf(entry)) conversation.listed.set(name, entry)
+    conversation.listed.set(listName(kind, entry.name), entry)
+    if (entry.alias) conversation.listed.set(listName(kind, entry.alias), entry)
   }
-  const deferred = entries.filter((entry) => isDeferred(lists, entry))
-  if (!deferred.length || !(await canSearch($, conversation, loop))) return text
+  const deferred = new Set(entries.filter((entry) => placeOfEntry(lists, entry) === 'deferred'))
+  if (!deferred.size || !(await canSearch($, conversation, loop))) return text
 
-  const matches = bestMatches(entries, task, (entry) => isDeferred(lists, entry))
-  const note = [noteOn(deferred), ...(matches.length ? [described(matches)] : [])].join('\n')
+  const matches = bestMatches(entries, task, (entry) => deferred.has(entry))
+  const note = [noteOn([...deferred]), ...(matches.length ? [described(matches)] : [])].join('\n')
   const lastEntry = entries.at(-1)
-  return pieces
-    .flatMap(({ text: lines, entry }) => {
-      if (!entry) return [lines]
+  const shown: string[] = []
+  for (const { text: lines, entry } of pieces) {
+    if (!entry) shown.push(lines)
+    else if (!deferred.has(entry)) {
       // Past its cap, the engine drops descriptions. A kept skill gets its own back.
-      const isBare = !lines.includes(': ') && placeOf(lists, ...namesOf(entry)) === 'kept'
-      const own = isDeferred(lists, entry) ? [] : [isBare ? lineOf(entry, KEPT_CHARACTERS) : lines]
-      return entry === lastEntry ? [...own, note] : own
-    })
-    .join('\n')
+      const isBare = !lines.includes(': ') && placeOfEntry(lists, entry) === 'kept'
+      shown.push(isBare ? lineOf(entry, KEPT_CHARACTERS) : lines)
+    }
+    if (entry === lastEntry) shown.push(note)
+  }
+  return shown.join('\n')
 }
 
 // What to attach to a prompt, if anything.
@@ -60,7 +62,8 @@ export async function contextFor($: EngineInterface, conversation: Conversation,
     return ''
   }
   const entries = await usableEntries($, conversation)
-  const matches = bestMatches(entries, prompt, (entry) => isDeferred(lists, entry)).filter((entry) => !isDescribedIn(history, entry))
+  const isDeferred = (entry: Entry) => placeOfEntry(lists, entry) === 'deferred'
+  const matches = bestMatches(entries, prompt, isDeferred).filter((entry) => !isDescribedIn(history, entry))
   return matches.length ? described(matches) : ''
 }
 
@@ -71,8 +74,8 @@ function isDescribedIn(history: string, entry: Entry): boolean {
   return history.includes(line.includes(': ') ? description : `\\n${line}\\n`)
 }
 
-function isDeferred(lists: Lists, entry: Entry): boolean {
-  return placeOf(lists, ...namesOf(entry)) === 'deferred'
+function placeOfEntry(lists: Lists, { kind, name, alias }: Entry): Place | undefined {
+  return placeOf(lists, listName(kind, name), alias && listName(kind, alias))
 }
 
 // An agent with a list of tools, or a deny rule, may leave the search tool out.

@@ -26,23 +26,37 @@ const EVERYDAY_WORDS = `actually add ahead already another answer app apply appr
   type typo understand undo unit unused update user value variable version wait warning way well work write wrong yeah`
 let everydayTerms: Set<string> | undefined
 
+// Words are of Latin, Greek and Cyrillic letters, or pairs of Chinese, Japanese or Korean characters.
+const LETTER = '[a-z0-9\\u00df-\\u052f]'
+const PAIR = '[\\u3040-\\ud7af]{1,2}'
+const WORD = new RegExp(`${LETTER}+|${PAIR}`, 'g')
+
 export function termsIn(text: string): string[] {
-  return wordsIn(text).map(termOf).filter(Boolean)
+  return (text.toLowerCase().match(WORD) ?? []).map(termOf).filter(Boolean)
 }
 
-// Latin, Greek and Cyrillic words, and pairs of Chinese, Japanese or Korean characters.
-export function wordsIn(text: string): string[] {
-  return text.toLowerCase().match(/[a-z0-9\u00df-\u052f]+|[\u3040-\ud7af]{1,2}/g) ?? []
-}
-
-// Empty for a word that says nothing.
-export function termOf(word: string): string {
-  return word.length < 2 || FILLER.has(word) || /^\d+$/.test(word) ? '' : stem(word)
+// Gives `termsIn` a text, but only the `wanted` ones. A prompt waits while hundreds of descriptions are read,
+// so one expression picks the words that begin as a wanted term does, and each of those is stemmed once.
+export function finderOf(wanted: ReadonlySet<string>): (text: string) => string[] {
+  // Stemming only shortens a word, but for the y of "queries".
+  const beginnings = [...wanted].map((term) => term.replace(/y$/, ''))
+  const candidate = new RegExp(`${PAIR}|(?<!${LETTER})(?:${beginnings.join('|')})${LETTER}*`, 'g')
+  const terms = new Map<string, string>()
+  const remembered = (word: string) => {
+    if (!terms.has(word)) terms.set(word, termOf(word))
+    return terms.get(word) ?? ''
+  }
+  return (text) => (text.toLowerCase().match(candidate) ?? []).map(remembered).filter((term) => wanted.has(term))
 }
 
 export function isEveryday(term: string): boolean {
   everydayTerms ??= new Set(termsIn(EVERYDAY_WORDS))
   return everydayTerms.has(term)
+}
+
+// Empty for a word that says nothing.
+function termOf(word: string): string {
+  return word.length < 2 || FILLER.has(word) || /^\d+$/.test(word) ? '' : stem(word)
 }
 
 // Enough to make "migrates", "migrating" and "migration" one term.

@@ -11,7 +11,7 @@ test('an exact name beats a pattern, and a longer pattern a shorter one', () => 
 
 test('a narrower scope overrides or takes back an entry', () => {
   const lists = combine([{ deferred: ['Agent', 'Skill(*)'] }, { kept: ['Agent'], removed: ['Skill(*)'] }])
-  expect([...lists]).toEqual([['Agent', 'kept']])
+  expect([...lists.entries]).toEqual([['Agent', 'kept']])
   expect(defersSkillsOrAgents(lists)).toBe(false)
 })
 

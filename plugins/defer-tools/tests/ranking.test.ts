@@ -2,7 +2,7 @@ import { expect, test } from 'claude-code/testing'
 import type { Entry } from '../hooks/listing'
 import { bestMatches } from '../hooks/ranking'
 import { search } from '../hooks/search'
-import { termsIn } from '../hooks/words'
+import { finderOf, termsIn } from '../hooks/words'
 
 const SKILLS = Object.entries({
   'docs:pdf': 'Reads and fills in forms.',
@@ -14,6 +14,14 @@ const attached = (task: string) => bestMatches(SKILLS, task, () => true).map((en
 
 test('forms of a word are one term', () => {
   expect(new Set(termsIn('migrates migrating migration migrated')).size).toBe(1)
+})
+
+test('the finder misses no form of a wanted term, in any script', () => {
+  const text = 'Queries, requeried QUERY: ties flies running runner snake_case миграции größe 中文pdf 数据库 x 42 migration'
+  const all = termsIn(text)
+  for (const wanted of [all, [], ...all.map((term) => [term])]) {
+    expect(finderOf(new Set(wanted))(text)).toEqual(all.filter((term) => wanted.includes(term)))
+  }
 })
 
 test('a task gets the skills that it names or describes, and an everyday prompt none', () => {
