@@ -64,7 +64,8 @@ LICENSE_RESTRICTIVE = Rule(
     fix="Read the licence. `dtm add --link` points at a plugin without copying it.",
 )
 
-_FETCHER = r"(?:curl|wget|iwr|irm|Invoke-WebRequest|Invoke-RestMethod)\b"
+_FETCHERS = ("curl", "wget", "iwr", "irm", "Invoke-WebRequest", "Invoke-RestMethod")
+_FETCHER = rf"(?:{'|'.join(_FETCHERS)})\b"
 _READING_INPUT = r"(?:python3?|node|perl|ruby)(?= +-(?:\s|$)|\s*(?:$|[;\")]))"
 _RUNNER = rf"(?:sudo +(?:-\w+ +)*)?(?:/\S*/)?(?:(?:ba|z|da)?sh\b|iex\b|Invoke-Expression|{_READING_INPUT})"
 _DOWNLOAD_AND_RUN = re.compile(
@@ -77,6 +78,10 @@ _EXACT = re.compile(r".(?:@|==)v?[0-9]+\.[0-9]+|[#@][0-9a-f]{40}$|^[./$~]")
 _INVISIBLE = re.compile(
     "(?<![\U0001f3f4\U000e0000-\U000e007f])[\U000e0000-\U000e007f]+|[\U000e0000-\U000e007f]{9,}"
     "|[\u200b\u2060-\u2064\u202a-\u202e\u2066-\u2069]+|(?<!\\A)\ufeff|[\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]{4,}"
+)
+# Every match of that starts with one of these, which are far quicker to look for.
+_MAY_BE_INVISIBLE = re.compile(
+    "[\u200b-\u200d\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]"
 )
 
 
@@ -166,7 +171,8 @@ def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> No
     if (
         not file.is_script
         and not text.isascii()
-        and (hidden := _INVISIBLE.search(text))
+        and (suspect := _MAY_BE_INVISIBLE.search(text))
+        and (hidden := _INVISIBLE.search(text, suspect.start()))
         and "readme" not in file.name.lower()
     ):
         checker.in_text(
@@ -174,7 +180,12 @@ def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> No
         )
     if not file.is_script:
         return
-    downloads = _DOWNLOAD_AND_RUN.finditer(text) if re.search("curl|wget|iwr|irm|Invoke-", text) else ()
+    # The word comes first in this pattern, which makes the search far quicker.
+    downloads = (
+        _DOWNLOAD_AND_RUN.finditer(text)
+        if any(re.search(rf"{word}(?<!\w{word})\b", text) for word in _FETCHERS)
+        else ()
+    )
     risks = [(DOWNLOAD_AND_RUN, found.start(), "The script runs what it downloads.") for found in downloads]
     risks += [(PLAIN_HTTP, offset, f"{host} is reached without TLS.") for offset, host in _plain_hosts(text)]
     if file.name.endswith(".sh"):

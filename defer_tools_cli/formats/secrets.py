@@ -52,9 +52,9 @@ _SIGNS_OF_A_NAME = (
     "@",
     "-u",
 )
-_ASSIGNED = (
-    rf"""{_NAME}["']? ?[:=] ?["'](?P<value>(?=[\w+/=-]*[0-9])(?=[\w+/=-]*[A-Za-z])[\w+/=-]{{20,}})["']"""
-)
+# Long quoted values are rare and quick to find, so the name is looked for only before one.
+_LONG_VALUE = r"""[:=](?= ?["'](?P<value>[\w+/=-]{20,})["'])"""
+_NAME_BEFORE, _NAME_REACH = rf"""{_NAME}["']? ?\Z""", 20
 _PLACEHOLDER = re.compile(
     r"example|placeholder|redacted|dummy|change[-_]?me|your[-_ ]|[-_]here$|x{5}|\*{3}|\.{3}|^[-/~.<{%`(]|\$[{(A-Za-z_]"
     r"|^(?:true|false|none|null|bearer|basic|token|secret|password|pass|[0-9]{1,5})$|^https?://",
@@ -82,10 +82,12 @@ def tokens_in(text: str) -> list[Secret]:
 
 def secrets_in_code(text: str) -> list[Secret]:
     """Also a long random string that is given a secret's name."""
-    lower = text.lower()
-    is_possible = any(word in lower for word in ("token", "secret", "pass", "key"))
-    named = re.finditer(_ASSIGNED, text, re.IGNORECASE) if is_possible else ()
-    random = [found for found in named if _looks_random(found["value"])]
+    random = [
+        found
+        for found in re.finditer(_LONG_VALUE, text)
+        if re.search(_NAME_BEFORE, text[max(0, found.start() - _NAME_REACH) : found.start()], re.IGNORECASE)
+        and _looks_random(found["value"])
+    ]
     return _distinct([*tokens_in(text), *(Secret(*found.span("value"), "a secret") for found in random)])
 
 
@@ -119,6 +121,7 @@ def redacted(text: str) -> str:
 def _looks_random(value: str) -> bool:
     return (
         len(set(value)) > 12
+        and all(re.search(characters, value) for characters in ("[0-9]", "[A-Za-z]"))
         and not _PLACEHOLDER.search(value)
         and not re.search(r"[a-z]{4}[_-][a-z]{4}|123456", value)
     )
