@@ -11,9 +11,9 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import Config
 from defer_tools_cli.marketplace.dependencies import with_dependencies
+from defer_tools_cli.system.parallel import map_in_processes
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Finding, Report
-from defer_tools_cli.validation.parallel import map_in_processes
 from defer_tools_cli.validation.rule import Rule
 
 AUDIT_RULES = {

@@ -9,7 +9,6 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Document
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.system.blobs import DiskFile
 from defer_tools_cli.system.paths import relative_path
 
 _SCRIPT_SUFFIXES = (
@@ -54,16 +53,16 @@ def shipped_files(plugin: Plugin, commands: str) -> list[ShippedFile]:
         tracked = (
             path
             for path in worktree.tracked_in(folder)
-            if tree.kind(path) == "file" and tree.target(path) == path
+            if relative_path(folder, path) not in paths
+            and tree.kind(path) == "file"
+            and tree.target(path) == path
         )
         paths = {relative_path(folder, path): path for path in tracked} | paths
     files = []
     for name, path in sorted(paths.items()):
         if ships_with(plugin, name):
             document = Document(tree, path)
-            is_program = (
-                not document.text and not name.endswith(".md") and DiskFile(tree.absolute(path)).executable
-            )
+            is_program = not document.text and not name.endswith(".md") and tree.file(path).executable
             is_started = f"/{name}" in commands and not name.endswith((*_SETTING_SUFFIXES, ".md", ".txt"))
             is_script = (
                 name.endswith(_SCRIPT_SUFFIXES) or document.text.startswith("#!") or is_program or is_started

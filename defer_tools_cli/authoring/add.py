@@ -98,7 +98,7 @@ def _add_one(
         return [f"{name} is already in the marketplace."], {"name": name}
     require_plugin_name(marketplace, name, f"{_ANOTHER_NAME} `dtm update` refreshes a copy.")
 
-    staged = stage(downloads, marketplace, name, files, upstream.entry)
+    staged = stage(marketplace, name, files, upstream.entry)
     # Where an entry of another marketplace points elsewhere, that is where the files come from.
     assessment = check_staged(
         staged, marketplace, None if inside else Origin(upstream.pinned.source, origin.commit), coming
@@ -113,9 +113,9 @@ def _add_one(
         if inside.manifest and not inside.manifest.fault:
             edit.file(inside.manifest)["name"] = name
     else:
-        folder = _place_copy(edit, name, staged.files, upstream.entry, origin, request.force)
+        folder = _place_copy(edit, name, files, upstream.entry, origin, request.force)
         entry_source, where = f"./{folder}", f" in {folder}"
-        edit.config.set_origin(name, origin._replace(hash=fingerprint(staged.files, upstream.entry, source)))
+        edit.config.set_origin(name, origin)
     if not request.link:
         edit.warnings += upstream.left_out_warnings()
     # A linked plugin's manifest is out of sight, so its entry tells the version.

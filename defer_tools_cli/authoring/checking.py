@@ -55,13 +55,13 @@ def check_staged(
     staged: Staged, marketplace: Marketplace, origin: Origin | None, coming: Collection[str] = ()
 ) -> Assessment:
     """`coming` are the names of plugins that are added together with it."""
-    plugin, scratch = staged.plugin, staged.marketplace
+    plugin, stand_in = staged.plugin, staged.marketplace
     # Only the real marketplace can tell about dependencies and reserved names.
     ignored = [DEPENDENCY_MISSING.id, CONFIG_UNKNOWN.id]
     if is_vendor_plugin(plugin.name):
         ignored.append(PLUGIN_NAME.id)
-    target = Target(scratch.root / plugin.local_folder(), scratch.root, one_plugin=True)
-    report = validate(target, ignored, marketplace=scratch)
+    target = Target(stand_in.root / plugin.local_folder(), stand_in.root, one_plugin=True)
+    report = validate(target, ignored, marketplace=stand_in)
     against_real = Checker(plugin.tree, marketplace.config)
     check_dependencies(against_real, plugin, marketplace)
     warnings = [

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from defer_tools_cli.audit.inventory import Inventory, take_inventory
@@ -39,40 +38,45 @@ from defer_tools_cli.vcs.remotes import is_commit
 
 @dataclass(frozen=True)
 class Comparison:
-    """`origin` is the record to keep. `assessment` is of the new content, if there is any that can be taken."""
+    """Plain values, which can pass between processes.
 
-    plugin: Plugin
+    `origin` is the record to keep. `assessment` is of the new content, if there is any that can be taken.
+    """
+
+    name: str
     origin: Origin
+    is_pin: bool = False
     is_behind: bool = False
     is_edited: bool = False
     version: str = ""
     old_files: Files = field(default_factory=dict)
     new_files: Files = field(default_factory=dict)
+    changed_files: dict[str, str] = field(default_factory=dict)
     entry: dict[str, Any] = field(default_factory=dict)
-    old_inventory: Inventory | None = None
     assessment: Assessment | None = None
+    new_runs: list[str] = field(default_factory=list)
+    audit_changes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     is_merged: bool = False
 
-    @cached_property
-    def changed_files(self) -> dict[str, str]:
-        old, new = self.old_files, self.new_files
-        return {
+    def with_new(self, new: Files, entry: dict[str, Any]) -> "Comparison":
+        old = self.old_files
+        changed = {
             name: "added" if name not in old else "removed" if name not in new else "changed"
             for name in sorted(old | new)
             if old.get(name) != new.get(name)
         }
+        return replace(self, new_files=new, entry=entry, changed_files=changed)
 
-    @property
-    def new_runs(self) -> list[str]:
-        ran = values_of(self.old_inventory.runs) if self.old_inventory else []
-        return [each for each in self.assessment.runs if each not in ran] if self.assessment else []
-
-    @cached_property
-    def audit_changes(self) -> list[str]:
-        old, assessment = self.old_inventory, self.assessment
-        return what_changed(old, assessment.inventory, self.changed_files) if old and assessment else []
+    def assessed(self, old: Inventory, assessment: Assessment) -> "Comparison":
+        ran = values_of(old.runs)
+        return replace(
+            self,
+            assessment=assessment,
+            new_runs=[each for each in assessment.runs if each not in ran],
+            audit_changes=what_changed(old, assessment.inventory, self.changed_files),
+        )
 
 
 class Release(NamedTuple):
@@ -115,10 +119,11 @@ class Copy(NamedTuple):
         is_behind = version != plugin.version or there not in (origin.hash, here)
         is_edited = here not in (origin.hash, there) and not self._is_earlier_release()
         comparison = Comparison(
-            plugin, recorded, is_behind, is_edited, plugin.version, old_files, files, entry, warnings=warnings
+            plugin.name, recorded, is_behind=is_behind, is_edited=is_edited, version=plugin.version
         )
         if not is_behind and not (is_edited and force):
             return comparison
+        comparison = replace(comparison, old_files=old_files, warnings=warnings).with_new(files, entry)
         if is_edited and not force:
             start = self._start(downloads)
             if not start:
@@ -135,16 +140,15 @@ class Copy(NamedTuple):
             )
             if conflicts or merged_entry is None:
                 return replace(comparison, conflicts=conflicts or [f"its entry in {CATALOG}"])
-            entry, comparison = merged_entry, replace(comparison, is_merged=True)
-        staged = stage(downloads, marketplace, plugin.name, files, entry)
+            comparison = replace(comparison, is_merged=True).with_new(files, merged_entry)
+        staged = stage(marketplace, plugin.name, comparison.new_files, comparison.entry)
         assessment = check_staged(staged, marketplace, Origin(upstream.pinned.source, recorded.commit))
-        return replace(
-            comparison,
-            new_files=staged.files,
-            entry=entry,
-            old_inventory=take_inventory(marketplace, plugin),
-            assessment=assessment,
-        )
+        return comparison.assessed(take_inventory(marketplace, plugin), assessment)
+
+    def wanted_paths(self, downloads: Downloads) -> list[str]:
+        """Where upstream's files would stand in the marketplace."""
+        source, commit = destination(downloads, self.plugin.name, self.origin.source, self.to)
+        return [self.plugin.path(name) for name in self._fetch_at(downloads, source, commit).files]
 
     def patch(self, downloads: Downloads) -> list[str]:
         if not is_patched(self.plugin, self.origin):
@@ -255,22 +259,22 @@ class Pin(NamedTuple):
         assert plugin.entry
         fetched = self.fetch(downloads)
         if not fetched:
-            return Comparison(plugin, origin, version=plugin.version)
+            return Comparison(plugin.name, origin, is_pin=True, version=plugin.version)
         old_files, upstream = fetched
         new = Origin(upstream.pinned.source, upstream.pinned.revision)
         source = remote.node.value | {remote.pin_key: new.commit, "ref": new.source.ref}
         if not new.source.ref or is_commit(new.source.ref):
             del source["ref"]
         entry = plugin.entry.value | {"source": source}
-        before = stage(downloads, marketplace, plugin.name, old_files, entry).plugin
-        staged = stage(
-            downloads, marketplace, plugin.name, adapted_files(upstream, plugin.name, marketplace), entry
-        )
+        before = stage(marketplace, plugin.name, old_files, entry).plugin
+        staged = stage(marketplace, plugin.name, adapted_files(upstream, plugin.name, marketplace), entry)
         assessment = check_staged(staged, marketplace, new)
         entry |= {"version": assessment.version} if assessment.version else {}
-        old = take_inventory(marketplace, before)
-        return Comparison(
-            plugin, new, True, False, before.version, old_files, upstream.files, entry, old, assessment
+        comparison = Comparison(
+            plugin.name, new, is_pin=True, is_behind=True, version=before.version, old_files=old_files
+        )
+        return comparison.with_new(upstream.files, entry).assessed(
+            take_inventory(marketplace, before), assessment
         )
 
 

@@ -1,5 +1,7 @@
 """Replacing a plugin's files one by one, so that ignored ones stay and the folder never goes missing."""
 
+from collections.abc import Collection
+
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.steps import Remove, WriteFile
@@ -9,8 +11,8 @@ from defer_tools_cli.system.blobs import Content, Files, content_at
 from defer_tools_cli.system.paths import join, parents_of, relative_path
 
 
-def replace_files(change: Change, plugin: Plugin, old: Files, new: Files) -> None:
-    """What is replaced or removed goes to the backup."""
+def replace_files(change: Change, plugin: Plugin, old: Files, new: Files, changed: Collection[str]) -> None:
+    """`changed` are the names that differ between the two. What is replaced or removed goes to the backup."""
     tree, folder = plugin.tree, change.real_path(plugin.local_folder())
     if folder == ".":
         raise DtmError(f"{plugin.name} is the marketplace's root, which dtm never replaces.")
@@ -40,7 +42,7 @@ def replace_files(change: Change, plugin: Plugin, old: Files, new: Files) -> Non
     for name in sorted(new, key=lambda name: name == MANIFEST):
         if name in in_the_way or is_cleared(name):
             change.steps.append(WriteFile(join(folder, name), None, new[name]))
-        elif old.get(name) != new[name]:
+        elif name in changed:
             change.steps.append(WriteFile(join(folder, name), as_read(name), new[name], is_backed_up=True))
     change.steps += [
         Remove(join(folder, name), as_read(name))

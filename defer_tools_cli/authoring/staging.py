@@ -1,47 +1,40 @@
-"""Staging: laying a fetched plugin out in a scratch marketplace, just as it would stand in the real one."""
+"""Staging: laying a fetched plugin out in a stand-in marketplace, just as it would stand in the real one."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from defer_tools_cli.authoring.copies import with_manifest
-from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin
 from defer_tools_cli.components.plugin import CATALOG, Plugin
+from defer_tools_cli.editing.journal import STATE_FOLDER
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import declared_in
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.system.blobs import Blob, DiskFile, Files, save_files
+from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import join, relative_path
+from defer_tools_cli.system.planned_tree import PlannedTree
 
 
 class Staged(NamedTuple):
-    """What is checked, and then applied: `files` are those of `plugin`, in the scratch marketplace."""
-
     marketplace: Marketplace
     plugin: Plugin
-    files: Files
 
 
-def stage(
-    downloads: Downloads, marketplace: Marketplace, name: str, files: Files, entry: dict[str, Any]
-) -> Staged:
-    """The scratch marketplace has the real one's name and settings."""
-    root, folder = downloads.new_folder(), f"plugins/{name}"
-    save_files(files, root / folder)
+def stage(marketplace: Marketplace, name: str, files: Files, entry: dict[str, Any]) -> Staged:
+    """The stand-in has the real marketplace's name and settings. Nothing is written."""
+    # No such folder exists, so a check cannot read the plugin's present files by mistake.
+    root, folder = marketplace.root / STATE_FOLDER / "staged", f"plugins/{name}"
     catalog = {"name": marketplace.name, "plugins": [entry | {"name": name, "source": f"./{folder}"}]}
-    Blob(encode(jsonedit.dump(catalog))).save(root / CATALOG)
-    scratch = Marketplace(root)
-    scratch.config = marketplace.config
-    staged = {
-        path: content if content.is_link else DiskFile(root / folder / path, content.executable)
-        for path, content in files.items()
-    }
-    return Staged(scratch, scratch.plugins[0], staged)
+    planned = {join(folder, path): file for path, file in files.items()}
+    planned[CATALOG] = Blob(encode(jsonedit.dump(catalog)))
+    stand_in = Marketplace(root, PlannedTree(str(root), planned))
+    stand_in.config = marketplace.config
+    return Staged(stand_in, stand_in.plugins[0])
 
 
 def adapted_files(upstream: UpstreamPlugin, name: str, marketplace: Marketplace, version: str = "") -> Files:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from defer_tools_cli.authoring.bump import unmet_ranges
@@ -18,6 +19,7 @@ from defer_tools_cli.editing.diff import diff_files
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.origin import BUNDLED, Origin
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting.errors import DtmError
@@ -25,9 +27,12 @@ from defer_tools_cli.reporting.progress import Progress
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.system.host import HOST
+from defer_tools_cli.system.parallel import map_in_processes
 from defer_tools_cli.vcs.remotes import is_commit
 
 _AT_ONCE = 6
+# Fewer comparisons than this are not worth a process of their own.
+_SMALLEST_SHARE = 40
 
 
 class UpdateRequest(NamedTuple):
@@ -38,6 +43,12 @@ class UpdateRequest(NamedTuple):
     force: bool = False
     to: str = ""
     is_dry_run: bool = False
+
+
+class _Failure(NamedTuple):
+    cause: str
+    next_step: str
+    is_gone: bool = False
 
 
 def fetch_for_update(
@@ -55,39 +66,37 @@ def fetch_for_update(
 def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateRequest) -> Plan:
     """A plugin that cannot be updated stays as it is, and holds up no other."""
     edit, is_forced = Edit(marketplace), request.force and not request.check
-    comparisons, moving, failures = [], [], {}
-    for updatable in _updatable(marketplace, request):
-        try:
-            comparison = updatable.compare(downloads, is_forced)
-            comparisons.append(comparison)
-            if comparison.is_behind or (is_forced and comparison.is_edited):
+    comparisons, failures = _compare_all(marketplace, downloads, request, is_forced)
+    moving = []
+    for comparison in comparisons:
+        if comparison.is_behind or (is_forced and comparison.is_edited):
+            try:
                 if not request.check:
                     _move(edit, comparison, is_forced)
                 moving.append(comparison)
-        except DtmError as error:
-            failures[updatable.plugin.name] = error
+            except DtmError as error:
+                failures[comparison.name] = _Failure(error.cause, error.next_step)
+    failures = {name: failures[name] for name in marketplace.by_name if name in failures}
     # A downloaded zip gets deleted, and a teammate has other folders.
-    gone = {name for name, error in failures.items() if isinstance(error, GoneError) and not request.names}
+    gone = {name for name, failure in failures.items() if failure.is_gone and not request.names}
     failed = [name for name in failures if name not in gone]
     problems = [
-        f"{name}: {error.cause} {'It is skipped.' if name in gone else error.next_step}".strip()
-        for name, error in failures.items()
+        f"{name}: {failure.cause} {'It is skipped.' if name in gone else failure.next_step}".strip()
+        for name, failure in failures.items()
     ]
     if failed and not request.check and not moving and not any(each.conflicts for each in comparisons):
         raise DtmError("\n".join(problems))
-    sound = [each for each in comparisons if each.plugin.name not in failures]
+    sound = [each for each in comparisons if each.name not in failures]
     for each in () if request.check else sound:
-        if each.plugin.folder is not None and each.origin != marketplace.config.origins.get(each.plugin.name):
-            edit.config.set_origin(each.plugin.name, each.origin)
-    later = {each.plugin.name: later_tag(downloads, each.origin.source) for each in sound}
+        if not each.is_pin and each.origin != marketplace.config.origins.get(each.name):
+            edit.config.set_origin(each.name, each.origin)
+    later = {each.name: later_tag(downloads, each.origin.source) for each in sound}
     notes = summary(sound, moving, later, request.check) or (
         [] if failures else ["No plugin here is a copy or a pin that dtm can update."]
     )
     data: dict[str, Any] = {
-        "plugins": [
-            as_json(each) | {"later_tag": later.get(each.plugin.name) or None} for each in comparisons
-        ],
-        "behind": [each.plugin.name for each in comparisons if each.is_behind],
+        "plugins": [as_json(each) | {"later_tag": later.get(each.name) or None} for each in comparisons],
+        "behind": [each.name for each in comparisons if each.is_behind],
         "failed": failed,
     }
     if request.check:
@@ -101,11 +110,38 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
             if data["commands"]
             else []
         )
-        for each in (each for each in moving if each.plugin.folder is None):
-            edit.change.effects_elsewhere += diff_files(each.plugin.name, each.old_files, each.new_files)
-    new_versions = {each.plugin.name: each.assessment.version for each in moving if each.assessment}
+        for each in (each for each in moving if each.is_pin):
+            edit.change.effects_elsewhere += diff_files(each.name, each.old_files, each.new_files)
+    new_versions = {each.name: each.assessment.version for each in moving if each.assessment}
     return Plan(
         edit.save(), notes, problems + edit.warnings + unmet_ranges(marketplace, new_versions), data=data
+    )
+
+
+def _compare_all(
+    marketplace: Marketplace, downloads: Downloads, request: UpdateRequest, is_forced: bool
+) -> tuple[list[Comparison], dict[str, _Failure]]:
+    updatables = _updatable(marketplace, request)
+    # One question to git for all copies, since starting it takes longer than comparing one.
+    wanted: list[str] = []
+    for copy in (each for each in updatables if isinstance(each, Copy)):
+        with suppress(DtmError):
+            wanted += copy.wanted_paths(downloads)
+    IgnoreRules.of(marketplace.tree).ask_ahead(wanted)
+
+    def compare(updatable: Copy | Pin) -> Comparison | _Failure:
+        try:
+            return updatable.compare(downloads, is_forced)
+        except DtmError as error:
+            return _Failure(error.cause, error.next_step, isinstance(error, GoneError))
+        finally:
+            updatable.plugin.kinds_read.clear()
+
+    outcomes = map_in_processes(lambda share: list(map(compare, share)), updatables, _SMALLEST_SHARE)
+    by_name = dict(zip((each.plugin.name for each in updatables), chain(*outcomes), strict=True))
+    return (
+        [each for each in by_name.values() if isinstance(each, Comparison)],
+        {name: each for name, each in by_name.items() if isinstance(each, _Failure)},
     )
 
 
@@ -128,7 +164,11 @@ def _updatable(marketplace: Marketplace, request: UpdateRequest) -> list[Copy | 
 
 
 def _move(edit: Edit, comparison: Comparison, force: bool) -> None:
-    plugin, assessment, name = comparison.plugin, comparison.assessment, HOST.quote(comparison.plugin.name)
+    plugin, assessment, name = (
+        edit.marketplace.by_name[comparison.name],
+        comparison.assessment,
+        HOST.quote(comparison.name),
+    )
     if not assessment:
         cause = "It has local edits, and its source no longer has the files that it was copied from, so they cannot be merged."
         if comparison.conflicts:
@@ -141,7 +181,9 @@ def _move(edit: Edit, comparison: Comparison, force: bool) -> None:
         raise DtmError(cause, f"To go on, {keep}`dtm update {name} --force`.")
     edit.warnings += assessment.refuse_errors(force) + comparison.warnings
     if plugin.folder is not None:
-        replace_files(edit.change, plugin, comparison.old_files, comparison.new_files)
+        replace_files(
+            edit.change, plugin, comparison.old_files, comparison.new_files, comparison.changed_files
+        )
     entry = edit.entry(plugin)
     entry.clear()
     entry.update(comparison.entry)
@@ -159,5 +201,5 @@ def _exact_command(marketplace: Marketplace, comparison: Comparison, request: Up
     to = f"{source.ref}@{commit}" if source.ref and not is_commit(source.ref) and request.to else commit
     place = [] if marketplace.root == locate.find_root(None) else ["-m", str(marketplace.root)]
     return HOST.command_line(
-        ["dtm", "update", comparison.plugin.name, "--to", to, *(["--force"] if request.force else []), *place]
+        ["dtm", "update", comparison.name, "--to", to, *(["--force"] if request.force else []), *place]
     )

@@ -14,17 +14,13 @@ def summary(
 ) -> list[str]:
     notes = [line for each in moving for line in _described(each, check)]
     for each in comparisons:
-        if tag := later_tags[each.plugin.name]:
-            command = HOST.command_line(["dtm", "update", each.plugin.name, "--to", tag])
+        if tag := later_tags[each.name]:
+            command = HOST.command_line(["dtm", "update", each.name, "--to", tag])
             notes.append(
-                f"{each.plugin.name} is pinned to {each.origin.source.ref}, and there is a {tag}: `{command}`"
+                f"{each.name} is pinned to {each.origin.source.ref}, and there is a {tag}: `{command}`"
             )
-    moved = {each.plugin.name for each in moving}
-    if current := [
-        each.plugin.name
-        for each in comparisons
-        if each.plugin.name not in moved and not later_tags[each.plugin.name]
-    ]:
+    moved = {each.name for each in moving}
+    if current := [each.name for each in comparisons if each.name not in moved and not later_tags[each.name]]:
         subject = current[0] if len(comparisons) == 1 else f"{len(current)} of {len(comparisons)} plugins"
         verb = "is" if len(current) == 1 else "are"
         if moving and not check:
@@ -35,7 +31,7 @@ def summary(
 
 def _described(comparison: Comparison, check: bool) -> list[str]:
     """What a reviewer most needs comes first."""
-    name, files = comparison.plugin.name, comparison.changed_files
+    name, files = comparison.name, comparison.changed_files
     old, new = (
         comparison.version,
         comparison.assessment.version if comparison.assessment else comparison.version,
@@ -66,7 +62,7 @@ def _described(comparison: Comparison, check: bool) -> list[str]:
 
 def as_json(comparison: Comparison) -> dict[str, Any]:
     return {
-        "name": comparison.plugin.name,
+        "name": comparison.name,
         "behind": comparison.is_behind,
         "edited": comparison.is_edited,
         "from": comparison.version or None,

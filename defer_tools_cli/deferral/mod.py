@@ -9,7 +9,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Files
-from defer_tools_cli.system.files import UnreadableError, read_text
+from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.tree import Tree
 
 MOD_NAME = "defer-tools"
@@ -79,7 +79,7 @@ def read_copy(plugin: Plugin) -> Mod:
     plugin.local_folder()
     path = plugin.path(MODULE)
     try:
-        text = read_text(plugin.tree.absolute(path))
+        text = plugin.tree.read_text(path)
         return Mod(plugin, path, text, ToolLists.parse(text))
     except UnreadableError as error:
         raise UnreadableError(plugin.tree.absolute(path), error.reason) from error

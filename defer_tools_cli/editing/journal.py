@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.system.blobs import stamp_of
+from defer_tools_cli.system.blobs import stamp_of, status_at
 from defer_tools_cli.system.folders import statuses_below
 from defer_tools_cli.system.paths import contains_path
 
@@ -36,9 +36,9 @@ class Swap(NamedTuple):
 
     def stamp_at(self, place: Path) -> str:
         """Empty if nothing is there. A folder that only moves is the same whatever is saved in it."""
-        if not os.path.lexists(place):
+        status = status_at(place)
+        if status is None:
             return ""
-        status = place.lstat()
         if not stat.S_ISDIR(status.st_mode):
             return stamp_of(status)
         inside = (

@@ -44,12 +44,13 @@ def head_of(root: Path) -> str:
 
 def swap_places(root: Path, number: int, swap: Swap) -> None:
     target, slot = root / swap.path, root / swap.slot
-    if os.path.lexists(target) and os.path.lexists(slot):
+    has_target, has_slot = os.path.lexists(target), os.path.lexists(slot)
+    if has_target and has_slot:
         exchange(target, slot, _spare(root, number))
-    elif os.path.lexists(slot):
+    elif has_slot:
         target.parent.mkdir(parents=True, exist_ok=True)
         rename_to_free(slot, target)
-    elif os.path.lexists(target):
+    elif has_target:
         rename_to_free(target, slot)
 
 

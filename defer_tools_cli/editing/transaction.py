@@ -51,14 +51,14 @@ def apply(change: Change) -> Path | None:
 
 
 def _stage(change: Change) -> Journal:
-    root, work = change.root, change.root / WORK_FOLDER
+    root, slots = change.root, change.root / WORK_FOLDER / "slots"
     with _blaming(root):
-        (work / "slots").mkdir(parents=True)
-        (work.parent / ".gitignore").write_bytes(b"*\n")
+        slots.mkdir(parents=True)
+        (root / STATE_FOLDER / ".gitignore").write_bytes(b"*\n")
     swaps = []
     for number, step in enumerate(change.steps):
-        slot = step.stage(work / "slots" / str(number), root)
-        swap = Swap(step.path, slot.relative_to(root).as_posix(), "", step.is_backed_up)
+        slot = step.stage(slots / str(number), root)
+        swap = Swap(step.path, "/".join(slot.parts[len(root.parts) :]), "", step.is_backed_up)
         swaps.append(swap._replace(stamp=swap.stamp_at(slot)))
     # What is seen through a link or folder that this change removes is not there by then.
     removed = {swap.path for swap in swaps if not swap.stamp}

@@ -7,7 +7,7 @@ from typing import Any
 
 from defer_tools_cli.formats import jsontext
 from defer_tools_cli.formats.jsontext import JsonPath, Member
-from defer_tools_cli.system.files import Lines, UnreadableError, read_text
+from defer_tools_cli.system.files import Lines, UnreadableError
 from defer_tools_cli.system.tree import Tree
 
 
@@ -20,11 +20,10 @@ class Document:
         self.data: Any = None
         self.fault: UnreadableError | None = None
         self.was_read = False
-        absolute = tree.absolute(path)
         try:
-            self.text = read_text(absolute)
+            self.text = tree.read_text(path)
             self.was_read = True
-            self.data = self._parse(absolute)
+            self.data = self._parse(tree.absolute(path))
         except UnreadableError as error:
             self.fault = error
 

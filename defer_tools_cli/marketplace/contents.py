@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from defer_tools_cli.marketplace.delivery import Delivery
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.system.blobs import Blob, DiskFile, Files
+from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.host import can_make_links
 from defer_tools_cli.system.paths import contains_path, join, relative_path
 from defer_tools_cli.system.tree import MAX_FOLDER_DEPTH, Tree
@@ -30,7 +30,7 @@ class Contents:
 
     def read(self) -> Files:
         """Past the size limit it is refused, before any file is opened."""
-        files: Files = {name: DiskFile(self.tree.absolute(path)) for name, path in self.files.items()}
+        files: Files = {name: self.tree.file(path) for name, path in self.files.items()}
         require_within_limit({self.tree.absolute(self.files[name]): file for name, file in files.items()})
         if IgnoreRules.of(self.tree).worktree:
             files = {

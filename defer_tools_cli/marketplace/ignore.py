@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from defer_tools_cli.formats.gitignore import Pattern, parse_patterns, verdict_of
 from defer_tools_cli.marketplace.config import CONFIG
-from defer_tools_cli.system.files import read_text
 from defer_tools_cli.system.paths import join, parents_of, relative_path
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.vcs.repository import repository_of
@@ -53,8 +52,14 @@ class IgnoreRules:
 
     def excluded_among(self, files: Collection[str]) -> set[str]:
         """For many files at once, which need not exist yet."""
-        self._ask_git([(path, False) for path in files])
+        self.ask_ahead(files)
         return set(filter(self.excludes, files))
+
+    def ask_ahead(self, files: Collection[str]) -> None:
+        """Put all that `excludes` will need to know about them in one question to git."""
+        if self.worktree and (new := [path for path in files if path not in self.worktree.included]):
+            folders = {folder for path in new for folder in parents_of(path)}
+            self._ask_git([*((folder, True) for folder in folders), *((path, False) for path in new)])
 
     def treats_alike(self, folder: str, sibling: str) -> bool:
         """Whether the rules above `folder` would ignore the same files if it were called `sibling`."""
@@ -142,7 +147,7 @@ class IgnoreRules:
         for folder in reversed(["", *folders]):
             if folder not in self._patterns:
                 has_file = self._tree.entries(folder).get(".gitignore") == "file"
-                text = read_text(self._tree.absolute(join(folder, ".gitignore"))) if has_file else ""
+                text = self._tree.read_text(join(folder, ".gitignore")) if has_file else ""
                 self._patterns[folder] = parse_patterns(text)
             if (
                 self._patterns[folder]
@@ -153,6 +158,8 @@ class IgnoreRules:
         return False
 
     def _worktree_at(self, folder: str) -> "Worktree | None":
+        if not self._tree.is_on_disk:
+            return None
         if folder not in self._worktrees:
             self._worktrees[folder] = _open_worktree(Path(self._tree.absolute(folder)))
         return self._worktrees[folder]

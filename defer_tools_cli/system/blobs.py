@@ -4,9 +4,11 @@ import os
 import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
+from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.files import MAX_TEXT_BYTES, UnreadableError, decode
 from defer_tools_cli.system.host import HOST
 
@@ -33,6 +35,9 @@ class Content(ABC):
             raise UnreadableError(name, f"is over the limit of {MAX_TEXT_BYTES // 2**20} MiB")
         return decode(b"".join(self.chunks()))
 
+    def head(self, size: int) -> bytes:
+        return b"".join(islice(self.chunks(), size // _CHUNK_BYTES + 1))[:size]
+
     def has_bytes_of(self, other: "Content") -> bool:
         return self.size == other.size and all(map(bytes.__eq__, self.chunks(), other.chunks()))
 
@@ -45,7 +50,7 @@ class Content(ABC):
 
     def save(self, path: Path) -> None:
         """Write a file that does not exist yet."""
-        if not path.parent.is_dir():
+        if not os.path.isdir(os.path.dirname(path)):
             path.parent.mkdir(parents=True, exist_ok=True)
         if self.is_link:
             path.symlink_to(self.text(str(path)))
@@ -76,11 +81,18 @@ class DiskFile(Content):
         self.executable = has_run_bit if executable is None else executable
 
     def chunks(self) -> Iterator[bytes]:
-        with open(self.path, "rb") as file:
+        with open(self.path, "rb", buffering=0) as file:
             yield from read_chunks(file, self.size)
 
+    def save(self, path: Path) -> None:
+        super().save(path)
+        # Otherwise the copy could be cut short, or be other than what was checked.
+        if stamp_of(os.stat(self.path)) != self.stamp:
+            raise DtmError(f"{self.path} changed while dtm was working.", "Run the command again.")
+
     def is_still_at(self, path: Path) -> bool:
-        return os.path.lexists(path) and stamp_of(path.lstat()) == self.stamp
+        status = status_at(path)
+        return status is not None and stamp_of(status) == self.stamp
 
 
 class ConvertedFile(DiskFile):
@@ -101,6 +113,14 @@ Files = dict[str, Content]
 def stamp_of(status: os.stat_result) -> str:
     """Changes when a file is written or replaced, but not when it is moved."""
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+
+
+def status_at(path: Path) -> os.stat_result | None:
+    """Of a link itself. None if nothing is there."""
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
 
 
 def content_at(path: Path) -> Content | None:

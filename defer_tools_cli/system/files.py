@@ -46,9 +46,13 @@ def read_text(path: str | os.PathLike[str]) -> str:
             data = file.readall()
     except OSError as error:
         raise UnreadableError(name, f"cannot be read ({error.strerror})") from error
-    if b"\0" in data:
+    return require_text(name, decode(data))
+
+
+def require_text(name: str, text: str) -> str:
+    if "\0" in text:
         raise UnreadableError(name, "is binary or saved as UTF-16, not as UTF-8 text")
-    return decode(data)
+    return text
 
 
 def newline_of(text: str) -> str:

@@ -4,9 +4,9 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, TypeVar, cast
 
-from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.host import HOST
 
 if TYPE_CHECKING:
@@ -14,30 +14,45 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_SMALLEST_SHARE, _MOST_PROCESSES = 400, 4
+_MOST_PROCESSES = 4
 
 
-def map_in_processes(work: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
+def map_in_processes(
+    work: Callable[[Sequence[Item]], Result], items: Sequence[Item], smallest_share: int = 400
+) -> list[Result]:
     """The results of `work` on consecutive shares of `items`."""
     can_fork = HOST.can_fork and threading.active_count() == 1
-    count = min(os.cpu_count() or 1, _MOST_PROCESSES, len(items) // _SMALLEST_SHARE) if can_fork else 1
+    count = min(os.cpu_count() or 1, _MOST_PROCESSES, len(items) // smallest_share) if can_fork else 1
     if count < 2:
         return [work(items)]
     import multiprocessing
 
-    def send_result(share: Sequence[Item], pipe: "Connection") -> None:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        pipe.send(work(share))
-
-    context, pipes = multiprocessing.get_context("fork"), []
+    context = multiprocessing.get_context("fork")
     own, *others = (items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count))
-    for share in others:
-        receiver, sender = context.Pipe(duplex=False)
-        with sender:
-            context.Process(target=send_result, args=(share, sender), daemon=True).start()
-        pipes.append(receiver)
-    try:
-        return [work(own), *(pipe.recv() for pipe in pipes)]
-    except EOFError:
-        raise DtmError("A process that was checking plugins ended early.", "Try again.") from None
+    receivers: list[Connection] = []
+
+    def send_result(share: Sequence[Item], sender: "Connection") -> None:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+        # Otherwise it would wait for ever for a parent that was killed, and keep that parent's lock.
+        for receiver in receivers:
+            receiver.close()
+        with suppress(Exception):
+            sender.send(work(share))
+
+    def result_of(share: Sequence[Item], receiver: "Connection") -> Result:
+        with suppress(EOFError, OSError):
+            return cast(Result, receiver.recv())
+        # Whatever stopped the other process is met again here, where it can be reported.
+        return work(share)
+
+    with ExitStack() as stack:
+        for share in others:
+            receiver, sender = context.Pipe(duplex=False)
+            receivers.append(stack.enter_context(receiver))
+            process = context.Process(target=send_result, args=(share, sender), daemon=True)
+            with sender:
+                process.start()
+            stack.callback(process.join)
+            stack.callback(process.kill)
+        return [work(own), *map(result_of, others, receivers)]

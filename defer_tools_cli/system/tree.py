@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeVar, cast
 
-from defer_tools_cli.system.files import is_within
+from defer_tools_cli.system.blobs import Content, DiskFile
+from defer_tools_cli.system.files import is_within, read_text
 from defer_tools_cli.system.paths import join
 
 # A link has the kind of its target; "dangling" covers loops too.
@@ -16,6 +17,8 @@ _TOOL_FOLDERS = frozenset({".git", ".dtm", ".venv", "node_modules", "__pycache__
 
 class Tree:
     """Paths are relative to the root, with forward slashes; the root itself is ""."""
+
+    is_on_disk = True
 
     def __init__(self, root: str, before_listing: Callable[[str], None] | None = None) -> None:
         self.root, self._before_listing = root, before_listing
@@ -33,6 +36,12 @@ class Tree:
 
     def absolute(self, path: str) -> str:
         return f"{self.root}/{path}" if path else self.root
+
+    def file(self, path: str) -> Content:
+        return DiskFile(self.absolute(path))
+
+    def read_text(self, path: str) -> str:
+        return read_text(self.absolute(path))
 
     def kind(self, path: str) -> EntryType | None:
         if not path:

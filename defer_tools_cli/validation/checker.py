@@ -41,7 +41,7 @@ class Checker:
 
     @cached_property
     def is_vendor(self) -> bool:
-        return is_vendor_repository(self.tree.root)
+        return self.tree.is_on_disk and is_vendor_repository(self.tree.root)
 
     @cached_property
     def tools(self) -> frozenset[str]:

@@ -10,10 +10,10 @@ from defer_tools_cli.marketplace.config import Config, read_config
 from defer_tools_cli.reporting.progress import Progress, unreported
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.host import HOST
+from defer_tools_cli.system.parallel import map_in_processes
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Finding, Report
-from defer_tools_cli.validation.parallel import map_in_processes
 from defer_tools_cli.validation.rules import catalog
 from defer_tools_cli.validation.rules.config import check_config
 from defer_tools_cli.validation.rules.dependencies import check_dependencies

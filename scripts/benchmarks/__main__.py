@@ -5,6 +5,7 @@ serve OFFICIAL            beside `git http-backend`, and under load
 startup OFFICIAL          beside a one-command Typer program
 scaling                   every command on 300 and on 3,000 plugins
 release OFFICIAL DTM      beside DTM, the program of an earlier release
+update DTM                of 3,000 copies, beside the same
 ranking SKILLSBENCH METATOOL COLLECTION...   what the mod sends among 640 skills
 test MARKETPLACE...       beside a bare `claude -p`, and against validate
 audit OFFICIAL            beside validate
@@ -20,7 +21,19 @@ from pathlib import Path
 
 from scripts.scratch import scratch_machine
 
-_NAMES = ("validate", "serve", "startup", "scaling", "release", "ranking", "edits", "audit", "test", "tune")
+_NAMES = (
+    "validate",
+    "serve",
+    "startup",
+    "scaling",
+    "release",
+    "update",
+    "ranking",
+    "edits",
+    "audit",
+    "test",
+    "tune",
+)
 
 if len(sys.argv) < 2 or sys.argv[1] not in _NAMES:
     sys.exit(__doc__)

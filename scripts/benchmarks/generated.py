@@ -1,6 +1,7 @@
 """A large marketplace of ordinary plugins."""
 
 import json
+import subprocess
 from pathlib import Path
 
 from defer_tools_cli.system.blobs import Blob, save_files
@@ -45,3 +46,15 @@ def generate(root: Path, count: int) -> Path:
     }
     Blob(json.dumps(catalog, indent=2).encode()).save(root / ".claude-plugin" / "marketplace.json")
     return root
+
+
+def commit_all(root: Path) -> None:
+    for arguments in (["init", "-q"], ["add", "-A"], ["-c", "gc.auto=0", "commit", "-qm", "Generated"]):
+        subprocess.run(["git", *arguments], cwd=root, check=True)
+
+
+def make_all_copies(root: Path, upstream: Path) -> None:
+    """The hardest case for `update --force`: every plugin is a copy, and every file of it changes."""
+    copies = [path.name for path in (root / "plugins").glob("plugin-*")]
+    origin = f'kind = "folder"\nlocation = "{upstream}"\n'
+    (root / "dtm.toml").write_text("".join(f'[[origin]]\nname = "{name}"\n{origin}' for name in copies))

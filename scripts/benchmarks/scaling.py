@@ -2,7 +2,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from scripts.benchmarks.generated import generate
+from scripts.benchmarks.generated import commit_all, generate, make_all_copies
 from scripts.benchmarks.timing import Timing, report, timed
 
 _COMMANDS = (
@@ -26,15 +26,11 @@ def main(work: Path) -> None:
 
 
 def _time_all(root: Path) -> dict[str, Timing]:
-    for arguments in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
-        subprocess.run(["git", *arguments], cwd=root, check=True)
+    commit_all(root)
     commands = {command: command.replace("..", str(root.parent)).split() for command in _COMMANDS}
     timings = {command: timed(["dtm", *arguments, "-m", root]) for command, arguments in commands.items()}
     timed(["claude", "plugin", "marketplace", "remove", "generated"])
-    # The hardest case: every plugin is a copy, and all of them move.
-    copies = [path.name for path in (root / "plugins").glob("plugin-*")]
-    origin = f'kind = "folder"\nlocation = "{root.parent}/extra/plugins/plugin-0"\n'
-    (root / "dtm.toml").write_text("".join(f'[[origin]]\nname = "{name}"\n{origin}' for name in copies))
+    make_all_copies(root, root.parent / "extra" / "plugins" / "plugin-0")
     timings["update of every plugin"] = timed(["dtm", "update", "--force", "-m", root])
     timings["bump of every plugin"] = timed(["dtm", "bump", "--changed", "-m", root])
     start = time.perf_counter()

@@ -13,6 +13,7 @@ from tests.support.files import (
     entry_of,
     hooks,
     manifest,
+    marketplace,
     plugin,
     read_json,
     skill,
@@ -171,3 +172,36 @@ def test_a_linked_archive_is_pinned_to_its_digest_and_moves(upstream):
         dtm("update", "--check", code=1)
         dtm("update")
     assert entry_of("kettle")["source"]["sha256"] == hashlib.sha256(routes["/a.zip"]).hexdigest()
+
+
+def test_among_a_hundred_copies_each_meets_its_own_fate(market):
+    names = [f"p{number}" for number in range(100)]
+    upstream = write("../upstream", marketplace(*names)).resolve()
+    commit_all(upstream)
+    dtm("add", upstream.as_uri(), *(f"--plugin={name}" for name in names))
+    brew = "skills/brew/SKILL.md"
+    write(
+        ".", {".gitignore": "*.log\n", "plugins/p97/mine.md": "Mine.", f"plugins/p98/{brew}": skill("Mine.")}
+    )
+    commit_all(".")
+    for name in names[1:]:
+        write(
+            upstream / "plugins" / name, {brew: skill(f"New {name}."), "new/kept.md": "", "new/run.log": ""}
+        )
+    commit_all(write(upstream, {"plugins/p99/.mcp.json": "{"}))
+    trace = Path("../git-trace").resolve()
+
+    result = dtm("update", "--json", code=1, env={"GIT_TRACE": str(trace)}).json
+
+    assert (result["behind"], result["failed"]) == (names[1:], ["p98", "p99"])
+    assert [Path("plugins", name, brew).read_text() for name in names] == [
+        skill(),
+        *(skill(f"New {name}.") for name in names[1:98]),
+        skill("Mine."),
+        skill(),
+    ]
+    assert state_of("plugins/p97").keys() ^ state_of(upstream / "plugins/p97").keys() == {
+        "mine.md",
+        "new/run.log",
+    }
+    assert trace.read_text().count("built-in: git") < 40

@@ -14,7 +14,6 @@ from defer_tools_cli.authoring.importing.gathering import Gathering
 from defer_tools_cli.authoring.importing.project import Project, own_path
 from defer_tools_cli.authoring.names import require_new_plugin_name
 from defer_tools_cli.authoring.staging import stage
-from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.claude_code.names import IGNORED_AGENT_KEYS
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.agent import Agents
@@ -52,7 +51,7 @@ class ImportRequest(NamedTuple):
     force: bool = False
 
 
-def plan_import(marketplace: Marketplace, downloads: Downloads, request: ImportRequest) -> Plan:
+def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     name, project = request.name, Project(request.folder)
     require_new_plugin_name(marketplace, name, "Choose another with --name.")
     folder = folder_for(marketplace, name)
@@ -70,14 +69,14 @@ def plan_import(marketplace: Marketplace, downloads: Downloads, request: ImportR
     json_files = {MANIFEST: manifest} | _gather(gathering, chosen)
     files = gathering.files | {path: Blob(encode(jsonedit.dump(value))) for path, value in json_files.items()}
     require_within_limit(files)
-    staged = stage(downloads, marketplace, name, files, {})
+    staged = stage(marketplace, name, files, {})
     assessment, edit = check_staged(staged, marketplace, None), Edit(marketplace)
     warnings = assessment.refuse_errors(request.force) + gathering.warnings
     warnings += [
         f"A secret in {place} was not copied. Each user sets {variable}."
         for variable, place in gathering.variables.items()
     ]
-    edit.change.create_folder(folder, staged.files)
+    edit.change.create_folder(folder, files)
     edit.add_entry(name, f"./{folder}", {})
     not_carried, to_remove = _not_carried(project, settings, chosen), _to_remove(chosen)
     counts = Counter(each.kind for each in chosen)

@@ -3,7 +3,6 @@ from typing import Annotated
 import typer
 
 from defer_tools_cli.authoring.importing.plan import IMPORTED_KINDS, ImportRequest, plan_import
-from defer_tools_cli.authoring.upstream.downloads import open_downloads
 from defer_tools_cli.cli import session
 from defer_tools_cli.cli.options import DryRun, Json, MarketplaceOption, separate_names
 
@@ -34,5 +33,4 @@ def run(
     Example: dtm import ../shop --name shop-tools
     """
     request = ImportRequest(folder, name, separate_names(only), description, force)
-    with open_downloads() as downloads:
-        session.edit(marketplace, lambda opened: plan_import(opened, downloads, request), dry_run, as_json)
+    session.edit(marketplace, lambda opened: plan_import(opened, request), dry_run, as_json)

@@ -1,6 +1,5 @@
 """The scripts that hooks and servers start. What cannot be known for sure is passed over."""
 
-import os
 import posixpath
 import re
 
@@ -171,15 +170,14 @@ def _check_runnable(checker: Checker, path: str, reader: str) -> None:
     if reader and reader not in SHELLS:
         return
     try:
-        with open(checker.tree.absolute(path), "rb", buffering=0) as file:
-            status = os.fstat(file.fileno())
-            data = file.read(min(status.st_size, MAX_TEXT_BYTES))
+        file = checker.tree.file(path)
+        data = file.head(MAX_TEXT_BYTES)
     except OSError as error:
         checker.at_path(FILE_UNREADABLE, path, f"The file cannot be read ({error.strerror}).")
         return
     delivery = Delivery.of(checker.tree)
-    if not reader and delivery.lacks_run_bit(path, bool(status.st_mode & 0o100)):
-        where = " in git's index" if status.st_mode & 0o100 else ""
+    if not reader and delivery.lacks_run_bit(path, file.executable):
+        where = " in git's index" if file.executable else ""
         message = f"The script is run directly, but has no run bit{where}."
         checker.at_path(SCRIPT_NOT_EXECUTABLE, path, message, repair=Repair("run-bit"))
     data = delivery.with_gits_line_ends(path, data)
