@@ -59,6 +59,9 @@ class IgnoreRules:
         """Put all that `excludes` will need to know about them in one question to git."""
         if self.worktree and (new := [path for path in files if path not in self.worktree.included]):
             folders = {folder for path in new for folder in parents_of(path)}
+            # git refuses a path beyond a link, and listing the way there finds the links.
+            for folder in folders:
+                self._tree.entries(folder)
             self._ask_git([*((folder, True) for folder in folders), *((path, False) for path in new)])
 
     def treats_alike(self, folder: str, sibling: str) -> bool:

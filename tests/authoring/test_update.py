@@ -205,3 +205,30 @@ def test_among_a_hundred_copies_each_meets_its_own_fate(market):
         "new/run.log",
     }
     assert trace.read_text().count("built-in: git") < 40
+
+
+@pytest.mark.parametrize("linked", ["plugins/kettle/old", "plugins/kettle"])
+def test_a_link_on_the_way_to_a_copys_files_holds_up_no_update(upstream, linked):
+    other = write("../other", {MANIFEST: manifest(name="other"), "notes.md": "Old."})
+    dtm("add", upstream.as_uri())
+    dtm("add", other)
+    Path(linked).rename("shared")
+    write(".", {linked: Link("../" * linked.count("/") + "shared")})
+    commit_all(".")
+    write(other, {"notes.md": "New."})
+
+    assert dtm("update", "--json").json["behind"] == ["other"]
+    assert Path("plugins/other/notes.md").read_text() == "New."
+
+
+def test_upstream_turns_a_link_into_a_folder(upstream):
+    commit_all(write(upstream, {"lib": Link("old")}))
+    dtm("add", upstream.as_uri())
+    commit_all(".")
+    (upstream / "lib").unlink()
+    commit_all(write(upstream, {"lib/own.md": "Own."}))
+
+    dtm("update")
+
+    assert state_of("plugins/kettle/lib").keys() == {"own.md"}
+    assert state_of("plugins/kettle/old").keys() == {"gone.md"}
