@@ -13,6 +13,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import declared_in
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.host import HOST
@@ -62,6 +63,11 @@ def as_kept_here(upstream: UpstreamPlugin, marketplace: Marketplace, folder: str
     excluded = rules.excluded_among([join(folder, name) for name in upstream.files])
     ignored = {relative_path(folder, path): "ignored in this marketplace" for path in sorted(excluded)}
     files = {name: content for name, content in upstream.files.items() if name not in ignored}
+    if not files:
+        raise DtmError(
+            f"This marketplace ignores every file of {upstream.name}: {first_few(list(ignored), 3)}.",
+            "Take them out of the .gitignore.",
+        )
     upstream = replace(upstream, files=files, left_out=upstream.left_out | ignored)
     return upstream if HOST.has_run_bits or rules.worktree else upstream.without_run_bits()
 

@@ -85,10 +85,12 @@ class DiskFile(Content):
             yield from read_chunks(file, self.size)
 
     def save(self, path: Path) -> None:
-        super().save(path)
-        # Otherwise the copy could be cut short, or be other than what was checked.
-        if stamp_of(os.stat(self.path)) != self.stamp:
-            raise DtmError(f"{self.path} changed while dtm was working.", "Run the command again.")
+        try:
+            super().save(path)
+        finally:
+            # Otherwise the copy could be cut short, or be other than what was checked.
+            if not os.path.exists(self.path) or stamp_of(os.stat(self.path)) != self.stamp:
+                raise DtmError(f"{self.path} changed while dtm was working.", "Run the command again.")
 
     def is_still_at(self, path: Path) -> bool:
         status = status_at(path)

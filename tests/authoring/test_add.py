@@ -282,3 +282,18 @@ def test_inline_shell_programs_and_unreadable_files_count_as_running():
         "program tool: on the PATH of Claude's commands",
         "mcp unknown: .mcp.json cannot be read",
     ]
+
+
+def test_a_plugin_whose_every_file_the_marketplace_ignores_is_refused(market):
+    write(".", {".gitignore": "*.md\n"})
+    source = write("../kettle", {"skills/brew/SKILL.md": skill()})
+
+    assert "ignores every file of kettle: skills/brew/SKILL.md" in refused("add", source)
+
+
+def test_a_licence_from_above_yields_to_a_folder_of_its_name(market):
+    commit_all(write("../repository", {"LICENSE": "Above.", "kettle/LICENSE/own.txt": "Own."}))
+
+    dtm("add", write("../repository/kettle", plugin()))
+
+    assert Path("plugins/kettle/LICENSE/own.txt").read_text() == "Own."

@@ -61,9 +61,10 @@ def test_a_link_that_leads_out_has_no_target(target):
     assert (tree.kind("a/link"), tree.target("a/link")) == ("dangling", None)
 
 
-def test_a_file_that_changed_after_it_was_checked_is_not_taken(tmp_path):
+@pytest.mark.parametrize("change", [Path.unlink, lambda path: path.write_text("echo something else")])
+def test_a_file_that_changed_after_it_was_checked_is_not_taken(tmp_path, change):
     (tmp_path / "run.sh").write_text("echo checked")
     checked = DiskFile(tmp_path / "run.sh")
-    (tmp_path / "run.sh").write_text("echo something else")
+    change(tmp_path / "run.sh")
     with pytest.raises(DtmError, match=r"run\.sh changed"):
         checked.save(tmp_path / "copy.sh")

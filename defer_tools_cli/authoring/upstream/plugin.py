@@ -105,9 +105,11 @@ def read_upstream(
     if _has_project_folder(plugin):
         files = {path: blob for path, blob in files.items() if not contains_path(".claude", path)}
         left_out[".claude"] = "for those who work on it, and never loaded"
+    # A file or a folder of the plugin's own keeps its name.
+    taken = {path.partition("/")[0] for path in files}
     return UpstreamPlugin(
         plugin.name if plugin.entry else name,
-        licences | files,
+        {path: file for path, file in licences.items() if path not in taken} | files,
         entry,
         left_out,
         is_bare_skill,
