@@ -72,5 +72,5 @@ def _look_into(
     if fetched:
         subject = Subject(fetched, subject.origin)
     result = subject.inventory, findings_about(subject, own, outer)
-    plugin.kinds_read.clear()
+    plugin.forget_components()
     return result

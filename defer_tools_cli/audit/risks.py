@@ -180,12 +180,7 @@ def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> No
         )
     if not file.is_script:
         return
-    # The word comes first in this pattern, which makes the search far quicker.
-    downloads = (
-        _DOWNLOAD_AND_RUN.finditer(text)
-        if any(re.search(rf"{word}(?<!\w{word})\b", text) for word in _FETCHERS)
-        else ()
-    )
+    downloads = _DOWNLOAD_AND_RUN.finditer(text) if _names_a_fetcher(text) else ()
     risks = [(DOWNLOAD_AND_RUN, found.start(), "The script runs what it downloads.") for found in downloads]
     risks += [(PLAIN_HTTP, offset, f"{host} is reached without TLS.") for offset, host in _plain_hosts(text)]
     if file.name.endswith(".sh"):
@@ -196,6 +191,11 @@ def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> No
     for rule, offset, message in risks:
         if not is_comment(text, offset):
             checker.in_text(rule, document, offset, message)
+
+
+def _names_a_fetcher(text: str) -> bool:
+    # This is `\bword\b`. With the word first, the search can skip ahead to it, and is far quicker.
+    return any(re.search(rf"{word}(?<!\w{word})\b", text) for word in _FETCHERS)
 
 
 def _plain_hosts(text: str) -> list[tuple[int, str]]:

@@ -76,6 +76,7 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
                 moving.append(comparison)
             except DtmError as error:
                 failures[comparison.name] = _Failure(error.cause, error.next_step)
+    # Back in the catalog's order.
     failures = {name: failures[name] for name in marketplace.by_name if name in failures}
     # A downloaded zip gets deleted, and a teammate has other folders.
     gone = {name for name, failure in failures.items() if failure.is_gone and not request.names}
@@ -135,7 +136,7 @@ def _compare_all(
         except DtmError as error:
             return _Failure(error.cause, error.next_step, isinstance(error, GoneError))
         finally:
-            updatable.plugin.kinds_read.clear()
+            updatable.plugin.forget_components()
 
     outcomes = map_in_processes(lambda share: list(map(compare, share)), updatables, _SMALLEST_SHARE)
     by_name = dict(zip((each.plugin.name for each in updatables), chain(*outcomes), strict=True))

@@ -22,6 +22,10 @@ class Plugin:
         # What `Kind.of` has read.
         self.kinds_read: dict[type, Any] = {}
 
+    def forget_components(self) -> None:
+        """So that thousands of plugins' files need not stay in memory together."""
+        self.kinds_read.clear()
+
     @property
     def is_present(self) -> bool:
         return self.folder is not None and self.tree.kind(self.folder) == "folder"

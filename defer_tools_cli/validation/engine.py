@@ -87,5 +87,4 @@ def _check_plugin(checker: Checker, plugin: Plugin, marketplace: Marketplace | N
     check_dependencies(checker, plugin, marketplace)
     for check in PLUGIN_CHECKS:
         check(checker, plugin)
-    # Thousands of plugins' files need not stay in memory together.
-    plugin.kinds_read.clear()
+    plugin.forget_components()

