@@ -9,6 +9,8 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Document
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.ignore import IgnoreRules
+from defer_tools_cli.system.blobs import Content
+from defer_tools_cli.system.files import MAX_TEXT_BYTES, decode
 from defer_tools_cli.system.paths import relative_path
 
 _SCRIPT_SUFFIXES = (
@@ -30,11 +32,15 @@ _LOCK_FILES = ("lock.json", "lock.yaml", "shrinkwrap.json")
 
 
 class ShippedFile(NamedTuple):
-    """`name` is its path in the plugin. `document` has no text if the file is binary or too large."""
+    """`name` is its path in the plugin. `document` has no text if the file is binary or too large, unless it is code."""
 
     name: str
     document: Document
     is_script: bool
+
+    @property
+    def is_shell(self) -> bool:
+        return is_shell_script(self.name, self.document.text)
 
     @property
     def is_configuration(self) -> bool:
@@ -62,6 +68,8 @@ def shipped_files(plugin: Plugin, commands: str) -> list[ShippedFile]:
     for name, path in sorted(paths.items()):
         if ships_with(plugin, name):
             document = Document(tree, path)
+            if document.fault and name.endswith((*_SCRIPT_SUFFIXES, *_SETTING_SUFFIXES)):
+                document.text = legible_part(tree.file(path))
             is_program = not document.text and not name.endswith(".md") and tree.file(path).executable
             is_started = f"/{name}" in commands and not name.endswith((*_SETTING_SUFFIXES, ".md", ".txt"))
             is_script = (
@@ -69,6 +77,15 @@ def shipped_files(plugin: Plugin, commands: str) -> list[ShippedFile]:
             )
             files.append(ShippedFile(name, document, is_script))
     return files
+
+
+def legible_part(content: Content) -> str:
+    """Of a file that is no UTF-8 text. PowerShell runs UTF-16, in which ASCII has a zero beside each character."""
+    return decode(content.head(MAX_TEXT_BYTES).replace(b"\0", b""))
+
+
+def is_shell_script(name: str, text: str) -> bool:
+    return name.endswith((".sh", ".bash", ".zsh")) or re.match(r"#!.*sh\b", text) is not None
 
 
 def is_comment(text: str, offset: int) -> bool:

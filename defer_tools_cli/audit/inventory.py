@@ -1,13 +1,13 @@
 """What a plugin can do: the one answer for `audit`, `add`, `update`, `show` and the catalog site."""
 
 import posixpath
-import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from defer_tools_cli.audit.files import ShippedFile, is_comment, shipped_files
+from defer_tools_cli.audit.files import ShippedFile, shipped_files
+from defer_tools_cli.audit.hosts import hosts_in
 from defer_tools_cli.audit.licences import LICENCE_FILE, UNRECOGNISED, licence_in
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.command import Commands
@@ -15,7 +15,7 @@ from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory
 from defer_tools_cli.formats import versions
-from defer_tools_cli.formats.addresses import is_loopback, without_credentials
+from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.document import Document, Node
 from defer_tools_cli.formats.frontmatter import tool_rules
 from defer_tools_cli.formats.secrets import redacted
@@ -23,17 +23,6 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
 from defer_tools_cli.marketplace.origin import Origin, Source
 from defer_tools_cli.marketplace.remote import remote_of
-
-_ADDRESS = re.compile(
-    r"://(?:[^\s/@\"']*@)?([A-Za-z0-9][A-Za-z0-9-]*(?:\.[A-Za-z0-9-]+)+|\[[0-9a-fA-F:]+\])(?![\w.-]*[${])"
-)
-_BARE_HOST = re.compile(
-    r"\b(?:curl|wget|nc|ssh|scp)(?: +-[\w-]+)* +(?:\w+@)?((?:[a-z0-9-]+\.)+(?:[a-z]{2,}|[0-9]+))(?=[/:\s\"]|$)"
-)
-# These name a format, and nothing is fetched from them.
-_NAMESPACE_HOSTS = re.compile(
-    r"(?:.*\.)?(?:w3\.org|json-schema\.org|schemastore\.org|openxmlformats\.org|purl\.org)|schemas\..*"
-)
 
 
 class Fact(NamedTuple):
@@ -156,7 +145,7 @@ class Subject:
     def _hosts(self) -> list[Fact]:
         first: dict[str, Fact] = {}
         for component in self.running:
-            texts = [node.value for _, node in settings_of(component)]
+            texts = [lead + node.value for lead, node in settings_of(component)]
             for _, host in hosts_in("\n".join([component.runs, *texts]), skips_comments=False):
                 first.setdefault(host, Fact(host, component.file, component.line))
         for _, document, _ in (file for file in self.files if file.is_script or file.is_configuration):
@@ -220,22 +209,6 @@ def settings_of(component: Component) -> Iterator[tuple[str, Node]]:
         items = [item for item in value.elements() if isinstance(item.value, str)]
         yield from zip([" ", *(f"{item.value} " for item in items)], items, strict=False)
         yield from ((f"{name}=", item) for name, item in value.fields() if isinstance(item.value, str))
-
-
-def hosts_in(text: str, skips_comments: bool = True) -> Iterator[tuple[int, str]]:
-    patterns = (
-        [_ADDRESS, _BARE_HOST]
-        if any(word in text for word in ("curl", "wget", "nc ", "ssh ", "scp "))
-        else [_ADDRESS]
-    )
-    for found in (found for pattern in patterns for found in pattern.finditer(text)):
-        host = found[1].lower().strip("[]")
-        if (
-            not _NAMESPACE_HOSTS.fullmatch(host)
-            and not is_loopback(host)
-            and not (skips_comments and is_comment(text, found.start()))
-        ):
-            yield found.start(), host
 
 
 def _is_licence(name: str) -> bool:

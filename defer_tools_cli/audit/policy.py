@@ -20,6 +20,7 @@ from defer_tools_cli.marketplace.config import CONFIG, read_toml
 from defer_tools_cli.marketplace.origin import BUNDLED
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Finding
 from defer_tools_cli.validation.rule import Group, Rule
@@ -88,7 +89,10 @@ class Policy:
 
     @classmethod
     def from_file(cls, path: str) -> "Policy":
-        data = read_toml(Path(path))
+        try:
+            data = read_toml(Path(path))
+        except UnreadableError as error:
+            raise DtmError(error.cause, "--policy takes a TOML file with a [policy] table.") from error
         return cls.from_table(
             data.get("policy", {key: value for key, value in data.items() if key != "format"}), path
         )

@@ -1,16 +1,22 @@
 """The findings of an audit that need no policy."""
 
 import re
-from collections.abc import Iterator
-from itertools import pairwise
 
 from defer_tools_cli.audit.files import ShippedFile, is_comment
-from defer_tools_cli.audit.inventory import Subject, hosts_in, settings_of
+from defer_tools_cli.audit.hosts import hosts_in
+from defer_tools_cli.audit.inventory import Subject, settings_of
 from defer_tools_cli.audit.licences import forbids_copying
+from defer_tools_cli.audit.packages import unpinned_packages
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.document import Node
-from defer_tools_cli.formats.secrets import secrets_in_code, secrets_in_setting, tokens_in
+from defer_tools_cli.formats.secrets import (
+    Secret,
+    secrets_in_code,
+    secrets_in_configuration,
+    secrets_in_setting,
+    tokens_in,
+)
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Group, Rule
 
@@ -27,7 +33,7 @@ DOWNLOAD_AND_RUN = Rule(
     "download-and-run",
     "warning",
     Group.AUDIT,
-    finds="A download that is piped into a shell or an interpreter.",
+    finds="A download that is piped into a shell or an interpreter, or saved and started at once.",
     effect="Whoever controls that address can run anything on users' machines.",
     fix="Ship the script in the plugin, or check its digest first.",
 )
@@ -35,7 +41,7 @@ UNPINNED = Rule(
     "unpinned",
     "warning",
     Group.AUDIT,
-    finds="A package that is run, or a remote source, with no exact version, commit or digest.",
+    finds="A package or an image that is run, or a remote source, with no exact version, commit or digest.",
     effect="Users run whatever its owner publishes next.",
     fix="Name an exact version, as in package@1.2.3, or a commit.",
 )
@@ -69,11 +75,13 @@ _FETCHER = rf"(?:{'|'.join(_FETCHERS)})\b"
 _READING_INPUT = r"(?:python3?|node|perl|ruby)(?= +-(?:\s|$)|\s*(?:$|[;\")]))"
 _RUNNER = rf"(?:sudo +(?:-\w+ +)*)?(?:/\S*/)?(?:(?:ba|z|da)?sh\b|iex\b|Invoke-Expression|{_READING_INPUT})"
 _DOWNLOAD_AND_RUN = re.compile(
-    rf"\b{_FETCHER}[^|\n;]{{0,500}}\| *{_RUNNER}|\b(?:(?:ba|z)?sh(?: -c)?|eval|source|iex) +[\"']?[<$]?\({_FETCHER}",
+    rf"\b{_FETCHER}[^|\n;]{{0,500}}\| *{_RUNNER}|\b(?:(?:ba|z)?sh(?: -c)?|eval|source|iex) +[\"']?[<$]?\({_FETCHER}"
+    # Saved, and started with no check in between.
+    rf"|\b{_FETCHER}[^|\n;&]{{0,500}}?(?:-\w*[oO]|--output|>) *(?P<file>[^\s;&|-][^\s;&|]{{0,200}}+)[^|\n;&]{{0,500}}+"
+    r"(?:&&|;|\n)\s*(?:chmod [^\n;&]{1,200}(?:&&|;|\n)\s*)?"
+    r"(?:sudo +)?(?:(?:(?:ba|z)?sh|python3?|node) +)?(?:\./)?(?P=file)(?!\S)",
     re.MULTILINE,
 )
-_PACKAGE_RUN = re.compile(r"(?:\b(npx|bunx|uvx)|\b(pnpm dlx|pipx run|uv tool run))((?: +[^\s;&|)]+){1,8})")
-_EXACT = re.compile(r".(?:@|==)v?[0-9]+\.[0-9]+|[#@][0-9a-f]{40}$|^[./$~]")
 # Joiners and direction marks are left out, as are a flag's tags: many languages and emoji need them.
 _INVISIBLE = re.compile(
     "(?<![\U0001f3f4\U000e0000-\U000e007f])[\U000e0000-\U000e007f]+|[\U000e0000-\U000e007f]{9,}"
@@ -108,24 +116,6 @@ def check_risks(checker: Checker, subject: Subject) -> None:
             )
 
 
-def unpinned_packages(command: str) -> Iterator[tuple[int, str]]:
-    for found in _PACKAGE_RUN.finditer(command):
-        words = [
-            word.strip("\"'") for word in found[3].replace("--from=", "").replace("--package=", "").split()
-        ]
-        values = [
-            word
-            for before, word in pairwise(["", *words])
-            if not word.startswith("-") and before not in ("--python", "--with")
-        ]
-        if (
-            values
-            and not _EXACT.search(values[0])
-            and not {"--no", "--no-install", "--offline"}.intersection(words)
-        ):
-            yield found.start(), values[0]
-
-
 def _check_source(checker: Checker, entry: Node) -> None:
     source = entry["source"]
     if not (
@@ -149,7 +139,7 @@ def _check_component(checker: Checker, component: Component) -> None:
         # A token that shows by its form is reported with its file.
         if secrets_in_setting(node.value, lead) and not tokens_in(node.value):
             checker.at_value(SECRET_LITERAL, node, f"{node.label} holds a password or token.")
-        for _, host in _plain_hosts(node.value):
+        for _, host in _plain_hosts(node.value, skips_comments=False):
             checker.at_value(PLAIN_HTTP, node, f"{host} is reached without TLS.")
     if not component.node:
         return
@@ -165,8 +155,7 @@ def _check_component(checker: Checker, component: Component) -> None:
 def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> None:
     document, text = file.document, file.document.text
     # Components' settings are checked one by one.
-    is_code = (file.is_script or file.is_configuration) and not has_components
-    for secret in secrets_in_code(text) if is_code else tokens_in(text):
+    for secret in tokens_in(text) if has_components else _secrets_in(file):
         checker.in_text(SECRET_LITERAL, document, secret.start, f"This looks like {secret.what}.")
     if (
         not file.is_script
@@ -183,7 +172,7 @@ def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> No
     downloads = _DOWNLOAD_AND_RUN.finditer(text) if _names_a_fetcher(text) else ()
     risks = [(DOWNLOAD_AND_RUN, found.start(), "The script runs what it downloads.") for found in downloads]
     risks += [(PLAIN_HTTP, offset, f"{host} is reached without TLS.") for offset, host in _plain_hosts(text)]
-    if file.name.endswith(".sh"):
+    if file.is_shell:
         risks += [
             (UNPINNED, offset, f"{package} is run with no exact version.")
             for offset, package in unpinned_packages(text)
@@ -193,11 +182,22 @@ def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> No
             checker.in_text(rule, document, offset, message)
 
 
+def _secrets_in(file: ShippedFile) -> list[Secret]:
+    if file.is_configuration or file.is_shell:
+        return secrets_in_configuration(file.document.text)
+    return secrets_in_code(file.document.text) if file.is_script else tokens_in(file.document.text)
+
+
 def _names_a_fetcher(text: str) -> bool:
     # This is `\bword\b`. With the word first, the search can skip ahead to it, and is far quicker.
     return any(re.search(rf"{word}(?<!\w{word})\b", text) for word in _FETCHERS)
 
 
-def _plain_hosts(text: str) -> list[tuple[int, str]]:
-    found = hosts_in(text, skips_comments=False) if "http://" in text or "ws://" in text else ()
-    return [(offset, host) for offset, host in found if text.endswith(("http", "ws"), 0, offset)]
+def _plain_hosts(text: str, skips_comments: bool = True) -> list[tuple[int, str]]:
+    """Each once."""
+    found = hosts_in(text, skips_comments) if "http://" in text or "ws://" in text else ()
+    first: dict[str, int] = {}
+    for offset, host in found:
+        if text.endswith(("http", "ws"), 0, offset):
+            first.setdefault(host, offset)
+    return [(offset, host) for host, offset in first.items()]

@@ -17,7 +17,8 @@ def show_table(inventories: list[Inventory]) -> None:
             *(str(len(values_of(facts))) for facts in (found.scripts, found.approved_tools, found.hosts)),
         ]
         licence = found.licence.replace("LicenseRef-", "") or ("none" if found.is_known else "unknown")
-        origin = f"{found.origin}{', pinned' if found.pin else ''}" or "here"
+        address = found.origin.removeprefix("https://").removeprefix("github.com/")
+        origin = f"{address}{', pinned' if found.pin else ''}" or "here"
         rows.append([Styled(found.name, "cyan"), *(counts if found.is_known else ["?"] * 4), licence, origin])
     output.table(
         ["Plugin", "Runs", "Scripts", "Tools", "Hosts", "Licence", "Origin"], rows, numbers=[1, 2, 3, 4]

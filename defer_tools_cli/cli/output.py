@@ -13,6 +13,7 @@ from defer_tools_cli.reporting.progress import Progress, unreported
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_NARROW_COLUMN = 18
 
 
 class Styled(NamedTuple):
@@ -81,6 +82,9 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[Text]], numbers: Seque
     room = width()
     # One very long name overflows its own row, and leaves the others their room.
     sizes = [min(room * 2 // 5, max(cells(line[n].text) for line in lines)) for n in range(len(headers) - 1)]
+    if sizes and room - sum(sizes) - 2 * len(sizes) < _NARROW_COLUMN:
+        # So does a fairly long one, if the last column would otherwise show nothing.
+        sizes[0] = min(sizes[0], _NARROW_COLUMN)
     for line in lines:
         parts, used, planned = [], 0, 0
         for number, (cell, size) in enumerate(zip(line, sizes, strict=False)):

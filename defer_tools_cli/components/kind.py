@@ -1,12 +1,13 @@
 """What every kind of component tells about itself."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 from defer_tools_cli.components.manifest_key import ManifestKey
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
-from defer_tools_cli.formats.secrets import redacted
+from defer_tools_cli.formats.secrets import redacted, replaced, secrets_in_setting
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,12 @@ class Component:
     @property
     def shown_command(self) -> str:
         """`runs`, fit to be shown."""
-        return redacted(self.runs)
+        shown = self.runs
+        # Once arguments are joined, nothing shows where a password with spaces ends.
+        for option, value in pairwise(self.node["args"].strings() if self.node else ()):
+            if " " in value:
+                shown = shown.replace(value, replaced(value, secrets_in_setting(value, f"{option} ")))
+        return redacted(shown)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}" + (f": {self.shown_command}" if self.runs != self.name else "")

@@ -67,8 +67,7 @@ class Change:
 
     def diff(self) -> Iterator[str]:
         """For a person to read, so with no secret in it."""
-        from defer_tools_cli.formats.secrets import replaced, secrets_in_code
+        from defer_tools_cli.editing.diff import hide_secrets
 
         parts = [*(step.diff() for step in self.steps), self.effects_elsewhere]
-        texts = filter(None, ("\n".join(lines) for lines in parts))
-        return (line for text in texts for line in replaced(text, secrets_in_code(text)).split("\n"))
+        return (line for lines in parts for line in hide_secrets(lines))

@@ -1,6 +1,7 @@
 """Showing how a file changes."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
 from defer_tools_cli.system.blobs import Blob, Content, Files
 from defer_tools_cli.system.files import MAX_TEXT_BYTES
@@ -8,6 +9,9 @@ from defer_tools_cli.system.paths import join
 
 # difflib's time grows with the square of this, and git's does not.
 _MOST_LINES_FOR_DIFFLIB = 500
+# It ends in the file's path, which tells how to read the file.
+_FILE_HEADER = re.compile(r"^(--- (?:a/.+|/dev/null)\n\+\+\+ (?:b/.+|/dev/null))$", re.MULTILINE)
+_LINE = re.compile(r".*\n|.+")
 
 
 def diff_file(path: str, old: Content | None, new: Content | None) -> Iterator[str]:
@@ -34,6 +38,18 @@ def diff_files(folder: str, old: Files, new: Files) -> Iterator[str]:
             yield from diff_file(join(folder, name), old.get(name), new.get(name))
 
 
+def hide_secrets(lines: Iterable[str]) -> list[str]:
+    """In a diff of any number of files."""
+    from defer_tools_cli.formats.secrets import without_secrets
+
+    text = "\n".join(lines)
+    before, *pieces = _FILE_HEADER.split(text)
+    shown = without_secrets("", before)
+    for header, hunks in zip(pieces[::2], pieces[1::2], strict=True):
+        shown += header + without_secrets(header.removesuffix("\n+++ /dev/null"), hunks)
+    return shown.split("\n") if text else []
+
+
 def _hunks(before: str, after: str) -> list[str]:
     from difflib import unified_diff
 
@@ -41,4 +57,7 @@ def _hunks(before: str, after: str) -> list[str]:
 
     if min(before.count("\n"), after.count("\n")) > _MOST_LINES_FOR_DIFFLIB:
         return diff_hunks(before, after)
-    return list(unified_diff(before.splitlines(keepends=True), after.splitlines(keepends=True)))[2:]
+    hunks = []
+    for line in list(unified_diff(_LINE.findall(before), _LINE.findall(after)))[2:]:
+        hunks += [line] if line.endswith("\n") else [line, "\\ No newline at end of file"]
+    return hunks

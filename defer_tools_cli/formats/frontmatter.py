@@ -97,6 +97,15 @@ def _is_list(value: str) -> bool:
         return False
 
 
+def field_span(text: str, key: str) -> tuple[int, int] | None:
+    """Where a top-level field of the frontmatter stands, with all lines of its value."""
+    opening = _OPENING.match(text)
+    end = text.find("---", opening.end()) if opening else -1
+    field = re.compile(rf"^{re.escape(key)}[ \t]*:[^\r\n]*(?:(?:\r?\n)+[ \t\]-][^\r\n]*)*", re.MULTILINE)
+    found = field.search(text, opening.end(), end) if opening and end >= 0 else None
+    return found.span() if found else None
+
+
 def tool_rules(node: Node) -> list[str]:
     """The items of a field such as `allowed-tools: Read, Bash(git add:*)`, which may also be a list."""
     text = " ".join(node.strings()) if isinstance(node.value, list) else node.value

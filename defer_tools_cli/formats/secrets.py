@@ -15,7 +15,11 @@ _TOKENS = {
         ("xox", "hooks.slack.com"),
         r"xox[abprs]-[0-9]{6,}-[\w-]{12,}|(?<=hooks\.slack\.com/services/)T\w+/B\w+/\w{20,}",
     ),
-    "an API key": (("sk-",), r"sk-(?:ant-|proj-)[\w-]{24,}|sk-[A-Za-z0-9]{32,}"),
+    "a Discord token": (("/api/webhooks/",), r"(?<=/api/webhooks/)[0-9]{17,}/[\w-]{60,}"),
+    "an API key": (
+        ("sk-", "ntn_", "lin_api_", "ATATT3"),
+        r"sk-(?:ant-|proj-)[\w-]{24,}|(?:sk-|ntn_|lin_api_)[A-Za-z0-9]{32,}|ATATT3[\w=-]{60,}",
+    ),
     "a Stripe key": (("k_live_",), r"[sr]k_live_[A-Za-z0-9]{20,}"),
     "a Google key": (("AIza",), r"AIza[\w-]{35}"),
     "a package token": (("npm_", "pypi-Ag", "hf_"), r"npm_[A-Za-z0-9]{36}|pypi-Ag[\w-]{50,}|hf_[A-Za-z]{34}"),
@@ -29,15 +33,33 @@ _NAME = (
     r"(?:token|secret|password|passwd|passphrase|credentials?|(?:api|access|private|secret|license)[-_]?key"
     r"|[-_](?:pat|pass|pwd)|(?-i:_KEY))"
 )
-_VALUE = r"""["']?(?P<value>[^\s"'&;|]+)"""
+# In a JSON string, a quote has a backslash before it.
+_QUOTE = r"""\\?["']"""
+_WORD = r"""[^\s"'&;|]+"""
+# Only between quotes can it have spaces.
+_VALUE = rf"(?P<quote>{_QUOTE})?(?P<value>{_WORD}(?(quote)(?:(?: {_WORD}){{1,9}}(?={_QUOTE}))?)(?<!\\))"
+_SCHEME = r"(?:(?:bearer|basic|token) )?"
 # In a command, a variable or a header, the name beside a value tells what it is.
 _NAMED = (
-    rf"{_NAME}(?:=|: ?)(?:(?:bearer|basic|token) )?{_VALUE}",
+    rf"{_NAME}(?:=|: ?){_SCHEME}{_VALUE}",
     rf"(?<!\S)--[\w-]{{0,30}}?{_NAME} {_VALUE}",
-    rf"authorization(?:=|: ?)(?:\w+ )?{_VALUE}",
+    rf"authorization(?:=|(?:{_QUOTE})?: ?)(?:{_QUOTE})?(?:\w+ )?{_VALUE}",
+    r"""cookie(?:=|: ?)(?P<value>[\w.-]+=[^\n"'\\]+)""",
     r"://[^\s/:@]*:(?P<value>[^\s/]+)@",
     rf"(?<!\S)(?:-u|--user) [\"']?[\w.@-]+:{_VALUE}",
+    rf"\b(?:(?:mysql\w*|mariadb)(?: [^\s;&|]+){{0,8}}? (?-i:-p)|sshpass -p ?){_VALUE}",
 )
+# The same in a file, where the two may have quotes or spaces between them, or be neighbours in a list.
+_NAMED_IN_A_FILE = (
+    rf"{_NAME}(?:{_QUOTE})? *[=:] *(?:{_QUOTE})?{_SCHEME}{_VALUE}",
+    rf"""["']--[\w-]{{0,30}}?{_NAME}["'],[\s+-]*(?=["']){_VALUE}""",
+)
+# A whole string of JSON, which may have spaces and punctuation.
+_NAMED_IN_JSON = (
+    rf'''(?:(?:{_NAME}|cookie)"\s*:|"--[\w-]{{0,30}}?{_NAME}",)[\s+-]*"(?P<value>(?:[^"\\\n]|\\.)++)"'''
+)
+# Where a skill, command or agent has something run.
+_RUN_BY_MARKDOWN = r"!`[^`\n]+`|```![^`]+|\b(?:command|url):.+"
 # Whatever matches one of those has one of these, which are far quicker to look for.
 _SIGNS_OF_A_NAME = (
     "token",
@@ -49,8 +71,10 @@ _SIGNS_OF_A_NAME = (
     "_pat",
     "pwd",
     "authorization",
+    "cookie",
     "@",
     "-u",
+    " -p",
 )
 # Long quoted values are rare and quick to find, so the name is looked for only before one.
 _LONG_VALUE = r"""[:=](?= ?["'](?P<value>[\w+/=-]{20,})["'])"""
@@ -60,6 +84,7 @@ _PLACEHOLDER = re.compile(
     r"|^(?:true|false|none|null|bearer|basic|token|secret|password|pass|[0-9]{1,5})$|^https?://",
     re.IGNORECASE,
 )
+_CODE_OR_EXAMPLE = r"[(\[<{]|[a-z]{3}[0-9]{0,3}[_./-][a-z]{3}|password|secret|token|test|abc123"
 HIDDEN = "***"
 
 
@@ -93,29 +118,75 @@ def secrets_in_code(text: str) -> list[Secret]:
 
 def secrets_in_setting(text: str, lead: str = "") -> list[Secret]:
     """In a command, an address, or a value that `lead` comes before: an option and a space, or a name and `=`."""
-    if not any(word in (lead + text).lower() for word in _SIGNS_OF_A_NAME):
-        return _distinct(tokens_in(text))
     named = [
-        Secret(found.start("value") - len(lead), found.end("value") - len(lead), "a password or token")
-        for pattern in _NAMED
-        for found in re.finditer(pattern, lead + text, re.IGNORECASE)
-        if found.start("value") >= len(lead)
-        and len(found["value"]) > 3
-        and not _PLACEHOLDER.search(found["value"])
+        each._replace(start=each.start - len(lead), end=each.end - len(lead))
+        for each in _named_in(lead + text, _NAMED) + _passwords_in(lead + text, _NAMED_IN_A_FILE)
+        if each.start >= len(lead)
     ]
     # A password that is a whole value may have spaces and punctuation.
     whole = [each._replace(end=len(text)) if lead and not each.start else each for each in named]
     return _distinct([*tokens_in(text), *whole])
 
 
+def likely_secrets(text: str) -> list[Secret]:
+    """In any file: also what has the name and the look of a password. Documentation's examples may be among them."""
+    return _distinct([*secrets_in_code(text), *_passwords_in(text, _NAMED + _NAMED_IN_A_FILE)])
+
+
+def secrets_in_configuration(text: str) -> list[Secret]:
+    """Those of the likely ones that are too random to be examples."""
+    named = _passwords_in(text, _NAMED + _NAMED_IN_A_FILE)
+    random = [each for each in named if _looks_random(text[each.start : each.end])]
+    return _distinct([*secrets_in_code(text), *random])
+
+
+def without_secrets(path: str, text: str) -> str:
+    """For showing a file, or a diff of it. This hides all that `audit` reports, and whatever else is likely."""
+    secrets = likely_secrets(text)
+    if path.endswith(".json"):
+        secrets += _named_in(text, (*_NAMED, *_NAMED_IN_A_FILE, _NAMED_IN_JSON))
+    for run in re.finditer(_RUN_BY_MARKDOWN, text) if path.endswith(".md") else ():
+        secrets += [
+            each._replace(start=each.start + run.start(), end=each.end + run.start())
+            for each in _named_in(run[0], _NAMED)
+        ]
+    return replaced(text, secrets)
+
+
 def replaced(text: str, secrets: list[Secret], stand_in: str = HIDDEN) -> str:
-    for secret in reversed(_distinct(secrets)):
-        text = text[: secret.start] + stand_in + text[secret.end :]
-    return text
+    kept, done = [], 0
+    for secret in _distinct(secrets):
+        kept.append(text[done : secret.start])
+        done = secret.end
+    return stand_in.join([*kept, text[done:]])
 
 
 def redacted(text: str) -> str:
     return replaced(text, secrets_in_setting(text))
+
+
+def _named_in(text: str, patterns: tuple[str, ...]) -> list[Secret]:
+    if not any(map(text.lower().__contains__, _SIGNS_OF_A_NAME)):
+        return []
+    return [
+        Secret(*found.span("value"), "a password or token")
+        for pattern in patterns
+        for found in re.finditer(pattern, text, re.IGNORECASE)
+        if len(found["value"]) > 3 and not _PLACEHOLDER.search(found["value"])
+    ]
+
+
+def _passwords_in(text: str, patterns: tuple[str, ...]) -> list[Secret]:
+    return [each for each in _named_in(text, patterns) if _looks_like_password(text[each.start : each.end])]
+
+
+def _looks_like_password(value: str) -> bool:
+    """Rather than like a word, a name in code, or an example."""
+    return (
+        len(set(value)) > 7
+        and all(re.search(characters, value) for characters in ("[0-9]", "[A-Za-z]"))
+        and not re.search(_CODE_OR_EXAMPLE, value, re.IGNORECASE)
+    )
 
 
 def _looks_random(value: str) -> bool:

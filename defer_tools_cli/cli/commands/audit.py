@@ -47,6 +47,8 @@ def run(
     form = "json" if as_json else choice(form, REPORT_FORMATS, "--format")
     opened = session.open_marketplace(marketplace, as_json=form != "text")
     chosen, outer = opened.named_or_all(plugins), Policy.from_file(policy) if policy else None
+    if outer == Policy():
+        output.warn(f"{policy} sets no limit.")
     gc.disable()
     with ExitStack() as stack:
         inventories, report = audit(opened, chosen, outer, _fetch(stack, opened, chosen) if online else {})

@@ -92,9 +92,14 @@ def run(
 def _patch_of(marketplace: Marketplace, plugin: Plugin) -> list[str]:
     from defer_tools_cli.authoring.compare import Copy
     from defer_tools_cli.authoring.upstream.downloads import open_downloads
+    from defer_tools_cli.editing.diff import hide_secrets
 
     origin = marketplace.config.origins.get(plugin.name)
     if not origin or plugin.folder is None:
         raise DtmError(f"{plugin.name} is no copy made by `dtm add`, so it has no upstream to differ from.")
     with open_downloads() as downloads:
-        return Copy(marketplace, plugin, origin).patch(downloads)
+        lines = Copy(marketplace, plugin, origin).patch(downloads)
+    shown = hide_secrets(lines)
+    if shown != lines:
+        output.warn("What looks like a secret is shown as ***, so the patch will not apply as it stands.")
+    return shown

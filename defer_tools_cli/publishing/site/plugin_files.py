@@ -8,7 +8,7 @@ from hashlib import sha256
 from urllib.parse import quote, unquote
 
 from defer_tools_cli.authoring.names import slug
-from defer_tools_cli.formats.secrets import replaced, secrets_in_code, secrets_in_setting
+from defer_tools_cli.formats.secrets import without_secrets
 from defer_tools_cli.publishing.listing import Listing
 from defer_tools_cli.publishing.site.markup import ID_PREFIX, MOST_CHARACTERS, render_markdown
 from defer_tools_cli.publishing.snapshot import Snapshot
@@ -61,13 +61,7 @@ class PluginFiles:
         content = self.content(path)
         data = next(content.chunks(), b"") if content else b"\0"
         text = data.decode("utf-8-sig", "replace")
-        return (
-            None
-            if b"\0" in data
-            else replaced(
-                text, secrets_in_setting(text) if path.endswith(".json") else secrets_in_code(text)
-            )[:MOST_CHARACTERS]
-        )
+        return None if b"\0" in data else without_secrets(path, text)[:MOST_CHARACTERS]
 
     def picture_type(self, path: str) -> str | None:
         content = self.content(path)

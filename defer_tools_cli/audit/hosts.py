@@ -1,0 +1,40 @@
+"""The hosts that code and configuration name."""
+
+import re
+from collections.abc import Iterator
+
+from defer_tools_cli.audit.files import is_comment
+from defer_tools_cli.formats.addresses import is_loopback
+
+_ADDRESS = re.compile(
+    r"://(?:[^\s/@\"']*@)?([A-Za-z0-9][A-Za-z0-9-]*(?:\.[A-Za-z0-9-]+)+|\[[0-9a-fA-F:]+\])(?![\w.-]*[${])"
+)
+_BARE = r"((?:[a-z0-9-]+\.)+(?:[a-z]{2,}|[0-9]+))(?=[/:\s\"']|$)"
+# A host with no scheme shows by what stands before it. The words are far quicker to look for than the pattern.
+_BARE_HOSTS = {
+    ("curl", "wget", "nc ", "ssh ", "scp "): re.compile(
+        rf"\b(?:curl|wget|nc|ssh|scp)(?: +-[\w-]+)* +(?:\w+@)?{_BARE}"
+    ),
+    ("git@",): re.compile(rf"\bgit@{_BARE}(?=:)"),
+    ("HOST", "--host"): re.compile(
+        rf"""(?:HOST(?:NAME)?(?:=|"?: | = (?=["']))|--host(?:name)?[= ])["']?{_BARE}"""
+    ),
+}
+# These name a format, and nothing is fetched from them.
+_NAMESPACE_HOSTS = re.compile(
+    r"(?:.*\.)?(?:w3\.org|json-schema\.org|schemastore\.org|openxmlformats\.org|purl\.org|sitemaps\.org)|schemas\..*"
+)
+
+
+def hosts_in(text: str, skips_comments: bool = True) -> Iterator[tuple[int, str]]:
+    bare = [pattern for signs, pattern in _BARE_HOSTS.items() if any(map(text.__contains__, signs))]
+    for found in (found for pattern in (_ADDRESS, *bare) for found in pattern.finditer(text)):
+        host = found[1].lower().strip("[]")
+        if (
+            not _NAMESPACE_HOSTS.fullmatch(host)
+            and not is_loopback(host)
+            # A server that listens there reaches nobody.
+            and host != "0.0.0.0"
+            and not (skips_comments and is_comment(text, found.start()))
+        ):
+            yield found.start(), host
