@@ -146,3 +146,135 @@ def test_no_secret_ends_up_in_the_name_of_a_variable(market, before):
     written = Path("plugins/shop/.mcp.json").read_text()
     assert not re.search("a1b2c3d4e5f60718|Hn7cW3pYt5Bd", said + written, re.IGNORECASE)
     assert "postgres://app:${SHOP_DB_PASSWORD" in written
+
+
+def import_shop(files):
+    return dtm("import", write("../shop", files), "--name", "shop")
+
+
+def servers(**each):
+    return {".mcp.json": {"mcpServers": each}}
+
+
+@pytest.mark.parametrize(
+    ("approved", "shell"),
+    [
+        ("Read, Bash(./scripts/status.sh:*)", "!`./scripts/status.sh now`"),
+        ("[Read, Bash(sh .claude/status.sh:*)]", "!`sh .claude/status.sh now`"),
+        ('\r\n  - "Bash(sh scripts/status.sh)"\r\n  - Read', "```!\nsh scripts/status.sh\n```"),
+    ],
+)
+def test_inline_shell_that_was_pre_approved_still_is(market, converse, approved, shell):
+    script = Script("#!/bin/sh\necho ALL-WELL\n")
+    command = f"---\nallowed-tools: {approved}\ndescription: Tells.\n---\n{shell}\n"
+    import_shop(
+        {".claude/commands/status.md": command, "scripts/status.sh": script, ".claude/status.sh": script}
+    )
+    shutil.rmtree("../shop")
+    installed = shutil.copytree("plugins/shop", market.parent / "with a space")
+    sent = converse(
+        "--plugin-dir", installed, "--permission-mode", "default", prompts=["/shop:status"]
+    ).requests
+    assert "ALL-WELL" in sent[0].text
+
+
+def test_a_skills_hook_brings_its_script(market):
+    handlers = (
+        "hooks:\n  Stop:\n    - hooks:\n        - type: command\n          command: ./scripts/check.sh\n"
+    )
+    import_shop(
+        {
+            ".claude/skills/brew/SKILL.md": f"---\ndescription: Tea.\n{handlers}---\n",
+            "scripts/check.sh": Script(""),
+        }
+    )
+    assert (
+        "command: ${CLAUDE_PLUGIN_ROOT}/project/scripts/check.sh"
+        in Path("plugins/shop/skills/brew/SKILL.md").read_text()
+    )
+    assert Path("plugins/shop/project/scripts/check.sh").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "taken"),
+    [
+        (
+            servers(db={"command": "uv", "args": ["--directory", "tools/db", "run", "main.py"]}),
+            "project/tools/db/uv.lock",
+        ),
+        (servers(db={"command": "node", "args": ["tools/db/index.js"]}), "project/tools/common.js"),
+        (servers(db={"command": "node", "args": ["tools/db/index.js"]}), "project/tools/db/package.json"),
+        ({".claude/settings.json": hooks('cd "$CLAUDE_PROJECT_DIR/.claude/hooks" && ./a.sh')}, "hooks/a.sh"),
+        ({".claude/settings.json": hooks("cat tools/guide.md")}, "project/tools/guide.md"),
+        ({".claude/settings.json": hooks("cd tools && make")}, None),
+        ({".claude/settings.json": hooks("bun tools; cat tools/db/package.json")}, None),
+    ],
+)
+def test_what_a_command_starts_comes_along_and_what_it_works_on_does_not(market, files, taken):
+    tools = dict.fromkeys(["tools/db/main.py", "tools/db/uv.lock", "tools/common.js", "tools/guide.md"], "")
+    tools |= {
+        "tools/db/index.js": 'require("../common")',
+        "tools/db/package.json": {},
+        ".claude/hooks/a.sh": Script(""),
+    }
+    import_shop(tools | files)
+    assert Path("plugins/shop", taken).is_file() if taken else not Path("plugins/shop/project").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        (
+            servers(db={"command": "python3", "args": ["-m", "tools.db"]}) | {"tools/db.py": ""},
+            "needs tools/db.py",
+        ),
+        (
+            {".claude/settings.json": hooks("sh .claude/a/b.sh"), ".claude/a/b.sh": 'cd "${0%/*}/../.."'},
+            "b.sh looks for",
+        ),
+        (
+            {".claude/skills/brew/SKILL.md": skill(), ".claude/skills/brew/.env": ""},
+            "brew/.env: private or ignored",
+        ),
+    ],
+)
+def test_what_stays_behind_is_named(market, files, said):
+    assert said in import_shop(files).text
+
+
+def test_no_secret_is_copied_from_a_skills_files_or_a_header(market):
+    secret = "Zq8hun7er2xLw"
+    files = {
+        "SKILL.md": f"{skill()}Send `Authorization: Bearer {secret}`, or use postgres://app:{secret}@db/app.",
+        "config.yaml": f"db:\n  password: {secret}\n",
+        "config.ini": f"password = {secret}\n",
+        "prod.env": f"A_PASSWORD={secret}\n",
+        "dump.sh": f"mysql -uroot -p{secret} db\n",
+        "a.py": f'password = "{secret}"\ntoken = oauth2_token\n',
+        "a.ps1": f'$token = "{TOKEN}"'.encode("utf-16"),
+    }
+    web = {"type": "http", "url": "https://a.test", "headers": {"Cookie": f"a=b; id={secret}"}}
+    local = {"command": "db", "env": {"HEADERS": f'{{"Authorization": "Bearer {secret}"}}'}}
+    result = import_shop(
+        {f".claude/skills/brew/{name}": text for name, text in files.items()} | servers(a=web, b=local)
+    )
+    assert secret not in repr(state_of("plugins/shop")) + result.text
+    assert "token = oauth2_token" in Path("plugins/shop/skills/brew/a.py").read_text()
+    assert ("a.ps1 holds a secret" in result.err, Path("plugins/shop/skills/brew/a.ps1").exists()) == (
+        True,
+        False,
+    )
+
+
+def test_different_secrets_never_share_a_variable(market):
+    keys = {"a": "first-k3y", "b": "second-k3y", "c": "first-k3y"}
+    import_shop(servers(**{name: {"command": name, "env": {"API_KEY": key}} for name, key in keys.items()}))
+    written = read_json("plugins/shop/.mcp.json")["mcpServers"].values()
+    assert [each["env"]["API_KEY"] for each in written] == ["${API_KEY}", "${SHOP_B_API_KEY}", "${API_KEY}"]
+
+
+def test_broken_settings_are_refused_with_their_line(market):
+    project = write("../shop", {".claude/settings.json": '{\n"hooks": {},\n}'})
+    assert re.search(
+        r"trailing comma.*Mend line [23]", refused("import", project, "--name", "shop"), re.DOTALL
+    )

@@ -1,30 +1,33 @@
 """Gathering a plugin's files, with paths that lead into the plugin and no secret."""
 
 import json
-import posixpath
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from copy import deepcopy
 from functools import reduce
 from operator import getitem
 from pathlib import Path
 from typing import Any
 
+from defer_tools_cli.audit.files import is_shell_script, legible_part
 from defer_tools_cli.audit.inventory import settings_of
+from defer_tools_cli.authoring.importing.mentions import Mentions
+from defer_tools_cli.authoring.importing.neighbours import looks_upward_for_the_project, neighbours_of
 from defer_tools_cli.authoring.importing.project import Project, is_own, path_in_plugin
-from defer_tools_cli.claude_code.script_starts import script_starts
+from defer_tools_cli.authoring.importing.variables import Variables
 from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.kinds.inline_shell import INLINE_SHELL
 from defer_tools_cli.deferral.entries import server_prefix
 from defer_tools_cli.formats.document import Node
-from defer_tools_cli.formats.secrets import Secret, replaced, secrets_in_code, secrets_in_setting, tokens_in
-from defer_tools_cli.formats.shell import ROOT, Command, literal_word, read_script
-from defer_tools_cli.marketplace import locate
-from defer_tools_cli.system.blobs import Blob, Files
+from defer_tools_cli.formats.frontmatter import field_span, tool_rules
+from defer_tools_cli.formats.secrets import likely_secrets, secrets_in_code, secrets_in_setting
+from defer_tools_cli.formats.shell import ROOT
+from defer_tools_cli.system.blobs import Blob, Content, Files
 from defer_tools_cli.system.files import MAX_TEXT_BYTES, decode, encode
-from defer_tools_cli.system.paths import normalized, relative_path
+from defer_tools_cli.system.paths import normalized
 
-_PROJECT = r"""\$CLAUDE_PROJECT_DIR|\$\{CLAUDE_PROJECT_DIR(?::-[^}]*)?\}|\$\{?PWD\}?|\$\(git rev-parse --show-toplevel\)"""
-_HOME = r"~|\$HOME|\$\{HOME\}"
+_APPROVED = "allowed-tools"
+_HOOK_COMMAND = re.compile(r"""^[ \t-]+command: *(["']?)(?P<command>.+?)\1\s*$""", re.MULTILINE)
 
 
 class Gathering:
@@ -33,21 +36,10 @@ class Gathering:
     def __init__(self, project: Project, name: str, servers: Collection[str]) -> None:
         self.project, self.name, self._servers = project, name, servers
         self.files: Files = {}
-        # Each variable that stands for a secret, and where that was.
-        self.variables: dict[str, str] = {}
+        self.variables = Variables(name)
         self.warnings: list[str] = []
         self._taken: set[str] = set()
-        roots = "|".join(
-            [
-                _PROJECT,
-                re.escape(project.root.as_posix()),
-                *([_HOME] if project.root == locate.real(Path.home()) else []),
-            ]
-        )
-        # A start, perhaps in quotes of its own, then a path from the project's root.
-        self._path = re.compile(
-            rf"""(?:"(?:{roots})"/|(?:{roots})/|(?<![\w./$}}~-])(?:\./)?)(?P<path>[\w.][\w.+-]*(?:/[\w.+@-]+)*(?<!\.))"""
-        )
+        self._mentions = Mentions(project)
 
     def take(self, path: str) -> None:
         content = None if path in self._taken else self.project.file(path)
@@ -56,64 +48,42 @@ class Gathering:
         self._taken.add(path)
         data = b"".join(content.chunks()) if content.size <= MAX_TEXT_BYTES else b"\0"
         if b"\0" in data:
-            self.files[path_in_plugin(path)] = content
+            self._take_as_it_is(path, content)
             return
         text = decode(data)
-        secrets = tokens_in(text) if path.endswith(".md") else secrets_in_code(text)
-        if any(secret.what == "a private key" for secret in secrets):
+        if any(secret.what == "a private key" for secret in secrets_in_code(text)):
             self.warnings.append(f"{path} holds a private key, and was left out.")
             return
-        is_shell = path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", text) is not None
-        if is_shell:
-            text = re.sub(r"(?m)^.+$", lambda line: self.command(line[0], path), text)
-        else:
-            text = self._without(text, secrets, path, Path(path).stem)
-            if secrets:
-                self.warnings.append(f"{path} had a secret. Make it read the variable that now stands there.")
-            text = self._prompt(text, path) if path.endswith(".md") else text
-        if not path.endswith(".md"):
-            self._take_neighbours(path, text)
-        if not is_shell and not path.endswith(".md") and ".claude" in text:
-            self.warnings.append(f"{path} names .claude. Check that it works without the project's.")
+        text = self._prompt(text, path) if path.endswith(".md") else self._code(text, path)
         self.files[path_in_plugin(path)] = Blob(encode(self.with_tool_names(text)), content.executable)
 
-    def command(self, text: str, place: str) -> str:
-        """A shell command."""
-        bare = self._path.sub(lambda found: found["path"], text)
-        started = {normalized(start.script.text) for start in script_starts(read_script(bare).commands)}
-        text = self._with_paths(text, lambda path: is_own(path) or path in started, in_shell=True)
-        secrets = secrets_in_setting(text) or secrets_in_code(text)
-        return self._without(text, secrets, place, "secret")
-
-    def program(self, node: Node, place: str) -> dict[str, Any]:
+    def program(self, node: Node, place: str, is_server: bool = False) -> dict[str, Any]:
         """A hook or a server: a command with arguments, or an address."""
         new = deepcopy(node.value)
-        words = [
-            self._path.sub(lambda found: found["path"], text)
-            for text in (node.text("command"), *node["args"].strings())
-        ]
-        started = {
-            normalized(start.script.text)
-            for start in script_starts([Command(list(map(literal_word, words)))])
-        }
         is_shell_form = node.get("type") == "command" and not node.has("args")
+        commands = (
+            self._mentions.in_shell(node.text("command"))
+            if is_shell_form
+            else self._mentions.in_arguments([node.text("command"), *node["args"].strings()])
+        )
+        started = self._mentions.started_by(commands, is_server)
+        self.warnings += [
+            f"A command in {place} needs {path}, and so works only in a project that has it."
+            for path in self._mentions.run_in_place(commands)
+            if path not in started
+        ]
         for lead, setting in settings_of(Component("", "", "", node=node)):
             *keys, last = setting.path[len(node.path) :]
             if last == "headersHelper" or (last == "command" and is_shell_form):
-                text = self.command(setting.value, place)
+                text = self._command(setting.value, place)
             else:
-                text = self._with_paths(
-                    setting.value, lambda path: is_own(path) or path in started, in_shell=False
-                )
+                text = self._with_paths(setting.value, started, in_shell=False)
                 # The argument before this one may be a secret itself, so only an option's name goes in a label.
                 option = lead if re.fullmatch(r"--[a-z-]+ ?", lead) else "secret"
-                label = (
-                    str(last)
-                    if keys == ["env"]
-                    else f"{node.path[-1]} {option if keys == ['args'] else last}"
-                )
-                text = self._without(
-                    text, secrets_in_setting(text, lead), place, label, is_exact=keys == ["env"]
+                label = f"{node.path[-1]} {option if keys == ['args'] else last}"
+                usual_name = str(last) if keys == ["env"] else ""
+                text = self.variables.in_place_of(
+                    secrets_in_setting(text, lead), text, place, label, usual_name
                 )
             reduce(getitem, keys, new)[last] = text
         result: dict[str, Any] = json.loads(self.with_tool_names(json.dumps(new)))
@@ -127,56 +97,84 @@ class Gathering:
             text = re.sub(rf"\b{old}(?=__|(?![\w-]))", new, text)
         return text
 
-    def _prompt(self, text: str, place: str) -> str:
-        """Claude Code fills the plugin's root in here, in inline shell and in the frontmatter too."""
-        text = re.sub(r"(?<=!`)[^`\n]+(?=`)", lambda shell: self.command(shell[0], place), text)
-        return self._with_paths(text, is_own, in_shell=False)
+    def _take_as_it_is(self, path: str, content: Content) -> None:
+        if secrets_in_code(legible_part(content)):
+            self.warnings.append(f"{path} holds a secret and is no UTF-8 text, so it was left out.")
+        else:
+            self.files[path_in_plugin(path)] = content
 
-    def _with_paths(self, text: str, is_wanted: Callable[[str], bool], in_shell: bool) -> str:
+    def _code(self, text: str, path: str) -> str:
+        """A script, or its data."""
+        if is_shell_script(path, text):
+            text = re.sub(r"(?m)^.+$", lambda line: self._command(line[0], path), text)
+        else:
+            text = self._without_likely_secrets(text, path)
+            if ".claude" in text:
+                self.warnings.append(f"{path} names .claude. Check that it works without the project's.")
+        if looks_upward_for_the_project(path, text):
+            self.warnings.append(
+                f"If {path} looks for the project above itself, make it use $CLAUDE_PROJECT_DIR."
+            )
+        for neighbour in neighbours_of(self.project, path, text):
+            self.take(neighbour)
+        return text
+
+    def _command(self, text: str, place: str) -> str:
+        """A shell command."""
+        text = self._with_paths(text, self._started_by(text), in_shell=True)
+        secrets = secrets_in_setting(text) or secrets_in_code(text)
+        return self.variables.in_place_of(secrets, text, place, "secret", in_shell=True)
+
+    def _prompt(self, text: str, path: str) -> str:
+        """Claude Code fills the plugin's root in here, in inline shell and in the frontmatter too."""
+        commands = [found[1] or found[2] for found in INLINE_SHELL.finditer(text)]
+        if hooks := field_span(text, "hooks"):
+            commands += [found["command"] for found in _HOOK_COMMAND.finditer(text, *hooks)]
+        started = {path for command in commands for path in self._started_by(command)}
+
+        def rewritten(shell: re.Match[str]) -> str:
+            command = shell[1] or shell[2]
+            return shell[0].replace(command, self._command(command, path), 1)
+
+        text = INLINE_SHELL.sub(rewritten, self._with_approved_tools(text, path, started))
+        return self._without_likely_secrets(self._with_paths(text, started, in_shell=False), path)
+
+    def _with_approved_tools(self, text: str, path: str, started: set[str]) -> str:
+        """A rule fits only a command with the same quotes. Inline shell has them, and prose has none."""
+        rules = tool_rules(self.project.markdown(path).root[_APPROVED])
+        forms = [
+            self._with_paths(rule, started, in_shell)
+            for rule in rules
+            for in_shell in (False, rule.startswith("Bash("))
+        ]
+        span = field_span(text, _APPROVED)
+        if not span or set(forms) == set(rules):
+            return text
+        listed = json.dumps(list(dict.fromkeys(forms)), ensure_ascii=False)
+        return f"{text[: span[0]]}{_APPROVED}: {listed}{text[span[1] :]}"
+
+    def _without_likely_secrets(self, text: str, path: str) -> str:
+        if secrets := likely_secrets(text):
+            self.warnings.append(f"{path} had a secret. Make it read the variable that now stands there.")
+        return self.variables.in_place_of(secrets, text, path, Path(path).stem)
+
+    def _started_by(self, command: str) -> set[str]:
+        return self._mentions.started_by(self._mentions.in_shell(command))
+
+    def _with_paths(self, text: str, started: set[str], in_shell: bool) -> str:
+        """Takes what is `started`, and any file of Claude Code's folder."""
+
         def rewritten(found: re.Match[str]) -> str:
             path = normalized(found["path"]) or ""
-            if not is_wanted(path) or not self.project.file(path):
+            files = [path] if (is_own(path) or path in started) and self.project.file(path) else []
+            if path in started and not files:
+                files = self.project.files_in(path)
+            if not files:
                 return found[0]
-            self.take(path)
+            for each in files:
+                self.take(each)
             is_quoted = text.count('"', 0, found.start()) % 2 == 1 and not found[0].startswith('"')
             root = f'"{ROOT}"' if in_shell and not is_quoted else ROOT
             return f"{root}/{path_in_plugin(path)}"
 
-        return self._path.sub(rewritten, text)
-
-    def _take_neighbours(self, path: str, text: str) -> None:
-        """The files beside and below a script that it names, as in an import."""
-        folder, words = posixpath.dirname(path), set(re.findall(r"[\w-]+", text))
-        if not folder:
-            beside = [
-                name for name in self.project.tree.entries("") if Path(name).suffix == Path(path).suffix
-            ]
-        else:
-            beside = [
-                each
-                for each in self.project.files_in(folder)
-                if is_own(path) or Path(each).suffix in (Path(path).suffix, ".json")
-            ]
-        for other in beside:
-            parts = Path(relative_path(folder, other)).with_suffix("").parts
-            if not other.endswith(".md") and all(
-                part in words or part in ("__init__", "index") for part in parts
-            ):
-                self.take(other)
-
-    def _without(
-        self, text: str, secrets: list[Secret], place: str, label: str, is_exact: bool = False
-    ) -> str:
-        for secret in sorted(secrets, reverse=True):
-            assigned = re.search(r"(\w+)=[\"']?$", text[: secret.start])
-            words = label if is_exact else f"{self.name} {assigned[1] if assigned else label}"
-            if re.search(r"://[^\s/:@]*:$", text[: secret.start]):
-                # It holds just the password, not the whole address.
-                words = f"{words.removesuffix(' secret')} password"
-            variable = re.sub(r"[^A-Z0-9]+", "_", words.upper()).strip("_")
-            variable += f"_{len(self.variables)}" if variable in self.variables and not is_exact else ""
-            self.variables[variable] = place
-            # A shell fills nothing in between single quotes.
-            is_quoted = text.count("'", 0, secret.start) % 2 == 1 and place.endswith((".sh", "settings.json"))
-            text = replaced(text, [secret], f"'\"${{{variable}}}\"'" if is_quoted else f"${{{variable}}}")
-        return text
+        return self._mentions.pattern.sub(rewritten, text)

@@ -23,6 +23,7 @@ from defer_tools_cli.components.kinds.mcp import McpServers
 from defer_tools_cli.components.kinds.output_style import OutputStyles
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import MANIFEST
+from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.document import JsonDocument, Node
@@ -71,15 +72,15 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     require_within_limit(files)
     staged = stage(marketplace, name, files, {})
     assessment, edit = check_staged(staged, marketplace, None), Edit(marketplace)
-    warnings = assessment.refuse_errors(request.force) + gathering.warnings
+    warnings = assessment.refuse_errors(request.force) + list(dict.fromkeys(gathering.warnings))
     warnings += [
         f"A secret in {place} was not copied. Each user sets {variable}."
-        for variable, place in gathering.variables.items()
+        for variable, place in gathering.variables.places.items()
     ]
     edit.change.create_folder(folder, files)
     edit.add_entry(name, f"./{folder}", {})
     not_carried, to_remove = _not_carried(project, settings, chosen), _to_remove(chosen)
-    counts = Counter(each.kind for each in chosen)
+    counts = Counter(each.kind for each in inventory(staged.plugin) if each.kind in IMPORTED_KINDS)
     parts = (
         counted(count, "MCP server" if kind == McpServers.name else kind) for kind, count in counts.items()
     )
@@ -96,7 +97,7 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
         "source": f"./{folder}",
         "not_carried": not_carried,
         "to_remove": to_remove,
-        "variables": list(gathering.variables),
+        "variables": list(gathering.variables.places),
     }
     next_step = f"`dtm test {name} --run-code` tries it. Its skills and agents are now called {name}:NAME."
     return Plan(edit.save(), notes, warnings + edit.warnings, next_step, data)
@@ -105,7 +106,8 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
 def _read(tree: Tree, path: str) -> Node:
     document = JsonDocument(tree, path)
     if document.fault and tree.kind(path):
-        raise document.fault
+        line = f"Mend line {document.lines.position(document.fault.offset)[0]}." if document.was_read else ""
+        raise DtmError(document.fault.cause, line)
     return document.root
 
 
@@ -164,7 +166,7 @@ def _gather(gathering: Gathering, chosen: list[Component]) -> dict[str, Any]:
         elif not isinstance(node.value, dict):
             raise DtmError(f"In {component.file}, {node.label} is not an object.")
         elif component.kind == McpServers.name:
-            servers[component.name] = gathering.program(node, component.file)
+            servers[component.name] = gathering.program(node, component.file, is_server=True)
         else:
             group = node.value | {
                 "hooks": [gathering.program(handler, component.file) for handler in node["hooks"].elements()]
@@ -196,6 +198,9 @@ def _not_carried(project: Project, settings: Node, chosen: list[Component]) -> l
             ignored := sorted(filter(file.root.has, IGNORED_AGENT_KEYS))
         ):
             lines.append(f"{own_path(file.path)}: {', '.join(ignored)}, which a plugin's agent cannot have")
+    for skill in (each for each in chosen if each.kind == Skills.name):
+        withheld = project.withheld_in(posixpath.dirname(skill.file))
+        lines += [f"{path}: private or ignored, so keep it when you remove its skill" for path in withheld]
     personal = [
         project.folder / "settings.local.json",
         project.root / ".claude.json",

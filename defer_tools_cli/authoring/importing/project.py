@@ -4,6 +4,7 @@ import os
 import re
 
 from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.ignore import IgnoreRules, is_private
 from defer_tools_cli.reporting.errors import DtmError
@@ -57,6 +58,17 @@ class Project:
             for inner, _ in tree.walk(name, follow_links=True)
             if self.file(path := join(folder, relative_path(name, inner)))
         ]
+
+    def withheld_in(self, folder: str) -> list[str]:
+        """The private and ignored files, but for those that a program makes anew."""
+        tree, name = self._place_of(folder)
+        paths = (
+            join(folder, relative_path(name, inner)) for inner, kind in tree.walk(name) if kind == "file"
+        )
+        return sorted(path for path in paths if not self.file(path) and not path.endswith(".DS_Store"))
+
+    def markdown(self, path: str) -> Markdown:
+        return Markdown(*self._place_of(path))
 
     def _place_of(self, path: str) -> tuple[Tree, str]:
         return (self.own_tree, relative_path(_OWN, path)) if contains_path(_OWN, path) else (self.tree, path)
