@@ -101,7 +101,11 @@ def _add_one(
     staged = stage(marketplace, name, files, upstream.entry)
     # Where an entry of another marketplace points elsewhere, that is where the files come from.
     assessment = check_staged(
-        staged, marketplace, None if inside else Origin(upstream.pinned.source, origin.commit), coming
+        staged,
+        marketplace,
+        None if inside else Origin(upstream.pinned.source, origin.commit),
+        coming,
+        request.link,
     )
     edit.warnings += assessment.refuse_errors(request.force)
     entry_source: Any

@@ -52,7 +52,11 @@ class Assessment(NamedTuple):
 
 
 def check_staged(
-    staged: Staged, marketplace: Marketplace, origin: Origin | None, coming: Collection[str] = ()
+    staged: Staged,
+    marketplace: Marketplace,
+    origin: Origin | None,
+    coming: Collection[str] = (),
+    is_linked: bool = False,
 ) -> Assessment:
     """`coming` are the names of plugins that are added together with it."""
     plugin, stand_in = staged.plugin, staged.marketplace
@@ -69,12 +73,16 @@ def check_staged(
         for each in against_real.findings
         if not any(f" {name}." in each.message for name in coming)
     ]
-    if count := len(report.of("warning")):
-        warnings.append(f"`dtm validate` has {counted(count, 'warning')} about {plugin.name}.")
+    if (doubts := report.of("warning")) and is_linked:
+        # `dtm validate` will not see these files.
+        warnings.append(f"{plugin.name} has {counted(len(doubts), 'warning')}:\n{listing(doubts, 5)}")
+    elif doubts:
+        warnings.append(f"`dtm validate` has {counted(len(doubts), 'warning')} about {plugin.name}.")
     subject = Subject(plugin, origin)
     audited = findings_about(subject, Policy.of(marketplace))
     breaches = [each for each in audited if each.rule.startswith("policy-")]
     if risks := [each for each in audited if each not in breaches]:
+        risks.sort(key=lambda each: each.severity != "error")
         warnings.append(f"`dtm audit` finds in {plugin.name}:\n{listing(risks, 5)}")
     found = with_dependencies_of(
         marketplace,

@@ -268,7 +268,7 @@ class Pin(NamedTuple):
         entry = plugin.entry.value | {"source": source}
         before = stage(marketplace, plugin.name, old_files, entry).plugin
         staged = stage(marketplace, plugin.name, adapted_files(upstream, plugin.name, marketplace), entry)
-        assessment = check_staged(staged, marketplace, new)
+        assessment = check_staged(staged, marketplace, new, is_linked=True)
         entry |= {"version": assessment.version} if assessment.version else {}
         comparison = Comparison(
             plugin.name, new, is_pin=True, is_behind=True, version=before.version, old_files=old_files

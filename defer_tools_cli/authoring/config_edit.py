@@ -53,6 +53,13 @@ class ConfigEdit:
             self._origins[new] = table
             self._is_edited = True
 
+    def rename_in_exceptions(self, old: str, new: str) -> None:
+        exceptions = self._document.get("policy", {}).get("exceptions")
+        for exception in exceptions if isinstance(exceptions, list) else ():
+            if isinstance(exception, dict) and exception.get("plugin") == old:
+                exception["plugin"] = new
+                self._is_edited = True
+
     def move_ignored_paths(self, old: str, new: str) -> None:
         for patterns in self._document.get("validate", {}).get("ignore", {}).values():
             for index, pattern in enumerate(patterns):

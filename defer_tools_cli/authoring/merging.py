@@ -18,6 +18,7 @@ class Merge(NamedTuple):
 
 
 def merge_files(base: Files, ours: Files, theirs: Files) -> Merge:
+    base, ours = _following_moves(base, ours, theirs)
     merged, conflicts = {}, []
     for name in sorted(base | ours | theirs):
         was, mine, new = base.get(name), ours.get(name), theirs.get(name)
@@ -44,6 +45,17 @@ def merge_fields(base: dict[str, Any], ours: dict[str, Any], theirs: dict[str, A
         return None
     sides = {key: theirs if base.get(key) == ours.get(key) else ours for key in ours | theirs}
     return {key: side[key] for key, side in sides.items() if key in side}
+
+
+def _following_moves(base: Files, ours: Files, theirs: Files) -> tuple[Files, Files]:
+    """Gives a patched file its new name, if upstream moved it to one place and changed nothing in it."""
+    base, ours = dict(base), dict(ours)
+    for old in sorted((base.keys() & ours.keys()) - theirs.keys()):
+        if base[old] != ours[old]:
+            places = [new for new in theirs.keys() - base.keys() - ours.keys() if theirs[new] == base[old]]
+            if len(places) == 1:
+                base[places[0]], ours[places[0]] = base.pop(old), ours.pop(old)
+    return base, ours
 
 
 def _merge_file(name: str, was: Content, mine: Content, new: Content) -> Content | None:

@@ -43,6 +43,7 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
     edit.reuse_name(new, heir=old)
     edit.record_rename(old, new)
     edit.config.rename_origin(old, new)
+    edit.config.rename_in_exceptions(old, new)
     if plugin.folder is None:
         warnings.append("It is stored elsewhere, so its components keep the prefix in its own plugin.json.")
     elif reason := why_not_moved(marketplace, plugin, join(posixpath.dirname(plugin.folder), new)):
@@ -54,9 +55,7 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
             join(moved_to, relative_path(plugin.folder, path)) if contains_path(plugin.folder, path) else path
             for path in _files_with_path(marketplace, plugin.folder)
         ]:
-            warnings.append(
-                f"These still have the old folder's path, {plugin.folder}: {first_few(stale, 10)}"
-            )
+            warnings.append(f"These still have the old folder's path, {plugin.folder}: {', '.join(stale)}")
     is_shared = len(marketplace.by_folder[plugin.folder]) > 1
     if plugin.manifest and (not is_shared or plugin.manifest.root.text("name") == old):
         edit.file(plugin.manifest)["name"] = new
@@ -80,7 +79,6 @@ def _files_that_mention(plugin: Plugin, name: str) -> list[str]:
 def _files_with_path(marketplace: Marketplace, folder: str) -> list[str]:
     """Such as CODEOWNERS, links in a README, and a `homepage`."""
     tree, rules = marketplace.tree, IgnoreRules.of(marketplace.tree)
-    path = re.compile(rf"(?<![\w-]){re.escape(folder)}(?![\w-])")
     found = []
     for name in (name for name, kind in tree.walk("") if kind == "file" and name not in tree.links):
         text = Document(tree, name).text
@@ -90,9 +88,22 @@ def _files_with_path(marketplace: Marketplace, folder: str) -> list[str]:
             if name.endswith(TOP_LEVEL_CATALOG)
             else text
         )
-        if folder in text and path.search(text) and not rules.excludes(name):
+        if _has_path(text, posixpath.dirname(name), folder) and not rules.excludes(name):
             found.append(name)
     return sorted(found)
+
+
+def _has_path(text: str, place: str, folder: str) -> bool:
+    """Whether a file in `place` leads to `folder`, from the root or from where it stands."""
+    name = posixpath.basename(folder)
+    if name not in text:
+        return False
+    text = re.sub(r"\\+", "/", text)
+    if re.search(rf"(?<![\w-]){re.escape(folder)}(?![\w-])", text):
+        return True
+    # The name alone is just a word.
+    relative = re.finditer(rf"(?<![\w./-])(?:(?:\.\.?/)+{re.escape(name)}(?![\w-])|{re.escape(name)}/)", text)
+    return any(posixpath.normpath(join(place, each[0])) == folder for each in relative)
 
 
 def _move(edit: Edit, plugin: Plugin, name: str) -> str:

@@ -50,6 +50,10 @@ class _Failure(NamedTuple):
     next_step: str
     is_gone: bool = False
 
+    def about(self, name: str) -> str:
+        cause = self.cause if self.cause.startswith(f"{name} ") else f"{name}: {self.cause}"
+        return ("\n" if "\n" in cause else " ").join([cause, self.next_step]).strip()
+
 
 def fetch_for_update(
     marketplace: Marketplace, downloads: Downloads, request: UpdateRequest, progress: Progress
@@ -82,7 +86,7 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
     gone = {name for name, failure in failures.items() if failure.is_gone and not request.names}
     failed = [name for name in failures if name not in gone]
     problems = [
-        f"{name}: {failure.cause} {'It is skipped.' if name in gone else failure.next_step}".strip()
+        (failure._replace(next_step="It is skipped.") if name in gone else failure).about(name)
         for name, failure in failures.items()
     ]
     if failed and not request.check and not moving and not any(each.conflicts for each in comparisons):
@@ -174,12 +178,8 @@ def _move(edit: Edit, comparison: Comparison, force: bool) -> None:
         cause = "It has local edits, and its source no longer has the files that it was copied from, so they cannot be merged."
         if comparison.conflicts:
             cause = f"Its local edits clash with upstream's in {first_few(comparison.conflicts, 10)}, so it stays as it is."
-        keep = (
-            f"save them with `dtm show {name} --patch`, and make them again after "
-            if comparison.conflicts
-            else "they go to a backup with "
-        )
-        raise DtmError(cause, f"To go on, {keep}`dtm update {name} --force`.")
+        review = f"`dtm show {name} --patch` shows them. " if comparison.conflicts else ""
+        raise DtmError(cause, f"{review}`dtm update {name} --force` goes on, and moves them to a backup.")
     edit.warnings += assessment.refuse_errors(force) + comparison.warnings
     if plugin.folder is not None:
         replace_files(

@@ -109,11 +109,44 @@ def test_rename_names_the_files_with_the_old_path(market):
         {
             ".github/CODEOWNERS": "/plugins/tea/ @a",
             "README.md": "[x](./plugins/tea)",
-            "other.md": "plugins/tea-pot",
+            "other.md": "plugins/tea-pot, or tea/coffee",
+            "plugins/README.md": "[x](tea/README.md)",
+            "plugins/pot/a.md": "[x](../tea)",
+            "run.ps1": r"plugins\tea\run",
         },
     )
     edit_json(f"plugins/tea/{MANIFEST}", homepage="https://a.test/tree/main/plugins/tea")
     assert (
-        f"path, plugins/tea: .github/CODEOWNERS, README.md, plugins/urn/{MANIFEST}\n"
-        in dtm("rename", "tea", "urn").err
+        f"path, plugins/tea: .github/CODEOWNERS, README.md, plugins/README.md, plugins/pot/a.md, "
+        f"plugins/urn/{MANIFEST}, run.ps1\n" in dtm("rename", "tea", "urn").err
     )
+
+
+def test_a_patch_follows_a_file_that_upstream_moves(upstream):
+    dtm("add", upstream.as_uri(), "--plugin", "kettle")
+    write("plugins/kettle", {"notes.md": LINES + "mine\n"})
+    git("mv", "notes.md", "guide.md", cwd=upstream / "plugins/kettle")
+    commit_all(upstream)
+    dtm("update")
+    assert Path("plugins/kettle/guide.md").read_text() == LINES + "mine\n"
+    assert not Path("plugins/kettle/notes.md").exists()
+
+
+@pytest.mark.parametrize("edited", [LINES.removesuffix("\n"), LINES + "mine"])
+def test_a_patch_to_the_last_line_applies(upstream, edited):
+    dtm("add", upstream.as_uri(), "--plugin", "kettle")
+    write("plugins/kettle", {"notes.md": edited})
+    run("git", "apply", "--reverse", input=dtm("show", "kettle", "--patch").out)
+    assert notes_of("kettle") == LINES
+
+
+def test_a_patch_hides_a_secret_and_says_so(upstream):
+    dtm("add", upstream.as_uri(), "--plugin", "kettle")
+    write("plugins/kettle", {".mcp.json": {"db": {"command": "db", "args": ["--password", "plainwords"]}}})
+    result = dtm("show", "kettle", "--patch")
+    assert ("plainwords" in result.text, "will not apply" in result.err) == (False, True)
+
+
+def test_a_linked_plugins_warnings_are_shown_since_validate_will_not_see_them(upstream):
+    release(upstream, "1.1.0", {"commands/bare.md": "No description."})
+    assert "commands/bare.md" in dtm("add", upstream.as_uri(), "--plugin", "kettle", "--link").err
