@@ -12,7 +12,8 @@ _PACKAGE_RUN = re.compile(
 _EXACT_PACKAGE = re.compile(r".(?:@|==)v?[0-9]+\.[0-9]+|[#@][0-9a-f]{40}$|^[./$~<]")
 _IMAGE_RUN = re.compile(r"\b(?:docker|podman) run((?: +[^\s;&|)]+){1,40})")
 _IMAGE = re.compile(r"[a-z0-9][\w./:@-]*")
-_EXACT_IMAGE = re.compile(r"@sha256:|:[^/]*[0-9][^/]*$")
+# After the last slash: a tag with a number in it, or a digest.
+_EXACT_IMAGE = re.compile(r"[^:]*:.*[0-9]|.*@sha256:")
 # Every other option of `docker run` takes a value.
 _IMAGE_FLAGS = words("-i -t -d -it -ti -P --rm --init --interactive --tty --detach --privileged --read-only")
 
@@ -31,7 +32,7 @@ def unpinned_packages(command: str) -> Iterator[tuple[int, str]]:
             yield found.start(), values[0]
     for found in _IMAGE_RUN.finditer(command):
         image = _image_among(_unquoted(found[1]))
-        if _IMAGE.fullmatch(image) and not _EXACT_IMAGE.search(image):
+        if _IMAGE.fullmatch(image) and not _EXACT_IMAGE.match(image.rpartition("/")[2]):
             yield found.start(), image
 
 

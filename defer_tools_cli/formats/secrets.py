@@ -25,7 +25,7 @@ _TOKENS = {
     "a package token": (("npm_", "pypi-Ag", "hf_"), r"npm_[A-Za-z0-9]{36}|pypi-Ag[\w-]{50,}|hf_[A-Za-z]{34}"),
     "a private key": (
         ("PRIVATE KEY",),
-        r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\n|[A-Z][\w-]+: [\w,-]+)++"
+        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,30}-----(?:\s|\\n|[A-Z][\w-]+: [\w,-]+)++"
         r"[A-Za-z0-9+/=]{32,}(?:[\s\w+/=\\]*+-----END [A-Z ]+-----)?",
     ),
 }

@@ -76,6 +76,8 @@ CASES = [
     ("unpinned", running("npm exec --yes left-pad")),
     ("unpinned", running("docker run -i --rm -e 'A=b c' ghcr.io/team/db")),
     ("unpinned", running("docker run --network=host db:latest")),
+    ("unpinned", running("docker run images.test:5000/db2")),
+    (None, running("docker run images.test:5000/db@sha256:" + "ab" * 32)),
     ("plain-http", {"a.py": "# http://a.test\nget('http://a.test/1')\nget('http://a.test/2')"}),
     (None, running("curl -o i.sh https://a.test && sha256sum -c sums && sh i.sh")),
     (None, running("docker run -p 80:80 db:16.2; mysql -P3306 -p shop; test -x uvx || fail uvx not found")),

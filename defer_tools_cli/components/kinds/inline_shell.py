@@ -8,7 +8,7 @@ from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.document import Node
 
-INLINE_SHELL = re.compile(r"(?<!\S)!`([^`\n]+)`|^```!\s*\n(.*?)\n```", re.MULTILINE | re.DOTALL)
+INLINE_SHELL = re.compile(r"(?<!\S)!`([^`\n]+)`|^```![^\S\n]*\n(.*?)\n```", re.MULTILINE | re.DOTALL)
 
 
 class InlineShell(Kind):
@@ -22,7 +22,7 @@ class InlineShell(Kind):
             for file in (file for file in prompts.documents if "!`" in file.text or "```!" in file.text):
                 offsets: dict[str, int] = {}
                 for match in INLINE_SHELL.finditer(file.text):
-                    offsets.setdefault(match[1] or match[2], match.start())
+                    offsets.setdefault(match[1] or match[2].lstrip("\r\n"), match.start())
                 name = f"in {prompts.name_of(file.path)}"
                 found += [
                     Component(
