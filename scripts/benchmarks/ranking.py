@@ -15,11 +15,14 @@ from statistics import median
 
 from defer_tools_cli.authoring.names import slug
 from defer_tools_cli.claude_code.stub_api import stub_api
-from defer_tools_cli.system.blobs import Blob, DiskFile
+from defer_tools_cli.system.blobs import Blob, DiskFile, save_files
 from scripts.benchmarks.timing import report, side_by_side, timed
 
 _SKILL_COUNT, _QUERY_COUNT = 640, 200
 _EVERYDAY_PROMPTS = Path(__file__).with_name("everyday_prompts.txt").read_text("utf-8").splitlines()
+_REGISTER_A_TOOL = (
+    "await $.tool.register({ name: 'Idle', description: 'Idle.', inputSchema: { type: 'object' } })"
+)
 
 
 def main(work: Path, skillsbench: Path, metatool: Path, *collections: Path) -> None:
@@ -34,12 +37,7 @@ def main(work: Path, skillsbench: Path, metatool: Path, *collections: Path) -> N
     _report("SkillsBench", tasks, [*mod, *skills])
     everyday = [_attached(prompt, [*mod, *skills]) for prompt in _EVERYDAY_PROMPTS]
     print(f"{len(everyday)} everyday prompts: {sum(map(len, everyday)):,} bytes in all")
-    longest = max(tasks, key=len)
-    for prompt, what in (("hi", "hi"), (longest, "the longest task")):
-        ours, theirs = side_by_side(
-            *(["claude", *each, "-p", "--", prompt] for each in ([*mod, *skills], skills))
-        )
-        report(f"claude -p, {what}", ours, "no mod", theirs)
+    _report_times(work, mod, skills, max(tasks, key=len))
     _report("MetaTool", _read_queries(metatool), [*mod, *_install_tools(work / "tools", metatool)])
 
 
@@ -88,6 +86,31 @@ def _report(name: str, tasks: dict[str, set[str]], arguments: list[str]) -> None
         f"{sum(found) / sum(map(len, tasks.values())):.0%} of needed skills; "
         f"median {median(map(len, attached.values())):,.0f} bytes"
     )
+
+
+def _report_times(work: Path, mod: list[str], skills: list[str], longest_task: str) -> None:
+    """Two mods that defer nothing show how much of the time is Claude Code's own."""
+    runs = {
+        "a mod that does nothing": (_install_mod(work / "idle", ""), "hi"),
+        "a mod that only registers a tool": (_install_mod(work / "registering", _REGISTER_A_TOOL), "hi"),
+        "defer-tools": (mod, "hi"),
+        "defer-tools, the longest task": (mod, longest_task),
+    }
+    for what, (arguments, prompt) in runs.items():
+        commands = (["claude", *each, *skills, "-p", "--", prompt] for each in (arguments, []))
+        ours, theirs = side_by_side(*commands, rounds=31)
+        report(f"claude -p with {what}", ours, "no mod", theirs)
+
+
+def _install_mod(folder: Path, at_start: str) -> list[str]:
+    hook = f"async ($, e, next) => {{ const started = await next(e); {at_start}; return started }}"
+    texts = {
+        ".claude-plugin/plugin.json": json.dumps({"name": folder.name}),
+        "hooks/hooks.json": json.dumps({"modules": ["./register.ts"]}),
+        "hooks/register.ts": f"export const register = (on) => {{ on('session.start', {hook}) }}",
+    }
+    save_files({path: Blob(text.encode()) for path, text in texts.items()}, folder)
+    return [f"--plugin-dir={folder}"]
 
 
 def _attached(prompt: str, arguments: list[str]) -> str:
