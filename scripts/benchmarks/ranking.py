@@ -20,9 +20,11 @@ from scripts.benchmarks.timing import report, side_by_side, timed
 
 _SKILL_COUNT, _QUERY_COUNT = 640, 200
 _EVERYDAY_PROMPTS = Path(__file__).with_name("everyday_prompts.txt").read_text("utf-8").splitlines()
-_REGISTER_A_TOOL = (
-    "await $.tool.register({ name: 'Idle', description: 'Idle.', inputSchema: { type: 'object' } })"
-)
+# What any mod must ask of Claude Code: to offer a search tool, and to name moved tools in the first request.
+_NEEDED_CALLS = """await Promise.all([
+  $.tool.register({ name: 'Idle', description: 'Idle.', inputSchema: { type: 'object' }, isDeferred: false }),
+  $.session.usage({ breakdown: 'summary' }),
+])"""
 
 
 def main(work: Path, skillsbench: Path, metatool: Path, *collections: Path) -> None:
@@ -92,7 +94,7 @@ def _report_times(work: Path, mod: list[str], skills: list[str], longest_task: s
     """Two mods that defer nothing show how much of the time is Claude Code's own."""
     runs = {
         "a mod that does nothing": (_install_mod(work / "idle", ""), "hi"),
-        "a mod that only registers a tool": (_install_mod(work / "registering", _REGISTER_A_TOOL), "hi"),
+        "a mod that only makes the two needed calls": (_install_mod(work / "least", _NEEDED_CALLS), "hi"),
         "defer-tools": (mod, "hi"),
         "defer-tools, the longest task": (mod, longest_task),
     }
