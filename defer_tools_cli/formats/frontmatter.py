@@ -21,18 +21,17 @@ class Markdown(Document):
     """`data` is the frontmatter's mapping, or None if Claude Code finds no frontmatter."""
 
     def _parse(self, name: str) -> Any:
-        opening = _OPENING.match(self.text)
-        # The block ends at the next three dashes, even in the middle of a line.
-        end = self.text.find("---", opening.end()) if opening else -1
-        if not opening or end < 0:
+        span = _block_span(self.text)
+        if not span:
             return None
-        block = self.text[opening.end() : end]
+        start, end = span
+        block = self.text[start:end]
         if len(block) > MAX_FRONTMATTER_CHARACTERS:
             raise UnreadableError(name, f"has over {MAX_FRONTMATTER_CHARACTERS:,} characters of frontmatter")
         try:
             return parse_block(block)
         except yamltext.YamlError as error:
-            offset = opening.end() + sum(len(line) + 1 for line in block.split("\n")[: error.line])
+            offset = start + sum(len(line) + 1 for line in block.split("\n")[: error.line])
             cut_short = "" if block.endswith("\n") or not block else " (three dashes end it in mid-line)"
             reason = f"has frontmatter that does not parse: {error.reason}{cut_short}"
             raise UnreadableError(name, reason, min(offset + error.column, end)) from error
@@ -54,6 +53,13 @@ class Markdown(Document):
                 )
                 start, end = found.span(1) if found else (start, end)
         return Member("", start, start, end)
+
+
+def _block_span(text: str) -> tuple[int, int] | None:
+    opening = _OPENING.match(text)
+    # The block ends at the next three dashes, even in the middle of a line.
+    end = text.find("---", opening.end()) if opening else -1
+    return (opening.end(), end) if opening and end >= 0 else None
 
 
 def parse_block(block: str) -> dict[str, Any]:
@@ -99,10 +105,9 @@ def _is_list(value: str) -> bool:
 
 def field_span(text: str, key: str) -> tuple[int, int] | None:
     """Where a top-level field of the frontmatter stands, with all lines of its value."""
-    opening = _OPENING.match(text)
-    end = text.find("---", opening.end()) if opening else -1
+    block = _block_span(text)
     field = re.compile(rf"^{re.escape(key)}[ \t]*:[^\r\n]*(?:(?:\r?\n)+[ \t\]-][^\r\n]*)*", re.MULTILINE)
-    found = field.search(text, opening.end(), end) if opening and end >= 0 else None
+    found = field.search(text, *block) if block else None
     return found.span() if found else None
 
 

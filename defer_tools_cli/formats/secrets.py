@@ -142,9 +142,11 @@ def secrets_in_configuration(text: str) -> list[Secret]:
 
 def without_secrets(path: str, text: str) -> str:
     """For showing a file, or a diff of it. This hides all that `audit` reports, and whatever else is likely."""
-    secrets = likely_secrets(text)
     if path.endswith(".json"):
-        secrets += _named_in(text, (*_NAMED, *_NAMED_IN_A_FILE, _NAMED_IN_JSON))
+        # Here a name is enough, whatever its value looks like.
+        named = _named_in(text, (*_NAMED, *_NAMED_IN_A_FILE, _NAMED_IN_JSON))
+        return replaced(text, secrets_in_code(text) + named)
+    secrets = likely_secrets(text)
     for run in re.finditer(_RUN_BY_MARKDOWN, text) if path.endswith(".md") else ():
         secrets += [
             each._replace(start=each.start + run.start(), end=each.end + run.start())
@@ -184,7 +186,7 @@ def _looks_like_password(value: str) -> bool:
     """Rather than like a word, a name in code, or an example."""
     return (
         len(set(value)) > 7
-        and all(re.search(characters, value) for characters in ("[0-9]", "[A-Za-z]"))
+        and _has_letter_and_digit(value)
         and not re.search(_CODE_OR_EXAMPLE, value, re.IGNORECASE)
     )
 
@@ -192,10 +194,14 @@ def _looks_like_password(value: str) -> bool:
 def _looks_random(value: str) -> bool:
     return (
         len(set(value)) > 12
-        and all(re.search(characters, value) for characters in ("[0-9]", "[A-Za-z]"))
+        and _has_letter_and_digit(value)
         and not _PLACEHOLDER.search(value)
         and not re.search(r"[a-z]{4}[_-][a-z]{4}|123456", value)
     )
+
+
+def _has_letter_and_digit(value: str) -> bool:
+    return all(re.search(characters, value) for characters in ("[0-9]", "[A-Za-z]"))
 
 
 def _distinct(secrets: list[Secret]) -> list[Secret]:

@@ -20,7 +20,7 @@ from defer_tools_cli.components.kinds.inline_shell import INLINE_SHELL
 from defer_tools_cli.deferral.entries import server_prefix
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.frontmatter import field_span, tool_rules
-from defer_tools_cli.formats.secrets import likely_secrets, secrets_in_code, secrets_in_setting
+from defer_tools_cli.formats.secrets import likely_secrets, secrets_in_code, secrets_in_setting, tokens_in
 from defer_tools_cli.formats.shell import ROOT
 from defer_tools_cli.system.blobs import Blob, Content, Files
 from defer_tools_cli.system.files import MAX_TEXT_BYTES, decode, encode
@@ -51,7 +51,7 @@ class Gathering:
             self._take_as_it_is(path, content)
             return
         text = decode(data)
-        if any(secret.what == "a private key" for secret in secrets_in_code(text)):
+        if any(secret.what == "a private key" for secret in tokens_in(text)):
             self.warnings.append(f"{path} holds a private key, and was left out.")
             return
         text = self._prompt(text, path) if path.endswith(".md") else self._code(text, path)
