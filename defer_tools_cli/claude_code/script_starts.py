@@ -56,6 +56,11 @@ def script_starts(commands: list[Command]) -> Iterator[Start]:
         in_project = in_project and program not in ("cd", "pushd")
 
 
+def takes_shell_code(program: str, option: str) -> bool:
+    """As `sh -c` does."""
+    return posixpath.basename(program) in SHELLS and _SHELL_CODE.fullmatch(option) is not None
+
+
 def _option_and_value(word: Word) -> list[Word]:
     option, _, value = word.text.partition("=")
     return [Word(option), replace(word, text=value)] if value and option in _TAKES_A_FILE else [word]

@@ -106,7 +106,9 @@ def _is_list(value: str) -> bool:
 def field_span(text: str, key: str) -> tuple[int, int] | None:
     """Where a top-level field of the frontmatter stands, with all lines of its value."""
     block = _block_span(text)
-    field = re.compile(rf"^{re.escape(key)}[ \t]*:[^\r\n]*(?:(?:\r?\n)+[ \t\]-][^\r\n]*)*", re.MULTILINE)
+    # Blank lines and comments may stand between them.
+    further_line = r"(?:\r?\n(?:#[^\r\n]*+)?)++(?<=\n)[ \t\]-][^\r\n]*"
+    field = re.compile(rf"^{re.escape(key)}[ \t]*:[^\r\n]*(?:{further_line})*", re.MULTILINE)
     found = field.search(text, *block) if block else None
     return found.span() if found else None
 

@@ -189,10 +189,48 @@ def test_a_skills_hook_brings_its_script(market):
         }
     )
     assert (
-        "command: ${CLAUDE_PLUGIN_ROOT}/project/scripts/check.sh"
+        r'"command": "\"${CLAUDE_PLUGIN_ROOT}\"/project/scripts/check.sh"'
         in Path("plugins/shop/skills/brew/SKILL.md").read_text()
     )
     assert Path("plugins/shop/project/scripts/check.sh").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "./scripts/check.sh",
+        "'./scripts/check.sh'",
+        '"./scripts/check.sh"',
+        "|\n            true\n            ./scripts/check.sh",
+        "sh\n          args: [scripts/check.sh]",
+        "sh\n\n# A note.\n          args: [scripts/check.sh]",
+        "sh\n          args: [-c, ./scripts/check.sh]",
+    ],
+)
+def test_a_skills_hook_runs_from_the_plugin(market, converse, command):
+    handler = f"        - type: command\n          command: {command}\n"
+    # The hint is no strict YAML, so Claude Code reads all the fields on its second try.
+    fields = f"hooks:\n  PostToolUse:\n    - hooks:\n{handler}argument-hint: [a] [b]\ndescription: Tea.\n"
+    brew = f"---\n{fields}---\nBrew.\n"
+    check = Script("#!/bin/sh\necho CHECKED >&2; exit 2\n")
+    import_shop({".claude/skills/brew/SKILL.md": brew, "scripts/check.sh": check})
+    shutil.rmtree("../shop")
+    installed = shutil.copytree("plugins/shop", market.parent / "with a space")
+    calls = [("Skill", {"skill": "shop:brew"}), ("Bash", {"command": "true"})]
+    sent = converse("--plugin-dir", installed, "--allowedTools", "Bash,Skill", calls=calls).requests
+    assert "CHECKED" in sent[-1].text
+
+
+def test_a_server_that_starts_in_a_folder_answers_from_the_plugin(market, converse):
+    start = {"command": "sh", "args": ["-c", "cd tools/words && python3 main.py"], "alwaysLoad": True}
+    import_shop(servers(words=start) | {"tools/words/main.py": SERVER})
+    shutil.rmtree("../shop")
+    installed = shutil.copytree("plugins/shop", market.parent / "with a space")
+    tool = "mcp__plugin_shop_words__count_words"
+    sent = converse(
+        "--plugin-dir", installed, "--allowedTools", tool, calls=[(tool, {"text": "a b"})]
+    ).requests
+    assert "2 words" in sent[-1].text
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,10 @@ import re
 from collections.abc import Collection
 from copy import deepcopy
 from functools import reduce
+from itertools import pairwise
 from operator import getitem
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 from defer_tools_cli.audit.files import is_shell_script, legible_part
@@ -15,19 +17,19 @@ from defer_tools_cli.authoring.importing.mentions import Mentions
 from defer_tools_cli.authoring.importing.neighbours import looks_upward_for_the_project, neighbours_of
 from defer_tools_cli.authoring.importing.project import Project, is_own, path_in_plugin
 from defer_tools_cli.authoring.importing.variables import Variables
+from defer_tools_cli.claude_code.script_starts import takes_shell_code
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.inline_shell import INLINE_SHELL
 from defer_tools_cli.deferral.entries import server_prefix
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.frontmatter import field_span, tool_rules
 from defer_tools_cli.formats.secrets import likely_secrets, secrets_in_code, secrets_in_setting, tokens_in
-from defer_tools_cli.formats.shell import ROOT
+from defer_tools_cli.formats.shell import ROOT, Command
 from defer_tools_cli.system.blobs import Blob, Content, Files
 from defer_tools_cli.system.files import MAX_TEXT_BYTES, decode, encode
 from defer_tools_cli.system.paths import normalized
 
 _APPROVED = "allowed-tools"
-_HOOK_COMMAND = re.compile(r"""^[ \t-]+command: *(["']?)(?P<command>.+?)\1\s*$""", re.MULTILINE)
 
 
 class Gathering:
@@ -60,12 +62,7 @@ class Gathering:
     def program(self, node: Node, place: str, is_server: bool = False) -> dict[str, Any]:
         """A hook or a server: a command with arguments, or an address."""
         new = deepcopy(node.value)
-        is_shell_form = node.get("type") == "command" and not node.has("args")
-        commands = (
-            self._mentions.in_shell(node.text("command"))
-            if is_shell_form
-            else self._mentions.in_arguments([node.text("command"), *node["args"].strings()])
-        )
+        code, commands = _shell_code(node), self._commands_of(node)
         started = self._mentions.started_by(commands, is_server)
         self.warnings += [
             f"A command in {place} needs {path}, and so works only in a project that has it."
@@ -74,8 +71,8 @@ class Gathering:
         ]
         for lead, setting in settings_of(Component("", "", "", node=node)):
             *keys, last = setting.path[len(node.path) :]
-            if last == "headersHelper" or (last == "command" and is_shell_form):
-                text = self._command(setting.value, place)
+            if last == "headersHelper" or (code and setting.path == code.path):
+                text = self._command(setting.value, place, is_server)
             else:
                 text = self._with_paths(setting.value, started, in_shell=False)
                 # The argument before this one may be a secret itself, so only an option's name goes in a label.
@@ -119,29 +116,44 @@ class Gathering:
             self.take(neighbour)
         return text
 
-    def _command(self, text: str, place: str) -> str:
+    def _command(self, text: str, place: str, is_server: bool = False) -> str:
         """A shell command."""
-        text = self._with_paths(text, self._started_by(text), in_shell=True)
+        started = self._mentions.started_by(self._mentions.in_shell(text), is_server)
+        text = self._with_paths(text, started, in_shell=True)
         secrets = secrets_in_setting(text) or secrets_in_code(text)
         return self.variables.in_place_of(secrets, text, place, "secret", in_shell=True)
 
     def _prompt(self, text: str, path: str) -> str:
         """Claude Code fills the plugin's root in here, in inline shell and in the frontmatter too."""
-        commands = [found[1] or found[2] for found in INLINE_SHELL.finditer(text)]
-        if hooks := field_span(text, "hooks"):
-            commands += [found["command"] for found in _HOOK_COMMAND.finditer(text, *hooks)]
-        started = {path for command in commands for path in self._started_by(command)}
+        fields = self.project.markdown(path).root
+        commands = [self._mentions.in_shell(found[1] or found[2]) for found in INLINE_SHELL.finditer(text)]
+        commands += map(self._commands_of, _handlers_in(fields["hooks"]))
+        started = {path for each in commands for path in self._mentions.started_by(each)}
 
         def rewritten(shell: re.Match[str]) -> str:
             command = shell[1] or shell[2]
             return shell[0].replace(command, self._command(command, path), 1)
 
-        text = INLINE_SHELL.sub(rewritten, self._with_approved_tools(text, path, started))
+        text = self._with_approved_tools(text, fields[_APPROVED], started)
+        text = INLINE_SHELL.sub(rewritten, self._with_hooks(text, fields["hooks"], path))
         return self._without_likely_secrets(self._with_paths(text, started, in_shell=False), path)
 
-    def _with_approved_tools(self, text: str, path: str, started: set[str]) -> str:
+    def _with_hooks(self, text: str, hooks: Node, path: str) -> str:
+        """Those of the frontmatter are rewritten as those of the settings are."""
+        new = deepcopy(hooks.value)
+        for handler in _handlers_in(hooks):
+            *keys, last = handler.path[len(hooks.path) :]
+            reduce(getitem, keys, new)[last] = self.program(handler, path)
+        span = field_span(text, "hooks")
+        if not span or new == hooks.value:
+            return text
+        # On the key's own line, Claude Code's second try at the YAML would make a string of it.
+        block = indent(json.dumps(new, indent=2, ensure_ascii=False), "  ")
+        return f"{text[: span[0]]}hooks:\n{block}{text[span[1] :]}"
+
+    def _with_approved_tools(self, text: str, approved: Node, started: set[str]) -> str:
         """A rule fits only a command with the same quotes. Inline shell has them, and prose has none."""
-        rules = tool_rules(self.project.markdown(path).root[_APPROVED])
+        rules = tool_rules(approved)
         forms = [
             self._with_paths(rule, started, in_shell)
             for rule in rules
@@ -158,8 +170,10 @@ class Gathering:
             self.warnings.append(f"{path} had a secret. Make it read the variable that now stands there.")
         return self.variables.in_place_of(secrets, text, path, Path(path).stem)
 
-    def _started_by(self, command: str) -> set[str]:
-        return self._mentions.started_by(self._mentions.in_shell(command))
+    def _commands_of(self, program: Node) -> list[Command]:
+        if code := _shell_code(program):
+            return self._mentions.in_shell(code.value)
+        return self._mentions.in_arguments([program.text("command"), *program["args"].strings()])
 
     def _with_paths(self, text: str, started: set[str], in_shell: bool) -> str:
         """Takes what is `started`, and any file of Claude Code's folder."""
@@ -178,3 +192,23 @@ class Gathering:
             return f"{root}/{path_in_plugin(path)}"
 
         return self._mentions.pattern.sub(rewritten, text)
+
+
+def _shell_code(program: Node) -> Node | None:
+    """The setting that a shell reads: a hook's command with no `args`, or what follows `sh -c`."""
+    if program.get("type") == "command" and not program.has("args"):
+        return program["command"] if program.text("command") else None
+    arguments = [each for each in program["args"].elements() if isinstance(each.value, str)]
+    return next(
+        (
+            code
+            for option, code in pairwise(arguments)
+            if takes_shell_code(program.text("command"), option.value)
+        ),
+        None,
+    )
+
+
+def _handlers_in(hooks: Node) -> list[Node]:
+    groups = [group for _, event in hooks.fields() for group in event.elements()]
+    return [each for group in groups for each in group["hooks"].elements() if isinstance(each.value, dict)]
