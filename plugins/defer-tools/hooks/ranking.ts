@@ -14,6 +14,8 @@ const TERMS_PER_MATCH = 3
 const LEAST_SHARE_OF_BEST = 0.14
 const SHORT_TASK_SHARE = 0.8
 const SHORT_TASK_TERMS = 3
+// From this many distinctive terms on, a prompt is seldom an everyday one, and one shared term may make a match.
+const DETAILED_TASK_TERMS = 7
 
 // `shared` counts the terms that an entry has in common with the query.
 export type Match = { entry: Entry; score: number; ownName: string; shared: Map<string, number> }
@@ -60,18 +62,17 @@ export function bestMatches(entries: readonly Entry[], task: string, isWanted: (
   const terms = distinctiveTerms(task)
   if (!terms) return []
   const room = Math.ceil(terms / TERMS_PER_MATCH)
-  const matches = rank(entries, task)
+  const matches = rank(entries, task).filter((match) => isConvincing(match, terms >= DETAILED_TASK_TERMS))
   // A long task has several needs. For a short one, only near equals of the best match are worth their bytes.
   const share = Math.max(LEAST_SHARE_OF_BEST, SHORT_TASK_SHARE * Math.min(1, SHORT_TASK_TERMS / terms))
-  const least = share * (matches.find(isConvincing)?.score ?? 0)
+  const least = share * (matches[0]?.score ?? 0)
   const left = { Skill: Math.min(room, MOST_MATCHES.Skill), Agent: Math.min(room, MOST_MATCHES.Agent) }
   // Plugins often carry copies of one skill.
   const described = new Set<string>()
   return matches
-    .filter((match) => {
-      const { entry, score } = match
+    .filter(({ entry, score }) => {
       const likeness = entry.description || entry.name
-      if (score < least || !left[entry.kind] || described.has(likeness) || !isWanted(entry) || !isConvincing(match)) return false
+      if (score < least || !left[entry.kind] || described.has(likeness) || !isWanted(entry)) return false
       described.add(likeness)
       left[entry.kind]--
       return true
@@ -79,10 +80,11 @@ export function bestMatches(entries: readonly Entry[], task: string, isWanted: (
     .map((match) => match.entry)
 }
 
-// One word in common is often chance, unless the query has most of the name.
-function isConvincing({ ownName, shared }: Match): boolean {
+// In a brief prompt, one word in common is often chance, unless the prompt has most of the name.
+function isConvincing({ ownName, shared }: Match, isTaskDetailed: boolean): boolean {
   const telling = [...shared.keys()].filter((term) => !isEveryday(term))
-  if (telling.length !== 1) return telling.length > 1
+  if (!telling.length) return false
+  if (telling.length > 1 || isTaskDetailed) return true
   const name = termsIn(ownName)
   const isInName = telling.some((term) => name.includes(term))
   const hasMostOfName = name.filter((term) => shared.has(term)).length > name.length / 2

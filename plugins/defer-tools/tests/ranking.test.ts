@@ -30,6 +30,11 @@ test('a task gets the skills that it names or describes, and an everyday prompt 
   for (const prompt of ['thanks', 'run the tests again', '']) expect(attached(prompt)).toEqual([])
 })
 
+test('one shared word makes a match for a detailed task, and none for a brief prompt', () => {
+  expect(attached('sorry about the downtime')).toEqual([])
+  expect(attached('shard the customer ledger across three regions overnight, with zero downtime')).toEqual(['db:schema-changes'])
+})
+
 test('a search finds by any word, and a name comes first', () => {
   expect(search(SKILLS, 'tests')[0]?.name).toBe('qa:run-tests')
   expect(search(SKILLS, 'db:*')[0]?.name).toBe('db:schema-changes')
