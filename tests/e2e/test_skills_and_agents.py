@@ -36,6 +36,7 @@ def loaded(market):
         "skills/paper/SKILL.md": "---\ndescription: Folds origami cranes.\nwhen_to_use: For wedding lanterns.\n---\nCREASE\n",
         "skills/private/SKILL.md": "---\ndescription: Hidden origami cranes.\ndisable-model-invocation: true\n---\nUNSEEN\n",
         "agents/taster.md": agent("taster", "Tastes oolong infusions."),
+        "agents/seeker.md": agent("seeker", "Seeks.", f"tools: Skill, {SEARCH}\n"),
         "agents/narrow.md": agent("narrow", "Reads.", "tools: Read, Skill\n"),
     }
     return (
@@ -116,26 +117,27 @@ def test_it_holds_after_the_conversation_starts_over(loaded, converse, command):
 
 
 def test_a_subagent_gets_matches_or_else_the_whole_listing(loaded, converse):
-    searching = converse(*loaded, calls=[task_for("general-purpose")]).requests[1]
-    assert "Folds origami" in searching.text
-    assert "Makes tea" not in searching.text
+    for subagent in ("general-purpose", "kettle:seeker"):
+        searching = converse(*loaded, calls=[task_for(subagent)]).requests[1]
+        assert "Folds origami" in searching.text
+        assert "Makes tea" not in searching.text
     assert "Makes tea" in converse(*loaded, calls=[task_for("kettle:narrow")]).requests[1].text
 
 
-def test_without_the_search_tool_or_after_a_fault_the_listings_stay(loaded, converse):
+def test_without_the_search_tool_the_listings_stay(loaded, converse):
     assert "Makes tea" in converse(*loaded, "--disallowedTools", SEARCH).first.text
-    words = Path("plugins/defer-tools/hooks/words.ts")
-    words.write_text(
-        words.read_text().replace(
-            "  return wordsIn(", "  if (text) throw new Error('fault')\n  return wordsIn("
-        )
+
+
+@pytest.mark.parametrize(
+    ("module", "function"), [("words", "termsIn"), ("listing", "noteOn"), ("lists", "combine")]
+)
+def test_after_a_fault_the_listings_stay_and_the_prompt_goes_through(loaded, converse, module, function):
+    path = Path(f"plugins/defer-tools/hooks/{module}.ts")
+    faulty, count = re.subn(
+        rf"export function {function}\(.*", r"\g<0> if (true) throw new Error('fault')", path.read_text()
     )
-    with_fault = Path("plugins/defer-tools/hooks/listing.ts")
-    with_fault.write_text(
-        with_fault.read_text().replace(
-            "  const names =", "  if (deferred) throw new Error('fault')\n  const names ="
-        )
-    )
+    assert count == 1
+    path.write_text(faulty)
     first = converse(*loaded, prompts=[ORIGAMI]).first
     assert ORIGAMI in first.text
     assert "Makes tea" in first.text

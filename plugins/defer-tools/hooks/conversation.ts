@@ -55,6 +55,7 @@ export async function offerSearchTool($: EngineInterface, conversation: Conversa
     conversation.searchTool = undefined
     return
   }
+  // A `tool.list` hook adds a tool sooner, but not under the name that users' rules have, nor on Claude Code 2.1.308.
   conversation.searchTool ??= await $.tool.register({
     name: 'SkillSearch',
     description: 'Finds skills and agents that are not listed, by name or by purpose.',
