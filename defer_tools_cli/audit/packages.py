@@ -7,7 +7,15 @@ from itertools import pairwise
 from defer_tools_cli.claude_code.names import words
 
 _PACKAGE_RUN = re.compile(
-    r"\b(?:npx|bunx|uvx|npm exec|(?:pnpm|yarn) dlx|pipx run|uv tool run)(?! +(?:not|is)\b)((?: +[^\s;&|)]+){1,8})"
+    r"\b(npx|bunx|uvx|npm exec|(?:pnpm|yarn) dlx|pipx run|uv (?:tool )?run)"
+    r"(?! +(?:not|is)\b)((?: +[^\s;&|)]+){1,40})"
+)
+# These name the package, and the first other word is then only its command. For uv, -p is --python.
+_SOURCE_OPTIONS = words("--from --package -p --spec")
+_EXTRA_OPTIONS = words("--with -w")
+_OTHER_OPTIONS_WITH_VALUE = words(
+    "--python --directory --project --env-file --extra --group --with-requirements --with-editable --constraints"
+    " --index --index-url --default-index --extra-index-url --registry --prefix --cache --loglevel"
 )
 _EXACT_PACKAGE = re.compile(r".(?:@|==)v?[0-9]+\.[0-9]+|[#@][0-9a-f]{40}$|^[./$~<]")
 _IMAGE_RUN = re.compile(r"\b(?:docker|podman) run((?: +[^\s;&|)]+){1,40})")
@@ -21,19 +29,37 @@ _IMAGE_FLAGS = words("-i -t -d -it -ti -P --rm --init --interactive --tty --deta
 def unpinned_packages(command: str) -> Iterator[tuple[int, str]]:
     """Each with the offset of its command."""
     for found in _PACKAGE_RUN.finditer(command):
-        arguments = _unquoted(found[1].replace("--from=", "").replace("--package=", ""))
-        values = [
-            word
-            for before, word in pairwise(["", *arguments])
-            if not word.startswith("-") and before not in ("--python", "--with")
-        ]
-        is_local = {"--no", "--no-install", "--offline"}.intersection(arguments)
-        if values and not _EXACT_PACKAGE.search(values[0]) and not is_local:
-            yield found.start(), values[0]
+        for package in _packages_among(_unquoted(found[2]), runner=found[1]):
+            if not _EXACT_PACKAGE.search(package):
+                yield found.start(), package
     for found in _IMAGE_RUN.finditer(command):
         image = _image_among(_unquoted(found[1]))
         if _IMAGE.fullmatch(image) and not _EXACT_IMAGE.match(image.rpartition("/")[2]):
             yield found.start(), image
+
+
+def _packages_among(arguments: list[str], runner: str) -> list[str]:
+    """The runner's own options end at the first other word. The rest are for what it runs."""
+    is_uv = runner.startswith("uv")
+    sources: list[str] = []
+    extras: list[str] = []
+    remaining = iter(arguments)
+    for word in remaining:
+        if not word.startswith("-"):
+            sources = sources or [word]
+            break
+        option, _, value = word.partition("=")
+        if option in ("--no", "--no-install", "--offline"):
+            return []
+        if option in _SOURCE_OPTIONS | _EXTRA_OPTIONS | _OTHER_OPTIONS_WITH_VALUE:
+            value = value.strip("\"'") or next(remaining, "")
+            if is_uv and option in _EXTRA_OPTIONS:
+                # A comma also joins the bounds of one version, and a package's own extras.
+                extras += re.split(r",(?=[A-Za-z])(?![^\[]*\])", value)
+            elif option in _SOURCE_OPTIONS and not (is_uv and option == "-p"):
+                sources.append(value)
+    # `uv run` starts a local command.
+    return [package for package in (extras if runner == "uv run" else sources + extras) if package]
 
 
 def _image_among(arguments: list[str]) -> str:
