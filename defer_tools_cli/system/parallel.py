@@ -1,4 +1,4 @@
-"""Sharing thousands of plugins between processes, where that is safe."""
+"""Sharing thousands of plugins or files between processes, where that is safe."""
 
 import os
 import signal

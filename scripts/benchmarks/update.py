@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from statistics import median_low
 
 from scripts.benchmarks.generated import commit_all, generate, make_all_copies
 from scripts.benchmarks.timing import Timing, report, timed
@@ -19,4 +20,6 @@ def main(work: Path, earlier: Path) -> None:
         os.sync()
         return timed([program, "update", "--force", "-m", root])
 
-    report("update of 3,000 copies", update_with("dtm", "ours"), "earlier", update_with(earlier, "theirs"))
+    rounds = [(update_with("dtm", f"ours-{n}"), update_with(earlier, f"theirs-{n}")) for n in range(3)]
+    ours, theirs = (median_low(column) for column in zip(*rounds, strict=True))
+    report("update of 3,000 copies", ours, "earlier", theirs)
