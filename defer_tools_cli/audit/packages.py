@@ -6,10 +6,13 @@ from itertools import pairwise
 
 from defer_tools_cli.claude_code.names import words
 
+# The arguments are only looked at, since another runner may stand among them.
 _PACKAGE_RUN = re.compile(
     r"\b(npx|bunx|uvx|npm exec|(?:pnpm|yarn) dlx|pipx run|uv (?:tool )?run)"
-    r"(?! +(?:not|is)\b)((?: +[^\s;&|)]+){1,40})"
+    r"(?! +(?:not|is)\b)(?=((?: +[^\s;&|)]+){1,40}))"
 )
+# One of a list. A comma also joins the bounds of one version, and a package's own extras.
+_LISTED_PACKAGE = re.compile(r"(?:\[[^\[\]]*\]|,(?![A-Za-z])|[^,])+")
 # These name the package, and the first other word is then only its command. For uv, -p is --python.
 _SOURCE_OPTIONS = words("--from --package -p --spec")
 _EXTRA_OPTIONS = words("--with -w")
@@ -54,8 +57,7 @@ def _packages_among(arguments: list[str], runner: str) -> list[str]:
         if option in _SOURCE_OPTIONS | _EXTRA_OPTIONS | _OTHER_OPTIONS_WITH_VALUE:
             value = value.strip("\"'") or next(remaining, "")
             if is_uv and option in _EXTRA_OPTIONS:
-                # A comma also joins the bounds of one version, and a package's own extras.
-                extras += re.split(r",(?=[A-Za-z])(?![^\[]*\])", value)
+                extras += _LISTED_PACKAGE.findall(value)
             elif option in _SOURCE_OPTIONS and not (is_uv and option == "-p"):
                 sources.append(value)
     # `uv run` starts a local command.

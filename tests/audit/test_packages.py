@@ -23,6 +23,8 @@ from defer_tools_cli.audit.packages import unpinned_packages
             ["a[b,c]", "e>=1,<2", "f"],
         ),
         ("uv run --with", []),
+        ("uv run wrap.py npx -y a", ["a"]),
+        ("npx a@1.2.3 npx b", ["b"]),
     ],
 )
 def test_every_package_that_a_runner_fetches_needs_a_version(command, expected):
