@@ -34,8 +34,6 @@ def main() -> None:
             arguments = [_SHORT_FORMS.get(word, word) for word in sys.argv[1:2]] + sys.argv[2:]
             command = build_command(arguments)
             gc.freeze()
-            # Most of what a command builds lives until its end, so the default of 700 objects looks too often.
-            gc.set_threshold(20_000)
             gc.enable()
             if option := option_given_twice(command, arguments):
                 print(f"Error: {option} is given twice, and takes one value.", file=sys.stderr)
