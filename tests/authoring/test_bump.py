@@ -1,4 +1,3 @@
-import time
 from pathlib import Path
 
 import pytest
@@ -18,6 +17,7 @@ from tests.support.files import (
     state_of,
     write,
 )
+from tests.support.processes import assert_ended, pids_in
 
 
 @pytest.fixture(autouse=True)
@@ -176,7 +176,7 @@ def test_a_released_version_is_never_used_again(tag):
 @pytest.mark.parametrize("blow", ["INT", "KILL"])
 @pytest.mark.parametrize("hook", ["pre-commit", "post-commit", "reference-transaction"])
 def test_an_interrupted_release_is_whole_or_finished_by_running_it_again(hook, blow, home):
-    strike = f'#!/bin/sh\nrm "$0"\nkill -{blow} "$(cat {home}/pid)"\nsleep 0.3\n'
+    strike = f'#!/bin/sh\nrm "$0"\necho $PPID > {home}/git\nkill -{blow} "$(cat {home}/pid)"\nsleep 0.3\n'
     write(".git/hooks", {hook: Script(strike)})
     run(
         "sh",
@@ -191,8 +191,7 @@ def test_an_interrupted_release_is_whole_or_finished_by_running_it_again(hook, b
         code=130 if blow == "INT" else -9,
     )
     # After a kill, git goes on by itself.
-    while Path(".git/index.lock").exists():
-        time.sleep(0.05)
+    assert_ended(pids_in(home / "git"))
     if not git("tag"):
         dtm("bump", "kettle", "minor", "--tag")
     assert git("tag", "--points-at", "HEAD") == git("tag") == "kettle--v1.1.0"

@@ -2,7 +2,6 @@ import json
 import os
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,7 @@ from defer_tools_cli.deferral.known import known_tools
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
-from tests.support.capabilities import needs, require
+from tests.support.capabilities import needs
 from tests.support.commands import DTM, dtm, refused
 from tests.support.fakes import replace_claude
 from tests.support.files import (
@@ -28,6 +27,7 @@ from tests.support.files import (
     state_of,
     write,
 )
+from tests.support.processes import assert_ended, pids_in, wait_until
 
 pytestmark = pytest.mark.usefixtures("market")
 
@@ -100,16 +100,14 @@ def hanging(home):
 
 
 def assert_nothing_left(home):
-    for pid in (home / "pids").read_text().split():
-        require("/proc")
-        status = Path(f"/proc/{pid}/status")
-        assert not status.exists() or "zombie" in status.read_text()
+    assert pids_in(home / "pids")
+    assert_ended(pids_in(home / "pids"))
     assert os.listdir(os.environ["TMPDIR"]) == []
 
 
 def test_a_hanging_claude_is_ended(home, monkeypatch):
     hanging(home)
-    monkeypatch.setattr(probe, "PROBE_SECONDS", 1)
+    monkeypatch.setattr(probe, "PROBE_SECONDS", 3)
     with pytest.raises(DtmError, match="hung"):
         probe.Probe.prepare().first_request()
     assert_nothing_left(home)
@@ -120,9 +118,7 @@ def test_a_hanging_claude_is_ended(home, monkeypatch):
 def test_an_interruption_leaves_no_file_or_process(home, blow):
     hanging(home)
     with subprocess.Popen([*DTM, "measure"], stdout=subprocess.DEVNULL) as process:
-        while not (home / "pids").exists():
-            assert process.poll() is None
-            time.sleep(0.01)
+        wait_until(lambda: pids_in(home / "pids"))
         process.send_signal(blow)
     assert process.returncode == 130
     assert_nothing_left(home)

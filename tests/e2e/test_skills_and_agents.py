@@ -153,7 +153,7 @@ def test_a_slow_servers_tools_are_named_in_the_first_request(loaded, converse):
 def test_an_interactive_conversation(loaded, home, tmp_path):
     write(home, {".claude/settings.json": {"showClearContextOnPlanAccept": True}})
     dtm("add-tool", "mcp__db__*")
-    give_user(mcpServers={"db": mcp_server(delay=2)})
+    give_user(mcpServers={"db": mcp_server(delay=2, marker=home / "started")})
 
     def write_plan(request):
         return "Write", {
@@ -168,6 +168,7 @@ def test_an_interactive_conversation(loaded, home, tmp_path):
             lambda _: ("ExitPlanMode", {}),
         ]
         # Claude Code sends a prompt without a server that is still starting.
+        terminal.wait((home / "started").exists)
         terminal.pause(5)
         first = terminal.request_after("plan it")
         terminal.wait_for("clear context")

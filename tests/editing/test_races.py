@@ -22,6 +22,7 @@ from tests.support.capabilities import KILL
 from tests.support.commands import DTM, commit_all, dtm, git, refused
 from tests.support.files import CATALOG, Script, entry_of, plugin, read_json, state_of, write
 from tests.support.limits import as_ordinary_user
+from tests.support.processes import assert_ended, pids_in, wait_until
 
 
 @pytest.fixture
@@ -117,23 +118,22 @@ def test_a_command_that_waits_for_the_lock_says_so(market):
 def test_two_signals_during_a_stalled_fetch_leave_nothing(upstream, home, blow):
     during_every_fetch("true")
     dtm("add", f"ssh://host{upstream}")
-    during_every_fetch(f"echo >> {home}/started; sleep 100")
+    during_every_fetch(f"echo $$ >> {home}/started; sleep 100")
     with subprocess.Popen([*DTM, "update"], stderr=subprocess.PIPE) as update:
-        while not (home / "started").exists():
-            time.sleep(0.05)
+        wait_until(lambda: pids_in(home / "started"))
         children = psutil.Process(update.pid).children(recursive=True)
         for _ in range(2):
             update.send_signal(blow)
             time.sleep(0.01)
         assert (update.wait(20), update.stderr.read()) == (130, b"")
-    assert not [each for each in children if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
-    assert ((home / "started").read_text(), os.listdir(os.environ["TMPDIR"])) == ("\n", [])
+    assert_ended([each.pid for each in children])
+    assert (len(pids_in(home / "started")), os.listdir(os.environ["TMPDIR"])) == (1, [])
 
 
 def test_a_fetch_past_its_time_or_size_is_ended_and_not_repeated(upstream, home, monkeypatch):
     during_every_fetch(f"echo >> {home}/started; sleep 100")
     with pytest.raises(DtmError, match="gave no answer"):
-        remotes.fetch_commit(f"ssh://host{upstream}", "main", write(home / "slow", {"a": ""}), timeout=1)
+        remotes.fetch_commit(f"ssh://host{upstream}", "main", write(home / "slow", {"a": ""}), timeout=3)
     assert (home / "started").read_text() == "\n"
     monkeypatch.setattr(remotes, "MAX_FETCHED_BYTES", 2**20)
     commit = commit_all(write(upstream, {"large": os.urandom(2**21)}))

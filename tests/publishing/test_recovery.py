@@ -6,7 +6,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from tests.support.blows import struck_at
 from tests.support.capabilities import KILL, require, resource_limits
 from tests.support.commands import DTM, Served, dtm, git, serving
 from tests.support.files import marketplace, plugin, write
+from tests.support.processes import open_bytes, wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -102,11 +102,7 @@ def test_a_log_that_nobody_reads_holds_nothing_up():
 
 
 def disk_used_by(server):
-    require("/proc")
-    descriptors = Path(f"/proc/{server.process.pid}/fd").iterdir()
-    return sum(
-        each.stat().st_size for each in descriptors if os.readlink(each).startswith(os.environ["TMPDIR"])
-    )
+    return open_bytes(server.process.pid, os.environ["TMPDIR"])
 
 
 def test_the_disk_is_bounded_however_many_edits_are_fetched():
@@ -115,7 +111,7 @@ def test_the_disk_is_bounded_however_many_edits_are_fetched():
         for number in range(40):
             write(".", {"plugins/kettle/small": str(number)})
             head(server)
-        assert disk_used_by(server) < 6 * 2**20
+        assert 5 * 2**20 < disk_used_by(server) < 6 * 2**20
         for _ in range(20):
             write(".", {"plugins/kettle/large": os.urandom(5 * 2**20)})
             head(server)
@@ -136,10 +132,8 @@ def test_a_stalled_client_is_dropped():
                 + body
             )
             assert client.recv(12) == b"HTTP/1.1 200"
-            deadline = time.monotonic() + 30
-            while any(each.raddr for each in psutil.Process(server.process.pid).net_connections()):
-                assert time.monotonic() < deadline
-                time.sleep(0.2)
+            connections = psutil.Process(server.process.pid).net_connections
+            wait_until(lambda: not any(each.raddr for each in connections()))
 
 
 def test_gits_probe_before_a_large_request_is_answered():

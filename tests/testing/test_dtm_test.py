@@ -21,6 +21,7 @@ from tests.support.files import (
     under,
     write,
 )
+from tests.support.processes import assert_ended
 
 ROOT = "${CLAUDE_PLUGIN_ROOT}"
 
@@ -170,7 +171,8 @@ def test_a_hang_is_ended_and_leaves_no_process():
         "slow skill a": "passed",
         "slow hook SessionStart": "failed",
     }
-    assert not [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "987"]]
+    running = psutil.process_iter(["cmdline"])
+    assert_ended([each.pid for each in running if each.info["cmdline"] == ["sleep", "987"]])
 
 
 def test_what_needs_a_user_is_not_tried_and_dependencies_are_installed():
