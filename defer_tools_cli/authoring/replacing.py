@@ -1,18 +1,20 @@
 """Replacing a plugin's files one by one, so that ignored ones stay and the folder never goes missing."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.editing.change import Change
-from defer_tools_cli.editing.steps import Remove, WriteFile
+from defer_tools_cli.editing.steps import Remove, Step, WriteFile
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Content, Files, content_at
 from defer_tools_cli.system.paths import join, parents_of, relative_path
 
 
-def replace_files(change: Change, plugin: Plugin, old: Files, new: Files, changed: Collection[str]) -> None:
+def replacement(root: Path, plugin: Plugin, old: Files, new: Files, changed: Collection[str]) -> list[Step]:
     """`changed` are the names that differ between the two. What is replaced or removed goes to the backup."""
+    change = Change(root)
     tree, folder = plugin.tree, change.real_path(plugin.local_folder())
     if folder == ".":
         raise DtmError(f"{plugin.name} is the marketplace's root, which dtm never replaces.")
@@ -49,3 +51,4 @@ def replace_files(change: Change, plugin: Plugin, old: Files, new: Files, change
         for name in sorted(unwanted - in_the_way - new.keys())
         if not is_cleared(name)
     ]
+    return change.steps

@@ -10,7 +10,6 @@ from defer_tools_cli.authoring.bump import unmet_ranges
 from defer_tools_cli.authoring.compare import Comparison, Copy, Pin
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.following import later_tag
-from defer_tools_cli.authoring.replacing import replace_files
 from defer_tools_cli.authoring.update_summary import as_json, summary
 from defer_tools_cli.authoring.upstream.downloads import Downloads, GoneError
 from defer_tools_cli.deferral.mod import mod_name
@@ -136,7 +135,11 @@ def _compare_all(
 
     def compare(updatable: Copy | Pin) -> Comparison | _Failure:
         try:
-            return updatable.compare(downloads, is_forced)
+            comparison = updatable.compare(downloads, is_forced)
+            if isinstance(updatable, Copy) and comparison.assessment and not request.check:
+                # Here, since this process has just listed the copy's folders.
+                return updatable.with_steps(comparison)
+            return comparison
         except DtmError as error:
             return _Failure(error.cause, error.next_step, isinstance(error, GoneError))
         finally:
@@ -181,10 +184,7 @@ def _move(edit: Edit, comparison: Comparison, force: bool) -> None:
         review = f"`dtm show {name} --patch` shows them. " if comparison.conflicts else ""
         raise DtmError(cause, f"{review}`dtm update {name} --force` goes on, and moves them to a backup.")
     edit.warnings += assessment.refuse_errors(force) + comparison.warnings
-    if plugin.folder is not None:
-        replace_files(
-            edit.change, plugin, comparison.old_files, comparison.new_files, comparison.changed_files
-        )
+    edit.change.steps += comparison.steps
     entry = edit.entry(plugin)
     entry.clear()
     entry.update(comparison.entry)

@@ -2,13 +2,16 @@
 
 import os
 import posixpath
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.editing.journal import STATE_FOLDER, WORK_FOLDER, Journal, Swap
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.folders import remove_tree
+from defer_tools_cli.system.parallel import map_in_processes
 from defer_tools_cli.system.paths import contains_path, parents_of
 from defer_tools_cli.system.renaming import exchange, mend_exchange, rename_to_free
 from defer_tools_cli.vcs.repository import repository_of
@@ -42,13 +45,25 @@ def head_of(root: Path) -> str:
     return git.ask("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", cwd=root) or ""
 
 
-def swap_places(root: Path, number: int, swap: Swap) -> None:
-    target, slot = root / swap.path, root / swap.slot
+class Places(NamedTuple):
+    """The full paths of one swap. They are strings, since making a `Path` takes as long as moving the file."""
+
+    target: str
+    slot: str
+    spare: str
+
+    @classmethod
+    def of(cls, root: Path, number: int, swap: Swap) -> "Places":
+        return cls(f"{root}/{swap.path}", f"{root}/{swap.slot}", f"{root}/{WORK_FOLDER}/spare{number}")
+
+
+def swap_places(places: Places) -> None:
+    target, slot, spare = places
     has_target, has_slot = os.path.lexists(target), os.path.lexists(slot)
     if has_target and has_slot:
-        exchange(target, slot, _spare(root, number))
+        exchange(target, slot, spare)
     elif has_slot:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        os.makedirs(os.path.dirname(target), exist_ok=True)
         rename_to_free(slot, target)
     elif has_target:
         rename_to_free(target, slot)
@@ -64,7 +79,7 @@ def clear_up(root: Path, trusts_head: bool = False) -> Leftovers:
     elif (work / "journal").exists():
         journal = Journal.read(work / "journal")
         for number, swap in enumerate(journal.swaps):
-            mend_exchange(root / swap.path, root / swap.slot, _spare(root, number))
+            mend_exchange(*Places.of(root, number, swap))
         # On another commit, even a file that is as dtm left it belongs to that commit.
         is_undone = trusts_head or head_of(root) == journal.head
         if is_undone:
@@ -87,16 +102,32 @@ def _undo(root: Path, journal: Journal) -> None:
         if not is_behind_link and swap.stamp_at(root / swap.path) == swap.stamp:
             # A file may now stand where its folder was. Then the backup gets it.
             with suppress(FileExistsError, NotADirectoryError):
-                swap_places(root, number, swap)
+                swap_places(Places.of(root, number, swap))
     _remove_empty_folders(root, journal.new_folders)
 
 
 def _back_up(root: Path, journal: Journal, swaps: list[Swap]) -> Path | None:
     backup = root / journal.backup
+    groups = _independent_groups([swap for swap in swaps if not swap.is_move])
+    map_in_processes(lambda share: _move_to_backup(root, backup, chain(*share)), groups)
+    return backup if backup.exists() else None
+
+
+def _independent_groups(swaps: list[Swap]) -> list[list[Swap]]:
+    """Swaps of one path, and of paths within it, stay together and in order."""
+    paths = {swap.path for swap in swaps}
+    groups: dict[str, list[Swap]] = {}
+    for swap in swaps:
+        outermost = next(filter(paths.__contains__, parents_of(swap.path)), swap.path)
+        groups.setdefault(outermost, []).append(swap)
+    return list(groups.values())
+
+
+def _move_to_backup(root: Path, backup: Path, swaps: Iterable[Swap]) -> None:
     folders: set[str] = set()
     for swap in swaps:
         slot, kept, folder = f"{root}/{swap.slot}", f"{backup}/{swap.path}", swap.path.rpartition("/")[0]
-        if swap.is_move or not os.path.lexists(slot):
+        if not os.path.lexists(slot):
             continue
         # The same path, or one above it, can be taken out twice.
         unseen = [f"{backup}/{name}" for name in parents_of(swap.path) if name not in folders]
@@ -106,11 +137,6 @@ def _back_up(root: Path, journal: Journal, swaps: list[Swap]) -> Path | None:
             os.makedirs(f"{backup}/{folder}", exist_ok=True)
             folders.update([folder, *parents_of(folder)])
         os.rename(slot, kept)
-    return backup if backup.exists() else None
-
-
-def _spare(root: Path, number: int) -> Path:
-    return root / WORK_FOLDER / f"spare{number}"
 
 
 def _remove_empty_folders(root: Path, folders: list[str]) -> None:

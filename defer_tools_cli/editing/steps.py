@@ -28,7 +28,7 @@ class Step(ABC):
         return {}
 
     @abstractmethod
-    def expects(self, found: Path) -> bool:
+    def expects(self, found: str) -> bool:
         """Whether `found` is what the plan saw at `path`."""
 
     @abstractmethod
@@ -46,7 +46,7 @@ class WriteFile(Step):
         self.new.save(slot)
         if self.old and not self.old.is_link and not self.new.is_link:
             with suppress(FileNotFoundError):
-                slot.chmod(_with_run_bit((root / self.path).stat().st_mode & 0o777, self.new.executable))
+                slot.chmod(_with_run_bit(os.stat(f"{root}/{self.path}").st_mode & 0o777, self.new.executable))
         if self.old and not self.is_backed_up and not self.new.is_link:
             # The old content is about to go, so the new must be on disk first.
             flush_to_disk(slot)
@@ -56,7 +56,7 @@ class WriteFile(Step):
         had_one = self.old is not None and self.old.executable
         return {} if had_one == self.new.executable else {self.path: self.new.executable}
 
-    def expects(self, found: Path) -> bool:
+    def expects(self, found: str) -> bool:
         return self.old.is_still_at(found) if self.old else not os.path.lexists(found)
 
     def diff(self) -> Iterator[str]:
@@ -75,7 +75,7 @@ class CreateFolder(Step):
     def run_bits(self) -> dict[str, bool]:
         return {f"{self.path}/{name}": True for name, file in self.files.items() if file.executable}
 
-    def expects(self, found: Path) -> bool:
+    def expects(self, found: str) -> bool:
         return not os.path.lexists(found)
 
     def diff(self) -> Iterator[str]:
@@ -89,7 +89,7 @@ class Remove(Step):
         super().__init__(path, is_backed_up=True)
         self.old = old
 
-    def expects(self, found: Path) -> bool:
+    def expects(self, found: str) -> bool:
         return self.old is None or self.old.is_still_at(found)
 
     def diff(self) -> Iterator[str]:
@@ -109,7 +109,7 @@ class AddAlias(Step):
             slot.symlink_to(posixpath.basename(self.sibling), target_is_directory=True)
         return slot
 
-    def expects(self, found: Path) -> bool:
+    def expects(self, found: str) -> bool:
         return not os.path.lexists(found)
 
     def diff(self) -> Iterator[str]:
@@ -126,16 +126,16 @@ class MoveFolder(Step):
     def stage(self, slot: Path, root: Path) -> Path:
         return root / self.source
 
-    def expects(self, found: Path) -> bool:
-        return found.is_symlink() or not os.path.lexists(found)
+    def expects(self, found: str) -> bool:
+        return os.path.islink(found) or not os.path.lexists(found)
 
     def diff(self) -> Iterator[str]:
         return iter([f"rename from {self.source}", f"rename to {self.path}"])
 
 
 class RemoveAlias(Step):
-    def expects(self, found: Path) -> bool:
-        return found.is_symlink() or not os.path.lexists(found)
+    def expects(self, found: str) -> bool:
+        return os.path.islink(found) or not os.path.lexists(found)
 
     def diff(self) -> Iterator[str]:
         return iter(())

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.journal import STATE_FOLDER, WORK_FOLDER, Journal, Swap
-from defer_tools_cli.editing.recovery import clear_up, head_of, swap_places, work_folder
+from defer_tools_cli.editing.recovery import Places, clear_up, head_of, swap_places, work_folder
 from defer_tools_cli.editing.steps import Step
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.parallel import map_in_processes
@@ -24,9 +24,9 @@ from defer_tools_cli.system.paths import parents_of
 class ConflictError(DtmError):
     """A file is no longer as the plan read it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: str | Path) -> None:
         super().__init__(
-            f"{path} changed while dtm was working, so nothing was changed.", "Run the command again."
+            f"{Path(path)} changed while dtm was working, so nothing was changed.", "Run the command again."
         )
 
 
@@ -39,7 +39,7 @@ def apply(change: Change) -> Path | None:
         journal = _stage(change)
         journal.write(root)
         for number, (step, swap) in enumerate(zip(change.steps, journal.swaps, strict=True)):
-            _take_step(root, number, step, swap)
+            _take_step(step, Places.of(root, number, swap))
         if change.finish:
             change.finish()
         os.rename(work / "journal", work / "committed")
@@ -70,7 +70,7 @@ def _stage(change: Change) -> Journal:
     new_folders = [
         folder
         for folder in {folder for swap in swaps if swap.stamp for folder in parents_of(swap.path)}
-        if not (root / folder).is_dir() or not removed.isdisjoint([folder, *parents_of(folder)])
+        if not os.path.isdir(f"{root}/{folder}") or not removed.isdisjoint([folder, *parents_of(folder)])
     ]
     backup = f"{STATE_FOLDER}/backups/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
     return Journal(swaps, sorted(new_folders, reverse=True), head_of(root), backup)
@@ -82,13 +82,13 @@ def _stage_step(root: Path, step: Step, free_slot: Path) -> Swap:
     return swap._replace(stamp=swap.stamp_at(slot))
 
 
-def _take_step(root: Path, number: int, step: Step, swap: Swap) -> None:
-    target, slot = root / swap.path, root / swap.slot
+def _take_step(step: Step, places: Places) -> None:
+    target, slot, _ = places
     if not step.expects(target):
         raise ConflictError(target)
     try:
         with _blaming(target):
-            swap_places(root, number, swap)
+            swap_places(places)
     except (FileExistsError, FileNotFoundError) as error:
         raise ConflictError(target) from error
     # It may have been saved again in between.
@@ -97,11 +97,11 @@ def _take_step(root: Path, number: int, step: Step, swap: Swap) -> None:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _blaming(path: str | Path) -> Iterator[None]:
     """Name the user's own folder in a refusal, not dtm's work folder."""
     try:
         yield
     except PermissionError as error:
-        folders = (folder for folder in (path, *path.parents) if folder.is_dir())
+        folders = (folder for folder in (Path(path), *Path(path).parents) if folder.is_dir())
         blamed = next((folder for folder in folders if not os.access(folder, os.W_OK)), path)
         raise PermissionError(error.errno, error.strerror, str(blamed)) from error

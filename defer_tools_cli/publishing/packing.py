@@ -15,7 +15,6 @@ import zlib
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from hashlib import sha1
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from defer_tools_cli.reporting.errors import DtmError
@@ -120,7 +119,7 @@ class StoredFile(Content):
         if pending:
             yield pending
 
-    def is_still_at(self, path: Path) -> bool:
+    def is_still_at(self, path: str) -> bool:
         return self == content_at(path)
 
 

@@ -26,7 +26,7 @@ class Content(ABC):
     def chunks(self) -> Iterator[bytes]: ...
 
     @abstractmethod
-    def is_still_at(self, path: Path) -> bool:
+    def is_still_at(self, path: str) -> bool:
         """Whether `path` holds what this was read from, unchanged."""
 
     def text(self, name: str) -> str:
@@ -65,7 +65,7 @@ class Blob(Content):
     def chunks(self) -> Iterator[bytes]:
         return (self.data[start : start + _CHUNK_BYTES] for start in range(0, self.size, _CHUNK_BYTES))
 
-    def is_still_at(self, path: Path) -> bool:
+    def is_still_at(self, path: str) -> bool:
         found = content_at(path)
         return found is not None and found.is_link == self.is_link and self.has_bytes_of(found)
 
@@ -92,7 +92,7 @@ class DiskFile(Content):
             if not os.path.exists(self.path) or stamp_of(os.stat(self.path)) != self.stamp:
                 raise DtmError(f"{self.path} changed while dtm was working.", "Run the command again.")
 
-    def is_still_at(self, path: Path) -> bool:
+    def is_still_at(self, path: str) -> bool:
         status = status_at(path)
         return status is not None and stamp_of(status) == self.stamp
 
@@ -117,7 +117,7 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
 
 
-def status_at(path: Path) -> os.stat_result | None:
+def status_at(path: str | Path) -> os.stat_result | None:
     """Of a link itself. None if nothing is there."""
     try:
         return os.lstat(path)
@@ -125,11 +125,11 @@ def status_at(path: Path) -> os.stat_result | None:
         return None
 
 
-def content_at(path: Path) -> Content | None:
+def content_at(path: str | Path) -> Content | None:
     """The file or link at `path`, if there is one."""
-    if path.is_symlink():
+    if os.path.islink(path):
         return Blob(os.fsencode(os.readlink(path)), is_link=True)
-    return DiskFile(path) if path.is_file() else None
+    return DiskFile(path) if os.path.isfile(path) else None
 
 
 def read_chunks(stream: IO[bytes], size: int) -> Iterator[bytes]:

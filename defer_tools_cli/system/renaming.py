@@ -4,25 +4,24 @@ import errno
 import os
 import sys
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 _CURRENT_FOLDER, _NO_REPLACE, _EXCHANGE = -100, 1, 2
 
 
-def rename_to_free(source: Path, target: Path) -> None:
+def rename_to_free(source: str, target: str) -> None:
     """Raises FileExistsError if there is something at `target`."""
     if not _renameat2(source, target, _NO_REPLACE):
         if os.path.lexists(target):
-            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(target))
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target)
         os.rename(source, target)
 
 
-def exchange(path: Path, other: Path, spare: Path) -> None:
+def exchange(path: str, other: str, spare: str) -> None:
     """Make two files or folders change places: at once where the system can, else by way of `spare`."""
     if _renameat2(path, other, _EXCHANGE):
         return
-    if path.is_dir() or other.is_dir():
+    if os.path.isdir(path) or os.path.isdir(other):
         os.rename(path, spare)
     else:
         # A second name rather than a move, so that `path` never goes missing.
@@ -34,17 +33,17 @@ def exchange(path: Path, other: Path, spare: Path) -> None:
     os.rename(spare, other)
 
 
-def mend_exchange(path: Path, other: Path, spare: Path) -> None:
+def mend_exchange(path: str, other: str, spare: str) -> None:
     """After a crash in `exchange`, leave it either done or not begun."""
     if not os.path.lexists(spare):
         return
     if vacant := [place for place in (path, other) if not os.path.lexists(place)]:
         os.rename(spare, vacant[0])
     else:
-        spare.unlink()
+        os.unlink(spare)
 
 
-def _renameat2(source: Path, target: Path, flag: int) -> bool:
+def _renameat2(source: str, target: str, flag: int) -> bool:
     """False where the system or the disk lacks it."""
     import ctypes
 
@@ -53,12 +52,12 @@ def _renameat2(source: Path, target: Path, flag: int) -> bool:
         return False
     # As os.rename does.
     sys.audit("os.rename", source, target, -1, -1)
-    if function(_CURRENT_FOLDER, bytes(source), _CURRENT_FOLDER, bytes(target), flag) == 0:
+    if function(_CURRENT_FOLDER, os.fsencode(source), _CURRENT_FOLDER, os.fsencode(target), flag) == 0:
         return True
     code = ctypes.get_errno()
     if code in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
         return False
-    raise OSError(code, os.strerror(code), str(source))
+    raise OSError(code, os.strerror(code), source)
 
 
 @cache

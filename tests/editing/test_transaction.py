@@ -1,8 +1,10 @@
-"""A change so large that several processes stage it."""
+"""A change so large that several processes stage it and back it up."""
 
 import subprocess
 import sys
 
+from defer_tools_cli.editing.editor import recover_if_interrupted
+from tests.support.capabilities import needs
 from tests.support.files import write
 
 # In a program of its own, since only one with a single thread forks.
@@ -10,7 +12,7 @@ PROGRAM = """
 import os
 from pathlib import Path
 from defer_tools_cli.editing.change import Change
-from defer_tools_cli.editing.steps import WriteFile
+from defer_tools_cli.editing.steps import Remove, WriteFile
 from defer_tools_cli.editing.transaction import apply
 from defer_tools_cli.system.blobs import DiskFile
 
@@ -46,3 +48,21 @@ def test_a_failure_in_the_last_share_is_named_and_changes_nothing(tmp_path):
     assert "799 changed while dtm was working" in result.stderr.splitlines()[-1]
     assert texts_in(tmp_path / "root") == OLD
     assert not (tmp_path / "root/.dtm").exists()
+
+
+def test_a_path_that_is_taken_out_first_and_last_is_kept_twice(tmp_path):
+    assert apply_after("change.steps.append(Remove('0'))", tmp_path).stderr == ""
+    (backup,) = (tmp_path / "root/.dtm/backups").iterdir()
+    kept = texts_in(backup)
+    assert (kept["0"], sorted(kept.values())) == ("old 0", sorted([*OLD.values(), "new 0"]))
+
+
+@needs("fork")
+def test_a_backup_that_was_killed_is_finished_by_the_next_command(tmp_path):
+    is_midway = "event == 'os.rename' and 'backups' in str(paths[1]) and str(paths[1]).endswith('50')"
+    kill = f"lambda event, paths: {is_midway} and os._exit(9)"
+    assert apply_after(f"import sys; sys.addaudithook({kill})", tmp_path).returncode == 9
+    (backup,) = (tmp_path / "root/.dtm/backups").iterdir()
+    assert 0 < len(texts_in(backup)) < len(OLD)
+    recover_if_interrupted(tmp_path / "root")
+    assert (texts_in(tmp_path / "root"), texts_in(backup)) == (NEW, OLD)
