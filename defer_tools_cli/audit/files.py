@@ -1,6 +1,7 @@
 """The files that users can get with a plugin, sorted by what they are for."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from defer_tools_cli.claude_code.names import MOD_SUFFIXES
@@ -51,8 +52,8 @@ class ShippedFile(NamedTuple):
         )
 
 
-def shipped_files(plugin: Plugin, commands: str) -> list[ShippedFile]:
-    """With those that git tracks although dtm would withhold them. `commands` is all that the plugin starts."""
+def shipped_files(plugin: Plugin, commands: Collection[str]) -> list[ShippedFile]:
+    """With those that git tracks although dtm would withhold them. `commands` are all that the plugin starts."""
     tree, folder = plugin.tree, plugin.local_folder()
     paths = list_contents(tree, folder).files
     if worktree := IgnoreRules.of(tree).worktree:
@@ -64,14 +65,15 @@ def shipped_files(plugin: Plugin, commands: str) -> list[ShippedFile]:
             and tree.target(path) == path
         )
         paths = {relative_path(folder, path): path for path in tracked} | paths
-    files = []
+    files, all_commands = [], " ".join(commands)
     for name, path in sorted(paths.items()):
         if ships_with(plugin, name):
             document = Document(tree, path)
             if document.fault and name.endswith((*_SCRIPT_SUFFIXES, *_SETTING_SUFFIXES)):
                 document.text = legible_part(tree.file(path))
             is_program = not document.text and not name.endswith(".md") and tree.file(path).executable
-            is_started = f"/{name}" in commands and not name.endswith((*_SETTING_SUFFIXES, ".md", ".txt"))
+            is_data = name.endswith((*_SETTING_SUFFIXES, ".md", ".txt"))
+            is_started = name in commands or (f"/{name}" in all_commands and not is_data)
             is_script = (
                 name.endswith(_SCRIPT_SUFFIXES) or document.text.startswith("#!") or is_program or is_started
             )

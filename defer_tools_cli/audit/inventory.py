@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from defer_tools_cli.audit.files import ShippedFile, shipped_files
 from defer_tools_cli.audit.hosts import hosts_in
 from defer_tools_cli.audit.licences import LICENCE_FILE, UNRECOGNISED, licence_in
-from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.command import Commands
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import Plugin
@@ -23,6 +22,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
 from defer_tools_cli.marketplace.origin import Origin, Source
 from defer_tools_cli.marketplace.remote import remote_of
+from defer_tools_cli.validation.rules.manifest import unknown_fields
 
 
 class Fact(NamedTuple):
@@ -36,7 +36,10 @@ class Fact(NamedTuple):
 
 @dataclass(frozen=True)
 class Inventory:
-    """Unless it `is_known`, the plugin's files were out of sight, and only its entry speaks."""
+    """Unless it `is_known`, the plugin's files were out of sight, and only its entry speaks.
+
+    `unknown_keys` may declare a kind of component that dtm does not know.
+    """
 
     name: str
     is_known: bool
@@ -48,6 +51,7 @@ class Inventory:
     approved_tools: list[Fact]
     hosts: list[Fact]
     licences: list[Fact]
+    unknown_keys: list[Fact] = field(default_factory=list)
     dependencies: list["Inventory"] = field(default_factory=list)
 
     @property
@@ -57,11 +61,17 @@ class Inventory:
     @property
     def runs_nothing(self) -> bool:
         """Known for sure, of its dependencies too."""
-        return all(each.is_known and not each.runs for each in (self, *self.dependencies))
+        return all(each.is_complete and not each.runs for each in (self, *self.dependencies))
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether `runs` is all that it can run."""
+        return self.is_known and not self.unknown_keys
 
     def as_json(self) -> dict[str, Any]:
         lists = {key: getattr(self, key) for key in ("runs", "scripts", "approved_tools", "hosts")} | {
-            "licenses": self.licences
+            "licenses": self.licences,
+            "unknown_keys": self.unknown_keys,
         }
         about = {
             "name": self.name,
@@ -105,7 +115,7 @@ class Subject:
 
     @cached_property
     def files(self) -> list[ShippedFile]:
-        commands = " ".join(component.runs for component in self.running)
+        commands = [component.runs for component in self.running]
         files = shipped_files(self.plugin, commands) if self.plugin.is_present else []
         return [file for file in files if self._counts(file.document.path)]
 
@@ -127,6 +137,7 @@ class Subject:
             self._approved_tools(),
             self._hosts(),
             self._licences(),
+            self._unknown_keys(),
         )
 
     def _counts(self, path: str) -> bool:
@@ -142,10 +153,15 @@ class Subject:
         ]
         return [_fact_at(node, rule) for node in nodes for rule in tool_rules(node)]
 
+    def _unknown_keys(self) -> list[Fact]:
+        declaration = self.plugin.main_declaration
+        unknown = unknown_fields(declaration) if declaration else ()
+        return [_fact_at(node, node.label) for node in unknown if _may_declare_components(node)]
+
     def _hosts(self) -> list[Fact]:
         first: dict[str, Fact] = {}
         for component in self.running:
-            texts = [lead + node.value for lead, node in settings_of(component)]
+            texts = [lead + node.value for lead, node in settings_of(component.node)]
             for _, host in hosts_in("\n".join([component.runs, *texts]), skips_comments=False):
                 first.setdefault(host, Fact(host, component.file, component.line))
         for _, document, _ in (file for file in self.files if file.is_script or file.is_configuration):
@@ -198,9 +214,8 @@ def take_inventory(marketplace: Marketplace, plugin: Plugin) -> Inventory:
     return with_dependencies_of(marketplace, plugin, lambda each: Subject.listed(marketplace, each).inventory)
 
 
-def settings_of(component: Component) -> Iterator[tuple[str, Node]]:
+def settings_of(node: Node | None) -> Iterator[tuple[str, Node]]:
     """Each string of a component that runs, after what tells its meaning: its option, or its variable's name."""
-    node = component.node
     if node and isinstance(node.value, str):
         yield "", node
     for key, value in node.fields() if node else ():
@@ -209,6 +224,12 @@ def settings_of(component: Component) -> Iterator[tuple[str, Node]]:
         items = [item for item in value.elements() if isinstance(item.value, str)]
         yield from zip([" ", *(f"{item.value} " for item in items)], items, strict=False)
         yield from ((f"{name}=", item) for name, item in value.fields() if isinstance(item.value, str))
+
+
+def _may_declare_components(node: Node) -> bool:
+    """Every known kind is declared with paths or objects. Other values only describe the plugin."""
+    values = [each.value for each in node.one_or_more() if each.value]
+    return any(isinstance(value, dict) or str(value).startswith("./") for value in values)
 
 
 def _is_licence(name: str) -> bool:

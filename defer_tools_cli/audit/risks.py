@@ -135,7 +135,7 @@ def _check_source(checker: Checker, entry: Node) -> None:
 
 
 def _check_component(checker: Checker, component: Component) -> None:
-    for lead, node in settings_of(component):
+    for lead, node in settings_of(component.node):
         # A token that shows by its form is reported with its file.
         if secrets_in_setting(node.value, lead) and not tokens_in(node.value):
             checker.at_value(SECRET_LITERAL, node, f"{node.label} holds a password or token.")

@@ -14,7 +14,9 @@ def what_it_does(found: Inventory) -> list[str]:
     )
     for needed in found.dependencies:
         lines += [f"Its dependency {needed.name} runs {fact.value}  ({fact.when})" for fact in needed.runs]
-        lines += [] if needed.is_known else [f"What its dependency {needed.name} runs is unknown."]
+        lines += [] if needed.is_complete else [f"What its dependency {needed.name} runs is unknown."]
+    if keys := values_of(found.unknown_keys):
+        lines.append(f"It declares {first_few(keys, 8)}, which dtm does not know, and which may run code.")
     lists = {
         "It ships scripts": found.scripts,
         "It pre-approves": found.approved_tools,
@@ -38,6 +40,10 @@ def what_changed(old: Inventory, new: Inventory, changed_files: Collection[str])
             f"{'changed' if name in had else 'new'} script {name}"
             for name in values_of(new.scripts)
             if name in changed_files
+        ),
+        *(
+            f"now declares {key}, which dtm does not know"
+            for key in gained(old.unknown_keys, new.unknown_keys)
         ),
         *(f"now pre-approves {tool}" for tool in gained(old.approved_tools, new.approved_tools)),
         *(

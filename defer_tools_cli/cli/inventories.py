@@ -11,7 +11,7 @@ def show_table(inventories: list[Inventory]) -> None:
     for found in inventories:
         brought = [fact for each in found.dependencies for fact in each.runs]
         runs = f"{len(found.runs)}+{len(brought)}" if brought else str(len(found.runs))
-        runs += "" if all(each.is_known for each in found.dependencies) else "+?"
+        runs += "" if all(each.is_complete for each in (found, *found.dependencies)) else "+?"
         counts = [
             runs,
             *(str(len(values_of(facts))) for facts in (found.scripts, found.approved_tools, found.hosts)),
@@ -33,6 +33,8 @@ def show_table(inventories: list[Inventory]) -> None:
 
 def show_facts(found: Inventory) -> None:
     nothing = "none" if found.is_known else "unknown: its files are stored elsewhere"
+    if found.unknown_keys:
+        nothing = "none that dtm knows of"
     sections = {
         "Runs": found.runs,
         "Scripts": found.scripts,
@@ -42,6 +44,8 @@ def show_facts(found: Inventory) -> None:
     }
     for label, facts in sections.items():
         _show_section(label, facts, nothing)
+    if found.unknown_keys:
+        _show_section("Unknown keys", found.unknown_keys, "")
     for needed in found.dependencies:
         brought = [
             fact._replace(value=f"{needed.name}: {fact.value}") for fact in (*needed.runs, *needed.hosts)
@@ -49,7 +53,7 @@ def show_facts(found: Inventory) -> None:
         _show_section(
             "Dependency",
             brought,
-            f"{needed.name}: {'runs nothing by itself' if needed.is_known else 'unknown'}",
+            f"{needed.name}: {'runs nothing by itself' if needed.is_complete else 'unknown'}",
         )
 
 

@@ -19,6 +19,8 @@ class FileKind(Kind):
     # What the name of a component's file ends in.
     suffix: ClassVar[str]
     reads_subfolders: ClassVar[bool] = False
+    # Whether its files run. A kind has to say that they do not, so that none passes as harmless by oversight.
+    is_code: ClassVar[bool] = True
 
     @cached_property
     def files(self) -> list[str]:
@@ -52,7 +54,11 @@ class FileKind(Kind):
         return posixpath.basename(path).removesuffix(self.suffix)
 
     def components(self) -> list[Component]:
-        return [Component(self.name, self.name_of(path), path) for path in self.files]
+        return [self.component_at(path) for path in self.files]
+
+    def component_at(self, path: str) -> Component:
+        runs = relative_path(self.plugin.path(""), path) if self.is_code else ""
+        return Component(self.name, self.name_of(path), path, runs)
 
 
 class MarkdownKind(FileKind):
@@ -62,6 +68,7 @@ class MarkdownKind(FileKind):
     reads_subfolders = True
     loads_without_plugin = True
     runs_on_load = False
+    is_code = False
 
     @cached_property
     def documents(self) -> list[Markdown]:

@@ -84,4 +84,5 @@ def running(kind: str, name: str, node: Node) -> Component:
 
 def unknown_code(kind: str, document: JsonDocument) -> Component:
     """What dtm cannot read, Claude Code may still run."""
-    return Component(kind, "unknown", document.path, f"{posixpath.basename(document.path)} cannot be read")
+    runs = f"{posixpath.basename(document.path)} cannot be read"
+    return Component(kind, "unknown", document.path, runs, is_unreadable=True)

@@ -23,6 +23,8 @@ class Component:
     when: str = ""
     # The value that defines it, where that is less than the whole file.
     node: Node | None = field(default=None, compare=False, repr=False)
+    # Whether it stands for whatever is in a file that dtm cannot read.
+    is_unreadable: bool = False
 
     @property
     def line(self) -> int:
@@ -136,5 +138,8 @@ class Kind:
         return [path for path in paths if path is not None]
 
     def why_not_added(self, json_files: list[dict[str, Any]]) -> str | None:
-        """Why `scaffold` cannot add its component, whose JSON files hold `json_files`."""
+        """Why `scaffold` cannot add its component, whose JSON files hold `json_files`.
+
+        That is a note, and the other components are still added. To refuse them all, raise DtmError.
+        """
         return None

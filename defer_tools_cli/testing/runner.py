@@ -174,12 +174,15 @@ def _judge_others(plugin: Plugin, judged: list[Verdict], errors: list[str], log:
     for component in (each for each in inventory(plugin) if each.kind not in kinds):
         marks = (component.kind, posixpath.basename(component.file))
         own = [error for error in errors if any(mark.lower() in error.lower() for mark in marks)]
-        if own or component.name == "unknown":
+        if own or component.is_unreadable:
             verdicts.append(
                 failed(component, "Claude Code cannot load it.", "\n".join(own) or component.runs)
             )
         else:
-            verdicts.append(Verdict(component, "passed", "Claude Code reports no error for it."))
+            reservation = " It was not run." if component.runs else ""
+            verdicts.append(
+                Verdict(component, "passed", f"Claude Code reports no error for it.{reservation}")
+            )
     if errors and all(verdict.status != "failed" for verdict in judged + verdicts):
         verdicts.append(
             failed(_whole(plugin), "Claude Code reports an error for the plugin.", "\n".join(errors))

@@ -316,3 +316,12 @@ def test_broken_settings_are_refused_with_their_line(market):
     assert re.search(
         r"trailing comma.*Mend line [23]", refused("import", project, "--name", "shop"), re.DOTALL
     )
+
+
+def test_a_workflow_is_offered_from_the_plugin_as_it_was_in_the_project(market, converse):
+    script = "export const meta = { name: 'steep', description: 'STEEPS' }\nreturn 1\n"
+    shop = write(market.parent / "shop", {".claude/workflows/a.js": script})
+    assert "- steep: STEEPS" in Conversation(shop).run().first.text
+    assert dtm("import", shop, "--name", "shop", "--json").json["to_remove"] == [".claude/workflows/a.js"]
+    dtm("install", "shop")
+    assert "- shop:steep: STEEPS" in converse().first.text

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import psutil
 
@@ -201,3 +202,8 @@ def test_since_and_annotations():
     annotation, summary = dtm("test", "--since", "HEAD", "--format", "github", code=1).out.splitlines()
     assert annotation.startswith("::error file=plugins/pot/agents/idle.md,line=1,")
     assert summary == "1 passed, 1 failed, 0 not tried in 2 plugins."
+
+
+def test_code_with_no_trial_is_said_not_to_have_run_whatever_its_name():
+    offer(kettle={"monitors/monitors.json": [{"name": "unknown", "command": "true", "description": "d"}]})
+    assert re.search(r"passed +monitor unknown\n.*It was not run", dtm("test").out)

@@ -18,7 +18,6 @@ from defer_tools_cli.authoring.importing.neighbours import looks_upward_for_the_
 from defer_tools_cli.authoring.importing.project import Project, is_own, path_in_plugin
 from defer_tools_cli.authoring.importing.variables import Variables
 from defer_tools_cli.claude_code.script_starts import takes_shell_code
-from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.inline_shell import INLINE_SHELL
 from defer_tools_cli.deferral.entries import server_prefix
 from defer_tools_cli.formats.document import Node
@@ -69,7 +68,7 @@ class Gathering:
             for path in self._mentions.run_in_place(commands)
             if path not in started
         ]
-        for lead, setting in settings_of(Component("", "", "", node=node)):
+        for lead, setting in settings_of(node):
             *keys, last = setting.path[len(node.path) :]
             if last == "headersHelper" or (code and setting.path == code.path):
                 text = self._command(setting.value, place, is_server)

@@ -17,13 +17,11 @@ from defer_tools_cli.authoring.staging import stage
 from defer_tools_cli.claude_code.names import IGNORED_AGENT_KEYS
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.agent import Agents
-from defer_tools_cli.components.kinds.command import Commands
 from defer_tools_cli.components.kinds.hook import Hooks
 from defer_tools_cli.components.kinds.mcp import McpServers
-from defer_tools_cli.components.kinds.output_style import OutputStyles
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import MANIFEST
-from defer_tools_cli.components.registry import inventory
+from defer_tools_cli.components.registry import KINDS, inventory
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.document import JsonDocument, Node
@@ -37,8 +35,9 @@ from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.tree import Tree
 
-_PROMPT_KINDS = (Skills, Commands, Agents, OutputStyles)
-IMPORTED_KINDS = [kind.name for kind in (*_PROMPT_KINDS, Hooks, McpServers)]
+# A project keeps these as a plugin does. Its hooks and servers are in other files.
+_FILE_KINDS = [kind for kind in KINDS if kind.loads_without_plugin]
+IMPORTED_KINDS = [*(kind.name for kind in _FILE_KINDS), Hooks.name, McpServers.name]
 _SETTINGS, _SERVERS = own_path("settings.json"), ".mcp.json"
 
 
@@ -113,9 +112,9 @@ def _read(tree: Tree, path: str) -> Node:
 
 def _components(project: Project, settings: Node) -> list[Component]:
     """With their paths from the project's root."""
-    prompts = [
+    in_files = [
         replace(each, file=own_path(each.file))
-        for kind in _PROMPT_KINDS
+        for kind in _FILE_KINDS
         for each in kind.of(project.as_plugin).components()
     ]
     hooks = [
@@ -127,7 +126,7 @@ def _components(project: Project, settings: Node) -> list[Component]:
         Component(McpServers.name, name, _SERVERS, node=server)
         for name, server in _read(project.tree, _SERVERS)["mcpServers"].fields()
     ]
-    return [each for each in prompts if project.file(each.file)] + hooks + servers
+    return [each for each in in_files if project.file(each.file)] + hooks + servers
 
 
 def _choose(components: list[Component], request: ImportRequest) -> list[Component]:
@@ -136,7 +135,7 @@ def _choose(components: list[Component], request: ImportRequest) -> list[Compone
 
     if not components:
         raise DtmError(
-            f"{request.folder} has no skill, command, agent, output style, hook or MCP server.",
+            f"{request.folder} has nothing to import: no {', '.join(IMPORTED_KINDS)}.",
             "Give a project's folder, or a .claude folder.",
         )
     known = {word for each in components for word in words_for(each)}

@@ -27,8 +27,8 @@ def run(
 ) -> None:
     """Make a plugin from a project's .claude folder.
 
-    Takes its skills, commands, agents, output styles, hooks and MCP servers, with the scripts that they name.
-    Secrets become variables. The project is not changed.
+    Takes its skills, commands, agents, output styles, workflows, hooks and MCP servers, with the scripts that
+    they name. Secrets become variables. The project is not changed.
 
     Example: dtm import ../shop --name shop-tools
     """

@@ -77,7 +77,7 @@ def _show(results: list[PluginResult], is_ok: bool) -> None:
                 f"{component.kind} {component.when or component.name}",
                 Styled(place, "cyan"),
             )
-            output.say_wrapped(Styled(" " * 13), verdict.message if status != "passed" else "")
+            output.say_wrapped(Styled(" " * 13), verdict.message)
     say()
     say(Styled("No failure", "green") if is_ok else Styled("Failed", "red"), f": {_summary(results)}")
 

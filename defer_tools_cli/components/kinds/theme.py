@@ -18,4 +18,5 @@ class Themes(FileKind):
         level="experimental",
     )
     runs_on_load = False
+    is_code = False
     adds_context = False

@@ -1,13 +1,13 @@
 """Workflows: scripts that orchestrate agents. Claude is offered each one, and runs it with the Workflow tool."""
 
 import re
+from dataclasses import replace
 
 from defer_tools_cli.components.file_kind import FileKind
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.manifest_key import ManifestKey
 from defer_tools_cli.formats.document import Document
 from defer_tools_cli.formats.shapes import TEXT_OR_TEXTS
-from defer_tools_cli.system.paths import relative_path
 
 # As in `export const meta = { name: 'audit', description: 'Audits routes.' }`.
 _META = re.compile(r"\bconst\s+meta\b")
@@ -28,16 +28,13 @@ class Workflows(FileKind):
     runs_on_load = False
     loads_without_plugin = True
 
-    def components(self) -> list[Component]:
-        return [self._component(path) for path in self.files]
-
-    def _component(self, path: str) -> Component:
+    def component_at(self, path: str) -> Component:
         text = Document(self.plugin.tree, path).text
         meta: dict[str, str] = {}
         if start := _META.search(text):
             for key, _, value in _META_FIELD.findall(text, start.end(), start.end() + _META_LENGTH):
                 meta.setdefault(key, value)
-        script = relative_path(self.plugin.path(""), path)
-        return Component(
-            self.name, meta.get("name") or self.name_of(path), path, script, meta.get("description", "")
+        component = super().component_at(path)
+        return replace(
+            component, name=meta.get("name") or component.name, description=meta.get("description", "")
         )

@@ -42,7 +42,7 @@ _DEPENDENCY = Either(
     shapes.text_that('"name", "name@marketplace" or either with "@^range"', WRITTEN_FORM.fullmatch),
     Record({"name": _NAME}, {"marketplace": _NAME, "version": TEXT}),
 )
-_EXPERIMENTAL = Record(
+EXPERIMENTAL = Record(
     {},
     {key.name: key.shape for key in MANIFEST_KEYS if key.level != "top"}
     | {"evals": TEXT_OR_TEXTS, "syntaxHighlighting": Record({"hljsLanguages": shapes.LIST})},
@@ -91,7 +91,7 @@ def check_shared_fields(checker: Checker, rule: Rule, declaration: Node) -> None
     for key in _LENIENT:
         if declaration.has(key) and not isinstance(declaration.get(key), dict):
             checker.at_value(IGNORED_KEY, declaration[key], f"{key} is not an object.", "Make it one.")
-    for key, shape in (("experimental", _EXPERIMENTAL), ("engines", _ENGINES)):
+    for key, shape in (("experimental", EXPERIMENTAL), ("engines", _ENGINES)):
         if isinstance(declaration.get(key), dict):
             check_shape(checker, rule, declaration[key], shape)
     for key in _EXPERIMENTAL_ONLY:

@@ -12,6 +12,7 @@ from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
 from defer_tools_cli.validation.rules.fields import (
     ENTRY_ONLY_FIELDS,
+    EXPERIMENTAL,
     PLUGIN_NAME,
     SHARED_FIELDS,
     check_reserved_name,
@@ -128,6 +129,17 @@ def check_manifest(checker: Checker, plugin: Plugin) -> None:
         _check_name(checker, root["name"])
     if entry:
         _check_agreement(checker, root, entry)
+
+
+def unknown_fields(declaration: Node) -> list[Node]:
+    """Of a manifest, or of the entry that stands in for one."""
+    tables = ((declaration, _MANIFEST), (declaration["experimental"], EXPERIMENTAL))
+    return [
+        node
+        for table, shape in tables
+        for key, node in table.fields()
+        if key not in shape.fields and key != "source"
+    ]
 
 
 def _check_engine(checker: Checker, node: Node) -> None:

@@ -19,6 +19,7 @@ from defer_tools_cli.validation.rules.mcp import check_mcp
 from defer_tools_cli.validation.rules.mods import check_modules
 from defer_tools_cli.validation.rules.monitors import check_monitors
 from defer_tools_cli.validation.rules.paths import check_paths
+from defer_tools_cli.validation.rules.settings import check_settings
 from defer_tools_cli.validation.rules.tool_lists import check_tool_lists
 
 PLUGIN_CHECKS: tuple[Callable[[Checker, Plugin], None], ...] = (
@@ -26,6 +27,7 @@ PLUGIN_CHECKS: tuple[Callable[[Checker, Plugin], None], ...] = (
     check_paths,
     check_hooks,
     check_monitors,
+    check_settings,
     check_mcp,
     check_lsp,
     check_markdown,
