@@ -60,7 +60,7 @@ def findings_about(subject: Subject, own: Policy, outer: Policy | None = None) -
         found |= {
             finding: None
             for finding in checker.findings
-            if not each.excuses(finding) and (finding.rule.startswith("policy-") or each is (outer or own))
+            if not each.excuses(finding) and (finding.rule in policy.BREACHES or each is (outer or own))
         }
     return list(found)
 

@@ -20,7 +20,7 @@ from defer_tools_cli.formats.frontmatter import tool_rules
 from defer_tools_cli.formats.secrets import redacted
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
-from defer_tools_cli.marketplace.origin import Origin, Source
+from defer_tools_cli.marketplace.origin import PinnedSource, Source
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.validation.rules.manifest import unknown_fields
 
@@ -95,7 +95,9 @@ class Subject:
     With `only`, files at other paths count for nothing.
     """
 
-    def __init__(self, plugin: Plugin, origin: Origin | None, only: Collection[str] | None = None) -> None:
+    def __init__(
+        self, plugin: Plugin, origin: PinnedSource | None, only: Collection[str] | None = None
+    ) -> None:
         self.plugin, self.origin, self._only = plugin, origin, only
         self.components = [each for each in inventory(plugin) if self._counts(each.file)]
         self.running = [component for component in self.components if component.runs]
@@ -109,9 +111,11 @@ class Subject:
                 remote.node.text("version") if versions.is_semver(remote.node.text("version")) else ""
             )
             return cls(
-                plugin, Origin(remote.source or Source(remote.type, f"{remote.type}:{remote.address}"), pin)
+                plugin,
+                PinnedSource(remote.source or Source(remote.type, f"{remote.type}:{remote.address}"), pin),
             )
-        return cls(plugin, marketplace.origins.get(plugin.name), only)
+        origin = marketplace.origins.get(plugin.name)
+        return cls(plugin, origin.pinned if origin else None, only)
 
     @cached_property
     def files(self) -> list[ShippedFile]:
@@ -126,8 +130,8 @@ class Subject:
         return Inventory(
             self.plugin.name,
             self.plugin.is_present,
-            redacted(without_credentials(str(origin._replace(commit="")))) if origin else "",
-            origin.commit if origin else "",
+            redacted(without_credentials(str(origin._replace(revision="")))) if origin else "",
+            origin.revision if origin else "",
             list(dict.fromkeys(component.kind for component in self.components)),
             [
                 Fact(str(each), each.file, each.line, each.when or KINDS_BY_NAME[each.kind].runs_when)

@@ -44,6 +44,10 @@ POLICY_UNCHECKED = Rule(
     effect="It may break the policy.",
     fix="Add --online, or name it in a [[policy.exceptions]].",
 )
+BREACHES = {
+    rule.id
+    for rule in (POLICY_LICENSE, POLICY_HOST, POLICY_ORIGIN, POLICY_KIND, POLICY_PIN, POLICY_UNCHECKED)
+}
 
 _EXCEPTION = Record(
     {"plugin": shapes.FILLED_TEXT, "rule": shapes.FILLED_TEXT}, {"reason": shapes.TEXT}, others="fatal"

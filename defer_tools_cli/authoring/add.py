@@ -103,7 +103,7 @@ def _add_one(
     assessment = check_staged(
         staged,
         marketplace,
-        None if inside else Origin(upstream.pinned.source, origin.commit),
+        None if inside else PinnedSource(upstream.pinned.source, origin.commit),
         coming,
         request.link,
     )

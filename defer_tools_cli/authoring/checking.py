@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from defer_tools_cli.audit.engine import findings_about
 from defer_tools_cli.audit.inventory import Inventory, Subject, with_dependencies_of
-from defer_tools_cli.audit.policy import Policy
+from defer_tools_cli.audit.policy import BREACHES, Policy
 from defer_tools_cli.authoring.staging import Staged
 from defer_tools_cli.claude_code.reserved import is_vendor_plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import CONFIG
-from defer_tools_cli.marketplace.origin import Origin
+from defer_tools_cli.marketplace.origin import PinnedSource
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.validation.checker import Checker
@@ -54,7 +54,7 @@ class Assessment(NamedTuple):
 def check_staged(
     staged: Staged,
     marketplace: Marketplace,
-    origin: Origin | None,
+    origin: PinnedSource | None,
     coming: Collection[str] = (),
     is_linked: bool = False,
 ) -> Assessment:
@@ -67,12 +67,8 @@ def check_staged(
     target = Target(stand_in.root / plugin.local_folder(), stand_in.root, one_plugin=True)
     report = validate(target, ignored, marketplace=stand_in)
     against_real = Checker(plugin.tree, marketplace.config)
-    check_dependencies(against_real, plugin, marketplace)
-    warnings = [
-        f"A dependency of {plugin.name} is not met. {each.message}"
-        for each in against_real.findings
-        if not any(f" {name}." in each.message for name in coming)
-    ]
+    check_dependencies(against_real, plugin, marketplace, coming)
+    warnings = [f"A dependency of {plugin.name} is not met. {each.message}" for each in against_real.findings]
     if (doubts := report.of("warning")) and is_linked:
         # `dtm validate` will not see these files.
         warnings.append(f"{plugin.name} has {counted(len(doubts), 'warning')}:\n{listing(doubts, 5)}")
@@ -80,7 +76,7 @@ def check_staged(
         warnings.append(f"`dtm validate` has {counted(len(doubts), 'warning')} about {plugin.name}.")
     subject = Subject(plugin, origin)
     audited = findings_about(subject, Policy.of(marketplace))
-    breaches = [each for each in audited if each.rule.startswith("policy-")]
+    breaches = [each for each in audited if each.rule in BREACHES]
     if risks := [each for each in audited if each not in breaches]:
         risks.sort(key=lambda each: each.severity != "error")
         warnings.append(f"`dtm audit` finds in {plugin.name}:\n{listing(risks, 5)}")

@@ -10,8 +10,10 @@ from defer_tools_cli.authoring.checking import Assessment, check_staged
 from defer_tools_cli.authoring.copies import (
     ENTRY_COMPONENTS,
     fingerprint,
+    is_as_recorded,
     is_patched,
     manifest_of,
+    recorded_hash,
     with_manifest,
 )
 from defer_tools_cli.authoring.following import destination
@@ -30,7 +32,7 @@ from defer_tools_cli.editing.steps import Step
 from defer_tools_cli.formats import versions
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
-from defer_tools_cli.marketplace.origin import BUNDLED, Origin, Source
+from defer_tools_cli.marketplace.origin import BUNDLED, Origin, PinnedSource, Source
 from defer_tools_cli.marketplace.remote import Remote
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, Files
@@ -42,13 +44,13 @@ from defer_tools_cli.vcs.remotes import is_commit
 class Comparison:
     """Plain values, which can pass between processes.
 
-    `origin` is the record to keep. `assessment` is of the new content, if there is any that can be taken.
-    `steps` put that content in the place of a copy's.
+    `origin` is the record to keep, which only a copy has. `assessment` is of the new content, if there is any
+    that can be taken. `steps` put that content in the place of a copy's.
     """
 
     name: str
-    origin: Origin
-    is_pin: bool = False
+    upstream: PinnedSource
+    origin: Origin | None = None
     is_behind: bool = False
     is_edited: bool = False
     version: str = ""
@@ -63,6 +65,10 @@ class Comparison:
     conflicts: list[str] = field(default_factory=list)
     is_merged: bool = False
     steps: list[Step] = field(default_factory=list)
+
+    @property
+    def is_pin(self) -> bool:
+        return self.origin is None
 
     def with_new(self, new: Files, entry: dict[str, Any]) -> "Comparison":
         old = self.old_files
@@ -120,10 +126,16 @@ class Copy(NamedTuple):
             downloads.get(source, commit).revision if source.kind == "git" else upstream.pinned.revision,
             there,
         )
-        is_behind = version != plugin.version or there not in (origin.hash, here)
-        is_edited = here not in (origin.hash, there) and not self._is_earlier_release()
+        at_first = recorded_hash(origin, (old_files, plugin.entry.value), (files, entry))
+        is_behind = version != plugin.version or there not in (at_first, here)
+        is_edited = here not in (at_first, there) and not self._is_earlier_release()
         comparison = Comparison(
-            plugin.name, recorded, is_behind=is_behind, is_edited=is_edited, version=plugin.version
+            plugin.name,
+            recorded.pinned,
+            recorded,
+            is_behind=is_behind,
+            is_edited=is_edited,
+            version=plugin.version,
         )
         if not is_behind and not (is_edited and force):
             return comparison
@@ -146,7 +158,7 @@ class Copy(NamedTuple):
                 return replace(comparison, conflicts=conflicts or [f"its entry in {CATALOG}"])
             comparison = replace(comparison, is_merged=True).with_new(files, merged_entry)
         staged = stage(marketplace, plugin.name, comparison.new_files, comparison.entry)
-        assessment = check_staged(staged, marketplace, Origin(upstream.pinned.source, recorded.commit))
+        assessment = check_staged(staged, marketplace, PinnedSource(upstream.pinned.source, recorded.commit))
         return comparison.assessed(take_inventory(marketplace, plugin), assessment)
 
     def with_steps(self, comparison: Comparison) -> Comparison:
@@ -166,10 +178,7 @@ class Copy(NamedTuple):
             self._start(downloads) or self._fetch_at(downloads, self.origin.source, ""),
         )
         base = self._release(start, ours, self.plugin.version)
-        if (
-            not self._start(downloads)
-            and fingerprint(base.files, base.entry, self.origin.source) != self.origin.hash
-        ):
+        if not self._start(downloads) and not is_as_recorded(self.origin, base.files, base.entry):
             raise DtmError(
                 f"{self.plugin.name} has local edits, but its source no longer has the files that it was copied from."
             )
@@ -243,34 +252,34 @@ class Pin(NamedTuple):
     marketplace: Marketplace
     plugin: Plugin
     remote: Remote
-    origin: Origin
+    pinned: PinnedSource
     to: str = ""
 
     def fetch(self, downloads: Downloads) -> tuple[Files, UpstreamPlugin] | None:
         """The pinned files and the wanted plugin, unless those are the same."""
-        source, commit = destination(downloads, self.plugin.name, self.origin.source, self.to)
-        if commit == self.remote.pin and source == self.origin.source:
+        source, commit = destination(downloads, self.plugin.name, self.pinned.source, self.to)
+        if commit == self.remote.pin and source == self.pinned.source:
             return None
         wanted = fetch_plugin(downloads, source, commit, as_it_is=True)
-        if wanted.pinned.revision == self.remote.pin and source == self.origin.source:
+        if wanted.pinned.revision == self.remote.pin and source == self.pinned.source:
             return None
         # A replaced zip, or rewritten history, no longer has the old content to compare with.
         if source.kind == "git":
             with suppress(DtmError):
                 return fetch_plugin(
-                    downloads, self.origin.source, self.remote.pin, as_it_is=True
+                    downloads, self.pinned.source, self.remote.pin, as_it_is=True
                 ).files, wanted
         return {}, wanted
 
     def compare(self, downloads: Downloads, force: bool) -> Comparison:
-        marketplace, plugin, remote, origin, _ = self
+        marketplace, plugin, remote, pinned, _ = self
         assert plugin.entry
         fetched = self.fetch(downloads)
         if not fetched:
-            return Comparison(plugin.name, origin, is_pin=True, version=plugin.version)
+            return Comparison(plugin.name, pinned, version=plugin.version)
         old_files, upstream = fetched
-        new = Origin(upstream.pinned.source, upstream.pinned.revision)
-        source = remote.node.value | {remote.pin_key: new.commit, "ref": new.source.ref}
+        new = upstream.pinned
+        source = remote.node.value | {remote.pin_key: new.revision, "ref": new.source.ref}
         if not new.source.ref or is_commit(new.source.ref):
             del source["ref"]
         entry = plugin.entry.value | {"source": source}
@@ -278,9 +287,7 @@ class Pin(NamedTuple):
         staged = stage(marketplace, plugin.name, adapted_files(upstream, plugin.name, marketplace), entry)
         assessment = check_staged(staged, marketplace, new, is_linked=True)
         entry |= {"version": assessment.version} if assessment.version else {}
-        comparison = Comparison(
-            plugin.name, new, is_pin=True, is_behind=True, version=before.version, old_files=old_files
-        )
+        comparison = Comparison(plugin.name, new, is_behind=True, version=before.version, old_files=old_files)
         return comparison.with_new(upstream.files, entry).assessed(
             take_inventory(marketplace, before), assessment
         )

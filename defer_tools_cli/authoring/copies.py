@@ -1,7 +1,7 @@
 """The manifest among a plugin's files, and telling whether a copy was edited."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
@@ -15,9 +15,13 @@ from defer_tools_cli.system.blobs import Blob, Files, content_hash
 from defer_tools_cli.system.files import BOM, UnreadableError, encode
 
 # What an upstream marketplace's entry adds to the plugin's behaviour.
-ENTRY_COMPONENTS = (*(key.name for key in MANIFEST_KEYS if key.in_entry != "ignored"), "strict")
-# Stored hashes were made from these, so they belong to dtm.toml's format and do not follow the registry.
-_HASHED_ENTRY_KEYS = (
+ENTRY_COMPONENTS = (
+    *(key.name for key in MANIFEST_KEYS if key.in_entry != "ignored"),
+    "experimental",
+    "strict",
+)
+# The hashes that dtm 1.0.0 stored cover only these.
+_FIRST_HASHED_KEYS = (
     "skills",
     "commands",
     "agents",
@@ -47,13 +51,15 @@ def with_manifest(files: Files, edit: Callable[[dict[str, Any]], object]) -> Fil
     return files | {MANIFEST: Blob(encode(jsonedit.rewrite(old.text(MANIFEST), manifest)), old.executable)}
 
 
-def fingerprint(files: Files, entry: dict[str, Any], source: Source) -> str:
+def fingerprint(
+    files: Files, entry: dict[str, Any], source: Source, entry_keys: Collection[str] = ENTRY_COMPONENTS
+) -> str:
     """A hash that leaves out what dtm's own commands change: name, version, and the mod's lists."""
     parts = {}
     if (manifest := manifest_of(files)) is not None:
         parts[MANIFEST] = {key: value for key, value in manifest.items() if key not in ("name", "version")}
     if source.plugin:
-        parts["/entry"] = {key: entry[key] for key in _HASHED_ENTRY_KEYS if key in entry}
+        parts["/entry"] = {key: entry[key] for key in entry_keys if key in entry}
     if source.kind == "bundled" and MODULE in files:
         with suppress(UnreadableError):
             parts[MODULE] = {
@@ -64,11 +70,32 @@ def fingerprint(files: Files, entry: dict[str, Any], source: Source) -> str:
     return content_hash(hashed, ignore_line_ends=True)
 
 
+def is_as_recorded(origin: Origin, files: Files, entry: dict[str, Any]) -> bool:
+    return fingerprint(files, entry, origin.source) == origin.hash or _has_first_hash(origin, files, entry)
+
+
+def recorded_hash(origin: Origin, *sides: tuple[Files, dict[str, Any]]) -> str:
+    """The hash of `origin`, made anew from the first of `sides` that fits it if dtm 1.0.0 left keys out of it."""
+    # Keys that only one side has are that side's change.
+    if all(_has_later_keys(entry) for _, entry in sides):
+        for files, entry in sides:
+            if _has_first_hash(origin, files, entry):
+                return fingerprint(files, entry, origin.source)
+    return origin.hash
+
+
 def is_patched(plugin: Plugin, origin: Origin) -> bool:
     assert plugin.entry
-    return (
-        fingerprint(
-            list_contents(plugin.tree, plugin.local_folder()).read(), plugin.entry.value, origin.source
-        )
-        != origin.hash
+    return not is_as_recorded(
+        origin, list_contents(plugin.tree, plugin.local_folder()).read(), plugin.entry.value
     )
+
+
+def _has_first_hash(origin: Origin, files: Files, entry: dict[str, Any]) -> bool:
+    return (
+        _has_later_keys(entry) and fingerprint(files, entry, origin.source, _FIRST_HASHED_KEYS) == origin.hash
+    )
+
+
+def _has_later_keys(entry: dict[str, Any]) -> bool:
+    return any(key in entry and key not in _FIRST_HASHED_KEYS for key in ENTRY_COMPONENTS)

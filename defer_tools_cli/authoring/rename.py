@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from defer_tools_cli.authoring.copies import fingerprint, with_manifest
+from defer_tools_cli.authoring.copies import fingerprint, is_as_recorded, with_manifest
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import require_free, why_not_moved
 from defer_tools_cli.authoring.names import require_plugin_name
@@ -124,7 +124,7 @@ def _keep_unedited(edit: Edit, dependant: Plugin) -> None:
     if not origin or not dependant.manifest or dependant.manifest.fault:
         return
     files, entry = list_contents(dependant.tree, dependant.local_folder()).read(), edit.entry(dependant)
-    if fingerprint(files, entry, origin.source) == origin.hash:
+    if is_as_recorded(origin, files, entry):
         edited = edit.file(dependant.manifest)
         files = with_manifest(files, lambda manifest: manifest.update(edited))
         edit.config.set_origin(dependant.name, origin._replace(hash=fingerprint(files, entry, origin.source)))

@@ -19,7 +19,7 @@ from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.marketplace.origin import BUNDLED, Origin
+from defer_tools_cli.marketplace.origin import BUNDLED, Origin, PinnedSource
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress
@@ -92,9 +92,9 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
         raise DtmError("\n".join(problems))
     sound = [each for each in comparisons if each.name not in failures]
     for each in () if request.check else sound:
-        if not each.is_pin and each.origin != marketplace.config.origins.get(each.name):
+        if each.origin and each.origin != marketplace.config.origins.get(each.name):
             edit.config.set_origin(each.name, each.origin)
-    later = {each.name: later_tag(downloads, each.origin.source) for each in sound}
+    later = {each.name: later_tag(downloads, each.upstream.source) for each in sound}
     notes = summary(sound, moving, later, request.check) or (
         [] if failures else ["No plugin here is a copy or a pin that dtm can update."]
     )
@@ -161,7 +161,9 @@ def _updatable(marketplace: Marketplace, request: UpdateRequest) -> list[Copy | 
         if not origin and request.names and plugin.name == mod_name(marketplace):
             origin = Origin(BUNDLED)
         if remote and remote.source and (remote.pin or request.to):
-            found.append(Pin(marketplace, plugin, remote, Origin(remote.source, remote.pin), request.to))
+            found.append(
+                Pin(marketplace, plugin, remote, PinnedSource(remote.source, remote.pin), request.to)
+            )
         elif origin and not remote:
             found.append(Copy(marketplace, plugin, origin, request.to))
         elif request.names:
@@ -196,7 +198,7 @@ def _move(edit: Edit, comparison: Comparison, force: bool) -> None:
 
 
 def _exact_command(marketplace: Marketplace, comparison: Comparison, request: UpdateRequest) -> str | None:
-    source, commit, _ = comparison.origin
+    source, commit = comparison.upstream
     if not commit:
         return None
     to = f"{source.ref}@{commit}" if source.ref and not is_commit(source.ref) and request.to else commit

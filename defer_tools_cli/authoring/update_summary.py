@@ -17,7 +17,7 @@ def summary(
         if tag := later_tags[each.name]:
             command = HOST.command_line(["dtm", "update", each.name, "--to", tag])
             notes.append(
-                f"{each.name} is pinned to {each.origin.source.ref}, and there is a {tag}: `{command}`"
+                f"{each.name} is pinned to {each.upstream.source.ref}, and there is a {tag}: `{command}`"
             )
     moved = {each.name for each in moving}
     if current := [each.name for each in comparisons if each.name not in moved and not later_tags[each.name]]:
@@ -38,8 +38,8 @@ def _described(comparison: Comparison, check: bool) -> list[str]:
     )
     version = f" {old or 'no version'} -> {new}" if old != new else f" {old}".rstrip()
     commit = (
-        f" ({'upstream' if check else 'now'} at {comparison.origin.commit[:12]})"
-        if comparison.origin.commit
+        f" ({'upstream' if check else 'now'} at {comparison.upstream.revision[:12]})"
+        if comparison.upstream.revision
         else ""
     )
     lines = [f"{name} is behind:{version}{commit}" if check else f"Updated {name}{version}{commit}"]
@@ -67,7 +67,7 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
         "edited": comparison.is_edited,
         "from": comparison.version or None,
         "to": (comparison.assessment.version if comparison.assessment else comparison.version) or None,
-        "commit": comparison.origin.commit or None,
+        "commit": comparison.upstream.revision or None,
         "files": comparison.changed_files if comparison.is_behind else {},
         "new_runs": comparison.new_runs,
         "audit_changes": comparison.audit_changes,

@@ -7,6 +7,7 @@ import traceback
 
 from defer_tools_cli import __version__
 from defer_tools_cli.formats.addresses import without_credentials
+from defer_tools_cli.formats.secrets import redacted
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system import userdirs
 from defer_tools_cli.system.host import HOST
@@ -14,11 +15,11 @@ from defer_tools_cli.system.host import HOST
 
 def logged(error: Exception) -> DtmError:
     """Write the details to a log, and give the short message that names it."""
-    cause = without_credentials(f"dtm met a fault of its own: {type(error).__name__}: {error}")[:300]
+    cause = _without_secrets(f"dtm met a fault of its own: {type(error).__name__}: {error}")[:300]
     details = [
         f"dtm {__version__}, Python {platform.python_version()}, {platform.platform()}\n",
-        f"{HOST.command_line(['dtm', *map(without_credentials, sys.argv[1:])])}\n\n",
-        *map(without_credentials, traceback.format_exception(error)),
+        _without_secrets(f"{HOST.command_line(['dtm', *sys.argv[1:]])}\n\n"),
+        *map(_without_secrets, traceback.format_exception(error)),
     ]
     try:
         userdirs.cache_folder().mkdir(parents=True, exist_ok=True)
@@ -28,3 +29,7 @@ def logged(error: Exception) -> DtmError:
     except OSError as failure:
         return DtmError(cause, f"No log could be written: {failure.strerror}.")
     return DtmError(cause, f"Please report it, with the log: {path}")
+
+
+def _without_secrets(text: str) -> str:
+    return redacted(without_credentials(text))

@@ -29,6 +29,13 @@ class PinnedSource(NamedTuple):
     source: Source
     revision: str
 
+    def __str__(self) -> str:
+        source = self.source
+        if source.kind == "bundled":
+            return "bundled with dtm"
+        details = {"ref": source.ref, "path": source.path, "plugin": source.plugin, "at": self.revision[:12]}
+        return ", ".join([source.location, *(f"{key} {value}" for key, value in details.items() if value)])
+
 
 class Origin(NamedTuple):
     """What dtm.toml records of a copy. `hash` is of the copy as dtm made it."""
@@ -45,12 +52,12 @@ class Origin(NamedTuple):
     def as_table(self) -> dict[str, str]:
         return self.source._asdict() | {"commit": self.commit, "hash": self.hash}
 
+    @property
+    def pinned(self) -> PinnedSource:
+        return PinnedSource(self.source, self.commit)
+
     def __str__(self) -> str:
-        source = self.source
-        if source.kind == "bundled":
-            return "bundled with dtm"
-        details = {"ref": source.ref, "path": source.path, "plugin": source.plugin, "at": self.commit[:12]}
-        return ", ".join([source.location, *(f"{key} {value}" for key, value in details.items() if value)])
+        return str(self.pinned)
 
 
 BUNDLED = Source("bundled")

@@ -6,8 +6,23 @@ from pathlib import Path
 
 import pytest
 
+from defer_tools_cli.authoring.copies import fingerprint
+from defer_tools_cli.marketplace.config import read_config
+from defer_tools_cli.system.blobs import Blob
 from tests.support.commands import commit_all, dtm, git, run
-from tests.support.files import MANIFEST, edit_json, hooks, manifest, marketplace, read_json, state_of, write
+from tests.support.files import (
+    CATALOG,
+    MANIFEST,
+    catalog,
+    edit_json,
+    hooks,
+    manifest,
+    marketplace,
+    read_json,
+    skill,
+    state_of,
+    write,
+)
 
 LINES = "".join(f"line {number}\n" for number in range(12))
 
@@ -150,3 +165,37 @@ def test_a_patch_hides_a_secret_and_says_so(upstream):
 def test_a_linked_plugins_warnings_are_shown_since_validate_will_not_see_them(upstream):
     release(upstream, "1.1.0", {"commands/bare.md": "No description."})
     assert "commands/bare.md" in dtm("add", upstream.as_uri(), "--plugin", "kettle", "--link").err
+
+
+def monitoring(command, level):
+    """A marketplace whose one plugin has no manifest, and a monitor in its entry."""
+    monitors = {"monitors": [{"name": "log", "command": command, "description": "d"}]}
+    entry = {"name": "log", "source": "./log"} | ({level: monitors} if level else monitors)
+    return {CATALOG: catalog(entry), "log/skills/brew/SKILL.md": skill()}
+
+
+@pytest.mark.parametrize("level", ["", "experimental"])
+@pytest.mark.parametrize("is_first_hash", [False, True])
+def test_an_update_follows_a_monitor_in_upstreams_entry(market, level, is_first_hash):
+    source = write("../source", monitoring("tail old", level))
+    dtm("add", source, "--plugin", "log")
+    if is_first_hash:
+        origin = read_config(market).origins["log"]
+        first = fingerprint({"skills/brew/SKILL.md": Blob(skill().encode())}, {}, origin.source)
+        write(".", {"dtm.toml": Path("dtm.toml").read_text().replace(origin.hash, first)})
+    assert not dtm("list", "--json").json[1]["patched"]
+    dtm("update", "--check")
+    write(source, monitoring("tail new", level))
+    assert "! now runs monitor log: tail new" in dtm("update").out
+    assert dtm("show", "log", "--json").json["runs"] == ["monitor log: tail new"]
+    dtm("update", "--check")
+
+
+def test_a_monitor_that_the_owner_put_in_an_entry_is_a_patch_that_survives(upstream):
+    dtm("add", upstream.as_uri(), "--plugin", "kettle")
+    own = {"monitors": [{"name": "log", "command": "tail mine", "description": "d"}]}
+    mod, kettle = read_json(CATALOG)["plugins"]
+    edit_json(CATALOG, plugins=[mod, kettle | {"experimental": own}])
+    release(upstream, "1.1.0", {"new.md": ""})
+    assert "merged in" in dtm("update").out
+    assert read_json(CATALOG)["plugins"][1]["experimental"] == own

@@ -113,3 +113,12 @@ def test_an_unforeseen_exception_gives_a_short_message_and_a_log(market):
     assert len(message.splitlines()) == 2
     assert "TypeError" in message
     assert "Traceback" in Path(message.rpartition("log: ")[2].strip()).read_text()
+
+
+def test_an_unforeseen_exception_shows_no_secret(market):
+    token = "ghp_" + "k3Jd8sLq0Pz7Xw2Vb5Nm9Rt4Yu6Io1AeGhCf"
+    modules = "import defer_tools_cli.marketplace.summary as s, defer_tools_cli.cli.main as m"
+    broken = f"{modules}; s.summarize = lambda _: {{}}['{token}']; m.main()"
+    message = run(sys.executable, "-c", broken, "list", "tools", code=1, may_crash=True).err
+    log = Path(message.rpartition("log: ")[2].strip()).read_text()
+    assert ("KeyError" in message, "KeyError" in log, token in message + log) == (True, True, False)

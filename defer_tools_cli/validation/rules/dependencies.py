@@ -1,5 +1,7 @@
 """Dependencies between plugins."""
 
+from collections.abc import Collection
+
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.shapes import shown
@@ -40,14 +42,17 @@ DEPENDENCY_RANGE_UNENFORCED = Rule(
 )
 
 
-def check_dependencies(checker: Checker, plugin: Plugin, marketplace: Marketplace | None) -> None:
+def check_dependencies(
+    checker: Checker, plugin: Plugin, marketplace: Marketplace | None, coming: Collection[str] = ()
+) -> None:
+    """`coming` are plugins that are about to join the marketplace."""
     for dependency in dependencies_of(plugin):
         if dependency.version and not versions.is_range(dependency.version):
             message = f"{shown(dependency.version)} is not a version range."
             checker.at_value(
                 DEPENDENCY_VERSION, dependency.node["version"], message, "Write one such as ^1.2.0."
             )
-        elif marketplace:
+        elif marketplace and not (dependency.name in coming and dependency.is_within(marketplace)):
             _check_met(checker, dependency, marketplace)
 
 
