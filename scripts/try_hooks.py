@@ -1,7 +1,7 @@
 """Try each hook event with each type of handler, a matcher and `if`: python -m scripts.try_hooks
 
 It writes what the pinned Claude Code did to claude_code/hook_facts.json, which the validator reads. The values that a
-matcher can have are from the types that Claude Code writes for mods. An event that no scene provokes is left out.
+matcher can have are from the types that Claude Code writes for mods. An event that no scenario provokes is left out.
 """
 
 import json
@@ -19,7 +19,7 @@ from defer_tools_cli.deferral.mod import bundled_files
 from defer_tools_cli.system.blobs import Blob
 from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.testing.driving import Recording, play
-from defer_tools_cli.testing.provoking import prepare_scratch, scenes_for
+from defer_tools_cli.testing.provoking import prepare_scratch, scenarios_for
 from scripts.scratch import scratch_machine
 
 FACTS = Path(names.__file__).with_name("hook_facts.json")
@@ -92,14 +92,14 @@ def try_event(claude: Claude, event: str, types: str) -> Json | None:
 
 
 def _play(scratch: ScratchClaude, event: str, groups: list[Json]) -> Recording | None:
-    scene = next(iter(scenes_for(event, scratch.project).values()), None)
-    if not scene:
+    scenario = next(iter(scenarios_for(event, scratch.project).values()), None)
+    if not scenario:
         return None
     prepare_scratch(scratch)
     server = {"command": sys.executable, "args": ["-c", _SERVER, str(scratch.folder / "marks" / "mcp_tool")]}
     manifest = {"name": "trial", "hooks": {event: groups}, "mcpServers": {"s": server}}
     plugin = scratch.plugin_arguments([{MANIFEST: Blob(json.dumps(manifest).encode())}])
-    return play(scratch, scene._replace(arguments=[*scene.arguments, *plugin]), 60)
+    return play(scratch, scenario._replace(arguments=[*scenario.arguments, *plugin]), 60)
 
 
 def _mod_types(claude: Claude) -> str:

@@ -49,7 +49,7 @@ class Breakdown:
         return {"request_bytes": self.request_bytes} | asdict(self)
 
 
-class Gauge:
+class RequestMeter:
     """Measures the user's first request as it is, or with a change. Transcripts fill in for code that may not run."""
 
     def __init__(self, probe: Probe, run_code: bool) -> None:
@@ -118,10 +118,10 @@ def total_of(parts: list[Part]) -> int:
 
 
 def break_down(probe: Probe, run_code: bool, progress: Progress = unreported) -> Breakdown:
-    gauge = Gauge(probe, run_code)
-    ((request, parts),) = gauge.measure([Variant()])
-    candidates = _candidates(gauge, request, parts)
-    trials = gauge.measure(list(candidates.values()), progress) if candidates else []
+    meter = RequestMeter(probe, run_code)
+    ((request, parts),) = meter.measure([Variant()])
+    candidates = _candidates(meter, request, parts)
+    trials = meter.measure(list(candidates.values()), progress) if candidates else []
     steps = [
         SavingStep(command, total_of(parts) - total_of(after))
         for command, (_, after) in zip(candidates, trials, strict=True)
@@ -133,7 +133,7 @@ def break_down(probe: Probe, run_code: bool, progress: Progress = unreported) ->
     warnings += [
         f"{file.path} {file.fault}. None of it applies." for file in settings.settings_files() if file.fault
     ]
-    if request.cut_skill_listing and gauge.replica.lists.place_of("Skill()") != "deferred":
+    if request.cut_skill_listing and meter.replica.lists.place_of("Skill()") != "deferred":
         warnings.append(
             "The skill listing is at its cap: Claude sees many skills by name alone, and removing some saves little."
         )
@@ -157,9 +157,9 @@ def break_down(probe: Probe, run_code: bool, progress: Progress = unreported) ->
     )
 
 
-def _candidates(gauge: Gauge, request: Request, parts: list[Part]) -> dict[str, Variant]:
+def _candidates(meter: RequestMeter, request: Request, parts: list[Part]) -> dict[str, Variant]:
     """By the command that makes each change."""
-    in_use, lists = gauge.replica.in_use, gauge.replica.lists
+    in_use, lists = meter.replica.in_use, meter.replica.lists
     first = "" if in_use else "dtm install && "
     if in_use and not reads_scopes(in_use.mod):
         folder = in_use.installed.marketplace
@@ -168,7 +168,7 @@ def _candidates(gauge: Gauge, request: Request, parts: list[Part]) -> dict[str, 
     patterns = [
         "Skill(*)",
         "Agent(*)",
-        *(f"{prefix}*" for prefix, _ in gauge.loaded_servers(request).most_common(_MOST_TRIED)),
+        *(f"{prefix}*" for prefix, _ in meter.loaded_servers(request).most_common(_MOST_TRIED)),
     ]
     edits |= {HOST.quote(pattern): (pattern,) for pattern in patterns}
     candidates = {
@@ -179,7 +179,7 @@ def _candidates(gauge: Gauge, request: Request, parts: list[Part]) -> dict[str, 
     by_plugin = Counter(
         {
             installed: total_of([part for part in parts if _is_of(part, plugin.declared("name"))])
-            for installed, plugin in gauge.setup.plugins.items()
+            for installed, plugin in meter.setup.plugins.items()
             if installed.name != MOD_NAME and installed.scope != "managed"
         }
     )

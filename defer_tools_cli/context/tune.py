@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.probe import Probe
-from defer_tools_cli.context.breakdown import Gauge, total_of
+from defer_tools_cli.context.breakdown import RequestMeter, total_of
 from defer_tools_cli.context.measure import Saving, Tool, measure_saving
 from defer_tools_cli.context.replica import Variant
 from defer_tools_cli.context.transcripts import Usage
@@ -72,13 +72,13 @@ def tune(mod: Mod, usage: Usage, threshold: float, model: str | None, run_code: 
     proposals = _for_tools(usage, measure_saving(probe, mod, run_code), lists, threshold)
     proposals = _by_server(proposals, usage) + _for_skills_and_agents(usage, lists, threshold)
     return (
-        _with_savings(Tuning(usage, proposals, probe), Gauge(probe, run_code), lists)
+        _with_savings(Tuning(usage, proposals, probe), RequestMeter(probe, run_code), lists)
         if proposals
         else Tuning(usage, [], probe)
     )
 
 
-def _with_savings(tuning: Tuning, gauge: Gauge, lists: Combined) -> Tuning:
+def _with_savings(tuning: Tuning, meter: RequestMeter, lists: Combined) -> Tuning:
     """Measured in the user's own set-up, from the lists that are being tuned."""
 
     def variant(proposals: list[Proposal]) -> Variant:
@@ -92,12 +92,12 @@ def _with_savings(tuning: Tuning, gauge: Gauge, lists: Combined) -> Tuning:
         return Variant(
             tuple(after.entries_in("deferred")),
             tuple(after.entries_in("kept")),
-            (*gauge.replica.lists, *PRESETS["default"], *edit.remove),
+            (*meter.replica.lists, *PRESETS["default"], *edit.remove),
         )
 
     patterns = [each for each in tuning.proposals if each.tool.endswith("(*)")]
     variants = [variant([]), variant(tuning.proposals), *(variant([each]) for each in patterns)]
-    before, after, *alone = (total_of(parts) for _, parts in gauge.measure(variants))
+    before, after, *alone = (total_of(parts) for _, parts in meter.measure(variants))
     saved = {each: before - size for each, size in zip(patterns, alone, strict=True)}
     proposals = [replace(each, bytes=saved.get(each, each.bytes)) for each in tuning.proposals]
     proposals.sort(key=lambda each: (ACTIONS.index(each.action), -(each.bytes or 0)))

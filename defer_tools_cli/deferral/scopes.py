@@ -40,14 +40,14 @@ class Layer:
         return jsonedit.dump(values) if is_blank else jsonedit.rewrite(self.text or "", values)
 
 
-class Placing(NamedTuple):
+class EffectiveEntry(NamedTuple):
     """Where an entry stands once all scopes are combined, and which of them put it there."""
 
     place: Place
     layer: Layer
 
 
-class Combined(dict[str, Placing]):
+class Combined(dict[str, EffectiveEntry]):
     """By entry."""
 
     @classmethod
@@ -57,8 +57,8 @@ class Combined(dict[str, Placing]):
         for layer in layers:
             for entry in layer.removed:
                 combined.pop(entry, None)
-            combined |= dict.fromkeys(layer.kept, Placing("kept", layer))
-            combined |= dict.fromkeys(layer.deferred, Placing("deferred", layer))
+            combined |= dict.fromkeys(layer.kept, EffectiveEntry("kept", layer))
+            combined |= dict.fromkeys(layer.deferred, EffectiveEntry("deferred", layer))
         return combined
 
     def entries_in(self, place: Place) -> list[str]:

@@ -97,7 +97,9 @@ class App:
             if service != ["git-upload-pack"]:
                 return _text(400, "Only git's smart HTTP is served.")
             return _Response(
-                200, protocol.advertisement(self.live.offer()), "application/x-git-upload-pack-advertisement"
+                200,
+                protocol.advertisement(self.live.advertise()),
+                "application/x-git-upload-pack-advertisement",
             )
         return self._page(path, environ)
 

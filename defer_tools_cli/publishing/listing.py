@@ -17,7 +17,7 @@ from defer_tools_cli.system.blobs import Files
 from defer_tools_cli.system.paths import relative_path
 
 
-class Offering(NamedTuple):
+class ListedComponent(NamedTuple):
     """A component, with what a user types to get it. `file` is its path in the plugin."""
 
     component: Component
@@ -35,7 +35,7 @@ class Listing:
     served_version: str
     remote: Remote | None
     about: dict[str, str]
-    offerings: list[Offering]
+    components: list[ListedComponent]
     inventory: Inventory
     files: Files
     has_dependencies: bool
@@ -46,12 +46,12 @@ class Listing:
 
     @property
     def kinds(self) -> list[str]:
-        return list(dict.fromkeys(each.component.kind for each in self.offerings))
+        return list(dict.fromkeys(each.component.kind for each in self.components))
 
     @property
     def listed_bytes(self) -> int:
         """About what its names and descriptions add to every request."""
-        listed = (each for each in self.offerings if each.invocation)
+        listed = (each for each in self.components if each.invocation)
         return sum(len(each.invocation) + len(each.component.description) + 6 for each in listed)
 
 
@@ -77,7 +77,7 @@ def listing_of(
         remote_of(plugin),
         about | {"author": next(filter(None, authors), "")},
         [
-            Offering(
+            ListedComponent(
                 replace(each, node=None), _invocation(shown, each), relative_path(plugin.path(""), each.file)
             )
             for each in subject.components

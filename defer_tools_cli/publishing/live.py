@@ -17,9 +17,9 @@ from defer_tools_cli.vcs.checkout import Checkout
 from defer_tools_cli.vcs.git import GitError
 from defer_tools_cli.vcs.history import NoHistoryError
 
-# A pack stays while a client that was offered it may still be on its way.
-_OFFER_SECONDS = 120
-_MOST_OFFERS = 256
+# A pack stays while a client that was told of it may still be on its way.
+_ADVERTISED_SECONDS = 120
+_MOST_ADVERTISED = 256
 # A store is left for a new one when it has this much that is no longer served, or as much as is served.
 _SPARE_BYTES = 16 * 2**20
 _LOCK_SECONDS = 1
@@ -49,8 +49,8 @@ class LiveMarketplace:
         self._worker = ThreadPoolExecutor(1)
         self._store = ObjectStore()
         self._builder = SnapshotBuilder(root, force, lambda content: self._store.keep(content))
-        self._offering = threading.Lock()
-        self._offered: dict[str, tuple[Pack, float]] = {}
+        self._advertising = threading.Lock()
+        self._advertised: dict[str, tuple[Pack, float]] = {}
         self._checked_at = 0.0
         self._must_retry = False
         with locking.exclusive(root, lambda: log(f"Waiting for another dtm, which has locked {root}")):
@@ -60,17 +60,17 @@ class LiveMarketplace:
         """Catch up with every edit made before this call. It raises nothing: a failure shows in `state`."""
         self._worker.submit(self._catch_up, time.monotonic()).result()
 
-    def offer(self) -> str:
+    def advertise(self) -> str:
         """The commit to advertise."""
         self.refresh()
-        with self._offering:
+        with self._advertising:
             pack = self.state.pack
-            self._offered[pack.commit] = pack, time.monotonic()
+            self._advertised[pack.commit] = pack, time.monotonic()
         return pack.commit
 
     def pack_of(self, commit: str) -> Pack | None:
-        with self._offering:
-            pack = self._offered[commit][0] if commit in self._offered else self.state.pack
+        with self._advertising:
+            pack = self._advertised[commit][0] if commit in self._advertised else self.state.pack
         return pack if pack.commit == commit else None
 
     def _catch_up(self, asked_at: float) -> None:
@@ -100,7 +100,7 @@ class LiveMarketplace:
             self._log(f"Still serving the last good snapshot, {before.commit[:12]}. {self.state.problem}")
         elif (self.state.commit, self.state.problem) != (before.commit, before.problem):
             self._log(f"Serving the snapshot {self.state.commit[:12]}.")
-        self._drop_old_offers()
+        self._drop_old_packs()
         if self._store is not before.pack.store:
             # Old snapshots may hold a dropped store in a cycle, and the collector does not feel its size on disk.
             gc.collect()
@@ -115,13 +115,13 @@ class LiveMarketplace:
             self._store = ObjectStore()
             self._builder.forget()
 
-    def _drop_old_offers(self) -> None:
+    def _drop_old_packs(self) -> None:
         """Those that stay use the present store and one other at most, which bounds the disk."""
-        with self._offering:
-            newest = sorted(self._offered.items(), key=lambda offer: -offer[1][1])[:_MOST_OFFERS]
+        with self._advertising:
+            newest = sorted(self._advertised.items(), key=lambda item: -item[1][1])[:_MOST_ADVERTISED]
             stores = list(dict.fromkeys([self._store, *(pack.store for _, (pack, _) in newest)]))[:2]
-            self._offered = {
-                commit: (pack, offered_at)
-                for commit, (pack, offered_at) in newest
-                if pack.store in stores and offered_at > time.monotonic() - _OFFER_SECONDS
+            self._advertised = {
+                commit: (pack, advertised_at)
+                for commit, (pack, advertised_at) in newest
+                if pack.store in stores and advertised_at > time.monotonic() - _ADVERTISED_SECONDS
             }

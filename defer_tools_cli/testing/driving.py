@@ -24,7 +24,7 @@ _STREAMS = (
 _SPARE_TURNS = 3
 
 
-class Scene(NamedTuple):
+class Scenario(NamedTuple):
     """The stub answers PROMPT with `calls`, one a request. `commands` are typed after it, and `files` are in the project."""
 
     calls: Sequence[Call] = ()
@@ -63,7 +63,7 @@ class Recording:
         return None
 
 
-def play(scratch: ScratchClaude, scene: Scene, seconds: float) -> Recording:
+def play(scratch: ScratchClaude, scenario: Scenario, seconds: float) -> Recording:
     requests: list[Json] = []
     requests_after: list[list[Json]] = []
 
@@ -77,29 +77,29 @@ def play(scratch: ScratchClaude, scene: Scene, seconds: float) -> Recording:
             # As a prompt hook expects. To a subagent it is as good as any answer.
             return '{"ok": true}'
         if len(requests) == 1:
-            scene.first()
-        if scene.api_fails:
+            scenario.first()
+        if scenario.api_fails:
             return 400
-        if len(requests_after) == len(scene.calls):
+        if len(requests_after) == len(scenario.calls):
             return None
         requests_after.append([])
-        return scene.calls[len(requests_after) - 1]
+        return scenario.calls[len(requests_after) - 1]
 
-    for name, text in scene.files.items():
+    for name, text in scenario.files.items():
         (scratch.project / name).parent.mkdir(parents=True, exist_ok=True)
         (scratch.project / name).write_text(text, encoding="utf-8")
     typed = "".join(
         json.dumps({"type": "user", "message": {"role": "user", "content": text}}) + "\n"
-        for text in (PROMPT, *scene.commands)
+        for text in (PROMPT, *scenario.commands)
     )
-    arguments = ["-p", *_STREAMS, f"--max-turns={len(scene.calls) + _SPARE_TURNS}", *scene.arguments]
+    arguments = ["-p", *_STREAMS, f"--max-turns={len(scenario.calls) + _SPARE_TURNS}", *scenario.arguments]
     run = scratch.converse(arguments, seconds, answer, typed=typed)
     rows = [
         json.loads(line)
         for line in run.outcome.stdout.split("\n")
         if line.startswith('{"type"') and line.endswith("}")
     ]
-    requests_after += [[] for _ in scene.calls[len(requests_after) :]]
+    requests_after += [[] for _ in scenario.calls[len(requests_after) :]]
     return Recording(rows, requests, requests_after, run.log, run.outcome.last_line)
 
 

@@ -22,7 +22,7 @@ _SECONDS = 120
 _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "bun.lock", "bun.lockb")
 
 
-class Shelf:
+class SnapshotClone:
     """One clone of the snapshot, from which every scratch Claude Code installs."""
 
     def __init__(

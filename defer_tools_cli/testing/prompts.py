@@ -13,8 +13,8 @@ from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.system.files import BOM
-from defer_tools_cli.testing.bench import Bench
-from defer_tools_cli.testing.driving import Recording, Scene, is_main, new_blocks, strings_in
+from defer_tools_cli.testing.driving import Recording, Scenario, is_main, new_blocks, strings_in
+from defer_tools_cli.testing.installed_plugin import InstalledPlugin
 from defer_tools_cli.testing.provoking import agent_call
 from defer_tools_cli.testing.verdicts import NEEDS_RUN_CODE, Verdict, failed
 
@@ -41,13 +41,13 @@ class PromptTrial(NamedTuple):
         )
 
 
-def plan_trials(bench: Bench) -> list[PromptTrial]:
-    with_shell = {each.file for each in InlineShell.of(bench.plugin).components()}
+def plan_trials(installed: InstalledPlugin) -> list[PromptTrial]:
+    with_shell = {each.file for each in InlineShell.of(installed.plugin).components()}
     trials = []
-    for prompts in (kind.of(bench.plugin) for kind in (Skills, Commands, Agents)):
+    for prompts in (kind.of(installed.plugin) for kind in (Skills, Commands, Agents)):
         for component in prompts.components():
             file = prompts.document_of(component)
-            names = [f"{bench.prefix}:{name}" for name in prompts.offered_as(component)]
+            names = [f"{installed.prefix}:{name}" for name in prompts.offered_as(component)]
             trial = PromptTrial(component, names, _sample_of(file))
             fields = file.root if file else None
             if fields and component.kind != Agents.name:
@@ -59,23 +59,23 @@ def plan_trials(bench: Bench) -> list[PromptTrial]:
                     trial = trial._replace(
                         why_not="Neither a user nor Claude can call it at the start of a conversation."
                     )
-            if component.file in with_shell and not bench.run_code:
+            if component.file in with_shell and not installed.run_code:
                 trial = trial._replace(why_not=f"It has inline shell. {NEEDS_RUN_CODE}")
             trials.append(trial)
     return trials
 
 
-def scene_for(trials: list[PromptTrial]) -> Scene:
+def scenario_for(trials: list[PromptTrial]) -> Scenario:
     calls: list[Call] = []
     for trial in trials:
         # A second call of a name is only told that it is loaded already.
         if not trial.why_not and not trial.is_typed and trial.call not in calls:
             calls.append(trial.call)
-    return Scene(calls, [f"/{trial.names[0]}" for trial in trials if trial.is_typed and not trial.why_not])
+    return Scenario(calls, [f"/{trial.names[0]}" for trial in trials if trial.is_typed and not trial.why_not])
 
 
 def judge_trials(trials: list[PromptTrial], recording: Recording) -> list[Verdict]:
-    calls = scene_for(trials).calls
+    calls = scenario_for(trials).calls
     offered = {
         name for key in ("skills", "slash_commands", "agents") for name in recording.opening.get(key, ())
     }

@@ -8,7 +8,7 @@ from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.scratch import ScratchClaude
 from defer_tools_cli.claude_code.stub_api import Call
 from defer_tools_cli.system.paths import normalized
-from defer_tools_cli.testing.driving import Scene
+from defer_tools_cli.testing.driving import Scenario
 
 _ALLOWED_TOOLS = ["Bash", "Read", "Edit", "Write", "Skill", "Agent", "TaskCreate", "TaskUpdate"]
 _VARIABLES = {"CLAUDE_CODE_ENABLE_TODO_TOOLS": "1", "CLAUDE_CODE_MAX_RETRIES": "0"}
@@ -28,47 +28,52 @@ def agent_call(name: str) -> Call:
     }
 
 
-def scenes_for(
+def scenarios_for(
     event: str, project: Path, condition: str = "", agents: Sequence[str] = ()
-) -> dict[str, Scene]:
+) -> dict[str, Scenario]:
     """By the value that a matcher is compared with. `condition` is the hook's `if`."""
     if event in names.TOOL_EVENTS:
-        return _tool_scenes(event, project, condition)
-    compact, clear = Scene(commands=["/compact"]), Scene(commands=["/clear"])
+        return _tool_scenarios(event, project, condition)
+    compact, clear = Scenario(commands=["/compact"]), Scenario(commands=["/clear"])
     task: list[Call] = [
         ("ToolSearch", {"query": "select:TaskCreate,TaskUpdate"}),
         ("TaskCreate", {"subject": "Try", "description": "Try it."}),
     ]
-    subagents = {name: Scene([agent_call(name)]) for name in ("general-purpose", "Explore", "Plan", *agents)}
-    scenes: dict[str, dict[str, Scene]] = {
+    subagents = {
+        name: Scenario([agent_call(name)]) for name in ("general-purpose", "Explore", "Plan", *agents)
+    }
+    scenarios: dict[str, dict[str, Scenario]] = {
         "SessionStart": {
-            "startup": Scene(),
+            "startup": Scenario(),
             "clear": clear,
             "compact": compact,
-            "resume": Scene(arguments=["--continue"]),
+            "resume": Scenario(arguments=["--continue"]),
         },
-        "SessionEnd": {"other": Scene(), "clear": clear},
-        "Setup": {"init": Scene(arguments=["--init"]), "maintenance": Scene(arguments=["--maintenance"])},
-        "UserPromptExpansion": {"dtm-sample": Scene(commands=["/dtm-sample"])},
-        "InstructionsLoaded": {"session_start": Scene()},
-        "PostToolBatch": {"": Scene([("Bash", {"command": "true"})])},
-        "StopFailure": {"unknown": Scene(api_fails=True)},
-        "TaskCreated": {"": Scene(task)},
-        "TaskCompleted": {"": Scene([*task, ("TaskUpdate", {"taskId": "1", "status": "completed"})])},
+        "SessionEnd": {"other": Scenario(), "clear": clear},
+        "Setup": {
+            "init": Scenario(arguments=["--init"]),
+            "maintenance": Scenario(arguments=["--maintenance"]),
+        },
+        "UserPromptExpansion": {"dtm-sample": Scenario(commands=["/dtm-sample"])},
+        "InstructionsLoaded": {"session_start": Scenario()},
+        "PostToolBatch": {"": Scenario([("Bash", {"command": "true"})])},
+        "StopFailure": {"unknown": Scenario(api_fails=True)},
+        "TaskCreated": {"": Scenario(task)},
+        "TaskCompleted": {"": Scenario([*task, ("TaskUpdate", {"taskId": "1", "status": "completed"})])},
         "ConfigChange": {
-            "user_settings": Scene(
+            "user_settings": Scenario(
                 [("Bash", {"command": 'echo >> "$CLAUDE_CONFIG_DIR/settings.json"; sleep 3'})]
             )
         },
-        **{name: {"": Scene()} for name in ("UserPromptSubmit", "Stop", "MessageDisplay")},
+        **{name: {"": Scenario()} for name in ("UserPromptSubmit", "Stop", "MessageDisplay")},
         **dict.fromkeys(("SubagentStart", "SubagentStop"), subagents),
         **{name: {"manual": compact} for name in ("PreCompact", "PostCompact")},
-        **{name: {"": Scene(commands=["/model haiku"])} for name in ("PreModelSwitch", "PostModelSwitch")},
+        **{name: {"": Scenario(commands=["/model haiku"])} for name in ("PreModelSwitch", "PostModelSwitch")},
     }
-    return scenes.get(event, {})
+    return scenarios.get(event, {})
 
 
-def _tool_scenes(event: str, project: Path, condition: str) -> dict[str, Scene]:
+def _tool_scenarios(event: str, project: Path, condition: str) -> dict[str, Scenario]:
     rule = re.fullmatch(r"(\w+)\((.*)\)", condition)
     sample = re.sub(r":\*$|\*\*/", "", rule[2]).replace("*", "x") if rule else ""
     name = (normalized(sample) if rule and rule[1] != "Bash" else None) or _SAMPLE_FILE
@@ -81,33 +86,33 @@ def _tool_scenes(event: str, project: Path, condition: str) -> dict[str, Scene]:
     if event == "PermissionDenied":
         return {}
     if event == "PermissionRequest":
-        scenes = {
-            "Bash": Scene(
+        scenarios = {
+            "Bash": Scenario(
                 [("Bash", {"command": f"touch asked{unreached}"})],
                 arguments=["--settings", '{"permissions": {"ask": ["Bash"]}}'],
             )
         }
     elif event == "PostToolUseFailure":
-        scenes = {
-            "Bash": Scene([("Bash", {"command": f"true{unreached}; exit 3"})]),
-            "Read": Scene([("Read", {"file_path": f"{path}.absent"})]),
+        scenarios = {
+            "Bash": Scenario([("Bash", {"command": f"true{unreached}; exit 3"})]),
+            "Read": Scenario([("Read", {"file_path": f"{path}.absent"})]),
         }
     else:
-        scenes = {
-            "Bash": Scene([("Bash", {"command": f"true{unreached}"})]),
-            "Write": Scene([read, write], files=files),
-            "Edit": Scene(
+        scenarios = {
+            "Bash": Scenario([("Bash", {"command": f"true{unreached}"})]),
+            "Write": Scenario([read, write], files=files),
+            "Edit": Scenario(
                 [read, ("Edit", {"file_path": path, "old_string": "one", "new_string": "two"})], files=files
             ),
-            "Read": Scene([read], files=files),
-            "Skill": Scene([("Skill", {"skill": "dtm-sample"})]),
-            "Agent": Scene([agent_call("general-purpose")]),
+            "Read": Scenario([read], files=files),
+            "Skill": Scenario([("Skill", {"skill": "dtm-sample"})]),
+            "Agent": Scenario([agent_call("general-purpose")]),
         }
-    return {tool: scene for tool, scene in scenes.items() if not rule or rule[1] == tool}
+    return {tool: scenario for tool, scenario in scenarios.items() if not rule or rule[1] == tool}
 
 
 def prepare_scratch(scratch: ScratchClaude) -> None:
-    """Give it what the scenes need, beside the settings that it has."""
+    """Give it what the scenarios need, beside the settings that it has."""
     scratch.variables |= _VARIABLES
     for name, text in _USER_FILES.items():
         (scratch.config / name).parent.mkdir(parents=True, exist_ok=True)

@@ -26,10 +26,10 @@ from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress, unreported
 from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.testing import prompts, servers
-from defer_tools_cli.testing.bench import Bench
-from defer_tools_cli.testing.driving import Scene
+from defer_tools_cli.testing.driving import Scenario
 from defer_tools_cli.testing.hooks import HookFiles, try_hooks, try_mods
-from defer_tools_cli.testing.installing import Shelf, installed_copies, load_errors
+from defer_tools_cli.testing.installed_plugin import InstalledPlugin
+from defer_tools_cli.testing.installing import SnapshotClone, installed_copies, load_errors
 from defer_tools_cli.testing.provoking import prepare_scratch
 from defer_tools_cli.testing.verdicts import PluginResult, Verdict, failed
 
@@ -49,9 +49,9 @@ def run_tests(
         claude = Probe.prepare().claude
         needed = [each for plugin in local for each in with_dependencies(marketplace, plugin)]
         with scratch_claude(claude) as first:
-            shelf = Shelf(first, marketplace, needed, run_code)
+            clone = SnapshotClone(first, marketplace, needed, run_code)
             runs = [
-                partial(_test_plugin, claude, shelf, marketplace, plugin, run_code, seconds)
+                partial(_test_plugin, claude, clone, marketplace, plugin, run_code, seconds)
                 for plugin in local
             ]
             at_once = min(_MOST_AT_ONCE, (os.cpu_count() or 1) + 1)
@@ -91,26 +91,33 @@ def _whole(plugin: Plugin) -> Component:
 
 
 def _test_plugin(
-    claude: Claude, shelf: Shelf, marketplace: Marketplace, plugin: Plugin, run_code: bool, seconds: float
+    claude: Claude,
+    clone: SnapshotClone,
+    marketplace: Marketplace,
+    plugin: Plugin,
+    run_code: bool,
+    seconds: float,
 ) -> list[Verdict]:
     with scratch_claude(claude) as scratch:
         scratch.runs_code = run_code
         try:
-            if problem := shelf.install(plugin, scratch):
+            if problem := clone.install(plugin, scratch):
                 problem = problem.replace(str(scratch.config), "~/.claude")
                 return [
                     failed(each, "The plugin does not install.", problem)
                     for each in _components_or_whole(plugin)
                 ]
             prepare_scratch(scratch)
-            bench = Bench(scratch, plugin, run_code, seconds)
+            installed = InstalledPlugin(scratch, plugin, run_code, seconds)
             defaults = {
-                name: option.get("default") for name, option in bench.options.items() if option.has("default")
+                name: option.get("default")
+                for name, option in installed.options.items()
+                if option.has("default")
             }
             scratch.add_settings(
                 {"pluginConfigs": {f"{plugin.name}@{marketplace.name}": {"options": defaults}}}
             )
-            verdicts = _drive(bench, run_code or _is_bundled_mod(plugin))
+            verdicts = _drive(installed, run_code or _is_bundled_mod(plugin))
         except HungError:
             return [
                 failed(each, f"Claude Code hung with the plugin for {seconds:g} s.")
@@ -121,29 +128,35 @@ def _test_plugin(
         return [replace(each, message=each.message.replace(copy, plugin.folder or ".")) for each in verdicts]
 
 
-def _drive(bench: Bench, may_run_mod: bool) -> list[Verdict]:
-    plugin, trials, starting = bench.plugin, prompts.plan_trials(bench), servers.servers_to_start(bench)
+def _drive(installed: InstalledPlugin, may_run_mod: bool) -> list[Verdict]:
+    plugin, trials, starting = (
+        installed.plugin,
+        prompts.plan_trials(installed),
+        servers.servers_to_start(installed),
+    )
     has_more_than_text = any(
         each.kind not in (Skills.name, Commands.name, Agents.name) for each in inventory(plugin)
     )
-    errors = load_errors(bench.scratch, plugin) if has_more_than_text else None
-    files, scene = HookFiles(bench), prompts.scene_for(trials)
+    errors = load_errors(installed.scratch, plugin) if has_more_than_text else None
+    files, scenario = HookFiles(installed), prompts.scenario_for(trials)
     if starting:
         # A server's tools show in the request after it has connected.
-        scene = scene._replace(
-            calls=[*scene.calls, ("Skill", {"skill": "dtm-sample"})],
-            first=partial(servers.wait_for, bench, starting),
+        scenario = scenario._replace(
+            calls=[*scenario.calls, ("Skill", {"skill": "dtm-sample"})],
+            first=partial(servers.wait_for, installed, starting),
         )
     has_broken_hooks = any("hook" in error.lower() and "module" not in error for error in errors or ())
-    if bench.run_code and any("resume" in each.when for each in Hooks.of(plugin).components()):
+    if installed.run_code and any("resume" in each.when for each in Hooks.of(plugin).components()):
         # So that there is a conversation to resume.
-        bench.play(Scene())
+        installed.play(Scenario())
     # Hooks come first, since one may install what a server needs.
-    code_verdicts = try_hooks(bench, files, has_broken_hooks) + try_mods(bench, files, may_run_mod)
-    recording = bench.play(scene, with_servers=bool(starting))
+    code_verdicts = try_hooks(installed, files, has_broken_hooks) + try_mods(installed, files, may_run_mod)
+    recording = installed.play(scenario, with_servers=bool(starting))
     verdicts = prompts.judge_trials(trials, recording)
     verdicts += (
-        prompts.judge_inline_shell(plugin, verdicts) + code_verdicts + servers.judge_servers(bench, recording)
+        prompts.judge_inline_shell(plugin, verdicts)
+        + code_verdicts
+        + servers.judge_servers(installed, recording)
     )
     is_loaded = any(
         each.get("source", "").rpartition("@")[0] == plugin.name
@@ -151,7 +164,7 @@ def _drive(bench: Bench, may_run_mod: bool) -> list[Verdict]:
     )
     if errors is None:
         errors = (
-            load_errors(bench.scratch, plugin)
+            load_errors(installed.scratch, plugin)
             if not is_loaded or recording.opening.get("plugin_errors")
             else []
         )

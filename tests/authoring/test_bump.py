@@ -173,10 +173,12 @@ def test_a_released_version_is_never_used_again(tag):
     dtm("validate", "--since", "HEAD")
 
 
-@pytest.mark.parametrize("blow", ["INT", "KILL"])
+@pytest.mark.parametrize("interruption", ["INT", "KILL"])
 @pytest.mark.parametrize("hook", ["pre-commit", "post-commit", "reference-transaction"])
-def test_an_interrupted_release_is_whole_or_finished_by_running_it_again(hook, blow, home):
-    strike = f'#!/bin/sh\nrm "$0"\necho $PPID > {home}/git\nkill -{blow} "$(cat {home}/pid)"\nsleep 0.3\n'
+def test_an_interrupted_release_is_whole_or_finished_by_running_it_again(hook, interruption, home):
+    strike = (
+        f'#!/bin/sh\nrm "$0"\necho $PPID > {home}/git\nkill -{interruption} "$(cat {home}/pid)"\nsleep 0.3\n'
+    )
     write(".git/hooks", {hook: Script(strike)})
     run(
         "sh",
@@ -188,7 +190,7 @@ def test_an_interrupted_release_is_whole_or_finished_by_running_it_again(hook, b
         "kettle",
         "minor",
         "--tag",
-        code=130 if blow == "INT" else -9,
+        code=130 if interruption == "INT" else -9,
     )
     # After a kill, git goes on by itself.
     assert_ended(pids_in(home / "git"))

@@ -114,12 +114,12 @@ def test_a_hanging_claude_is_ended(home, monkeypatch):
 
 
 @needs("signals")
-@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM])
-def test_an_interruption_leaves_no_file_or_process(home, blow):
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_no_file_or_process(home, interruption):
     hanging(home)
     with subprocess.Popen([*DTM, "measure"], stdout=subprocess.DEVNULL) as process:
         wait_until(lambda: pids_in(home / "pids"))
-        process.send_signal(blow)
+        process.send_signal(interruption)
     assert process.returncode == 130
     assert_nothing_left(home)
 

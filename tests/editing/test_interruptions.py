@@ -13,10 +13,10 @@ import pytest
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.editing.editor import recover_if_interrupted
 from defer_tools_cli.marketplace.catalog import Marketplace
-from tests.support.blows import struck_at
 from tests.support.capabilities import KILL
 from tests.support.commands import DTM, dtm, refused
 from tests.support.files import CATALOG, MANIFEST, edit_json, hooks, manifest, plugin, state_of, write
+from tests.support.interrupting import interrupted_at
 from tests.support.limits import as_ordinary_user, with_room_for
 
 EDITS = [
@@ -44,9 +44,9 @@ def busy(market):
     return market
 
 
-@pytest.mark.parametrize("blow", [KILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
+@pytest.mark.parametrize("interruption", [KILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
 @pytest.mark.parametrize("command", EDITS)
-def test_a_blow_at_every_write_leaves_all_or_nothing(busy, command, blow):
+def test_a_blow_at_every_write_leaves_all_or_nothing(busy, command, interruption):
     before = state_of(busy)
     finished = Path(shutil.copytree(busy, "../finished")).resolve()
     dtm(*command.split(), "-m", finished)
@@ -54,15 +54,15 @@ def test_a_blow_at_every_write_leaves_all_or_nothing(busy, command, blow):
     assert after != before
     for step in itertools.count():
         root = Path(shutil.copytree(busy, f"../try{step}")).resolve()
-        code = struck_at(step, command.split(), root, blow)
+        code = interrupted_at(step, command.split(), root, interruption)
         if code == 0:
             break
-        assert code == (130 if blow == signal.SIGINT else -blow)
+        assert code == (130 if interruption == signal.SIGINT else -interruption)
         opened = Marketplace.open(root)
         assert all(each.is_present and not each.manifest.fault for each in opened.plugins)
         assert read_mod(opened).lists.deferred
         assert opened.config.origins
-        if blow == KILL:
+        if interruption == KILL:
             recover_if_interrupted(root)
         assert state_of(root) in (before, after), step
         shutil.rmtree(root)
@@ -71,7 +71,7 @@ def test_a_blow_at_every_write_leaves_all_or_nothing(busy, command, blow):
 
 def test_the_next_command_undoes_a_crash_and_keeps_what_was_edited_since(busy):
     for step in itertools.count():
-        struck_at(step, ["rename", "kettle", "urn"], busy, KILL)
+        interrupted_at(step, ["rename", "kettle", "urn"], busy, KILL)
         if Path("plugins/urn").exists():
             break
         recover_if_interrupted(busy)
@@ -150,7 +150,7 @@ def test_init_can_be_run_again_after_a_crash(tmp_path):
     dtm("init", "finished", "--name", "team")
     for step in itertools.count():
         root = tmp_path / f"try{step}"
-        if struck_at(step, ["init", "--name", "team"], root, KILL) == 0:
+        if interrupted_at(step, ["init", "--name", "team"], root, KILL) == 0:
             break
         dtm("init", root, "--name", "team", code=None)
         assert state_of(root) == state_of("finished")

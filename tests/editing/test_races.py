@@ -17,10 +17,10 @@ from defer_tools_cli.editing import locking
 from defer_tools_cli.editing.editor import recover_if_interrupted
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.vcs import remotes
-from tests.support.blows import struck_at
 from tests.support.capabilities import KILL
 from tests.support.commands import DTM, commit_all, dtm, git, refused
 from tests.support.files import CATALOG, Script, entry_of, plugin, read_json, state_of, write
+from tests.support.interrupting import interrupted_at
 from tests.support.limits import as_ordinary_user
 from tests.support.processes import assert_ended, pids_in, wait_until
 
@@ -75,7 +75,7 @@ def test_recovery_leaves_another_branch_alone(upstream):
     git("switch", "-q", "main")
     write(upstream, {f"data/{number}": "new" for number in range(4)})
     for step in itertools.count():
-        struck_at(step, ["update"], Path.cwd(), KILL)
+        interrupted_at(step, ["update"], Path.cwd(), KILL)
         if Path("plugins/kettle/data/2").read_text() == "new":
             break
         recover_if_interrupted(Path.cwd())
@@ -114,8 +114,8 @@ def test_a_command_that_waits_for_the_lock_says_so(market):
     assert waiting.returncode == 0
 
 
-@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM])
-def test_two_signals_during_a_stalled_fetch_leave_nothing(upstream, home, blow):
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+def test_two_signals_during_a_stalled_fetch_leave_nothing(upstream, home, interruption):
     during_every_fetch("true")
     dtm("add", f"ssh://host{upstream}")
     during_every_fetch(f"echo $$ >> {home}/started; sleep 100")
@@ -123,7 +123,7 @@ def test_two_signals_during_a_stalled_fetch_leave_nothing(upstream, home, blow):
         wait_until(lambda: pids_in(home / "started"))
         children = psutil.Process(update.pid).children(recursive=True)
         for _ in range(2):
-            update.send_signal(blow)
+            update.send_signal(interruption)
             time.sleep(0.01)
         assert (update.wait(20), update.stderr.read()) == (130, b"")
     assert_ended([each.pid for each in children])
@@ -175,11 +175,11 @@ def test_commands_mixed_with_saves_switches_and_signals_lose_no_saved_byte(upstr
             ["update --force", f"rename {name} p{turn}", f"bump {name}", f"scaffold s{turn}"]
         )
         saving = partial(save, f"mark{turn}x", chance.choice(["catalog", "file", "new"]))
-        blow = chance.choice([saving, saving, saving, signal.SIGINT, KILL])
-        assert struck_at(chance.randrange(16), command.split(), root, blow) in (0, 1, 130, -9)
+        interruption = chance.choice([saving, saving, saving, signal.SIGINT, KILL])
+        assert interrupted_at(chance.randrange(16), command.split(), root, interruption) in (0, 1, 130, -9)
         if chance.random() < 0.2 and not Path(".dtm/work").exists():
             switch(chance.choice(["main", "other"]))
-        elif blow == KILL:
+        elif interruption == KILL:
             saving()
         recover_if_interrupted(root)
     everywhere = git("log", "-p", "--all") + "".join(

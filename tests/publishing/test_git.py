@@ -207,11 +207,11 @@ def test_bad_requests_get_a_4xx_and_a_line_in_the_log():
 
 
 @needs("signals")
-@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM])
-def test_a_busy_port_is_a_clear_error_and_a_signal_a_clean_stop(blow):
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+def test_a_busy_port_is_a_clear_error_and_a_signal_a_clean_stop(interruption):
     with serving() as server:
         assert "already in use" in refused("serve-marketplace", "--port", server.port)
-        server.process.send_signal(blow)
+        server.process.send_signal(interruption)
         assert server.process.wait(30) == 0
         assert server.log == ""
     assert os.listdir(os.environ["TMPDIR"]) == []

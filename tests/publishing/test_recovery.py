@@ -16,10 +16,10 @@ from defer_tools_cli.editing.editor import recover_if_interrupted
 from defer_tools_cli.publishing.live import LiveMarketplace
 from scripts.announcement import read_announcement
 from tests.publishing.client import UPLOAD, ask, clone, head, wanting
-from tests.support.blows import struck_at
 from tests.support.capabilities import KILL, require, resource_limits
 from tests.support.commands import DTM, Served, dtm, git, serving
 from tests.support.files import marketplace, plugin, write
+from tests.support.interrupting import interrupted_at
 from tests.support.processes import open_bytes, wait_until
 
 
@@ -49,7 +49,7 @@ def test_an_update_that_was_killed_is_never_served(home):
     write(home / "pot", {"a": "new", "b": "new"})
     with serving() as running:
         for step in itertools.count():
-            struck_at(step, ["update"], Path.cwd(), KILL)
+            interrupted_at(step, ["update"], Path.cwd(), KILL)
             if Path("plugins/pot/a").read_text() == "new":
                 break
             recover_if_interrupted(Path.cwd())
@@ -81,12 +81,12 @@ def test_a_failed_write_shows_in_healthz_and_is_tried_again():
 
 def test_an_unforeseen_exception_does_not_freeze_it(monkeypatch):
     live = LiveMarketplace(Path.cwd(), False, print)
-    before = live.offer()
+    before = live.advertise()
     write(".", {"plugins/kettle/new": ""})
     with monkeypatch.context() as broken:
         broken.setattr("defer_tools_cli.publishing.builder.ship", None)
-        assert (live.offer(), live.state.is_healthy) == (before, False)
-    assert live.offer() != before
+        assert (live.advertise(), live.state.is_healthy) == (before, False)
+    assert live.advertise() != before
 
 
 def test_a_log_that_nobody_reads_holds_nothing_up():

@@ -82,7 +82,7 @@ class Site:
             )
         if path == _INDEX:
             fields = [
-                fields_of(each.summary, [one.component for one in each.offerings])
+                fields_of(each.summary, [one.component for one in each.components])
                 for each in self.snapshot.listings
             ]
             return Page(
@@ -142,7 +142,7 @@ class Site:
     def _file(self, listing: Listing, files: PluginFiles, path: str) -> Page:
         text = files.text(path)
         # What Claude reads is shown as it is written, comments and all.
-        is_prose = path.lower().endswith(".md") and all(each.file != path for each in listing.offerings)
+        is_prose = path.lower().endswith(".md") and all(each.file != path for each in listing.components)
         values = {
             "inside": sorted(each for each in files.paths if each and posixpath.dirname(each) == path),
             "picture": files.picture_of(path),

@@ -1,4 +1,4 @@
-"""Striking dtm at a chosen write."""
+"""Interrupting dtm at a chosen write."""
 
 import itertools
 import os
@@ -10,10 +10,10 @@ from tests.support.capabilities import require
 WRITES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.chmod", "os.symlink", "open")
 
 
-def struck_at(step, arguments, root, blow):
-    """Run dtm, and send it `blow` just before its `step`th write in `root`. Returns its exit code.
+def interrupted_at(step, arguments, root, interruption):
+    """Run dtm, and send it `interruption` just before its `step`th write in `root`. Returns its exit code.
 
-    `blow` may also be a function, which stands for what another program does at that moment.
+    `interruption` may also be a function, which stands for what another program does at that moment.
     """
     require("fork")
     if pid := os.fork():
@@ -27,7 +27,7 @@ def struck_at(step, arguments, root, blow):
             and (str(root) in str(details[:2]) or not os.path.isabs(str(details[0])))
             and next(steps) == step
         ):
-            blow() if callable(blow) else os.kill(os.getpid(), blow)
+            interruption() if callable(interruption) else os.kill(os.getpid(), interruption)
 
     sys.addaudithook(count)
     sys.argv = ["dtm", *arguments, "-m", str(root)]

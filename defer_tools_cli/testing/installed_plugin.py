@@ -10,7 +10,7 @@ from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.settings import Settings
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
-from defer_tools_cli.testing.driving import Recording, Scene, play
+from defer_tools_cli.testing.driving import Recording, Scenario, play
 from defer_tools_cli.testing.verdicts import NEEDS_RUN_CODE, Verdict
 
 _OPTION = re.compile(r"\$\{user_config\.(\w+)\}")
@@ -18,7 +18,7 @@ _VARIABLE = re.compile(r"\$\{(?!CLAUDE_|HOME\b|PATH\b)([A-Za-z_]\w*)\}")
 
 
 @dataclass
-class Bench:
+class InstalledPlugin:
     """`plugin` is as its owner has it. `seconds` is the limit on each conversation."""
 
     scratch: ScratchClaude
@@ -38,15 +38,15 @@ class Bench:
             for name, option in node["userConfig"].fields()
         }
 
-    def play(self, scene: Scene, with_hooks: bool = False, with_servers: bool = False) -> Recording:
+    def play(self, scenario: Scenario, with_hooks: bool = False, with_servers: bool = False) -> Recording:
         """Nothing that is left out here can start."""
         settings = {"disableAllHooks": not with_hooks, "disableSkillShellExecution": not self.run_code}
         self.scratch.add_settings(settings)
-        arguments = [*scene.arguments, *([] if with_servers else ["--strict-mcp-config"])]
-        # A plugin can make its own agent the main one, which may lack the tools that a scene calls.
+        arguments = [*scenario.arguments, *([] if with_servers else ["--strict-mcp-config"])]
+        # A plugin can make its own agent the main one, which may lack the tools that a scenario calls.
         if any(each.name == "agent" for each in Settings.of(self.plugin).components()):
             arguments += ["--agent", "claude"]
-        return play(self.scratch, scene._replace(arguments=arguments), self.seconds)
+        return play(self.scratch, scenario._replace(arguments=arguments), self.seconds)
 
     def why_not_run(self, component: Component, fills_variables: bool = False) -> str | None:
         """For a component with code. Claude Code `fills_variables` from the environment for some kinds."""
