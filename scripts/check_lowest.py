@@ -1,16 +1,20 @@
-"""Run the main commands on the lowest versions that pyproject.toml admits: python -m scripts.check_lowest"""
+"""Run every command on the lowest versions that pyproject.toml admits: python -m scripts.check_lowest"""
 
 import subprocess
 import sys
 import tempfile
 import zipfile
+from itertools import chain
 from pathlib import Path
 from urllib.request import urlopen
 
+from defer_tools_cli.cli.app import GROUPS
+from defer_tools_cli.system.blobs import Blob
 from scripts.announcement import read_announcement
 from scripts.scratch import scratch_machine
 
 ROOT = Path(__file__).resolve().parents[1]
+_SKILL = "---\ndescription: Makes tea.\n---\nBoil water.\n"
 _COMMANDS = """
     --help
     init --name team
@@ -18,7 +22,10 @@ _COMMANDS = """
     add --help
     add ../extra.zip --name extra
     add-tool --preset lean
+    keep-tool WebFetch
+    remove-tool WebFetch
     list-tools
+    import ../shop --name shop
     list
     show reviews
     rename extra other
@@ -27,8 +34,16 @@ _COMMANDS = """
     remove other --delete
     validate --strict
     explain script-missing
+    audit
+    test reviews
+    export ../site --url https://plugins.example.com
+    settings --url https://plugins.example.com/team.git
+    measure
     install
+    context
+    tune
     doctor
+    uninstall
 """
 
 
@@ -41,14 +56,18 @@ def main() -> None:
         subprocess.run([*uv, *install, "--requirement", ROOT / "pyproject.toml", ROOT], check=True)
         with scratch_machine() as work:
             _run_commands(environment / "bin" / "dtm", work)
-    print("The main commands work on the lowest versions.")
+    print("Every command works on the lowest versions.")
 
 
 def _run_commands(dtm: Path, work: Path) -> None:
     with zipfile.ZipFile(work.parent / "extra.zip", "w") as archive:
-        archive.writestr("skills/brew/SKILL.md", "---\ndescription: Makes tea.\n---\nBoil water.\n")
-    for command in _COMMANDS.strip().splitlines():
-        subprocess.run([dtm, *command.split()], stdout=subprocess.DEVNULL, check=True)
+        archive.writestr("skills/brew/SKILL.md", _SKILL)
+    Blob(_SKILL.encode()).save(work.parent / "shop/.claude/skills/brew/SKILL.md")
+    commands = [line.split() for line in _COMMANDS.strip().splitlines()]
+    if untried := set(chain(*GROUPS.values())) - {"serve-marketplace", *(words[0] for words in commands)}:
+        sys.exit(f"Add these commands to {Path(__file__).name}: {', '.join(sorted(untried))}")
+    for words in commands:
+        subprocess.run([dtm, *words], stdout=subprocess.DEVNULL, check=True)
     with subprocess.Popen(
         [dtm, "serve-marketplace", "--port", "0", "--json"], stdout=subprocess.PIPE
     ) as server:

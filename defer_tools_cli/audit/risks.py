@@ -18,7 +18,7 @@ from defer_tools_cli.formats.secrets import (
     tokens_in,
 )
 from defer_tools_cli.validation.checker import Checker
-from defer_tools_cli.validation.rule import Group, Rule
+from defer_tools_cli.validation.rule import Example, Group, Rule
 
 SECRET_LITERAL = Rule(
     "secret-literal",
@@ -27,6 +27,11 @@ SECRET_LITERAL = Rule(
     finds="A token, password or private key written out in a plugin.",
     effect="Everyone who can add the marketplace can read it.",
     fix="Revoke it. Take it from ${VARIABLE} or a sensitive option.",
+    example=Example(
+        ".mcp.json",
+        wrong='{"db": {"command": "db", "env": {"DB_PASSWORD": "tr0ub4dor-3x"}}}',
+        right='{"db": {"command": "db", "env": {"DB_PASSWORD": "${DB_PASSWORD}"}}}',
+    ),
     is_about_secrets=True,
 )
 DOWNLOAD_AND_RUN = Rule(
@@ -44,6 +49,11 @@ UNPINNED = Rule(
     finds="A package or an image that is run, or a remote source, with no exact version, commit or digest.",
     effect="Users run whatever its owner publishes next.",
     fix="Name an exact version, as in package@1.2.3, or a commit.",
+    example=Example(
+        ".mcp.json",
+        wrong='{"db": {"command": "npx", "args": ["-y", "db-server"]}}',
+        right='{"db": {"command": "npx", "args": ["-y", "db-server@1.2.3"]}}',
+    ),
 )
 PLAIN_HTTP = Rule(
     "plain-http",
@@ -52,6 +62,11 @@ PLAIN_HTTP = Rule(
     finds="An http:// address off this machine, in what a plugin runs.",
     effect="Others on the network can read and alter the traffic.",
     fix="Use https.",
+    example=Example(
+        ".mcp.json",
+        wrong='{"db": {"type": "http", "url": "http://db.internal/mcp"}}',
+        right='{"db": {"type": "http", "url": "https://db.internal/mcp"}}',
+    ),
 )
 INVISIBLE_TEXT = Rule(
     "invisible-text",

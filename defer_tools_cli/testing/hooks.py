@@ -19,8 +19,8 @@ from defer_tools_cli.formats.document import JsonDocument, Node
 from defer_tools_cli.formats.jsontext import JsonPath
 from defer_tools_cli.system.paths import relative_path
 from defer_tools_cli.testing.driving import Recording, Scenario, strings_in
-from defer_tools_cli.testing.installed_plugin import InstalledPlugin
 from defer_tools_cli.testing.installing import installed_copies
+from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.prompts import plan_trials
 from defer_tools_cli.testing.provoking import scenarios_for
 from defer_tools_cli.testing.verdicts import NEEDS_RUN_CODE, Verdict, failed, log_messages
@@ -41,9 +41,9 @@ Address = tuple[str, JsonPath]
 class HookFiles:
     """The hooks in the installed copies, which can be cut down to a chosen few."""
 
-    def __init__(self, installed: InstalledPlugin) -> None:
-        self._bench = installed
-        self._copies = installed_copies(installed.scratch)
+    def __init__(self, tested: PluginUnderTest) -> None:
+        self._bench = tested
+        self._copies = installed_copies(tested.scratch)
         # Read before any file is rewritten.
         self._handlers = {name: _handlers_in_json(copy) for name, copy in self._copies.items()}
 
@@ -64,36 +64,36 @@ class HookFiles:
                 Path(self._copies[name].tree.absolute(path)).write_text(json.dumps(data), encoding="ascii")
 
 
-def try_hooks(installed: InstalledPlugin, files: HookFiles, is_broken: bool) -> list[Verdict]:
+def try_hooks(tested: PluginUnderTest, files: HookFiles, is_broken: bool) -> list[Verdict]:
     """`is_broken` if Claude Code reports that it could not load them."""
     verdicts = []
     # Those come first that may set up what the others need.
-    for hook in sorted(Hooks.of(installed.plugin).components(), key=lambda hook: hook.name != "SessionStart"):
+    for hook in sorted(Hooks.of(tested.plugin).components(), key=lambda hook: hook.name != "SessionStart"):
         if not hook.node or is_broken:
             verdicts.append(failed(hook, "Claude Code cannot load its file. Run `dtm validate`."))
-        elif reason := installed.why_not_run(hook) or _NOT_STARTED.get(hook.node.text("type")):
+        elif reason := tested.why_not_run(hook) or _NOT_STARTED.get(hook.node.text("type")):
             verdicts.append(Verdict(hook, "not tried", reason))
         else:
             verdicts.append(
-                installed.excuse(
+                tested.excuse(
                     _try_hook(
-                        installed, files, hook, hook.node, all(each.status == "passed" for each in verdicts)
+                        tested, files, hook, hook.node, all(each.status == "passed" for each in verdicts)
                     )
                 )
             )
     return verdicts
 
 
-def try_mods(installed: InstalledPlugin, files: HookFiles, may_run: bool) -> list[Verdict]:
-    mods = Mods.of(installed.plugin).components()
+def try_mods(tested: PluginUnderTest, files: HookFiles, may_run: bool) -> list[Verdict]:
+    mods = Mods.of(tested.plugin).components()
     if not mods or not may_run:
         return [Verdict(mod, "not tried", NEEDS_RUN_CODE) for mod in mods]
     files.keep_only(lambda event, address: False)
     try:
-        log = installed.play(Scenario([("Skill", {"skill": "dtm-sample"})]), with_hooks=True).log
+        log = tested.play(Scenario([("Skill", {"skill": "dtm-sample"})]), with_hooks=True).log
     except HungError:
-        return [failed(mod, f"Claude Code hung with it for {installed.seconds:g} s.") for mod in mods]
-    name = "|".join(map(re.escape, {installed.plugin.name, installed.prefix}))
+        return [failed(mod, f"Claude Code hung with it for {tested.seconds:g} s.") for mod in mods]
+    name = "|".join(map(re.escape, {tested.plugin.name, tested.prefix}))
     errors = [
         each
         for each in log_messages(log)
@@ -101,25 +101,25 @@ def try_mods(installed: InstalledPlugin, files: HookFiles, may_run: bool) -> lis
     ]
     if errors or not re.search(rf"hooks module (?:{name})@\S+ loaded", log):
         return [
-            installed.excuse(failed(mod, "It does not load, or it throws.", "\n".join(errors[:1])))
+            tested.excuse(failed(mod, "It does not load, or it throws.", "\n".join(errors[:1])))
             for mod in mods
         ]
     return [Verdict(mod, "passed") for mod in mods]
 
 
 def _try_hook(
-    installed: InstalledPlugin, files: HookFiles, hook: Component, handler: Node, keeps_set_up: bool
+    tested: PluginUnderTest, files: HookFiles, hook: Component, handler: Node, keeps_set_up: bool
 ) -> Verdict:
-    scenario = _scenario_for(installed, hook, handler)
+    scenario = _scenario_for(tested, hook, handler)
     if isinstance(scenario, Verdict):
         return scenario
-    own = relative_path(installed.plugin.path(""), hook.file), handler.path
+    own = relative_path(tested.plugin.path(""), hook.file), handler.path
     keeps_set_up = keeps_set_up and hook.name != "SessionStart"
     files.keep_only(lambda event, address: address == own or (keeps_set_up and event == "SessionStart"))
     try:
-        recording = installed.play(scenario, with_hooks=True)
+        recording = tested.play(scenario, with_hooks=True)
     except HungError:
-        return failed(hook, f"It did not end in {installed.seconds:g} s.")
+        return failed(hook, f"It did not end in {tested.seconds:g} s.")
     ending = _ending_of(hook.name, handler, recording)
     if ending is None and handler.text("if") and hook_facts.takes_if(hook.name):
         return Verdict(hook, "not tried", "dtm could not meet its condition.")
@@ -133,23 +133,22 @@ def _try_hook(
     )
 
 
-def _scenario_for(installed: InstalledPlugin, hook: Component, handler: Node) -> Scenario | Verdict:
-    event, plugin = hook.name, installed.plugin
+def _scenario_for(tested: PluginUnderTest, hook: Component, handler: Node) -> Scenario | Verdict:
+    event, plugin = hook.name, tested.plugin
     if event not in names.HOOK_EVENTS:
         return failed(hook, f"It never fires: Claude Code {names.SEEN_ON} has no event {event}.")
     agents = [
-        f"{installed.prefix}:{Agents.of(plugin).offered_as(each)[0]}"
-        for each in Agents.of(plugin).components()
+        f"{tested.prefix}:{Agents.of(plugin).offered_as(each)[0]}" for each in Agents.of(plugin).components()
     ]
     facts = hook_facts.facts_of(event)
-    scenarios = scenarios_for(event, installed.scratch.project, handler.text("if"), agents) if facts else {}
+    scenarios = scenarios_for(event, tested.scratch.project, handler.text("if"), agents) if facts else {}
     matcher = "" if hook_facts.ignores_matcher(event) else matcher_of(handler)
     if not (matching := hook_facts.matching(matcher, scenarios)):
         if why_never_matched(event, matcher, names.TOOLS):
             return failed(hook, f"It never fires: its matcher, {matcher}, fits nothing.")
         return Verdict(hook, "not tried", f"dtm cannot provoke {hook.when}.")
     scenario = scenarios[matching[0]]
-    owner = next((each for each in plan_trials(installed) if each.component.file == hook.file), None)
+    owner = next((each for each in plan_trials(tested) if each.component.file == hook.file), None)
     if owner and (owner.is_typed or not (scenario.calls or event == "Stop")):
         return Verdict(hook, "not tried", f"dtm cannot provoke {hook.when} while its skill is in use.")
     # A skill's hooks apply from when it is called.

@@ -14,7 +14,7 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.system.files import BOM
 from defer_tools_cli.testing.driving import Recording, Scenario, is_main, new_blocks, strings_in
-from defer_tools_cli.testing.installed_plugin import InstalledPlugin
+from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.provoking import agent_call
 from defer_tools_cli.testing.verdicts import NEEDS_RUN_CODE, Verdict, failed
 
@@ -41,13 +41,13 @@ class PromptTrial(NamedTuple):
         )
 
 
-def plan_trials(installed: InstalledPlugin) -> list[PromptTrial]:
-    with_shell = {each.file for each in InlineShell.of(installed.plugin).components()}
+def plan_trials(tested: PluginUnderTest) -> list[PromptTrial]:
+    with_shell = {each.file for each in InlineShell.of(tested.plugin).components()}
     trials = []
-    for prompts in (kind.of(installed.plugin) for kind in (Skills, Commands, Agents)):
+    for prompts in (kind.of(tested.plugin) for kind in (Skills, Commands, Agents)):
         for component in prompts.components():
             file = prompts.document_of(component)
-            names = [f"{installed.prefix}:{name}" for name in prompts.offered_as(component)]
+            names = [f"{tested.prefix}:{name}" for name in prompts.offered_as(component)]
             trial = PromptTrial(component, names, _sample_of(file))
             fields = file.root if file else None
             if fields and component.kind != Agents.name:
@@ -59,7 +59,7 @@ def plan_trials(installed: InstalledPlugin) -> list[PromptTrial]:
                     trial = trial._replace(
                         why_not="Neither a user nor Claude can call it at the start of a conversation."
                     )
-            if component.file in with_shell and not installed.run_code:
+            if component.file in with_shell and not tested.run_code:
                 trial = trial._replace(why_not=f"It has inline shell. {NEEDS_RUN_CODE}")
             trials.append(trial)
     return trials

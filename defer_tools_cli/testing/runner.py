@@ -28,8 +28,8 @@ from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.testing import prompts, servers
 from defer_tools_cli.testing.driving import Scenario
 from defer_tools_cli.testing.hooks import HookFiles, try_hooks, try_mods
-from defer_tools_cli.testing.installed_plugin import InstalledPlugin
 from defer_tools_cli.testing.installing import SnapshotClone, installed_copies, load_errors
+from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.provoking import prepare_scratch
 from defer_tools_cli.testing.verdicts import PluginResult, Verdict, failed
 
@@ -108,16 +108,16 @@ def _test_plugin(
                     for each in _components_or_whole(plugin)
                 ]
             prepare_scratch(scratch)
-            installed = InstalledPlugin(scratch, plugin, run_code, seconds)
+            tested = PluginUnderTest(scratch, plugin, run_code, seconds)
             defaults = {
                 name: option.get("default")
-                for name, option in installed.options.items()
+                for name, option in tested.options.items()
                 if option.has("default")
             }
             scratch.add_settings(
                 {"pluginConfigs": {f"{plugin.name}@{marketplace.name}": {"options": defaults}}}
             )
-            verdicts = _drive(installed, run_code or _is_bundled_mod(plugin))
+            verdicts = _drive(tested, run_code or _is_bundled_mod(plugin))
         except HungError:
             return [
                 failed(each, f"Claude Code hung with the plugin for {seconds:g} s.")
@@ -128,35 +128,35 @@ def _test_plugin(
         return [replace(each, message=each.message.replace(copy, plugin.folder or ".")) for each in verdicts]
 
 
-def _drive(installed: InstalledPlugin, may_run_mod: bool) -> list[Verdict]:
+def _drive(tested: PluginUnderTest, may_run_mod: bool) -> list[Verdict]:
     plugin, trials, starting = (
-        installed.plugin,
-        prompts.plan_trials(installed),
-        servers.servers_to_start(installed),
+        tested.plugin,
+        prompts.plan_trials(tested),
+        servers.servers_to_start(tested),
     )
     has_more_than_text = any(
         each.kind not in (Skills.name, Commands.name, Agents.name) for each in inventory(plugin)
     )
-    errors = load_errors(installed.scratch, plugin) if has_more_than_text else None
-    files, scenario = HookFiles(installed), prompts.scenario_for(trials)
+    errors = load_errors(tested.scratch, plugin) if has_more_than_text else None
+    files, scenario = HookFiles(tested), prompts.scenario_for(trials)
     if starting:
         # A server's tools show in the request after it has connected.
         scenario = scenario._replace(
             calls=[*scenario.calls, ("Skill", {"skill": "dtm-sample"})],
-            first=partial(servers.wait_for, installed, starting),
+            first=partial(servers.wait_for, tested, starting),
         )
     has_broken_hooks = any("hook" in error.lower() and "module" not in error for error in errors or ())
-    if installed.run_code and any("resume" in each.when for each in Hooks.of(plugin).components()):
+    if tested.run_code and any("resume" in each.when for each in Hooks.of(plugin).components()):
         # So that there is a conversation to resume.
-        installed.play(Scenario())
+        tested.play(Scenario())
     # Hooks come first, since one may install what a server needs.
-    code_verdicts = try_hooks(installed, files, has_broken_hooks) + try_mods(installed, files, may_run_mod)
-    recording = installed.play(scenario, with_servers=bool(starting))
+    code_verdicts = try_hooks(tested, files, has_broken_hooks) + try_mods(tested, files, may_run_mod)
+    recording = tested.play(scenario, with_servers=bool(starting))
     verdicts = prompts.judge_trials(trials, recording)
     verdicts += (
         prompts.judge_inline_shell(plugin, verdicts)
         + code_verdicts
-        + servers.judge_servers(installed, recording)
+        + servers.judge_servers(tested, recording)
     )
     is_loaded = any(
         each.get("source", "").rpartition("@")[0] == plugin.name
@@ -164,7 +164,7 @@ def _drive(installed: InstalledPlugin, may_run_mod: bool) -> list[Verdict]:
     )
     if errors is None:
         errors = (
-            load_errors(installed.scratch, plugin)
+            load_errors(tested.scratch, plugin)
             if not is_loaded or recording.opening.get("plugin_errors")
             else []
         )

@@ -8,41 +8,41 @@ from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.mcp import McpServers
 from defer_tools_cli.deferral.entries import server_prefix
 from defer_tools_cli.testing.driving import Recording
-from defer_tools_cli.testing.installed_plugin import InstalledPlugin
+from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.verdicts import Verdict, failed, log_messages
 
 _LISTING_SECONDS = 0.5
 _SIGN_IN = re.compile(r"\b40[13]\b|unauthori[sz]ed|authentication required|needs-auth", re.IGNORECASE)
 
 
-def servers_to_start(installed: InstalledPlugin) -> list[Component]:
+def servers_to_start(tested: PluginUnderTest) -> list[Component]:
     return [
         each
-        for each in McpServers.of(installed.plugin).components()
-        if each.node and not installed.why_not_run(each, True)
+        for each in McpServers.of(tested.plugin).components()
+        if each.node and not tested.why_not_run(each, True)
     ]
 
 
-def wait_for(installed: InstalledPlugin, servers: list[Component]) -> None:
+def wait_for(tested: PluginUnderTest, servers: list[Component]) -> None:
     """Claude Code goes on without a server that is slow to start."""
-    deadline = time.monotonic() + installed.seconds / 2
+    deadline = time.monotonic() + tested.seconds / 2
     while time.monotonic() < deadline:
-        said = [" ".join(_messages_of(installed, each, installed.scratch.log)) for each in servers]
+        said = [" ".join(_messages_of(tested, each, tested.scratch.log)) for each in servers]
         if all(re.search("Connection (established|failed)", each) for each in said):
             break
         time.sleep(0.1)
     time.sleep(_LISTING_SECONDS if servers else 0)
 
 
-def judge_servers(installed: InstalledPlugin, recording: Recording) -> list[Verdict]:
+def judge_servers(tested: PluginUnderTest, recording: Recording) -> list[Verdict]:
     verdicts = []
-    for server in McpServers.of(installed.plugin).components():
-        if reason := installed.why_not_run(server, fills_variables=True):
+    for server in McpServers.of(tested.plugin).components():
+        if reason := tested.why_not_run(server, fills_variables=True):
             verdicts.append(Verdict(server, "not tried", reason))
         elif not server.node:
             verdicts.append(_judge_unnamed(server))
         else:
-            verdicts.append(installed.excuse(_judge(installed, server, recording)))
+            verdicts.append(tested.excuse(_judge(tested, server, recording)))
     return verdicts
 
 
@@ -52,8 +52,8 @@ def _judge_unnamed(server: Component) -> Verdict:
     return Verdict(server, "not tried", "dtm cannot see which servers a bundle has.")
 
 
-def _judge(installed: InstalledPlugin, server: Component, recording: Recording) -> Verdict:
-    name, messages = _full_name(installed, server), _messages_of(installed, server, recording.log)
+def _judge(tested: PluginUnderTest, server: Component, recording: Recording) -> Verdict:
+    name, messages = _full_name(tested, server), _messages_of(tested, server, recording.log)
     said = "\n".join(messages)
     status = next(
         (each["status"] for each in recording.opening.get("mcp_servers", ()) if each["name"] == name), None
@@ -74,16 +74,16 @@ def _judge(installed: InstalledPlugin, server: Component, recording: Recording) 
     if not status:
         return failed(server, "Claude Code does not load it.", said)
     own = [each.partition("Server stderr: ")[2] for each in messages if "Server stderr: " in each]
-    what = "It does not connect." if errors else f"It did not connect in {installed.seconds / 2:g} s."
+    what = "It does not connect." if errors else f"It did not connect in {tested.seconds / 2:g} s."
     return failed(server, what, "\n".join(dict.fromkeys(own or errors[-1:])))
 
 
-def _full_name(installed: InstalledPlugin, server: Component) -> str:
-    return f"plugin:{installed.plugin.name}:{server.name}"
+def _full_name(tested: PluginUnderTest, server: Component) -> str:
+    return f"plugin:{tested.plugin.name}:{server.name}"
 
 
-def _messages_of(installed: InstalledPlugin, server: Component, log: str) -> list[str]:
-    start = f'MCP server "{_full_name(installed, server)}"'
+def _messages_of(tested: PluginUnderTest, server: Component, log: str) -> list[str]:
+    start = f'MCP server "{_full_name(tested, server)}"'
     return [
         message.removeprefix(start).lstrip(": ") for message in log_messages(log) if message.startswith(start)
     ]

@@ -9,6 +9,7 @@ from tests.support.commands import commit_all, dtm, refused
 from tests.support.files import (
     CATALOG,
     MANIFEST,
+    catalog,
     edit_json,
     hooks,
     manifest,
@@ -52,7 +53,18 @@ def findings(*arguments, **options):
     ]
 
 
+COPIED = '[[origin]]\nname = "kettle"\nkind = "git"\nlocation = "https://a.test/tea.git"\n'
+REMOTE = {"name": "far", "source": {"source": "github", "repo": "team/far", "sha": "a" * 40}}
+EXCUSED = '[[policy.exceptions]]\nplugin = "kettle"\nrule = "unpinned"'
+
 CASES = [
+    (
+        "license-restrictive",
+        {"../../dtm.toml": COPIED, "LICENSE": "All rights reserved. You may not copy it."},
+    ),
+    ("policy-origin", breaking(f'origins = ["b.test/*"]\n{COPIED}')),
+    ("policy-pin", breaking(f"require_pins = true\n{EXCUSED}", running("npx -y tidy"))),
+    ("policy-unchecked", breaking("hosts = []", {f"../../{CATALOG}": catalog("kettle", "pot", REMOTE)})),
     ("secret-literal", server(env={"TOKEN": TOKEN})),
     ("secret-literal", server(env={"DB_PASSWORD": PASSWORD})),
     ("secret-literal", server("--password", PASSWORD)),
@@ -156,6 +168,20 @@ def test_a_planted_fault_is_found_and_a_lookalike_is_not(rule, planted):
     write("plugins/kettle", planted)
     result = dtm("audit", "--json", code=int(bool(rule) and AUDIT_RULES[rule].severity == "error"))
     assert [each["rule"] for each in result.json["findings"]] == ([rule] if rule else [])
+
+
+def test_no_rule_lacks_a_case():
+    assert AUDIT_RULES.keys() - {rule for rule, _ in CASES} == set()
+
+
+@pytest.mark.parametrize(
+    "rule", [rule for rule in AUDIT_RULES.values() if rule.example], ids=lambda rule: rule.id
+)
+def test_an_example_is_wrong_and_then_right(rule):
+    write("plugins/kettle", {rule.example.file: rule.example.wrong})
+    assert findings() == [(rule.id, "kettle")]
+    write("plugins/kettle", {rule.example.file: rule.example.right})
+    assert findings() == []
 
 
 def test_no_command_prints_a_secret(home):

@@ -1,10 +1,14 @@
 """Record what a release promises: python -m tests.compatibility.record DTM_OF_THAT_RELEASE COMMIT"""
 
 import json
+import os
 import re
+import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
+from scripts.announcement import read_announcement
 from scripts.scratch import scratch_machine
 from tests.support.commands import commit_all, run
 from tests.support.files import CATALOG, Script, catalog, marketplace, plugin, skill, state_of, under, write
@@ -78,6 +82,24 @@ def write_upstreams():
     stand_in_for_github("hub")
 
 
+def write_transcripts():
+    """Enough for `tune` to propose something."""
+    for number in range(12):
+        call = {"type": "tool_use", "id": f"call{number}", "name": "CronList", "input": {}}
+        row = {"type": "assistant", "sessionId": str(number), "timestamp": datetime.now(UTC).isoformat()}
+        line = json.dumps(row | {"message": {"content": [call]}})
+        write(os.environ["CLAUDE_CONFIG_DIR"], {f"projects/shop/{number}.jsonl": f"{line}\n"})
+
+
+def announced_keys(program):
+    command = [*program, "serve-marketplace", "--port", "0", "--json", "--force"]
+    with subprocess.Popen(command, cwd="team", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            return sorted(key_paths(read_announcement(server)))
+        finally:
+            server.terminate()
+
+
 def key_paths(value, prefix=""):
     """Every key in a JSON value, as in plugins[].name."""
     if isinstance(value, list):
@@ -104,6 +126,7 @@ def outcome_of(program, command):
 
 def record(program):
     write_upstreams()
+    write_transcripts()
     run(*program, "init", "team")
     for command in BUILD:
         run(*program, *command.split(), cwd="team")
@@ -114,6 +137,7 @@ def record(program):
         "rules": {rule["id"]: rule["severity"] for rule in run(*program, "explain", "--json").json},
         "files": {name: data.decode() for name, (data, _) in sorted(files.items())},
         "executable": sorted(name for name, (_, mode) in files.items() if mode & 0o100),
+        "announcement": announced_keys(program),
         "script": {command: outcome_of(program, command) for command in SCRIPT},
     }
 

@@ -5,7 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.compatibility.record import flags_of, outcome_of, write_upstreams
+from tests.compatibility.record import (
+    announced_keys,
+    flags_of,
+    outcome_of,
+    write_transcripts,
+    write_upstreams,
+)
 from tests.support.commands import DTM, dtm
 from tests.support.files import DEFAULT_TOOLS, Script, plugin, read_json, write
 
@@ -35,6 +41,8 @@ def test_rules_keep_their_ids_and_severities(release):
 def test_a_script_gets_the_same_exit_codes_and_keys(release, stored):
     # The recorded `validate` warned of a removed plugin's folder, wrongly. This gives it a true cause.
     write(stored / "plugins/stray", plugin("stray"))
+    write_transcripts()
+    assert set(release["announcement"]) <= set(announced_keys(DTM))
     for command, then in release["script"].items():
         now = outcome_of(DTM, command)
         assert (now["exit_code"], set(then["keys"]) - set(now["keys"])) == (then["exit_code"], set()), command

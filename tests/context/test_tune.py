@@ -23,8 +23,8 @@ def test_known_histories_give_the_right_lists(market, converse, home):
     for number in range(9):
         calls = [
             CRON_LIST,
-            *[LIST_AGENTS] * (number < 7),
-            *[("ReportFindings", {"findings": []})] * (number < 2),
+            *([LIST_AGENTS] if number < 7 else []),
+            *([("ReportFindings", {"findings": []})] if number < 2 else []),
         ]
         converse(prompts=[SECRET], calls=calls)
     thin = dtm("tune", "--apply", "--json").json

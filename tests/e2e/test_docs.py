@@ -1,11 +1,12 @@
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from defer_tools_cli.marketplace.config import read_config
 from scripts.generate_docs import pages
-from tests.support.commands import dtm, run
+from tests.support.commands import DTM, dtm, run
 from tests.support.files import REPOSITORY, skill, write
 
 SIZE = re.compile(r"\d+,\d{3}")
@@ -21,16 +22,22 @@ def test_generated_pages_are_fresh(name, text):
     assert (REPOSITORY / "docs" / name).read_text() == text, "Run `python -m scripts.generate_docs`."
 
 
-def test_the_readmes_examples_run():
+def test_the_readmes_examples_run(home):
     examples = [block for block in blocks("README.md", "sh") if block.startswith("dtm ")]
     assert len(examples) == 2
     for example in examples:
-        # The server runs until it is interrupted.
-        script = example.replace(
-            "dtm serve-marketplace", "timeout --preserve-status 8 dtm serve-marketplace --port 0"
-        )
-        said = run("sh", "-ec", script).out
-    assert "claude plugin marketplace add http://127.0.0.1:" in said
+        steps, is_serving, _ = example.partition("dtm serve-marketplace")
+        run("sh", "-ec", f"{steps}pwd > {home}/folder")
+    assert is_serving
+    # The server comes last, and runs until it is interrupted.
+    folder = (home / "folder").read_text().strip()
+    with subprocess.Popen(
+        [*DTM, "serve-marketplace", "--port", "0"], cwd=folder, stdout=subprocess.PIPE
+    ) as server:
+        try:
+            assert any(b"claude plugin marketplace add http://127.0.0.1:" in line for line in server.stdout)
+        finally:
+            server.terminate()
 
 
 @pytest.mark.parametrize("page", ["docs/start-context.md", "docs/start-marketplace.md"])

@@ -67,7 +67,8 @@ def test_reads_alike_and_survives_edits(form):
         ]
 
     assert outcome("mon thé") == outcome("clean")
-    for path in (CATALOG, REGISTER, f"plugins/urn/{MANIFEST}", *["dtm.toml"] * (form != "no final newline")):
+    config = [] if form == "no final newline" else ["dtm.toml"]
+    for path in (CATALOG, REGISTER, f"plugins/urn/{MANIFEST}", *config):
         assert Path("mon thé", path).read_bytes().decode() == FORMS[form](
             Path("clean", path).read_text(), path
         )

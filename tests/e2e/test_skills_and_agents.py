@@ -168,8 +168,8 @@ def test_an_interactive_conversation(loaded, home, tmp_path):
             lambda _: ("ExitPlanMode", {}),
         ]
         # Claude Code sends a prompt without a server that is still starting.
-        terminal.wait((home / "started").exists)
-        terminal.pause(5)
+        terminal.wait(lambda: (home / "started").exists() and (home / "started").read_text())
+        terminal.pause(2)
         first = terminal.request_after("plan it")
         terminal.wait_for("clear context")
         after_plan = terminal.request_after()

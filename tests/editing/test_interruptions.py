@@ -46,7 +46,7 @@ def busy(market):
 
 @pytest.mark.parametrize("interruption", [KILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
 @pytest.mark.parametrize("command", EDITS)
-def test_a_blow_at_every_write_leaves_all_or_nothing(busy, command, interruption):
+def test_an_interruption_at_every_write_leaves_all_or_nothing(busy, command, interruption):
     before = state_of(busy)
     finished = Path(shutil.copytree(busy, "../finished")).resolve()
     dtm(*command.split(), "-m", finished)

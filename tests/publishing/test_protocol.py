@@ -28,7 +28,9 @@ WANT = b"0032want " + b"a" * 40 + b"\n"
 @example(WANT + b"00000009done\n", True)
 def test_a_git_request_is_understood_or_refused(body, is_zipped):
     try:
-        request = protocol.read_request(gzip.compress(body) if is_zipped else body, "gzip" * is_zipped)
+        request = protocol.read_request(
+            gzip.compress(body) if is_zipped else body, "gzip" if is_zipped else ""
+        )
     except protocol.BadRequestError as error:
         assert 400 <= error.status < 500
     else:

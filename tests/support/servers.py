@@ -19,11 +19,13 @@ for request in map(json.loads, sys.stdin):
         result = {"capabilities": {"tools": {}}, "serverInfo": {"name": "db", "version": "1"}, "tools": tools}
         result["protocolVersion"] = request.get("params", {}).get("protocolVersion")
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+        if request["method"] == "tools/list" and sys.argv[3:]:
+            open(sys.argv[3], "w").write("listed")
 """
 
 
 def mcp_server(tools=2, delay=0, marker=None):
-    """Its tools are always loaded. It makes the file `marker` when it starts."""
+    """Its tools are always loaded. It makes the file `marker` when it starts, and fills it once it has listed them."""
     arguments = ["-c", _SERVER, str(tools), str(delay), *([str(marker)] if marker else [])]
     return {"command": sys.executable, "args": arguments, "alwaysLoad": True}
 

@@ -38,7 +38,7 @@ def web_server(routes, certificate_file=None):
             server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            yield f"http{'s' * bool(certificate_file)}://127.0.0.1:{server.server_port}"
+            yield f"{'https' if certificate_file else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 

@@ -4,8 +4,6 @@ import json
 import os
 import re
 
-import psutil
-
 from defer_tools_cli.authoring.template import TEMPLATE_KINDS
 from tests.support.commands import commit_all, dtm
 from tests.support.files import (
@@ -22,7 +20,7 @@ from tests.support.files import (
     under,
     write,
 )
-from tests.support.processes import assert_ended
+from tests.support.processes import assert_ended, pids_in
 
 ROOT = "${CLAUDE_PLUGIN_ROOT}"
 
@@ -161,19 +159,20 @@ def test_faults_fail_with_their_own_error_and_spoil_nothing_else():
     assert found["hooks", "hook", "PreToolUse"]["file"] == "plugins/hooks/hooks/hooks.json"
 
 
-def test_a_hang_is_ended_and_leaves_no_process():
+def test_a_hang_is_ended_and_leaves_no_process(home):
+    sleep = f"sh -c 'echo $$ >> {home}/pids; exec sleep 987'"
     offer(
         slow={
-            "hooks/hooks.json": hooks("setsid sleep 987 & sleep 987", "SessionStart"),
+            "hooks/hooks.json": hooks(f"setsid {sleep} & {sleep}", "SessionStart"),
             "skills/a/SKILL.md": skill(),
         }
     )
-    assert statuses(verdicts("--run-code", "--timeout", "8", code=1)) == {
+    assert statuses(verdicts("--run-code", "--timeout", "15", code=1)) == {
         "slow skill a": "passed",
         "slow hook SessionStart": "failed",
     }
-    running = psutil.process_iter(["cmdline"])
-    assert_ended([each.pid for each in running if each.info["cmdline"] == ["sleep", "987"]])
+    assert len(pids_in(home / "pids")) >= 2
+    assert_ended(pids_in(home / "pids"))
 
 
 def test_what_needs_a_user_is_not_tried_and_dependencies_are_installed():

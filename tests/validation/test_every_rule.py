@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from defer_tools_cli.audit.engine import AUDIT_RULES
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.rules.registry import RULES
 from defer_tools_cli.validation.target import whole_marketplace
@@ -124,3 +125,4 @@ def test_explain_shows_the_example():
 def test_no_two_rules_share_an_id():
     source = "".join(path.read_text() for path in REPOSITORY.glob("defer_tools_cli/validation/rules/*.py"))
     assert sorted(re.findall(r'= Rule\(\s*"([\w-]+)"', source)) == sorted(RULES)
+    assert RULES.keys().isdisjoint(AUDIT_RULES)

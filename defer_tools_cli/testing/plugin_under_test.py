@@ -18,7 +18,7 @@ _VARIABLE = re.compile(r"\$\{(?!CLAUDE_|HOME\b|PATH\b)([A-Za-z_]\w*)\}")
 
 
 @dataclass
-class InstalledPlugin:
+class PluginUnderTest:
     """`plugin` is as its owner has it. `seconds` is the limit on each conversation."""
 
     scratch: ScratchClaude
