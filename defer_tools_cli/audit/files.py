@@ -14,6 +14,7 @@ from defer_tools_cli.system.blobs import Content
 from defer_tools_cli.system.files import MAX_TEXT_BYTES, decode
 from defer_tools_cli.system.paths import relative_path
 
+_MAKEFILES = ("Makefile", "makefile", ".mk", "justfile")
 _SCRIPT_SUFFIXES = (
     ".sh",
     ".bash",
@@ -26,6 +27,7 @@ _SCRIPT_SUFFIXES = (
     ".pl",
     ".php",
     ".lua",
+    *_MAKEFILES,
     *MOD_SUFFIXES,
 )
 _SETTING_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf")
@@ -87,7 +89,7 @@ def legible_part(content: Content) -> str:
 
 
 def is_shell_script(name: str, text: str) -> bool:
-    return name.endswith((".sh", ".bash", ".zsh")) or re.match(r"#!.*sh\b", text) is not None
+    return name.endswith((".sh", ".bash", ".zsh", *_MAKEFILES)) or re.match(r"#!.*sh\b", text) is not None
 
 
 def is_comment(text: str, offset: int) -> bool:

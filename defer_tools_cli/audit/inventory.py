@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from defer_tools_cli.audit.files import ShippedFile, shipped_files
 from defer_tools_cli.audit.hosts import hosts_in
-from defer_tools_cli.audit.licences import LICENCE_FILE, UNRECOGNISED, licence_in
+from defer_tools_cli.audit.licences import LICENCE_FILE, REUSE_FILE, UNRECOGNISED, licence_in, licence_named
 from defer_tools_cli.components.kinds.command import Commands
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import Plugin
@@ -52,6 +52,8 @@ class Inventory:
     hosts: list[Fact]
     licences: list[Fact]
     unknown_keys: list[Fact] = field(default_factory=list)
+    # For each of `runs`, all its settings. They may hold secrets, and serve only to tell a change.
+    settings: list[Any] = field(default_factory=list, repr=False)
     dependencies: list["Inventory"] = field(default_factory=list)
 
     @property
@@ -142,6 +144,7 @@ class Subject:
             self._hosts(),
             self._licences(),
             self._unknown_keys(),
+            [each.node.value if each.node else None for each in self.running],
         )
 
     def _counts(self, path: str) -> bool:
@@ -168,7 +171,15 @@ class Subject:
             texts = [lead + node.value for lead, node in settings_of(component.node)]
             for _, host in hosts_in("\n".join([component.runs, *texts]), skips_comments=False):
                 first.setdefault(host, Fact(host, component.file, component.line))
-        for _, document, _ in (file for file in self.files if file.is_script or file.is_configuration):
+        options = (option for each in self.plugin.declarations for _, option in each["userConfig"].fields())
+        for default in (option["default"] for option in options if option.text("default")):
+            for _, host in hosts_in(f"{str(default.path[-2]).upper()}={default.value}"):
+                first.setdefault(host, _fact_at(default, host))
+        commands = " ".join(component.runs for component in self.running)
+        for file in self.files:
+            document, is_read = file.document, file.name.endswith(".txt") and f"/{file.name}" in commands
+            if not (file.is_script or file.is_configuration or is_read):
+                continue
             for offset, host in hosts_in(document.text):
                 if host not in first:
                     first[host] = Fact(host, document.path, document.lines.position(offset)[0])
@@ -191,6 +202,16 @@ class Subject:
             ]
         stated = " ".join(fact.value for fact in declared).lower()
         read = [Fact(licence_in(document.text), document.path) for document in documents]
+        read += [
+            Fact(posixpath.basename(file.name).removesuffix(".txt"), file.document.path)
+            for file in self.files
+            if REUSE_FILE.fullmatch(file.name)
+        ]
+        read += [
+            _fact_at(file.root["license"], licence)
+            for file in Skills.of(plugin).documents
+            if self._counts(file.path) and (licence := licence_named(file.root.text("license")))
+        ]
         read = [
             fact
             for fact in read

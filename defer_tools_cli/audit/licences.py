@@ -3,7 +3,9 @@
 import re
 from collections.abc import Collection
 
-LICENCE_FILE = re.compile(r"(?:(?:un)?licen[cs]e|copying|notice)(?:$|[.-])", re.IGNORECASE)
+LICENCE_FILE = re.compile(r"(?:(?:un)?licen[cs]e|copying|eula|notice)(?:$|[.-])", re.IGNORECASE)
+# By the REUSE convention, such a file is named for its licence.
+REUSE_FILE = re.compile(r"LICENSES/[\w.+-]+\.txt")
 PROPRIETARY = "LicenseRef-Proprietary"
 UNRECOGNISED = "LicenseRef-Unrecognised"
 # By words near the start of the text. The first that fits counts.
@@ -34,6 +36,14 @@ def licence_in(text: str) -> str:
     if "commons clause" in opening:
         return PROPRIETARY
     return next((name for name, words in _TELLTALES.items() if re.search(words, opening)), UNRECOGNISED)
+
+
+def licence_named(text: str) -> str:
+    """In a skill's frontmatter, which often just points to a file."""
+    if forbids_copying(text):
+        return PROPRIETARY
+    is_expression = re.fullmatch(r"[\w.+()-]+(?: (?:OR|AND|WITH) [\w.+()-]+)*", text)
+    return text if is_expression and not LICENCE_FILE.match(text) else ""
 
 
 def forbids_copying(licence: str) -> bool:

@@ -1,14 +1,15 @@
-"""Packages and images that a command fetches and runs with no exact version."""
+"""Packages and images that a command fetches, to run or to install, with no exact version."""
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from defer_tools_cli.claude_code.names import words
+from defer_tools_cli.formats.shell import without_continuations
 
 # The arguments are only looked at, since another runner may stand among them.
 _PACKAGE_RUN = re.compile(
-    r"\b(npx|bunx|uvx|npm exec|(?:pnpm|yarn) dlx|pipx run|uv (?:tool )?run)"
+    r"\b(npx|bunx|uvx|npm exec|(?:pnpm|yarn) dlx|pipx run|uv (?:tool )?run)(?:\.cmd|\.exe)?"
     r"(?! +(?:not|is)\b)(?=((?: +[^\s;&|)]+){1,40}))"
 )
 # One of a list. A comma also joins the bounds of one version, and a package's own extras.
@@ -21,6 +22,26 @@ _OTHER_OPTIONS_WITH_VALUE = words(
     " --index --index-url --default-index --extra-index-url --registry --prefix --cache --loglevel"
 )
 _EXACT_PACKAGE = re.compile(r".(?:@|==)v?[0-9]+\.[0-9]+|[#@][0-9a-f]{40}$|^[./$~<]")
+# Only where a command starts, since messages so often advise one.
+_INSTALL = re.compile(
+    r"(?:^|[;&|(]|-[cm] [\"']?|\b(?:then|do|sudo) )[ \t]*+"
+    r"(?P<command>(?:(?:uv )?pip3?|pipx|uv tool) install|npm (?:install|i))(?P<arguments>(?: +[^\s;&|)]+){1,40})",
+    re.MULTILINE,
+)
+_INSTALL_OPTIONS_WITH_VALUE = words(
+    "-r --requirement -c --constraint -e --editable -t --target -i -f --find-links"
+)
+_PACKAGE_NAME = re.compile(r"@?[A-Za-z][\w./-]*(?:$|[\[@<>=~!])")
+# Go and Deno name a package so that it shows anywhere.
+_MOVING_MODULE = re.compile(
+    r"\b(?:go (?:run|install)|deno run)(?: +-\S+){0,20} +(\S+@(?:latest|main|master)\b|(?:npm|jsr):@?[\w./-]++(?!@))"
+)
+# A command as a list of strings, as programs start one.
+_LISTED_COMMAND = re.compile(r"""["'](?:npx|bunx|uvx)(?:\.cmd)?["'](?:,[\s\[]*["'][^"'\n]*["']){1,40}""")
+# What uv installs for a Python script that lists it in a comment (PEP 723).
+_SCRIPT_DEPENDENCIES = re.compile(
+    r"^# /// script\r?\n(?:#.*\n){0,40}?# dependencies = \[((?:\"[^\"]*\"|[^\]\"])*+)\]", re.MULTILINE
+)
 _IMAGE_RUN = re.compile(r"\b(?:docker|podman) run((?: +[^\s;&|)]+){1,40})")
 _IMAGE = re.compile(r"[a-z0-9][\w./:@-]*")
 # After the last slash: a tag with a number in it, or a digest.
@@ -31,14 +52,53 @@ _IMAGE_FLAGS = words("-i -t -d -it -ti -P --rm --init --interactive --tty --deta
 
 def unpinned_packages(command: str) -> Iterator[tuple[int, str]]:
     """Each with the offset of its command."""
-    for found in _PACKAGE_RUN.finditer(command):
-        for package in _packages_among(_unquoted(found[2]), runner=found[1]):
-            if not _EXACT_PACKAGE.search(package):
-                yield found.start(), package
+    command = without_continuations(command)
+    named = [
+        (found.start(), package)
+        for found in _PACKAGE_RUN.finditer(command)
+        for package in _packages_among(_unquoted(found[2]), runner=found[1])
+    ]
+    for found in _INSTALL.finditer(command) if " i" in command else ():
+        named += [
+            (found.start("command"), package) for package in _installed_among(_unquoted(found["arguments"]))
+        ]
+    yield from ((offset, package) for offset, package in named if not _EXACT_PACKAGE.search(package))
+    yield from ((found.start(), found[1]) for found in _MOVING_MODULE.finditer(command))
+    yield from (
+        (offset, image)
+        for offset, image in images_in(command)
+        if not _EXACT_IMAGE.match(image.rpartition("/")[2])
+    )
+
+
+def unpinned_in_code(text: str) -> Iterator[tuple[int, str]]:
+    """In a script that is not for a shell."""
+    for found in (
+        _LISTED_COMMAND.finditer(text) if any(map(text.__contains__, ("npx", "bunx", "uvx"))) else ()
+    ):
+        command = " ".join(re.findall(r"""["']([^"']*)["']""", found[0]))
+        yield from ((found.start(), package) for _, package in unpinned_packages(command))
+    if "# /// script" in text and (found_list := _SCRIPT_DEPENDENCIES.search(text)):
+        packages = re.findall(r'"([^"]+)"', found_list[1])
+        # One finding will do for the list. It is at the start of a line, so not inside a comment.
+        if package := next((each for each in packages if not _EXACT_PACKAGE.search(each)), None):
+            yield found_list.start(), package
+
+
+def images_in(command: str) -> Iterator[tuple[int, str]]:
     for found in _IMAGE_RUN.finditer(command):
-        image = _image_among(_unquoted(found[1]))
-        if _IMAGE.fullmatch(image) and not _EXACT_IMAGE.match(image.rpartition("/")[2]):
+        if _IMAGE.fullmatch(image := _image_among(_unquoted(found[1]))):
             yield found.start(), image
+
+
+def _installed_among(arguments: list[str]) -> list[str]:
+    with_value = _INSTALL_OPTIONS_WITH_VALUE | _OTHER_OPTIONS_WITH_VALUE
+    until_redirection = takewhile(lambda word: not re.match(r"[0-9]?>|#", word), arguments)
+    return [
+        word
+        for before, word in pairwise(["", *until_redirection])
+        if before not in with_value and _PACKAGE_NAME.match(word)
+    ]
 
 
 def _packages_among(arguments: list[str], runner: str) -> list[str]:

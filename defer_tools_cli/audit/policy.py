@@ -14,12 +14,14 @@ from defer_tools_cli.audit.risks import UNPINNED
 from defer_tools_cli.components.registry import KINDS_BY_NAME
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.addresses import without_credentials
+from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import ListOf, Record, keys_with
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import CONFIG, read_toml
+from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.origin import BUNDLED
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.reporting.spelling import did_you_mean, near_miss
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Finding
@@ -85,10 +87,17 @@ class Policy:
                 f"In {file}, {unknown[0]} is no kind of component.",
                 f"The kinds are {', '.join(KINDS_BY_NAME)}.",
             )
+        if addresses := [host for host in table.get("hosts", ()) if "/" in host]:
+            raise DtmError(
+                f"In {file}, {addresses[0]} is no host.", "Give just the name, as in api.example.com."
+            )
         return cls(**table)
 
     @classmethod
     def of(cls, marketplace: Marketplace) -> "Policy":
+        for key in marketplace.config.unknown_keys:
+            if near_miss(key.lower(), ("policy", "policies"), 0.8):
+                raise DtmError(f"{CONFIG} has [{key}], which sets no limit.", "Did you mean [policy]?")
         return cls.from_table(marketplace.config.policy, CONFIG)
 
     @classmethod
@@ -139,10 +148,28 @@ class Policy:
             [each for each in checker.findings if each.rule == UNPINNED.id] if self.require_pins else ()
         ):
             checker.at_line(POLICY_PIN, unpinned.file, unpinned.line, unpinned.message)
-        if not found.is_known and (self.licenses, self.hosts, self.kinds) != (None, None, None):
-            checker.at_value(
-                POLICY_UNCHECKED, entry["source"], "Its files were not seen, so the policy cannot be checked."
-            )
+        if (self.licenses, self.hosts, self.kinds) != (None, None, None):
+            _check_all_was_seen(checker, subject, entry)
+
+
+def _check_all_was_seen(checker: Checker, subject: Subject, entry: Node) -> None:
+    if not subject.inventory.is_known:
+        checker.at_value(
+            POLICY_UNCHECKED, entry["source"], "Its files were not seen, so the policy cannot be checked."
+        )
+    here = entry.document.root.text("name")
+    for needed in (
+        each for each in dependencies_of(subject.plugin) if each.marketplace and each.marketplace != here
+    ):
+        message = (
+            f"Its dependency {needed.name} is in {needed.marketplace}, where the policy cannot be checked."
+        )
+        checker.at_value(
+            POLICY_UNCHECKED,
+            entry["name"],
+            message,
+            "Add it here, or name the plugin in a [[policy.exceptions]].",
+        )
 
 
 def _is_among(value: str, patterns: list[str] | None) -> bool:

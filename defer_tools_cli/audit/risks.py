@@ -2,18 +2,21 @@
 
 import re
 
+from defer_tools_cli.audit.downloads import downloads_that_run
 from defer_tools_cli.audit.files import ShippedFile, is_comment
 from defer_tools_cli.audit.hosts import hosts_in
 from defer_tools_cli.audit.inventory import Subject, settings_of
 from defer_tools_cli.audit.licences import forbids_copying
-from defer_tools_cli.audit.packages import unpinned_packages
+from defer_tools_cli.audit.packages import unpinned_in_code, unpinned_packages
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.formats import versions
-from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.document import Document, Node
 from defer_tools_cli.formats.secrets import (
     Secret,
+    is_credentials_file,
     secrets_in_code,
     secrets_in_configuration,
+    secrets_in_credentials,
     secrets_in_setting,
     tokens_in,
 )
@@ -46,7 +49,7 @@ UNPINNED = Rule(
     "unpinned",
     "warning",
     Group.AUDIT,
-    finds="A package or an image that is run, or a remote source, with no exact version, commit or digest.",
+    finds="A package or an image that is run or installed, or a remote source, with no exact version, commit or digest.",
     effect="Users run whatever its owner publishes next.",
     fix="Name an exact version, as in package@1.2.3, or a commit.",
     example=Example(
@@ -85,18 +88,6 @@ LICENSE_RESTRICTIVE = Rule(
     fix="Read the licence. `dtm add --link` points at a plugin without copying it.",
 )
 
-_FETCHERS = ("curl", "wget", "iwr", "irm", "Invoke-WebRequest", "Invoke-RestMethod")
-_FETCHER = rf"(?:{'|'.join(_FETCHERS)})\b"
-_READING_INPUT = r"(?:python3?|node|perl|ruby)(?= +-(?:\s|$)|\s*(?:$|[;\")]))"
-_RUNNER = rf"(?:sudo +(?:-\w+ +)*)?(?:/\S*/)?(?:(?:ba|z|da)?sh\b|iex\b|Invoke-Expression|{_READING_INPUT})"
-_DOWNLOAD_AND_RUN = re.compile(
-    rf"\b{_FETCHER}[^|\n;]{{0,500}}\| *{_RUNNER}|\b(?:(?:ba|z)?sh(?: -c)?|eval|source|iex) +[\"']?[<$]?\({_FETCHER}"
-    # Saved, and started with no check in between.
-    rf"|\b{_FETCHER}[^|\n;&]{{0,500}}?(?:-\w*[oO]|--output|>) *(?P<file>[^\s;&|-][^\s;&|]{{0,200}}+)[^|\n;&]{{0,500}}+"
-    r"(?:&&|;|\n)\s*(?:chmod [^\n;&]{1,200}(?:&&|;|\n)\s*)?"
-    r"(?:sudo +)?(?:(?:(?:ba|z)?sh|python3?|node) +)?(?:\./)?(?P=file)(?!\S)",
-    re.MULTILINE,
-)
 # Joiners and direction marks are left out, as are a flag's tags: many languages and emoji need them.
 _INVISIBLE = re.compile(
     "(?<![\U0001f3f4\U000e0000-\U000e007f])[\U000e0000-\U000e007f]+|[\U000e0000-\U000e007f]{9,}"
@@ -115,6 +106,8 @@ def check_risks(checker: Checker, subject: Subject) -> None:
         _check_file(
             checker, file, any(each.node and each.file == file.document.path for each in subject.running)
         )
+    for component in (each for each in subject.components if not each.description.isascii()):
+        _check_escaped_text(checker, component)
     entry, origin = subject.plugin.entry, subject.origin
     for declaration in subject.plugin.declarations:
         for _, option in declaration["userConfig"].fields():
@@ -129,6 +122,14 @@ def check_risks(checker: Checker, subject: Subject) -> None:
             checker.at_line(
                 LICENSE_RESTRICTIVE, licence.file, licence.line, "Its licence does not allow copying."
             )
+
+
+def _check_escaped_text(checker: Checker, component: Component) -> None:
+    """YAML and JSON can write any character as an escape, which a search of the file does not find."""
+    hidden = _INVISIBLE.search(component.description)
+    if hidden and hidden[0] not in Document(checker.tree, component.file).text:
+        message = f"Its description has an invisible U+{ord(hidden[0][0]):04X}."
+        checker.at_line(INVISIBLE_TEXT, component.file, component.line, message)
 
 
 def _check_source(checker: Checker, entry: Node) -> None:
@@ -159,7 +160,7 @@ def _check_component(checker: Checker, component: Component) -> None:
     if not component.node:
         return
     place = component.node["command"] if component.node.has("command") else component.node
-    if _DOWNLOAD_AND_RUN.search(component.runs):
+    if downloads_that_run(component.runs):
         checker.at_value(
             DOWNLOAD_AND_RUN, place, f"The {component.kind} {component.name} runs what it downloads."
         )
@@ -184,28 +185,24 @@ def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> No
         )
     if not file.is_script:
         return
-    downloads = _DOWNLOAD_AND_RUN.finditer(text) if _names_a_fetcher(text) else ()
-    risks = [(DOWNLOAD_AND_RUN, found.start(), "The script runs what it downloads.") for found in downloads]
+    risks = [
+        (DOWNLOAD_AND_RUN, offset, "The script runs what it downloads.")
+        for offset in downloads_that_run(text)
+    ]
     risks += [(PLAIN_HTTP, offset, f"{host} is reached without TLS.") for offset, host in _plain_hosts(text)]
-    if file.is_shell:
-        risks += [
-            (UNPINNED, offset, f"{package} is run with no exact version.")
-            for offset, package in unpinned_packages(text)
-        ]
+    packages = unpinned_packages(text) if file.is_shell else unpinned_in_code(text)
+    risks += [(UNPINNED, offset, f"{package} is run with no exact version.") for offset, package in packages]
     for rule, offset, message in risks:
         if not is_comment(text, offset):
             checker.in_text(rule, document, offset, message)
 
 
 def _secrets_in(file: ShippedFile) -> list[Secret]:
+    if is_credentials_file(file.name):
+        return secrets_in_credentials(file.name, file.document.text)
     if file.is_configuration or file.is_shell:
         return secrets_in_configuration(file.document.text)
     return secrets_in_code(file.document.text) if file.is_script else tokens_in(file.document.text)
-
-
-def _names_a_fetcher(text: str) -> bool:
-    # This is `\bword\b`. With the word first, the search can skip ahead to it, and is far quicker.
-    return any(re.search(rf"{word}(?<!\w{word})\b", text) for word in _FETCHERS)
 
 
 def _plain_hosts(text: str, skips_comments: bool = True) -> list[tuple[int, str]]:

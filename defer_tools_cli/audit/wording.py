@@ -1,6 +1,6 @@
 """An inventory, and a change in one, as lines for a person."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from defer_tools_cli.audit.inventory import Fact, Inventory
 from defer_tools_cli.reporting.spelling import first_few
@@ -36,6 +36,7 @@ def what_changed(old: Inventory, new: Inventory, changed_files: Collection[str])
     return [
         *(f"new host {host}" for host in gained(old.hosts, new.hosts)),
         *(f"now runs {fact.value}  ({fact.when})" for fact in new.runs if (fact.value, fact.when) not in ran),
+        *_changed_settings(old, new),
         *(
             f"{'changed' if name in had else 'new'} script {name}"
             for name in values_of(new.scripts)
@@ -57,6 +58,16 @@ def what_changed(old: Inventory, new: Inventory, changed_files: Collection[str])
             else []
         ),
     ]
+
+
+def _changed_settings(old: Inventory, new: Inventory) -> Iterator[str]:
+    """Those that do not show in a command, such as a server's environment. Only their names are given."""
+    before = {(fact.value, fact.when): each for fact, each in zip(old.runs, old.settings, strict=True)}
+    for fact, now in zip(new.runs, new.settings, strict=True):
+        was = before.get((fact.value, fact.when))
+        if isinstance(was, dict) and isinstance(now, dict) and now not in old.settings:
+            keys = [key for key in was | now if was.get(key) != now.get(key)]
+            yield f"changed {', '.join(keys)} of {fact.value}"
 
 
 def values_of(facts: list[Fact]) -> list[str]:

@@ -3,32 +3,8 @@
 import re
 from typing import NamedTuple
 
-# Each kind of token: what it starts with, which is looked for first, and its whole form.
-_TOKENS = {
-    "an AWS key": (("AKIA", "ASIA"), r"A[KS]IA[0-9A-Z]{16}"),
-    "a GitHub token": (
-        ("ghp_", "gho_", "ghs_", "ghu_", "ghr_", "github_pat_"),
-        r"gh[posur]_[A-Za-z0-9]{30,}|github_pat_\w{40,}",
-    ),
-    "a GitLab token": (("glpat-",), r"glpat-[\w-]{20,}"),
-    "a Slack token": (
-        ("xox", "hooks.slack.com"),
-        r"xox[abprs]-[0-9]{6,}-[\w-]{12,}|(?<=hooks\.slack\.com/services/)T\w+/B\w+/\w{20,}",
-    ),
-    "a Discord token": (("/api/webhooks/",), r"(?<=/api/webhooks/)[0-9]{17,}/[\w-]{60,}"),
-    "an API key": (
-        ("sk-", "ntn_", "lin_api_", "ATATT3"),
-        r"sk-(?:ant-|proj-)[\w-]{24,}|(?:sk-|ntn_|lin_api_)[A-Za-z0-9]{32,}|ATATT3[\w=-]{60,}",
-    ),
-    "a Stripe key": (("k_live_",), r"[sr]k_live_[A-Za-z0-9]{20,}"),
-    "a Google key": (("AIza",), r"AIza[\w-]{35}"),
-    "a package token": (("npm_", "pypi-Ag", "hf_"), r"npm_[A-Za-z0-9]{36}|pypi-Ag[\w-]{50,}|hf_[A-Za-z]{34}"),
-    "a private key": (
-        ("PRIVATE KEY",),
-        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,30}-----(?:\s|\\n|[A-Z][\w-]+: [\w,-]+)++"
-        r"[A-Za-z0-9+/=]{32,}(?:[\s\w+/=\\]*+-----END [A-Z ]+-----)?",
-    ),
-}
+from defer_tools_cli.formats.token_forms import TOKEN_FORMS
+
 _NAME = (
     r"(?:token|secret|password|passwd|passphrase|credentials?|(?:api|access|private|secret|license)[-_]?key"
     r"|[-_](?:pat|pass|pwd)|(?-i:_KEY))"
@@ -46,6 +22,8 @@ _NAMED = (
     rf"authorization(?:=|(?:{_QUOTE})?: ?)(?:{_QUOTE})?(?:\w+ )?{_VALUE}",
     r"""cookie(?:=|: ?)(?P<value>[\w.-]+=[^\n"'\\]+)""",
     r"://[^\s/:@]*:(?P<value>[^\s/]+)@",
+    # A variable's default.
+    rf"""{_NAME}(?:"?[=:] ?"?\$\{{\w+)?:[-=](?P<value>[^\s"'}}]{{1,300}}+)\}}""",
     rf"(?<!\S)(?:-u|--user) [\"']?[\w.@-]+:{_VALUE}",
     rf"\b(?:(?:mysql\w*|mariadb)(?: [^\s;&|]+){{0,8}}? (?-i:-p)|sshpass -p ?){_VALUE}",
 )
@@ -53,7 +31,18 @@ _NAMED = (
 _NAMED_IN_A_FILE = (
     rf"{_NAME}(?:{_QUOTE})? *[=:] *(?:{_QUOTE})?{_SCHEME}{_VALUE}",
     rf"""["']--[\w-]{{0,30}}?{_NAME}["'],[\s+-]*(?=["']){_VALUE}""",
+    # XML, and Markdown with emphasis or code.
+    rf"<\w{{0,30}}?{_NAME}>(?P<value>[^\s<]+)<",
+    rf"{_NAME}(?:\*+:|:\*+|:(?= `)) `?(?P<value>[^\s`]+)",
 )
+# These words name much else, so the value has to look random.
+_VAGUELY_NAMED = (r"""[-_](?:key|auth)"?(?:[=: ]|,)[\s+-]*"?(?P<value>\w[\w+/=-]{19,})""",)
+# Files that are there only to hold passwords.
+_CREDENTIAL_FILES = {
+    ("/.netrc", "/_netrc"): r"\bpassword\s+(?P<value>\S+)",
+    ("/.pgpass",): r"(?m):(?P<value>[^:\s]+)\r?$",
+    ("/.git-credentials",): r"://[^\s/:@]*:(?P<value>[^\s/]+)@",
+}
 # A whole string of JSON, which may have spaces and punctuation.
 _NAMED_IN_JSON = (
     rf'''(?:(?:{_NAME}|cookie)"\s*:|"--[\w-]{{0,30}}?{_NAME}",)[\s+-]*"(?P<value>(?:[^"\\\n]|\\.)++)"'''
@@ -70,18 +59,24 @@ _SIGNS_OF_A_NAME = (
     "-pat",
     "_pat",
     "pwd",
-    "authorization",
+    "auth",
     "cookie",
     "@",
     "-u",
     " -p",
 )
 # Long quoted values are rare and quick to find, so the name is looked for only before one.
-_LONG_VALUE = r"""[:=](?= ?["'](?P<value>[\w+/=-]{20,})["'])"""
-_NAME_BEFORE, _NAME_REACH = rf"""{_NAME}["']? ?\Z""", 20
+_LONG_VALUE = r"""[:=,|?](?= ?["'](?P<value>[\w+/=-]{20,})["'])"""
+# It is assigned, or is the default in a call or after an operator, or the second half of a login.
+_NAME_BEFORE = rf"""{_NAME}(?:["']? ?[:=]|["'],|["'\])]* (?:\|\||\?\?))\Z|auth ?= ?\(["'][\w.@-]*["'],\Z"""
+_NAME_REACH = 40
 _PLACEHOLDER = re.compile(
-    r"example|placeholder|redacted|dummy|change[-_]?me|your[-_ ]|[-_]here$|x{5}|\*{3}|\.{3}|^[-/~.<{%`(]|\$[{(A-Za-z_]"
-    r"|^(?:true|false|none|null|bearer|basic|token|secret|password|pass|[0-9]{1,5})$|^https?://",
+    r"example|placeholder|redacted|dummy|change[-_]?me|your[-_ ]|[-_]here$|x{5}|\*{3}|\.{3}|^[-/~.<{%`(]"
+    # A variable. A password may have a $ in it too, but hardly before capitals.
+    r"|\$[{(]|^\$[a-z_]|\$(?-i:[A-Z_]{2})"
+    # Where the secret is kept.
+    r"|^[a-z]+://|\.(?:json|pem|key|p12|txt|ya?ml)$"
+    r"|^(?:true|false|none|null|bearer|basic|token|secret|password|pass|[0-9]{1,5})$",
     re.IGNORECASE,
 )
 _CODE_OR_EXAMPLE = r"[(\[<{]|[a-z]{3}[0-9]{0,3}[_./-][a-z]{3}|password|secret|token|test|abc123"
@@ -98,7 +93,7 @@ def tokens_in(text: str) -> list[Secret]:
     """Those that show by their form, in any text."""
     return [
         Secret(*found.span(), what)
-        for what, (starts, pattern) in _TOKENS.items()
+        for what, (starts, pattern) in TOKEN_FORMS.items()
         if any(map(text.__contains__, starts))
         for found in re.finditer(rf"(?<![A-Za-z0-9])(?:{pattern})", text, re.ASCII)
         if what == "a private key" or (len(set(found[0])) > 9 and not _PLACEHOLDER.search(found[0]))
@@ -110,7 +105,7 @@ def secrets_in_code(text: str) -> list[Secret]:
     random = [
         found
         for found in re.finditer(_LONG_VALUE, text)
-        if re.search(_NAME_BEFORE, text[max(0, found.start() - _NAME_REACH) : found.start()], re.IGNORECASE)
+        if re.search(_NAME_BEFORE, text[max(0, found.start() - _NAME_REACH) : found.end()], re.IGNORECASE)
         and _looks_random(found["value"])
     ]
     return _distinct([*tokens_in(text), *(Secret(*found.span("value"), "a secret") for found in random)])
@@ -120,7 +115,7 @@ def secrets_in_setting(text: str, lead: str = "") -> list[Secret]:
     """In a command, an address, or a value that `lead` comes before: an option and a space, or a name and `=`."""
     named = [
         each._replace(start=each.start - len(lead), end=each.end - len(lead))
-        for each in _named_in(lead + text, _NAMED) + _passwords_in(lead + text, _NAMED_IN_A_FILE)
+        for each in _in_command(lead + text) + _passwords_in(lead + text, _NAMED_IN_A_FILE)
         if each.start >= len(lead)
     ]
     # A password that is a whole value may have spaces and punctuation.
@@ -140,17 +135,32 @@ def secrets_in_configuration(text: str) -> list[Secret]:
     return _distinct([*secrets_in_code(text), *random])
 
 
+def is_credentials_file(path: str) -> bool:
+    return any(map(f"/{path}".endswith, _CREDENTIAL_FILES))
+
+
+def secrets_in_credentials(path: str, text: str) -> list[Secret]:
+    """None, unless `path` is such a file."""
+    return [
+        Secret(*found.span("value"), "a password")
+        for endings, pattern in _CREDENTIAL_FILES.items()
+        if f"/{path}".endswith(endings)
+        for found in re.finditer(pattern, text)
+        if not _PLACEHOLDER.search(found["value"])
+    ]
+
+
 def without_secrets(path: str, text: str) -> str:
     """For showing a file, or a diff of it. This hides all that `audit` reports, and whatever else is likely."""
     if path.endswith(".json"):
         # Here a name is enough, whatever its value looks like.
-        named = _named_in(text, (*_NAMED, *_NAMED_IN_A_FILE, _NAMED_IN_JSON))
+        named = _in_command(text) + _named_in(text, (*_NAMED_IN_A_FILE, _NAMED_IN_JSON))
         return replaced(text, secrets_in_code(text) + named)
-    secrets = likely_secrets(text)
+    secrets = likely_secrets(text) + secrets_in_credentials(path, text)
     for run in re.finditer(_RUN_BY_MARKDOWN, text) if path.endswith(".md") else ():
         secrets += [
             each._replace(start=each.start + run.start(), end=each.end + run.start())
-            for each in _named_in(run[0], _NAMED)
+            for each in _in_command(run[0])
         ]
     return replaced(text, secrets)
 
@@ -165,6 +175,11 @@ def replaced(text: str, secrets: list[Secret], stand_in: str = HIDDEN) -> str:
 
 def redacted(text: str) -> str:
     return replaced(text, secrets_in_setting(text))
+
+
+def _in_command(text: str) -> list[Secret]:
+    vague = _named_in(text, _VAGUELY_NAMED)
+    return _named_in(text, _NAMED) + [each for each in vague if _looks_random(text[each.start : each.end])]
 
 
 def _named_in(text: str, patterns: tuple[str, ...]) -> list[Secret]:

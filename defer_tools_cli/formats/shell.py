@@ -61,6 +61,11 @@ def literal_word(text: str) -> Word:
     )
 
 
+def without_continuations(text: str) -> str:
+    """With each command on one line, and every other character at its offset."""
+    return text.replace("\\\r\n", "   ").replace("\\\n", "  ")
+
+
 def read_script(text: str) -> Script:
     return _Reader(text).read()
 
