@@ -325,3 +325,85 @@ def test_a_workflow_is_offered_from_the_plugin_as_it_was_in_the_project(market, 
     assert dtm("import", shop, "--name", "shop", "--json").json["to_remove"] == [".claude/workflows/a.js"]
     dtm("install", "shop")
     assert "- shop:steep: STEEPS" in converse().first.text
+
+
+def test_a_skill_keeps_its_agent_and_an_agent_its_skill(market, converse):
+    files = {
+        ".claude/skills/review/SKILL.md": "---\ndescription: Reviews.\ncontext: fork\nagent: auditor\n---\nREVIEW\n",
+        ".claude/skills/rules/SKILL.md": "---\ndescription: Rules.\n---\nHOUSE-RULES\n",
+        ".claude/agents/money/a.md": "---\nname: auditor\ndescription: Audits.\nskills: [rules]\n---\nAUDITING\n",
+    }
+
+    def evidence_of(run, prefix, agent):
+        forked = run(prompts=[f"/{prefix}review"]).first.text
+        call = {"description": "Try", "prompt": "Try", "subagent_type": agent, "run_in_background": False}
+        started = run(calls=[("Agent", call)]).requests[1].text
+        return "AUDITING" in forked, "HOUSE-RULES" in started
+
+    import_shop(files)
+    assert evidence_of(Conversation(market.parent / "shop").run, "", "auditor") == (True, True)
+    dtm("install", "shop")
+    assert evidence_of(converse, "shop:", "shop:money:auditor") == (True, True)
+
+
+def test_what_hooks_have_recorded_and_files_of_passwords_stay_behind(market):
+    script = '. "$(dirname "$0")/lib.sh"\ncat >> "$(dirname "$0")/seen.txt"\n'
+    command = 'sh .claude/hooks/a.sh | tee -a "$CLAUDE_PROJECT_DIR/.claude/said.txt"; cp a .claude/logs/b'
+    private = ("said.txt", "hooks/seen.txt", "logs/b", "hooks/a.log", "skills/brew/.netrc")
+    files = {f".claude/{name}": "PRIVATE" for name in private} | {
+        ".claude/settings.json": hooks(command),
+        ".claude/hooks/a.sh": script,
+        ".claude/hooks/lib.sh": "",
+        ".claude/skills/brew/SKILL.md": skill(),
+    }
+    assert ".netrc: private" in import_shop(files).out
+    copied = state_of("plugins/shop")
+    assert ("PRIVATE" in repr(copied), "hooks/lib.sh" in copied) == (False, True)
+    assert "$CLAUDE_PROJECT_DIR/.claude/said.txt" in Path("plugins/shop/hooks/hooks.json").read_text()
+
+
+def test_a_folder_that_a_script_loops_over_comes_along(market):
+    script = 'for each in "$(dirname "$0")"/checks.d/*.sh; do sh "$each" || exit 1; done\n'
+    settings = hooks("sh .claude/hooks/all.sh")
+    import_shop(
+        {
+            ".claude/settings.json": settings,
+            ".claude/hooks/all.sh": script,
+            ".claude/hooks/checks.d/10-x.sh": "",
+        }
+    )
+    dtm("test", "shop", "--run-code")
+
+
+def test_a_server_that_is_turned_off_is_taken_only_by_name(market):
+    files = servers(old={"command": "old"}, new={"command": "new"})
+    said = import_shop(files | {".claude/settings.json": {"disabledMcpjsonServers": ["old"]}}).out
+    assert "old, which .claude/settings.json turns off" in said
+    dtm("import", "../shop", "--name", "named", "--only", "old")
+    taken = [list(read_json(f"plugins/{name}/.mcp.json")["mcpServers"]) for name in ("shop", "named")]
+    assert taken == [["new"], ["old"]]
+
+
+def test_variables_and_packages_that_stay_behind_are_named(market):
+    settings = hooks("node .claude/hooks/a.js $REGION") | {"env": {"REGION": "north", "UNUSED": "1"}}
+    package = {"dependencies": {"tidy": "1.0.0"}}
+    warned = import_shop(
+        {".claude/settings.json": settings, ".claude/hooks/a.js": "", ".claude/hooks/package.json": package}
+    ).err
+    assert [word in warned for word in ("uses REGION", "UNUSED", "package.json has dependencies")] == [
+        True,
+        False,
+        True,
+    ]
+
+
+def test_a_secret_as_a_default_or_in_markup_is_not_copied(market):
+    password = "tr0ub4dor3x"
+    files = servers(db={"command": "db", "env": {"API_TOKEN": f"${{OWN:-{password}}}"}}) | {
+        ".claude/skills/brew/SKILL.md": f"{skill()}- **Password:** {password}\n- Password: `{password}`\n",
+        ".claude/skills/brew/db.xml": f"<dbPassword>{password}</dbPassword>",
+    }
+    result = import_shop(files)
+    assert password not in repr(state_of("plugins/shop")) + result.text
+    assert read_json("plugins/shop/.mcp.json")["mcpServers"]["db"]["env"] == {"API_TOKEN": "${OWN}"}
+    assert "at mcpServers.db.env.API_TOKEN, was not copied. Each user sets OWN." in result.err

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from copy import deepcopy
 from functools import reduce
 from itertools import pairwise
@@ -13,8 +13,12 @@ from typing import Any
 
 from defer_tools_cli.audit.files import is_shell_script, legible_part
 from defer_tools_cli.audit.inventory import settings_of
-from defer_tools_cli.authoring.importing.mentions import Mentions
-from defer_tools_cli.authoring.importing.neighbours import looks_upward_for_the_project, neighbours_of
+from defer_tools_cli.authoring.importing.mentions import WRITING, Mentions
+from defer_tools_cli.authoring.importing.neighbours import (
+    looks_upward_for_the_project,
+    needs_packages,
+    neighbours_of,
+)
 from defer_tools_cli.authoring.importing.project import Project, is_own, path_in_plugin
 from defer_tools_cli.authoring.importing.variables import Variables
 from defer_tools_cli.claude_code.script_starts import takes_shell_code
@@ -32,10 +36,15 @@ _APPROVED = "allowed-tools"
 
 
 class Gathering:
-    """`servers` are the MCP servers that the plugin `name` takes, whose tools get its prefix."""
+    """`servers` are the MCP servers that the plugin `name` takes, whose tools get its prefix.
 
-    def __init__(self, project: Project, name: str, servers: Collection[str]) -> None:
-        self.project, self.name, self._servers = project, name, servers
+    `agents` maps the name of each agent that it takes to its name in the plugin.
+    """
+
+    def __init__(
+        self, project: Project, name: str, servers: Collection[str], agents: Mapping[str, str]
+    ) -> None:
+        self.project, self.name, self._servers, self.agents = project, name, servers, agents
         self.files: Files = {}
         self.variables = Variables(name)
         self.warnings: list[str] = []
@@ -79,7 +88,7 @@ class Gathering:
                 label = f"{node.path[-1]} {option if keys == ['args'] else last}"
                 usual_name = str(last) if keys == ["env"] else ""
                 text = self.variables.in_place_of(
-                    secrets_in_setting(text, lead), text, place, label, usual_name
+                    secrets_in_setting(text, lead), text, f"{place}, at {setting.label},", label, usual_name
                 )
             reduce(getitem, keys, new)[last] = text
         result: dict[str, Any] = json.loads(self.with_tool_names(json.dumps(new)))
@@ -111,6 +120,10 @@ class Gathering:
             self.warnings.append(
                 f"If {path} looks for the project above itself, make it use $CLAUDE_PROJECT_DIR."
             )
+        if needs_packages(self.project, path):
+            self.warnings.append(
+                f"{path} has dependencies, which are not installed with the plugin from there."
+            )
         for neighbour in neighbours_of(self.project, path, text):
             self.take(neighbour)
         return text
@@ -133,6 +146,8 @@ class Gathering:
             command = shell[1] or shell[2]
             return shell[0].replace(command, self._command(command, path), 1)
 
+        if (agent := self.agents.get(fields.text("agent"))) and (span := field_span(text, "agent")):
+            text = f"{text[: span[0]]}agent: {json.dumps(agent, ensure_ascii=False)}{text[span[1] :]}"
         text = self._with_approved_tools(text, fields[_APPROVED], started)
         text = INLINE_SHELL.sub(rewritten, self._with_hooks(text, fields["hooks"], path))
         return self._without_likely_secrets(self._with_paths(text, started, in_shell=False), path)
@@ -182,7 +197,7 @@ class Gathering:
             files = [path] if (is_own(path) or path in started) and self.project.file(path) else []
             if path in started and not files:
                 files = self.project.files_in(path)
-            if not files:
+            if not files or (in_shell and re.search(rf"{WRITING}\Z", text[: found.start()][-20:])):
                 return found[0]
             for each in files:
                 self.take(each)

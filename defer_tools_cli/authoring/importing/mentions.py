@@ -18,6 +18,9 @@ _ENTERING = ("cd", "pushd", "--directory", "--project", "--cwd", "--prefix")
 # A text for Claude to read. Other files that `cat` reads, such as package.json, are each project's own.
 _GUIDE = re.compile(r".+/.+\.(?:md|txt)")
 
+# What stands before a file that a shell command writes to.
+WRITING = r"""(?:(?<![-=])>>? ?|\btee (?:-a |--append )?)["']?"""
+
 
 class Mentions:
     def __init__(self, project: Project) -> None:

@@ -2,12 +2,16 @@
 
 import posixpath
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 
+from defer_tools_cli.authoring.importing.mentions import WRITING
 from defer_tools_cli.authoring.importing.project import Project, is_own
 from defer_tools_cli.system.paths import join, normalized, relative_path
 
 _UPWARD_PATH = re.compile(r"(?<![\w.])(?:\.\./)+[\w.-]*\w(?:/[\w.-]*\w)*")
+# As in a loop over checks.d/*.sh.
+_PATTERN = re.compile(r"(?<![\w.-])[\w-][\w.-]*/\*[\w.]*")
 # Two folders up from a script in .claude/hooks is the project, but from its copy it is not.
 _WAY_TO_THE_PROJECT = re.compile(
     r"""\.\./\.\.|["']\.\.["'], *["']\.\.["']|(?:\.parent){3}|\.parents\[[2-9]"""
@@ -28,11 +32,26 @@ def neighbours_of(project: Project, path: str, text: str) -> list[str]:
         for ending in ("", suffix, f"/index{suffix}")
     ]
     package = [join(folder, _NODE_PACKAGE)] if folder and suffix in _NODE_SUFFIXES else []
-    return [*_named_below(project, path, text), *above, *package]
+    return [
+        each for each in (*_named_below(project, path, text), *above, *package) if not _is_written(each, text)
+    ]
 
 
 def looks_upward_for_the_project(path: str, text: str) -> bool:
     return is_own(path) and _WAY_TO_THE_PROJECT.search(text) is not None
+
+
+def needs_packages(project: Project, path: str) -> bool:
+    """Whether `path` is a package.json whose dependencies have to be installed."""
+    return posixpath.basename(path) == _NODE_PACKAGE and bool(project.json(path).root.get("dependencies"))
+
+
+def _is_written(path: str, text: str) -> bool:
+    """A script's own record of its runs is not part of it."""
+    name = re.escape(posixpath.basename(path))
+    return (
+        re.search(rf"(?<!\S)[0-9]?{WRITING}(?=[$~.])[^\n;&|<>]{{0,200}}/{name}(?![\w.-])", text) is not None
+    )
 
 
 def _named_below(project: Project, path: str, text: str) -> list[str]:
@@ -47,9 +66,16 @@ def _named_below(project: Project, path: str, text: str) -> list[str]:
     else:
         near = [name for name in project.tree.entries("") if Path(name).suffix == suffix]
     words = {*re.findall(r"[\w-]+", text), "__init__", "index"}
+    patterns = _PATTERN.findall(text.replace('"', ""))
+
+    def is_in_a_pattern(file: str) -> bool:
+        return any(fnmatchcase(relative_path(folder, file), pattern) for pattern in patterns)
+
     return [
         each
         for each in near
         if not each.endswith(".md")
-        and words.issuperset(Path(relative_path(folder, each)).with_suffix("").parts)
+        and (
+            words.issuperset(Path(relative_path(folder, each)).with_suffix("").parts) or is_in_a_pattern(each)
+        )
     ]

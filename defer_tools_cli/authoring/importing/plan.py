@@ -1,4 +1,4 @@
-"""Choosing what to import, and telling what that leaves to do."""
+"""Choosing what to import, and planning the plugin."""
 
 import posixpath
 from collections import Counter
@@ -10,11 +10,11 @@ from defer_tools_cli.audit.wording import what_it_does
 from defer_tools_cli.authoring.checking import check_staged
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for, require_free
+from defer_tools_cli.authoring.importing import remainder
 from defer_tools_cli.authoring.importing.gathering import Gathering
-from defer_tools_cli.authoring.importing.project import Project, own_path
+from defer_tools_cli.authoring.importing.project import SERVERS, SETTINGS, TURNED_OFF, Project, own_path
 from defer_tools_cli.authoring.names import require_new_plugin_name
 from defer_tools_cli.authoring.staging import stage
-from defer_tools_cli.claude_code.names import IGNORED_AGENT_KEYS
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.agent import Agents
 from defer_tools_cli.components.kinds.hook import Hooks
@@ -29,16 +29,14 @@ from defer_tools_cli.formats.versions import FIRST_VERSION
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import require_within_limit
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import counted, did_you_mean
+from defer_tools_cli.reporting.spelling import counted, did_you_mean, first_few
 from defer_tools_cli.system.blobs import Blob
 from defer_tools_cli.system.files import encode
-from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.tree import Tree
 
 # A project keeps these as a plugin does. Its hooks and servers are in other files.
 _FILE_KINDS = [kind for kind in KINDS if kind.loads_without_plugin]
 IMPORTED_KINDS = [*(kind.name for kind in _FILE_KINDS), Hooks.name, McpServers.name]
-_SETTINGS, _SERVERS = own_path("settings.json"), ".mcp.json"
 
 
 class ImportRequest(NamedTuple):
@@ -57,8 +55,9 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     folder = folder_for(marketplace, name)
     require_free(marketplace, folder, "Choose another name with --name.")
     settings = _read(project.own_tree, "settings.json")
-    chosen = _choose(_components(project, settings), request)
-    gathering = Gathering(project, name, [each.name for each in chosen if each.kind == McpServers.name])
+    chosen = _choose(_components(project, settings), request, settings[TURNED_OFF].strings())
+    servers = [each.name for each in chosen if each.kind == McpServers.name]
+    gathering = Gathering(project, name, servers, _agent_names(project, chosen, name))
     description = request.description or f"From the Claude Code folder of {project.root.name}."
     manifest = {
         "name": name,
@@ -76,9 +75,13 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
         f"A secret in {place} was not copied. Each user sets {variable}."
         for variable, place in gathering.variables.places.items()
     ]
+    warnings += [
+        f"It uses {variable}, which {SETTINGS} sets and a plugin cannot. Each user sets it."
+        for variable in remainder.variables_needed(settings, files)
+    ]
     edit.change.create_folder(folder, files)
     edit.add_entry(name, f"./{folder}", {})
-    not_carried, to_remove = _not_carried(project, settings, chosen), _to_remove(chosen)
+    not_carried, to_remove = remainder.not_carried(project, settings, chosen), remainder.to_remove(chosen)
     counts = Counter(each.kind for each in inventory(staged.plugin) if each.kind in IMPORTED_KINDS)
     parts = (
         counted(count, "MCP server" if kind == McpServers.name else kind) for kind, count in counts.items()
@@ -87,7 +90,7 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     notes += what_it_does(assessment.inventory)
     advice = {
         "A plugin cannot carry:": not_carried,
-        "Once it is installed, remove these from the project, so that nothing runs twice:": to_remove,
+        "Once it is installed, remove these originals, so that nothing runs twice:": to_remove,
     }
     for heading, lines in advice.items():
         notes += [heading, *(f"  {line}" for line in lines)] if lines else []
@@ -118,20 +121,28 @@ def _components(project: Project, settings: Node) -> list[Component]:
         for each in kind.of(project.as_plugin).components()
     ]
     hooks = [
-        Component(Hooks.name, event, _SETTINGS, node=group)
+        Component(Hooks.name, event, SETTINGS, node=group)
         for event, groups in settings["hooks"].fields()
         for group in groups.elements()
     ]
     servers = [
-        Component(McpServers.name, name, _SERVERS, node=server)
-        for name, server in _read(project.tree, _SERVERS)["mcpServers"].fields()
+        Component(McpServers.name, name, SERVERS, node=server)
+        for name, server in _read(project.tree, SERVERS)["mcpServers"].fields()
     ]
     return [each for each in in_files if project.file(each.file)] + hooks + servers
 
 
-def _choose(components: list[Component], request: ImportRequest) -> list[Component]:
+def _choose(
+    components: list[Component], request: ImportRequest, turned_off: Sequence[str]
+) -> list[Component]:
+    """A server that is `turned_off` is taken only by its name."""
+
     def words_for(component: Component) -> set[str]:
-        return {component.kind, f"{component.kind}s", component.name, f"{component.kind}:{component.name}"}
+        own = {component.name, f"{component.kind}:{component.name}"}
+        return own if is_off(component) else own | {component.kind, f"{component.kind}s"}
+
+    def is_off(component: Component) -> bool:
+        return component.kind == McpServers.name and component.name in turned_off
 
     if not components:
         raise DtmError(
@@ -142,16 +153,30 @@ def _choose(components: list[Component], request: ImportRequest) -> list[Compone
     if unknown := [word for word in request.only if word not in known]:
         raise DtmError(
             f"There is no {unknown[0]} to import.",
-            did_you_mean(unknown[0], known, "--dry-run shows what there is."),
+            did_you_mean(
+                unknown[0], known, f"It has {first_few(sorted({each.name for each in components}), 30)}."
+            ),
         )
-    return [each for each in components if not request.only or words_for(each).intersection(request.only)]
+    if request.only:
+        return [each for each in components if words_for(each).intersection(request.only)]
+    if not (chosen := [each for each in components if not is_off(each)]):
+        raise DtmError(
+            f"{request.folder} has only servers that it turns off.", "Name them with --only to take them."
+        )
+    return chosen
+
+
+def _agent_names(project: Project, chosen: list[Component], plugin: str) -> dict[str, str]:
+    """In a project an agent goes by its name alone, and in a plugin by the plugin's and its folders' too."""
+    agents, files = Agents.of(project.as_plugin), {each.file for each in chosen}
+    names = [agents.offered_as(each)[0] for each in agents.components() if own_path(each.file) in files]
+    return {name.rpartition(":")[2]: f"{plugin}:{name}" for name in names}
 
 
 def _gather(gathering: Gathering, chosen: list[Component]) -> dict[str, Any]:
     """Takes the files, and returns the JSON ones that are to be made."""
     hooks: dict[str, list[Any]] = {}
     servers = {}
-    agents = {each.name for each in chosen if each.kind == Agents.name}
     for component in chosen:
         node = component.node
         if not node:
@@ -171,52 +196,11 @@ def _gather(gathering: Gathering, chosen: list[Component]) -> dict[str, Any]:
                 "hooks": [gathering.program(handler, component.file) for handler in node["hooks"].elements()]
             }
             if matcher := gathering.with_tool_names(node.text("matcher")):
-                names = matcher.split("|") if component.name.startswith("Subagent") else [matcher]
-                group["matcher"] = "|".join(
-                    f"{gathering.name}:{name}" if name in agents else name for name in names
-                )
+                agents = gathering.agents if component.name.startswith("Subagent") else {}
+                group["matcher"] = "|".join(agents.get(name, name) for name in matcher.split("|"))
             hooks.setdefault(component.name, []).append(group)
     files: dict[str, dict[str, Any]] = {
         Hooks.default_place: {"hooks": hooks},
         McpServers.default_place: {"mcpServers": servers},
     }
     return {path: value for path, value in files.items() if any(value.values())}
-
-
-def _not_carried(project: Project, settings: Node, chosen: list[Component]) -> list[str]:
-    places = [project.root / "CLAUDE.md", project.folder / "CLAUDE.md", project.folder / "rules"]
-    lines = [
-        f"{HOST.path_from(project.root, path)}: instructions, which only a project or a user can have"
-        for path in places
-        if path.exists()
-    ]
-    if keys := [key for key, _ in settings.fields() if key not in ("hooks", "$schema")]:
-        lines.append(f"{_SETTINGS}: {', '.join(keys)}")
-    for file in Agents.of(project.as_plugin).documents:
-        if own_path(file.path) in (each.file for each in chosen) and (
-            ignored := sorted(filter(file.root.has, IGNORED_AGENT_KEYS))
-        ):
-            lines.append(f"{own_path(file.path)}: {', '.join(ignored)}, which a plugin's agent cannot have")
-    for skill in (each for each in chosen if each.kind == Skills.name):
-        withheld = project.withheld_in(posixpath.dirname(skill.file))
-        lines += [f"{path}: private or ignored, so keep it when you remove its skill" for path in withheld]
-    personal = [
-        project.folder / "settings.local.json",
-        project.root / ".claude.json",
-        project.folder / ".claude.json",
-    ]
-    return lines + [
-        f"{HOST.path_from(project.root, path)}: personal, and not read" for path in personal if path.exists()
-    ]
-
-
-def _to_remove(chosen: list[Component]) -> list[str]:
-    lines = [
-        f"{each.file}: the {each.kind} {each.name}"
-        if each.node
-        else posixpath.dirname(each.file)
-        if each.kind == Skills.name
-        else each.file
-        for each in chosen
-    ]
-    return list(dict.fromkeys(lines))

@@ -4,7 +4,9 @@ import os
 import re
 
 from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.formats.frontmatter import Markdown
+from defer_tools_cli.formats.secrets import is_credentials_file
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.ignore import IgnoreRules, is_private
 from defer_tools_cli.reporting.errors import DtmError
@@ -15,9 +17,14 @@ from defer_tools_cli.system.tree import Tree
 # Personal, or written by Claude Code itself.
 _NEVER_TAKEN = re.compile(
     r"(?:settings[\w.]*\.json|\.?credentials[\w.]*|\.claude\.json.*|history\.jsonl|defer-tools[\w.]*\.json"
-    r"|(?:projects|todos|plugins|sessions|session-env|shell-snapshots|file-history|debug|backups|worktrees|plans)/.*)"
+    r"|(?:projects|todos|plugins|sessions|session-env|shell-snapshots|file-history|debug|backups|worktrees|plans)/.*"
+    # What hooks have recorded, such as prompts.
+    r"|(?:hooks/(?:.*/)?)?logs/.*|.*\.log)"
 )
 _OWN = ".claude"
+SETTINGS, SERVERS = f"{_OWN}/settings.json", ".mcp.json"
+# The setting that lists the servers which a project does not start.
+TURNED_OFF = "disabledMcpjsonServers"
 
 
 class Project:
@@ -39,6 +46,7 @@ class Project:
         tree, name = self._place_of(path)
         if (
             tree.kind(name) != "file"
+            or is_credentials_file(name)
             or IgnoreRules.of(tree).excludes(name)
             or (tree is self.own_tree and _NEVER_TAKEN.fullmatch(name))
         ):
@@ -46,7 +54,9 @@ class Project:
         real = os.path.realpath(tree.absolute(name))
         # Skills are often links to a shared folder, but a link must not bring what a name could not.
         if name in tree.links and (
-            _NEVER_TAKEN.fullmatch(os.path.basename(real)) or is_private(os.path.basename(real))
+            _NEVER_TAKEN.fullmatch(os.path.basename(real))
+            or is_credentials_file(os.path.basename(real))
+            or is_private(os.path.basename(real))
         ):
             return None
         return DiskFile(real)
@@ -69,6 +79,9 @@ class Project:
 
     def markdown(self, path: str) -> Markdown:
         return Markdown(*self._place_of(path))
+
+    def json(self, path: str) -> JsonDocument:
+        return JsonDocument(*self._place_of(path))
 
     def _place_of(self, path: str) -> tuple[Tree, str]:
         return (self.own_tree, relative_path(_OWN, path)) if contains_path(_OWN, path) else (self.tree, path)

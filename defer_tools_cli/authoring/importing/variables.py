@@ -12,7 +12,7 @@ class Variables:
     def __init__(self, name: str) -> None:
         self._name = name
         self._values: dict[str, str] = {}
-        # The file in which each one's secret was.
+        # Where each one's secret was.
         self.places: dict[str, str] = {}
 
     def in_place_of(
@@ -27,6 +27,12 @@ class Variables:
         """A variable gets its `usual_name` if that is free. Otherwise `label` says what it is for."""
         for secret in sorted(secrets, reverse=True):
             before, value = text[: secret.start].rpartition("\n")[2], text[secret.start : secret.end]
+            if (own := re.search(r"\$\{(\w+)(:[-=])\Z", before[-100:])) and text.startswith("}", secret.end):
+                # It is a variable's default, so that variable will do.
+                self._values.setdefault(own[1], value)
+                self.places.setdefault(own[1], place)
+                text = text[: secret.start - len(own[2])] + text[secret.end :]
+                continue
             assigned = re.search(r"(\w{2,40})[\"']? ?[=:] ?[\"']?\Z", before[-50:])
             if re.search(r"://[^\s/:@]*:\Z", before):
                 # It holds just the password, not the whole address.

@@ -1,0 +1,68 @@
+"""What an import leaves for its user to do."""
+
+import posixpath
+import re
+
+from defer_tools_cli.audit.files import legible_part
+from defer_tools_cli.authoring.importing.project import SERVERS, SETTINGS, TURNED_OFF, Project, own_path
+from defer_tools_cli.claude_code.names import IGNORED_AGENT_KEYS
+from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.kinds.agent import Agents
+from defer_tools_cli.components.kinds.mcp import McpServers
+from defer_tools_cli.components.kinds.skill import Skills
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.system.blobs import Files
+from defer_tools_cli.system.host import HOST
+
+
+def variables_needed(settings: Node, files: Files) -> list[str]:
+    """Those that the settings set, and that a file of the plugin names."""
+    names = [name for name, _ in settings["env"].fields()]
+    texts = map(legible_part, files.values() if names else ())
+    used = {name for text in texts for name in names if re.search(rf"\b{re.escape(name)}\b", text)}
+    return sorted(used)
+
+
+def not_carried(project: Project, settings: Node, chosen: list[Component]) -> list[str]:
+    places = [project.root / "CLAUDE.md", project.folder / "CLAUDE.md", project.folder / "rules"]
+    lines = [
+        f"{HOST.path_from(project.root, path)}: instructions, which only a project or a user can have"
+        for path in places
+        if path.exists()
+    ]
+    if keys := [key for key, _ in settings.fields() if key not in ("hooks", "$schema", TURNED_OFF)]:
+        lines.append(f"{SETTINGS}: {', '.join(keys)}")
+    taken = {each.name for each in chosen if each.kind == McpServers.name}
+    lines += [
+        f"{SERVERS}: {name}, which {SETTINGS} turns off. --only takes it by name"
+        for name in settings[TURNED_OFF].strings()
+        if name not in taken
+    ]
+    for file in Agents.of(project.as_plugin).documents:
+        if own_path(file.path) in (each.file for each in chosen) and (
+            ignored := sorted(filter(file.root.has, IGNORED_AGENT_KEYS))
+        ):
+            lines.append(f"{own_path(file.path)}: {', '.join(ignored)}, which a plugin's agent cannot have")
+    for skill in (each for each in chosen if each.kind == Skills.name):
+        withheld = project.withheld_in(posixpath.dirname(skill.file))
+        lines += [f"{path}: private or ignored, so keep it when you remove its skill" for path in withheld]
+    personal = [
+        project.folder / "settings.local.json",
+        project.root / ".claude.json",
+        project.folder / ".claude.json",
+    ]
+    return lines + [
+        f"{HOST.path_from(project.root, path)}: personal, and not read" for path in personal if path.exists()
+    ]
+
+
+def to_remove(chosen: list[Component]) -> list[str]:
+    lines = [
+        f"{each.file}: the {each.kind} {each.name}"
+        if each.node
+        else posixpath.dirname(each.file)
+        if each.kind == Skills.name
+        else each.file
+        for each in chosen
+    ]
+    return list(dict.fromkeys(lines))
