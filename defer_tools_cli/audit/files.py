@@ -76,9 +76,7 @@ def shipped_files(plugin: Plugin, commands: Collection[str]) -> list[ShippedFile
             is_program = not document.text and not name.endswith(".md") and tree.file(path).executable
             is_data = name.endswith((*_SETTING_SUFFIXES, ".md", ".txt"))
             is_started = name in commands or (f"/{name}" in all_commands and not is_data)
-            is_script = (
-                name.endswith(_SCRIPT_SUFFIXES) or document.text.startswith("#!") or is_program or is_started
-            )
+            is_script = is_script_name(name) or document.text.startswith("#!") or is_program or is_started
             files.append(ShippedFile(name, document, is_script))
     return files
 
@@ -86,6 +84,10 @@ def shipped_files(plugin: Plugin, commands: Collection[str]) -> list[ShippedFile
 def legible_part(content: Content) -> str:
     """Of a file that is no UTF-8 text. PowerShell runs UTF-16, in which ASCII has a zero beside each character."""
     return decode(content.head(MAX_TEXT_BYTES).replace(b"\0", b""))
+
+
+def is_script_name(name: str) -> bool:
+    return name.endswith(_SCRIPT_SUFFIXES)
 
 
 def is_shell_script(name: str, text: str) -> bool:

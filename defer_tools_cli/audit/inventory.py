@@ -235,6 +235,19 @@ def with_dependencies_of(
     return replace(inventory_of(plugin), dependencies=[*map(inventory_of, family[1:]), *unknown])
 
 
+def with_siblings(found: Inventory, siblings: dict[str, Inventory]) -> Inventory:
+    """Fills in the unknown dependencies that join the marketplace together with it, by NAME@MARKETPLACE."""
+    family: dict[str, Inventory] = {}
+    pending = list(found.dependencies)
+    while pending:
+        listed = pending.pop(0)
+        needed = siblings.get(listed.name, listed)
+        if needed.name != found.name and needed.name not in family:
+            family[needed.name] = replace(needed, dependencies=[])
+            pending += needed.dependencies
+    return replace(found, dependencies=list(family.values()))
+
+
 def take_inventory(marketplace: Marketplace, plugin: Plugin) -> Inventory:
     return with_dependencies_of(marketplace, plugin, lambda each: Subject.listed(marketplace, each).inventory)
 

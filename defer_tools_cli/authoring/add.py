@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from defer_tools_cli.audit.inventory import Inventory, with_siblings
 from defer_tools_cli.audit.wording import what_it_does
 from defer_tools_cli.authoring.checking import check_staged
 from defer_tools_cli.authoring.copies import fingerprint
@@ -46,6 +47,15 @@ class AddRequest(NamedTuple):
     force: bool = False
 
 
+class _Added(NamedTuple):
+    """`note` is for the user, and `data` for scripts. A plugin that was there already has no `inventory`."""
+
+    name: str
+    note: str
+    data: dict[str, Any]
+    inventory: Inventory | None = None
+
+
 def fetch_for_add(marketplace: Marketplace, downloads: Downloads, request: AddRequest) -> None:
     """The slow part, to be done before the lock. A name that cannot be had is refused first."""
     if request.name is not None:
@@ -58,24 +68,29 @@ def plan_add(marketplace: Marketplace, downloads: Downloads, *requests: AddReque
     """All of them, or none."""
     edit, coming = Edit(marketplace), [request.source.plugin for request in requests]
     added = [_add_one(edit, downloads, request, coming) for request in requests]
-    notes, names = [note for each, _ in added for note in each], [data["name"] for _, data in added]
+    names = [each.name for each in added]
     if len(set(names)) < len(names):
         raise DtmError(f"The source gives one plugin twice, among {', '.join(names)}.")
     change = edit.save()
-    next_step = (
-        f"`dtm install {' '.join(names)}` installs {'it' if len(names) == 1 else 'them'}."
-        if change.steps
-        else ""
-    )
+    own = {f"{each.name}@{marketplace.name}": each.inventory for each in added if each.inventory}
+    notes, described = [], []
+    for each in added:
+        found = with_siblings(each.inventory, own) if each.inventory else None
+        notes += [each.note, *(what_it_does(found) if found else ())]
+        described.append({"name": each.name} | each.data | ({"audit": found.as_json()} if found else {}))
+    needed = {one.name for found in own.values() for one in found.dependencies} - own.keys()
+    if missing := sorted(name.partition("@")[0] for name in needed if name.endswith(f"@{marketplace.name}")):
+        next_step = (
+            f"Add {', '.join(missing)} too, with --plugin if it is in the same source. Installing needs that."
+        )
+    else:
+        next_step = f"`dtm install {' '.join(names)}` installs {'it' if len(names) == 1 else 'them'}."
     return Plan(
-        change, notes, edit.warnings, next_step, added[0][1] | {"plugins": [data for _, data in added]}
+        change, notes, edit.warnings, next_step if change.steps else "", described[0] | {"plugins": described}
     )
 
 
-def _add_one(
-    edit: Edit, downloads: Downloads, request: AddRequest, coming: list[str]
-) -> tuple[list[str], dict[str, Any]]:
-    """Returns notes for the user, and data for scripts."""
+def _add_one(edit: Edit, downloads: Downloads, request: AddRequest, coming: list[str]) -> _Added:
     marketplace = edit.marketplace
     edit.warnings += _about_project_folder(request)
     source, inside = request.source, _already_inside(marketplace, request)
@@ -95,7 +110,7 @@ def _add_one(
         fingerprint(files, upstream.entry, source),
     )
     if not request.name and not request.link and _is_added(marketplace, name, inside, origin):
-        return [f"{name} is already in the marketplace."], {"name": name}
+        return _Added(name, f"{name} is already in the marketplace.", {})
     require_plugin_name(marketplace, name, f"{_ANOTHER_NAME} `dtm update` refreshes a copy.")
 
     staged = stage(marketplace, name, files, upstream.entry)
@@ -126,15 +141,9 @@ def _add_one(
     version = {"version": assessment.version} if request.link and assessment.version else {}
     edit.add_entry(name, entry_source, upstream.entry | version)
 
-    notes = [f"Added {f'{name} {assessment.version}'.strip()}{where}."]
-    notes += what_it_does(assessment.inventory)
-    data = {
-        "name": name,
-        "version": assessment.version or None,
-        "source": entry_source,
-        "runs": assessment.runs,
-    }
-    return notes, data | {"audit": assessment.inventory.as_json()}
+    note = f"Added {f'{name} {assessment.version}'.strip()}{where}."
+    data = {"version": assessment.version or None, "source": entry_source, "runs": assessment.runs}
+    return _Added(name, note, data, assessment.inventory)
 
 
 def _about_project_folder(request: AddRequest) -> list[str]:

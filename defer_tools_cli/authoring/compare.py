@@ -17,7 +17,7 @@ from defer_tools_cli.authoring.copies import (
     with_manifest,
 )
 from defer_tools_cli.authoring.following import destination
-from defer_tools_cli.authoring.merging import merge_fields, merge_files
+from defer_tools_cli.authoring.merging import merge_fields, merge_files, with_line_ends_of
 from defer_tools_cli.authoring.replacing import replacement
 from defer_tools_cli.authoring.staging import adapted_files, as_kept_here, stage
 from defer_tools_cli.authoring.upstream.downloads import Downloads
@@ -182,6 +182,9 @@ class Copy(NamedTuple):
             raise DtmError(
                 f"{self.plugin.name} has local edits, but its source no longer has the files that it was copied from."
             )
+        ours |= {
+            name: with_line_ends_of(was, ours[name], name) for name, was in base.files.items() if name in ours
+        }
         return list(diff_files(self.plugin.local_folder(), base.files, ours))
 
     def _files(self) -> Files:
@@ -284,10 +287,13 @@ class Pin(NamedTuple):
             del source["ref"]
         entry = plugin.entry.value | {"source": source}
         before = stage(marketplace, plugin.name, old_files, entry).plugin
+        entry |= {"version": version} if (version := _version_of(upstream)) else {}
         staged = stage(marketplace, plugin.name, adapted_files(upstream, plugin.name, marketplace), entry)
         assessment = check_staged(staged, marketplace, new, is_linked=True)
-        entry |= {"version": assessment.version} if assessment.version else {}
         comparison = Comparison(plugin.name, new, is_behind=True, version=before.version, old_files=old_files)
+        if not old_files:
+            lost = f"What {plugin.name} was pinned to can no longer be fetched, so all of it shows as new."
+            comparison = replace(comparison, warnings=[lost])
         return comparison.with_new(upstream.files, entry).assessed(
             take_inventory(marketplace, before), assessment
         )

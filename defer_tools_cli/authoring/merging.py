@@ -47,6 +47,16 @@ def merge_fields(base: dict[str, Any], ours: dict[str, Any], theirs: dict[str, A
     return {key: side[key] for key, side in sides.items() if key in side}
 
 
+def with_line_ends_of(was: Content, mine: Content, name: str) -> Content:
+    """An editor that saved the copy with other line ends has not changed every line."""
+    if any(side.is_link or side.size > MAX_TEXT_BYTES for side in (was, mine)):
+        return mine
+    newline, text = newline_of(was.text(name)), mine.text(name)
+    if newline == newline_of(text) or "\0" in text:
+        return mine
+    return Blob(encode(text.replace("\r\n", "\n").replace("\n", newline)), mine.executable)
+
+
 def _following_moves(base: Files, ours: Files, theirs: Files) -> tuple[Files, Files]:
     """Gives a patched file its new name, if upstream moved it to one place and changed nothing in it."""
     base, ours = dict(base), dict(ours)
@@ -66,13 +76,5 @@ def _merge_file(name: str, was: Content, mine: Content, new: Content) -> Content
     # By key, since changes in neighbouring lines would clash.
     if all(manifests) and (fields := merge_fields(*filter(None, manifests))):
         return Blob(encode(jsonedit.rewrite(mine.text(name), fields)), executable)
-    texts = [side.text(name) for side in (was, mine, new)]
-    # An editor that saved the copy with other line ends has not changed every line.
-    has_other_ends = newline_of(texts[1]) != newline_of(texts[0]) and "\0" not in texts[1]
-    ours = (
-        Blob(encode(texts[1].replace("\r\n", "\n").replace("\n", newline_of(texts[0]))))
-        if has_other_ends
-        else mine
-    )
-    data = merge_texts(was, ours, new)
+    data = merge_texts(was, with_line_ends_of(was, mine, name), new)
     return None if data is None else Blob(data, executable)

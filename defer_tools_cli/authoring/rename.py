@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from defer_tools_cli.audit.files import is_script_name, legible_part
 from defer_tools_cli.authoring.copies import fingerprint, is_as_recorded, with_manifest
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import require_free, why_not_moved
@@ -81,7 +82,8 @@ def _files_with_path(marketplace: Marketplace, folder: str) -> list[str]:
     tree, rules = marketplace.tree, IgnoreRules.of(marketplace.tree)
     found = []
     for name in (name for name, kind in tree.walk("") if kind == "file" and name not in tree.links):
-        text = Document(tree, name).text
+        document = Document(tree, name)
+        text = legible_part(tree.file(name)) if document.fault and is_script_name(name) else document.text
         # The entry's own source changes with the folder.
         text = (
             re.sub(rf'"source"\s*:\s*"(?:\./)?{re.escape(folder)}/?"', "", text)

@@ -183,8 +183,15 @@ def _move(edit: Edit, comparison: Comparison, force: bool) -> None:
         cause = "It has local edits, and its source no longer has the files that it was copied from, so they cannot be merged."
         if comparison.conflicts:
             cause = f"Its local edits clash with upstream's in {first_few(comparison.conflicts, 10)}, so it stays as it is."
-        review = f"`dtm show {name} --patch` shows them. " if comparison.conflicts else ""
-        raise DtmError(cause, f"{review}`dtm update {name} --force` goes on, and moves them to a backup.")
+        keep = ""
+        if comparison.conflicts:
+            keep = (
+                f"`dtm show {name} --patch` shows them. To keep them, undo those that clash, update, and make "
+                "them again: the others are merged. Or "
+            )
+        raise DtmError(
+            cause, f"{keep}`dtm update {name} --force` goes on, and moves all of them to a backup."
+        )
     edit.warnings += assessment.refuse_errors(force) + comparison.warnings
     edit.change.steps += comparison.steps
     entry = edit.entry(plugin)

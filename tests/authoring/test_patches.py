@@ -199,3 +199,61 @@ def test_a_monitor_that_the_owner_put_in_an_entry_is_a_patch_that_survives(upstr
     release(upstream, "1.1.0", {"new.md": ""})
     assert "merged in" in dtm("update").out
     assert read_json(CATALOG)["plugins"][1]["experimental"] == own
+
+
+def test_the_advice_on_a_conflict_keeps_the_other_edits(upstream):
+    dtm("add", upstream.as_uri(), "--plugin", "kettle")
+    mine = LINES.replace("line 1\n", "mine\n")
+    write("plugins/kettle", {"notes.md": mine.replace("line 9", "mine"), "own.md": "Mine."})
+    release(upstream, "1.1.0", {"notes.md": LINES.replace("line 9", "theirs")})
+    assert "undo those that clash" in dtm("update", code=1).err
+    write("plugins/kettle", {"notes.md": mine})
+    dtm("update")
+    assert (notes_of("kettle"), Path("plugins/kettle/own.md").read_text()) == (
+        mine.replace("line 9", "theirs"),
+        "Mine.",
+    )
+
+
+def test_a_patch_saved_with_other_line_ends_shows_only_its_edit(upstream):
+    dtm("add", upstream.as_uri(), "--plugin", "kettle")
+    write("plugins/kettle", {"notes.md": LINES.replace("line 9", "mine").replace("\n", "\r\n").encode()})
+    assert re.findall(r"(?m)^[+-]\w.*", dtm("show", "kettle", "--patch").out) == ["-line 9", "+mine"]
+
+
+def test_a_changed_environment_is_marked_without_its_values(upstream):
+    def server(mode):
+        return {".mcp.json": {"db": {"command": "db", "env": {"MODE": mode}}}}
+
+    release(upstream, "1.1.0", server("reading"))
+    dtm("add", upstream.as_uri(), "--plugin", "kettle")
+    release(upstream, "1.2.0", server("writing"))
+    assert re.findall(r"! .*", dtm("update").out) == ["! changed env of mcp db"]
+
+
+def test_a_pin_moves_with_no_false_warning_and_says_when_its_past_is_gone(upstream):
+    dtm("add", upstream.as_uri(), "--plugin", "kettle", "--link")
+    pinned = release(upstream, "1.1.0")
+    assert dtm("update").err == ""
+    assert read_json(CATALOG)["plugins"][1]["version"] == "1.1.0"
+    release(upstream, "1.2.0")
+    write(".", {CATALOG: Path(CATALOG).read_text().replace(pinned, "a" * 40)})
+    assert "can no longer be fetched" in dtm("update").err
+
+
+def test_a_dependency_that_is_added_together_is_known_and_one_that_is_missing_is_asked_for(upstream):
+    write(upstream / "plugins/kettle", {MANIFEST: manifest(dependencies=["pot"])})
+    commit_all(write(upstream / "plugins/pot", {"hooks/hooks.json": hooks("date")}).parents[1])
+    both = ("add", upstream.as_uri(), "--plugin", "kettle", "--plugin", "pot")
+    foretold = dtm(*both, "--dry-run", "--json").json["audit"]["dependencies"]
+    alone = dtm(*both[:4]).out
+    assert ("Add pot too" in alone, "dtm install" in alone) == (True, False)
+    dtm(*both)
+    (shown,) = dtm("show", "kettle", "--json").json["audit"]["dependencies"]
+    assert ([each["runs"] for each in foretold], len(shown["runs"])) == ([shown["runs"]], 1)
+
+
+def test_rename_names_a_script_saved_as_utf16(upstream):
+    dtm("add", upstream.as_uri(), "--plugin", "kettle")
+    write(".", {"setup.ps1": "cd plugins\\kettle".encode("utf-16")})
+    assert "setup.ps1" in dtm("rename", "kettle", "urn").err
