@@ -28,6 +28,7 @@ _TELLTALES = {
     "CC-BY-4.0": r"attribution 4\.0 international",
     PROPRIETARY: r"all rights reserved|proprietary|(?:may|must|shall) not.{0,200}(?:cop[yi]|reproduce|distribut)",
 }
+RECOGNISED = tuple(_TELLTALES)
 _OPENING_CHARACTERS = 2500
 
 
@@ -48,6 +49,11 @@ def licence_named(text: str) -> str:
 
 def forbids_copying(licence: str) -> bool:
     return re.search(r"proprietary|^unlicensed$|all rights reserved", licence, re.IGNORECASE) is not None
+
+
+def is_one_id(text: str) -> bool:
+    """By its form alone, since SPDX's list keeps growing."""
+    return re.fullmatch(r"[a-z0-9.:-]+", _base(text)) is not None
 
 
 def is_allowed(expression: str, allowed: Collection[str]) -> bool:

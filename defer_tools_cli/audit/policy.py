@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from defer_tools_cli.audit.inventory import Subject
-from defer_tools_cli.audit.licences import is_allowed
+from defer_tools_cli.audit.licences import RECOGNISED, is_allowed, is_one_id
 from defer_tools_cli.audit.risks import UNPINNED
 from defer_tools_cli.components.registry import KINDS_BY_NAME
 from defer_tools_cli.formats import shapes
@@ -90,6 +90,11 @@ class Policy:
         if addresses := [host for host in table.get("hosts", ()) if "/" in host]:
             raise DtmError(
                 f"In {file}, {addresses[0]} is no host.", "Give just the name, as in api.example.com."
+            )
+        if misspelt := [licence for licence in table.get("licenses", ()) if not is_one_id(licence)]:
+            raise DtmError(
+                f'In {file}, "{misspelt[0]}" is no SPDX id.',
+                did_you_mean(misspelt[0], RECOGNISED, 'Give each in full, as in ["MIT", "ISC"].', 0.85),
             )
         return cls(**table)
 

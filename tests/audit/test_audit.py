@@ -409,8 +409,21 @@ def test_add_and_update_enforce_the_policy_and_tell_of_a_licence(home):
         ("[policies]\nhosts = []", "[policy]?"),
         ("[Policy]\nhosts = []", "[policy]?"),
         ('[policy]\nhosts = ["https://a.test"]', "is no host"),
+        ('[policy]\nlicenses = ["MIT", "Apache 2.0"]', "Did you mean Apache-2.0?"),
+        ('[policy]\nlicenses = ["MIT, ISC"]', '"MIT, ISC" is no SPDX id'),
+        ('[policy]\nlicenses = ["MIT OR ISC"]', "is no SPDX id"),
+        ('[policy]\nlicenses = ["BSD-*"]', "Give each in full"),
     ],
 )
 def test_a_limit_that_could_not_work_is_refused(text, message):
     write(".", {"dtm.toml": text})
     assert message in refused("audit")
+
+
+@pytest.mark.parametrize(
+    "licence", ["0BSD", "GPL-2.0+", "LicenseRef-Acme.1", "GPL-2.0-only WITH Classpath-exception-2.0"]
+)
+def test_a_policy_can_allow_any_form_of_spdx_id(home, licence):
+    write(".", {"dtm.toml": f'[policy]\nlicenses = ["{licence}"]\n'})
+    assert "policy-license" in refused("add", write(home / "urn", plugin("urn", license="MIT")))
+    dtm("add", write(home / "urn", plugin("urn", license=licence)))
