@@ -42,7 +42,7 @@ class Assessment(NamedTuple):
                 "To allow it, name it in a [[policy.exceptions]].",
             )
         if self.errors and not force:
-            next_step = "Mend them, or take it as it is with --force."
+            next_step = "Fix them, or take it as it is with --force."
             if any(error.repair for error in self.errors):
                 next_step += " `dtm validate --fix` can then repair some."
             raise DtmError(

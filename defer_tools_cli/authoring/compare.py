@@ -18,7 +18,6 @@ from defer_tools_cli.authoring.copies import (
 )
 from defer_tools_cli.authoring.following import destination
 from defer_tools_cli.authoring.merging import merge_fields, merge_files, with_line_ends_of
-from defer_tools_cli.authoring.replacing import replacement
 from defer_tools_cli.authoring.staging import adapted_files, as_kept_here, stage
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.fetch import fetch_plugin
@@ -28,7 +27,6 @@ from defer_tools_cli.deferral.arrays import MODULE, with_arrays_of
 from defer_tools_cli.deferral.mod import read_copy
 from defer_tools_cli.deferral.releases import is_out_of_date
 from defer_tools_cli.editing.diff import diff_files
-from defer_tools_cli.editing.steps import Step
 from defer_tools_cli.formats import versions
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
@@ -42,10 +40,10 @@ from defer_tools_cli.vcs.remotes import is_commit
 
 @dataclass(frozen=True)
 class Comparison:
-    """Plain values, which can pass between processes.
+    """How one plugin differs from its upstream.
 
     `origin` is the record to keep, which only a copy has. `assessment` is of the new content, if there is any
-    that can be taken. `steps` put that content in the place of a copy's.
+    that can be taken.
     """
 
     name: str
@@ -64,7 +62,6 @@ class Comparison:
     warnings: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     is_merged: bool = False
-    steps: list[Step] = field(default_factory=list)
 
     @property
     def is_pin(self) -> bool:
@@ -160,10 +157,6 @@ class Copy(NamedTuple):
         staged = stage(marketplace, plugin.name, comparison.new_files, comparison.entry)
         assessment = check_staged(staged, marketplace, PinnedSource(upstream.pinned.source, recorded.commit))
         return comparison.assessed(take_inventory(marketplace, plugin), assessment)
-
-    def with_steps(self, comparison: Comparison) -> Comparison:
-        old, new, changed = comparison.old_files, comparison.new_files, comparison.changed_files
-        return replace(comparison, steps=replacement(self.marketplace.root, self.plugin, old, new, changed))
 
     def wanted_paths(self, downloads: Downloads) -> list[str]:
         """Where upstream's files would stand in the marketplace."""

@@ -54,7 +54,7 @@ def adapted_files(upstream: UpstreamPlugin, name: str, marketplace: Marketplace,
 
 
 def as_kept_here(upstream: UpstreamPlugin, marketplace: Marketplace, folder: str) -> UpstreamPlugin:
-    """Without the files that the marketplace ignores in `folder`, and any run bits that it cannot keep."""
+    """Without the files that the marketplace ignores in `folder`, and any executable bits that it cannot keep."""
     rules = IgnoreRules.of(marketplace.tree)
     if rules.excludes(folder, True):
         raise DtmError(
@@ -69,7 +69,7 @@ def as_kept_here(upstream: UpstreamPlugin, marketplace: Marketplace, folder: str
             "Take them out of the .gitignore.",
         )
     upstream = replace(upstream, files=files, left_out=upstream.left_out | ignored)
-    return upstream if HOST.has_run_bits or rules.worktree else upstream.without_run_bits()
+    return upstream if HOST.has_executable_bits or rules.worktree else upstream.without_executable_bits()
 
 
 def _follow_renames(declaration: dict[str, Any], marketplace: Marketplace) -> None:

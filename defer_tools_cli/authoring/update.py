@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from typing import Any, NamedTuple
 
 from defer_tools_cli.authoring.bump import unmet_ranges
 from defer_tools_cli.authoring.compare import Comparison, Copy, Pin
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.following import later_tag
+from defer_tools_cli.authoring.replacing import replacement
 from defer_tools_cli.authoring.update_summary import as_json, summary
 from defer_tools_cli.authoring.upstream.downloads import Downloads, GoneError
 from defer_tools_cli.deferral.mod import mod_name
@@ -26,12 +26,9 @@ from defer_tools_cli.reporting.progress import Progress
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.system.host import HOST
-from defer_tools_cli.system.parallel import map_in_processes
 from defer_tools_cli.vcs.remotes import is_commit
 
 _AT_ONCE = 6
-# Fewer comparisons than this are not worth a process of their own.
-_SMALLEST_SHARE = 40
 
 
 class UpdateRequest(NamedTuple):
@@ -126,31 +123,22 @@ def _compare_all(
     marketplace: Marketplace, downloads: Downloads, request: UpdateRequest, is_forced: bool
 ) -> tuple[list[Comparison], dict[str, _Failure]]:
     updatables = _updatable(marketplace, request)
-    # One question to git for all copies, since starting it takes longer than comparing one.
+    # git reads its whole index for each question, so one question for each copy would take quadratic time.
     wanted: list[str] = []
     for copy in (each for each in updatables if isinstance(each, Copy)):
         with suppress(DtmError):
             wanted += copy.wanted_paths(downloads)
     IgnoreRules.of(marketplace.tree).ask_ahead(wanted)
 
-    def compare(updatable: Copy | Pin) -> Comparison | _Failure:
+    comparisons, failures = [], {}
+    for updatable in updatables:
         try:
-            comparison = updatable.compare(downloads, is_forced)
-            if isinstance(updatable, Copy) and comparison.assessment and not request.check:
-                # Here, since this process has just listed the copy's folders.
-                return updatable.with_steps(comparison)
-            return comparison
+            comparisons.append(updatable.compare(downloads, is_forced))
         except DtmError as error:
-            return _Failure(error.cause, error.next_step, isinstance(error, GoneError))
-        finally:
-            updatable.plugin.forget_components()
-
-    outcomes = map_in_processes(lambda share: list(map(compare, share)), updatables, _SMALLEST_SHARE)
-    by_name = dict(zip((each.plugin.name for each in updatables), chain(*outcomes), strict=True))
-    return (
-        [each for each in by_name.values() if isinstance(each, Comparison)],
-        {name: each for name, each in by_name.items() if isinstance(each, _Failure)},
-    )
+            is_gone = isinstance(error, GoneError)
+            failures[updatable.plugin.name] = _Failure(error.cause, error.next_step, is_gone)
+        updatable.plugin.forget_components()
+    return comparisons, failures
 
 
 def _updatable(marketplace: Marketplace, request: UpdateRequest) -> list[Copy | Pin]:
@@ -192,8 +180,16 @@ def _move(edit: Edit, comparison: Comparison, force: bool) -> None:
         raise DtmError(
             cause, f"{keep}`dtm update {name} --force` goes on, and moves all of them to a backup."
         )
-    edit.warnings += assessment.refuse_errors(force) + comparison.warnings
-    edit.change.steps += comparison.steps
+    warnings = assessment.refuse_errors(force)
+    if not comparison.is_pin:
+        edit.change.steps += replacement(
+            edit.marketplace.root,
+            plugin,
+            comparison.old_files,
+            comparison.new_files,
+            comparison.changed_files,
+        )
+    edit.warnings += warnings + comparison.warnings
     entry = edit.entry(plugin)
     entry.clear()
     entry.update(comparison.entry)

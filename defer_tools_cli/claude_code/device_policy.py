@@ -2,8 +2,10 @@
 
 import getpass
 import json
+import plistlib
 from importlib import import_module
 from pathlib import Path
+from xml.parsers.expat import ExpatError
 
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.host import Host
@@ -36,9 +38,6 @@ def read_policy(place: Path) -> str | None:
 
 
 def _read_preferences(path: Path) -> str:
-    import plistlib
-    from xml.parsers.expat import ExpatError
-
     try:
         return json.dumps(plistlib.loads(path.read_bytes()), default=str)
     except (ValueError, ExpatError) as error:

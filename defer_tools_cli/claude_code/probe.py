@@ -1,14 +1,13 @@
 """Capturing the first request of a conversation, with no account and nothing of the user's."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from defer_tools_cli.claude_code import names, settings
 from defer_tools_cli.claude_code.claude import Claude
+from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.claude_code.scratch import ScratchClaude, scratch_claude
 from defer_tools_cli.claude_code.shims import places_needed_by
 from defer_tools_cli.formats import versions
@@ -20,7 +19,6 @@ from defer_tools_cli.system.concurrency import run_concurrently
 PROBE_SECONDS = 20
 _VERSION_SECONDS = 10
 _AT_ONCE = 3
-_ANNOUNCEMENT = re.compile(r"before calling them:\n((?:[\w.-]+(?:\n|$))+)")
 _REDIRECTING_VARIABLE = re.compile(
     r"ANTHROPIC_(?:\w*BASE_URL|UNIX_SOCKET)|CLAUDE_CODE_API_BASE_URL|(?:HTTPS?|ALL)_PROXY"
     r"|CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|GATEWAY\w*|ANTHROPIC\w*)",
@@ -32,40 +30,6 @@ _REDIRECTING_SETTINGS = ("policyHelper", "forceLoginGatewayUrl")
 
 class RedirectedError(DtmError):
     pass
-
-
-@dataclass(frozen=True)
-class Request:
-    """A first request. `loaded` has the bytes of each loaded schema; `announced` the deferred names."""
-
-    model: str
-    size: int
-    loaded: dict[str, int]
-    announced: tuple[str, ...]
-    log: str
-    body: dict[str, Any]
-
-    @property
-    def tool_bytes(self) -> int:
-        return sum(self.loaded.values())
-
-    @property
-    def cut_skill_listing(self) -> bool:
-        return "Skill listing over budget" in self.log
-
-    def totals(self) -> dict[str, int]:
-        return {"tool_bytes": self.tool_bytes, "request_bytes": self.size}
-
-    def plugin_failure(self) -> str | None:
-        reason = re.search(r"Failed to load (?:session )?plugin.*", self.log)
-        return reason[0][:300] if reason else None
-
-    def mod_failure(self, plugin: str) -> str | None:
-        """Why the mod of `plugin` did not load, or None if it did."""
-        if f"hooks module {plugin}@inline loaded" in self.log:
-            return None
-        reason = re.search(rf"{re.escape(plugin)}\b.*?(?:not loaded|not load|failed to load): (.*)", self.log)
-        return reason[1][:300] if reason else "Claude Code gave no reason"
 
 
 @dataclass(frozen=True)
@@ -114,10 +78,7 @@ class Probe:
         run = scratch.converse(["-p", "hi", *model, *arguments], seconds or PROBE_SECONDS, cwd=cwd)
         if not run.requests:
             raise self.failure(f"Claude Code sent no request: {run.outcome.last_line}")
-        body = run.requests[0]
-        return Request(
-            body["model"], len(json.dumps(body)), loaded_sizes(body["tools"]), _announced(body), run.log, body
-        )
+        return Request.of(run.requests[0], run.log)
 
 
 def with_version(claude: Claude) -> tuple[Claude, str]:
@@ -130,27 +91,6 @@ def with_version(claude: Claude) -> tuple[Claude, str]:
     if not claude.needs_from_home and (places := places_needed_by(claude.path)):
         return with_version(replace(claude, needs_from_home=places))
     raise DtmError(f"`claude --version` failed: {outcome.last_line}", "Reinstall Claude Code.")
-
-
-def loaded_sizes(tools: list[dict[str, Any]]) -> dict[str, int]:
-    return {tool["name"]: len(json.dumps(tool)) for tool in tools if not tool.get("defer_loading")}
-
-
-def message_texts(body: dict[str, Any]) -> list[str]:
-    return [
-        block.get("text", "") if isinstance(block, dict) else block
-        for message in body["messages"]
-        for block in (message["content"] if isinstance(message["content"], list) else [message["content"]])
-    ]
-
-
-def _announced(body: dict[str, Any]) -> tuple[str, ...]:
-    return tuple(
-        name
-        for text in message_texts(body)
-        for found in _ANNOUNCEMENT.findall(text)
-        for name in found.split()
-    )
 
 
 def refuse_redirection() -> None:

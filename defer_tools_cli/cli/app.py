@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import sys
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ import typer
 
 from defer_tools_cli import __version__
 from defer_tools_cli.cli.options import Json, MarketplaceOption
+from defer_tools_cli.cli.status import show_status
 from defer_tools_cli.marketplace.locate import MARKETPLACE_VARIABLE
 
 GROUPS = {
@@ -40,7 +42,7 @@ GROUPS = {
     "Share it": ("serve-marketplace", "export", "settings"),
 }
 
-
+_SHORT_FORMS = {"serve": "serve-marketplace", "help": "--help"}
 # A wrapper script sets these, and its caller overrides them.
 _OVERRIDABLE = ("--marketplace", "--format", "--host", "--port", "--model")
 
@@ -59,13 +61,21 @@ def _dtm(
         print(f"dtm {__version__}")
         raise typer.Exit
     if not context.invoked_subcommand:
-        from defer_tools_cli.cli.status import show_status
-
         show_status(marketplace, as_json)
     elif as_json:
         raise typer.BadParameter("it goes after the command.", param_hint="--json")
     elif marketplace:
         os.environ[MARKETPLACE_VARIABLE] = marketplace
+
+
+def run_command(arguments: list[str]) -> None:
+    """Run the command that `arguments` name. Like any Typer program, it ends by raising SystemExit."""
+    arguments = [_SHORT_FORMS.get(word, word) for word in arguments[:1]] + arguments[1:]
+    command = build_command(arguments)
+    if option := option_given_twice(command, arguments):
+        print(f"Error: {option} is given twice, and takes one value.", file=sys.stderr)
+        sys.exit(2)
+    command(arguments, prog_name="dtm")
 
 
 def build_command(arguments: list[str]) -> Any:

@@ -8,6 +8,8 @@ from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.validation.findings import Finding, Report
+from defer_tools_cli.validation.reports.github import annotations
+from defer_tools_cli.validation.reports.sarif import sarif
 from defer_tools_cli.validation.rule import Rule, Severity
 
 COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "note": "cyan"}
@@ -55,11 +57,7 @@ def print_for_programs(
         findings = [finding.as_json() for finding in report.findings]
         output.say_json({"ok": report.passes(strict), "root": str(report.root), "findings": findings} | more)
     elif form == "sarif":
-        from defer_tools_cli.validation.reports.sarif import sarif
-
         output.say_json(sarif(report, rules))
     else:
-        from defer_tools_cli.validation.reports.github import annotations
-
         for annotation in annotations(report):
             say(annotation)

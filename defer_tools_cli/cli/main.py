@@ -8,9 +8,10 @@ import sys
 from contextlib import suppress
 from types import FrameType
 
+from defer_tools_cli.cli import output
+from defer_tools_cli.cli.crash_log import logged
 from defer_tools_cli.reporting.errors import DtmError
 
-_SHORT_FORMS = {"serve": "serve-marketplace", "help": "--help"}
 _STOPPING_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
@@ -25,25 +26,17 @@ def main() -> None:
         # nohup asks that a hang-up be ignored.
         if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
+    # Most of what a command builds lives until it ends, so the default of 700 objects collects too often.
+    gc.set_threshold(50_000)
     try:
         try:
-            # Imports make no garbage, so looking for it meanwhile is time lost.
-            gc.disable()
-            from defer_tools_cli.cli.app import build_command, option_given_twice
+            # Typer is slow to import. Here, a Ctrl-C during that time exits without a traceback.
+            from defer_tools_cli.cli.app import run_command  # noqa: PLC0415
 
-            arguments = [_SHORT_FORMS.get(word, word) for word in sys.argv[1:2]] + sys.argv[2:]
-            command = build_command(arguments)
-            gc.freeze()
-            gc.enable()
-            if option := option_given_twice(command, arguments):
-                print(f"Error: {option} is given twice, and takes one value.", file=sys.stderr)
-                sys.exit(2)
-            command(arguments, prog_name="dtm")
+            run_command(sys.argv[1:])
         finally:
             sys.stdout.flush()
             _ignore_signals()
-            # Nor need the exit wait for a last search.
-            gc.freeze()
     except KeyboardInterrupt:
         sys.exit(130)
     except DtmError as error:
@@ -57,8 +50,6 @@ def main() -> None:
             DtmError(f"{error.strerror or error}{place}", "Check permissions and free space, and try again.")
         )
     except Exception as error:
-        from defer_tools_cli.cli.crash_log import logged
-
         _fail(logged(error))
 
 
@@ -84,8 +75,6 @@ def _ignore_signals() -> None:
 
 
 def _fail(error: DtmError | None) -> None:
-    from defer_tools_cli.cli import output
-
     # Python would try once more at exit to write what is left, and print a traceback.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if error:

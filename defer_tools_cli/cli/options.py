@@ -7,6 +7,9 @@ from typing import Annotated
 
 import typer
 
+from defer_tools_cli.claude_code.reserved import is_well_formed
+from defer_tools_cli.deferral.known import known_tools
+from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
@@ -24,9 +27,6 @@ def separate_names(values: Iterable[str] | None) -> list[str]:
 
 
 def complete_tools(context: typer.Context, incomplete: str) -> list[str]:
-    from defer_tools_cli.deferral.known import known_tools
-    from defer_tools_cli.deferral.mod import read_mod
-
     names = set(known_tools())
     with suppress(DtmError):
         marketplace = _marketplace_of(context)
@@ -37,8 +37,6 @@ def complete_tools(context: typer.Context, incomplete: str) -> list[str]:
 
 
 def complete_plugins(context: typer.Context, incomplete: str) -> list[str]:
-    from defer_tools_cli.claude_code.reserved import is_well_formed
-
     with suppress(DtmError):
         names = _marketplace_of(context).by_name
         return sorted(name for name in names if name.startswith(incomplete) and is_well_formed(name))

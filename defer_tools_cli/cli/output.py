@@ -4,9 +4,11 @@ import json
 import os
 import re
 import sys
+import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from shutil import get_terminal_size
 from typing import Any, NamedTuple, TextIO
 
 from defer_tools_cli.reporting.progress import Progress, unreported
@@ -36,8 +38,6 @@ def say(*parts: Text, stream: TextIO | None = None) -> None:
 
 def say_wrapped(label: Styled, text: str, stream: TextIO | None = None) -> None:
     """`text` beside `label`. On a terminal its lines break between words; in a pipe they stay whole."""
-    import textwrap
-
     room = max(20, width() - len(label.text)) if (stream or sys.stdout).isatty() else sys.maxsize
     for paragraph in text.split("\n"):
         for line in textwrap.wrap(paragraph, room, break_long_words=False, break_on_hyphens=False):
@@ -67,8 +67,6 @@ def visible(text: str) -> str:
 
 
 def width() -> int:
-    from shutil import get_terminal_size
-
     return get_terminal_size().columns
 
 

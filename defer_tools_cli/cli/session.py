@@ -1,20 +1,19 @@
 """Opening the marketplace that a command means, and carrying out an edit of it."""
 
-import os
+import atexit
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from defer_tools_cli.authoring.init import create_personal
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled, say
+from defer_tools_cli.editing.editor import Outcome, make_edit, recover_if_interrupted
+from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
-
-if TYPE_CHECKING:
-    from defer_tools_cli.editing.editor import Outcome
-    from defer_tools_cli.editing.plan import Plan
+from defer_tools_cli.system.folders import scratch_folder
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -26,8 +25,6 @@ def find_root(given: str | None, dry_run: bool = False, own: bool = False) -> Pa
     """
     root = locate.users_root(given) if own else locate.find_root(given)
     if not locate.is_marketplace(root):
-        from defer_tools_cli.authoring.init import create_personal
-
         if dry_run:
             root = _scratch_until_exit() / root.name
         create_personal(root)
@@ -36,10 +33,6 @@ def find_root(given: str | None, dry_run: bool = False, own: bool = False) -> Pa
 
 @cache
 def _scratch_until_exit() -> Path:
-    import atexit
-
-    from defer_tools_cli.system.folders import scratch_folder
-
     stack = ExitStack()
     atexit.register(stack.close)
     return stack.enter_context(scratch_folder("dry-run"))
@@ -53,10 +46,7 @@ def shown_root(root: Path) -> Path:
 
 def recover(root: Path) -> None:
     """Wait for an edit that is under way, or undo one that was cut short."""
-    if os.path.lexists(root / ".dtm"):
-        from defer_tools_cli.editing.editor import recover_if_interrupted
-
-        recover_if_interrupted(root, output.note)
+    recover_if_interrupted(root, output.note)
 
 
 def open_marketplace(
@@ -74,19 +64,17 @@ def say_marketplace(marketplace: Marketplace) -> None:
     say(Styled(f"Marketplace {marketplace.name} at {shown_root(marketplace.root)}", "dim"))
 
 
-def apply(root: Path, planner: Callable[[], "Plan"], dry_run: bool) -> "Outcome":
-    from defer_tools_cli.editing.editor import make_edit
-
+def apply(root: Path, planner: Callable[[], Plan], dry_run: bool) -> Outcome:
     return make_edit(root, planner, dry_run, output.note)
 
 
 def edit(
     given: str | None,
-    planner: Callable[[Marketplace], "Plan"],
+    planner: Callable[[Marketplace], Plan],
     dry_run: bool,
     as_json: bool,
     fetch: Callable[[Marketplace], None] | None = None,
-) -> "Plan":
+) -> Plan:
     """`fetch` does what is slow before the lock is taken. The planner gets the marketplace as it is after."""
     root = find_root(given, dry_run)
     if fetch:
@@ -99,7 +87,7 @@ def edit(
     return outcome.plan
 
 
-def report(outcome: "Outcome", as_json: bool) -> None:
+def report(outcome: Outcome, as_json: bool) -> None:
     plan, diff, backup = outcome
     if as_json:
         about = {

@@ -1,24 +1,24 @@
 """What the commands about the lists have in common: which lists are meant, and whether an edit takes effect."""
 
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import typer
 
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import choice, separate_names
+from defer_tools_cli.context.own_setup import OwnSetup
 from defer_tools_cli.deferral.edit import ListEdit, move_in_scope, move_tools
 from defer_tools_cli.deferral.in_use import copy_in_use
 from defer_tools_cli.deferral.known import PRESETS, OwnNames
 from defer_tools_cli.deferral.mod import MOD_NAME, Mod, bundled_mod, mod_name, read_mod
 from defer_tools_cli.deferral.releases import reads_scopes, too_old_message
 from defer_tools_cli.deferral.scopes import own_layer, scope_file
+from defer_tools_cli.editing.editor import Outcome
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.setup.registration import why_not_in_use
-
-if TYPE_CHECKING:
-    from defer_tools_cli.editing.editor import Outcome
+from defer_tools_cli.vcs.worktree import ignore_privately
 
 
 class ChosenLists(NamedTuple):
@@ -41,13 +41,11 @@ def choose_lists(given: str | None, scope: str | None, dry_run: bool, as_json: b
     return ChosenLists(None, marketplace, read_mod(marketplace))
 
 
-def apply_edit(chosen: ChosenLists, edit: ListEdit, dry_run: bool) -> "Outcome":
+def apply_edit(chosen: ChosenLists, edit: ListEdit, dry_run: bool) -> Outcome:
     scope, marketplace, mod = chosen
 
     @cache
     def own_names() -> OwnNames:
-        from defer_tools_cli.context.own_setup import OwnSetup
-
         return OwnSetup().names(marketplace.plugins if marketplace else ())
 
     edit = edit._replace(own_names=own_names)
@@ -60,8 +58,6 @@ def apply_edit(chosen: ChosenLists, edit: ListEdit, dry_run: bool) -> "Outcome":
         locate.real(scope_file(scope)).parent, lambda: move_in_scope(scope, own_layer(mod), edit), dry_run
     )
     if scope == "local" and not dry_run:
-        from defer_tools_cli.vcs.worktree import ignore_privately
-
         ignore_privately(scope_file(scope))
     return outcome
 

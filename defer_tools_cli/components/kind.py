@@ -100,12 +100,6 @@ class Kind:
         """The name at the top of a plugin that the default place is, or is in."""
         return cls.default_place.partition("/")[0]
 
-    @classmethod
-    def is_placed_or_declared(cls, plugin: Plugin) -> bool:
-        """Far cheaper than reading. Most plugins have few kinds, so checks of the others stop here."""
-        key = cls.manifest_key
-        return plugin.has(cls.default_place) or (key is not None and key.name in plugin.declared_keys)
-
     @property
     def is_present(self) -> bool:
         return bool(self.components())
@@ -119,7 +113,7 @@ class Kind:
     def declared(self) -> list[Node]:
         """The paths and inline values that Claude Code takes from the manifest and the entry."""
         key, plugin = self.manifest_key, self.plugin
-        if key is None or key.name not in plugin.declared_keys:
+        if key is None:
             return []
         if key.in_entry == "added":
             return [value for declaration in plugin.declarations for value in key.values_in(declaration)]
@@ -132,9 +126,7 @@ class Kind:
 
     @property
     def declared_paths(self) -> list[str]:
-        if not (declared := self.declared):
-            return []
-        paths = map(self.plugin.resolve, self.paths_among(declared))
+        paths = map(self.plugin.resolve, self.paths_among(self.declared))
         return [path for path in paths if path is not None]
 
     def why_not_added(self, json_files: list[dict[str, Any]]) -> str | None:

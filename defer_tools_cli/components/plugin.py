@@ -44,13 +44,6 @@ class Plugin:
         """The manifest and the entry, whichever exist. The first takes precedence."""
         return [node for node in (self.manifest.root if self.manifest else None, self.entry) if node]
 
-    @cached_property
-    def declared_keys(self) -> set[str]:
-        """Those of either declaration, and of its "experimental" table."""
-        tables = [node.value for node in self.declarations if isinstance(node.value, dict)]
-        tables += [table["experimental"] for table in tables if isinstance(table.get("experimental"), dict)]
-        return set().union(*tables)
-
     @property
     def main_declaration(self) -> Node | None:
         """The manifest or, if there is none, the entry that stands in for it."""

@@ -8,7 +8,8 @@ from typing import Any
 
 from defer_tools_cli.claude_code import names, settings
 from defer_tools_cli.claude_code.claude import as_typed
-from defer_tools_cli.claude_code.probe import Probe, Request
+from defer_tools_cli.claude_code.probe import Probe
+from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.context.own_setup import OwnSetup
 from defer_tools_cli.context.parts import Part, divide
 from defer_tools_cli.context.recent import read_recent

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any, Literal
 
 from defer_tools_cli.claude_code import names
-from defer_tools_cli.claude_code.probe import Probe, Request
+from defer_tools_cli.claude_code.probe import Probe
+from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.deferral.known import remember_tools
 from defer_tools_cli.deferral.mod import Mod
 from defer_tools_cli.deferral.releases import runs_only_bundled_code

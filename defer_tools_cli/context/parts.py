@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from defer_tools_cli.claude_code import settings
-from defer_tools_cli.claude_code.probe import Request, message_texts
+from defer_tools_cli.claude_code.request import Request, message_texts
 from defer_tools_cli.context.own_setup import OwnSetup
 from defer_tools_cli.deferral.entries import is_tool_name, server_of
 from defer_tools_cli.deferral.mod import MOD_NAME

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from defer_tools_cli.claude_code.probe import Probe, Request
+from defer_tools_cli.claude_code.probe import Probe
+from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.components.file_kind import FileKind
 from defer_tools_cli.components.kinds.mod import Mods
 from defer_tools_cli.components.kinds.skill import ships_with

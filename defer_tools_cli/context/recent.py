@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from defer_tools_cli.claude_code.probe import loaded_sizes
+from defer_tools_cli.claude_code.request import loaded_sizes
 from defer_tools_cli.deferral.entries import is_mcp_tool, server_of
 
 _MOST_FILES, _MOST_ROWS = 20, 200

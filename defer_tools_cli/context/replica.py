@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 from defer_tools_cli.claude_code import settings
 from defer_tools_cli.claude_code.names import words
-from defer_tools_cli.claude_code.probe import Probe, Request
+from defer_tools_cli.claude_code.probe import Probe
+from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.claude_code.scratch import ScratchClaude, scratch_claude, steers_claude
 from defer_tools_cli.components.kinds.mod import Mods
 from defer_tools_cli.components.plugin import Plugin

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from defer_tools_cli.claude_code import names
-from defer_tools_cli.claude_code.probe import loaded_sizes
+from defer_tools_cli.claude_code.request import loaded_sizes
 from defer_tools_cli.deferral.entries import is_skill_or_agent
 from defer_tools_cli.reporting.progress import Progress, unreported
 

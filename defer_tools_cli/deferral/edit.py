@@ -61,7 +61,7 @@ def move_in_scope(scope: str, own: Layer, edit: ListEdit) -> Plan:
     position = [layer.scope for layer in layers].index(scope)
     layer, wider = layers[position], Combined.of(layers[:position])
     if layer.fault:
-        raise DtmError(layer.fault, "Mend or delete it. Nothing was changed.")
+        raise DtmError(layer.fault, "Fix or delete it. Nothing was changed.")
     before = Combined.of(layers[: position + 1])
     moves = _resolve(edit, known_tools(), before)
     taken_back = [

@@ -1,6 +1,7 @@
 """Which release of the mod a copy is. Its version cannot tell, since its owner may raise that."""
 
 import json
+from hashlib import sha256
 from pathlib import Path
 
 from defer_tools_cli.claude_code import names
@@ -63,8 +64,6 @@ def update_command(marketplace: Path, name: str) -> str:
 
 def code_digest(mod: Mod) -> str:
     """The same for every saved form of the same code, whatever its lists hold."""
-    from hashlib import sha256
-
     plugin = mod.plugin
     modules = {
         relative_path(plugin.path(""), path): Document(plugin.tree, path).text

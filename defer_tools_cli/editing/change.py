@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from defer_tools_cli.editing.diff import hide_secrets
 from defer_tools_cli.editing.steps import (
     AddAlias,
     CreateFolder,
@@ -33,9 +34,9 @@ class Change:
         """Set the text of the real file behind `path`. `was` is the text read there, or None if it is new."""
         real = self.real_path(path)
         found = content_at(self.root / real)
-        had_run_bit = found is not None and found.executable
-        old = None if was is None else Blob(encode(was), had_run_bit)
-        new = Blob(encode(text), executable or had_run_bit)
+        had_executable_bit = found is not None and found.executable
+        old = None if was is None else Blob(encode(was), had_executable_bit)
+        new = Blob(encode(text), executable or had_executable_bit)
         if new != old:
             self.steps.append(WriteFile(real, old, new))
 
@@ -67,7 +68,5 @@ class Change:
 
     def diff(self) -> Iterator[str]:
         """For a person to read, so with no secret in it."""
-        from defer_tools_cli.editing.diff import hide_secrets
-
         parts = [*(step.diff() for step in self.steps), self.effects_elsewhere]
         return (line for lines in parts for line in hide_secrets(lines))

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from difflib import unified_diff
 
+from defer_tools_cli.formats.secrets import without_secrets
 from defer_tools_cli.system.blobs import Blob, Content, Files
 from defer_tools_cli.system.files import MAX_TEXT_BYTES
 from defer_tools_cli.system.paths import join
+from defer_tools_cli.vcs.texts import diff_hunks
 
 # difflib's time grows with the square of this, and git's does not.
 _MOST_LINES_FOR_DIFFLIB = 500
@@ -19,7 +22,7 @@ def diff_file(path: str, old: Content | None, new: Content | None) -> Iterator[s
         yield f"link {path} -> {new.text(path)}"
         return
     if old and new and old.executable != new.executable:
-        yield f"{'set' if new.executable else 'clear'} the run bit of {path}"
+        yield f"{'set' if new.executable else 'clear'} the executable bit of {path}"
     sides = [side or Blob(b"") for side in (old, new)]
     if sides[0].has_bytes_of(sides[1]):
         return
@@ -40,8 +43,6 @@ def diff_files(folder: str, old: Files, new: Files) -> Iterator[str]:
 
 def hide_secrets(lines: Iterable[str]) -> list[str]:
     """In a diff of any number of files."""
-    from defer_tools_cli.formats.secrets import without_secrets
-
     text = "\n".join(lines)
     before, *pieces = _FILE_HEADER.split(text)
     shown = without_secrets("", before)
@@ -51,10 +52,6 @@ def hide_secrets(lines: Iterable[str]) -> list[str]:
 
 
 def _hunks(before: str, after: str) -> list[str]:
-    from difflib import unified_diff
-
-    from defer_tools_cli.vcs.texts import diff_hunks
-
     if min(before.count("\n"), after.count("\n")) > _MOST_LINES_FOR_DIFFLIB:
         return diff_hunks(before, after)
     hunks = []

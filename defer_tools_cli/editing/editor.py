@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.editing import locking, transaction
+from defer_tools_cli.editing.executable_bits import record_executable_bits
 from defer_tools_cli.editing.journal import UnusableJournalError
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.editing.recovery import Leftovers, clear_up, is_under_way
-from defer_tools_cli.editing.run_bits import record_run_bits
 from defer_tools_cli.editing.transaction import ConflictError
 
 _TRIES = 4
@@ -56,7 +56,7 @@ def recover_if_interrupted(root: Path, tell: Callable[[str], None] = _ignore) ->
 
 def _applied(plan: Plan) -> Outcome:
     backup = transaction.apply(plan.change)
-    record_run_bits(plan.change)
+    record_executable_bits(plan.change)
     return Outcome(plan, None, backup)
 
 

@@ -1,19 +1,16 @@
 """Ending a change, whether it succeeded, failed or was cut short. This too can be cut short and run again."""
 
 import os
-import posixpath
-from collections.abc import Iterable
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.editing.journal import STATE_FOLDER, WORK_FOLDER, Journal, Swap
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.folders import remove_tree
-from defer_tools_cli.system.parallel import map_in_processes
 from defer_tools_cli.system.paths import contains_path, parents_of
-from defer_tools_cli.system.renaming import exchange, mend_exchange, rename_to_free
+from defer_tools_cli.system.renaming import exchange, rename_to_free, settle_exchange
+from defer_tools_cli.vcs import git
 from defer_tools_cli.vcs.repository import repository_of
 
 
@@ -40,21 +37,19 @@ def head_of(root: Path) -> str:
     """The branch and commit that are checked out, if `root` is in a repository."""
     if not repository_of(root):
         return ""
-    from defer_tools_cli.vcs import git
-
     return git.ask("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", cwd=root) or ""
 
 
 class Places(NamedTuple):
-    """The full paths of one swap. They are strings, since making a `Path` takes as long as moving the file."""
+    """The absolute paths of one swap: the user's file, its slot, and a spare name for the exchange."""
 
-    target: str
-    slot: str
-    spare: str
+    target: Path
+    slot: Path
+    spare: Path
 
     @classmethod
     def of(cls, root: Path, number: int, swap: Swap) -> "Places":
-        return cls(f"{root}/{swap.path}", f"{root}/{swap.slot}", f"{root}/{WORK_FOLDER}/spare{number}")
+        return cls(root / swap.path, root / swap.slot, root / WORK_FOLDER / f"spare{number}")
 
 
 def swap_places(places: Places) -> None:
@@ -63,7 +58,7 @@ def swap_places(places: Places) -> None:
     if has_target and has_slot:
         exchange(target, slot, spare)
     elif has_slot:
-        os.makedirs(os.path.dirname(target), exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         rename_to_free(slot, target)
     elif has_target:
         rename_to_free(target, slot)
@@ -79,7 +74,7 @@ def clear_up(root: Path, trusts_head: bool = False) -> Leftovers:
     elif (work / "journal").exists():
         journal = Journal.read(work / "journal")
         for number, swap in enumerate(journal.swaps):
-            mend_exchange(*Places.of(root, number, swap))
+            settle_exchange(*Places.of(root, number, swap))
         # On another commit, even a file that is as dtm left it belongs to that commit.
         is_undone = trusts_head or head_of(root) == journal.head
         if is_undone:
@@ -107,36 +102,27 @@ def _undo(root: Path, journal: Journal) -> None:
 
 
 def _back_up(root: Path, journal: Journal, swaps: list[Swap]) -> Path | None:
+    """Move what `swaps` displaced into the backup folder. Returns that folder, or None if there was nothing."""
     backup = root / journal.backup
-    groups = _independent_groups([swap for swap in swaps if not swap.is_move])
-    map_in_processes(lambda share: _move_to_backup(root, backup, chain(*share)), groups)
+    for swap in swaps:
+        slot = root / swap.slot
+        if swap.is_move or not os.path.lexists(slot):
+            continue
+        kept = backup / swap.path
+        # One change can displace the same path twice, or a file and then a folder of that name.
+        if _is_taken(backup, swap.path):
+            kept = backup / f"{slot.name}-{kept.name}"
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        slot.rename(kept)
     return backup if backup.exists() else None
 
 
-def _independent_groups(swaps: list[Swap]) -> list[list[Swap]]:
-    """Swaps of one path, and of paths within it, stay together and in order."""
-    paths = {swap.path for swap in swaps}
-    groups: dict[str, list[Swap]] = {}
-    for swap in swaps:
-        outermost = next(filter(paths.__contains__, parents_of(swap.path)), swap.path)
-        groups.setdefault(outermost, []).append(swap)
-    return list(groups.values())
-
-
-def _move_to_backup(root: Path, backup: Path, swaps: Iterable[Swap]) -> None:
-    folders: set[str] = set()
-    for swap in swaps:
-        slot, kept, folder = f"{root}/{swap.slot}", f"{backup}/{swap.path}", swap.path.rpartition("/")[0]
-        if not os.path.lexists(slot):
-            continue
-        # The same path, or one above it, can be taken out twice.
-        unseen = [f"{backup}/{name}" for name in parents_of(swap.path) if name not in folders]
-        if os.path.lexists(kept) or any(os.path.islink(path) or os.path.isfile(path) for path in unseen):
-            kept, folder = f"{backup}/{posixpath.basename(swap.slot)}-{posixpath.basename(swap.path)}", ""
-        if folder not in folders:
-            os.makedirs(f"{backup}/{folder}", exist_ok=True)
-            folders.update([folder, *parents_of(folder)])
-        os.rename(slot, kept)
+def _is_taken(backup: Path, path: str) -> bool:
+    """Whether the backup already has `path`, or a file or link where one of its folders would go."""
+    parents = (backup / parent for parent in parents_of(path))
+    return os.path.lexists(backup / path) or any(
+        parent.is_symlink() or parent.is_file() for parent in parents
+    )
 
 
 def _remove_empty_folders(root: Path, folders: list[str]) -> None:

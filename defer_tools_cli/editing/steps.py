@@ -23,12 +23,12 @@ class Step(ABC):
         """Prepare what is to come, and give its place. For a removal there is nothing in that place."""
         return slot
 
-    def run_bits(self) -> dict[str, bool]:
+    def executable_bits(self) -> dict[str, bool]:
         """The files that gain or lose one."""
         return {}
 
     @abstractmethod
-    def expects(self, found: str) -> bool:
+    def expects(self, found: Path) -> bool:
         """Whether `found` is what the plan saw at `path`."""
 
     @abstractmethod
@@ -46,17 +46,19 @@ class WriteFile(Step):
         self.new.save(slot)
         if self.old and not self.old.is_link and not self.new.is_link:
             with suppress(FileNotFoundError):
-                slot.chmod(_with_run_bit(os.stat(f"{root}/{self.path}").st_mode & 0o777, self.new.executable))
+                slot.chmod(
+                    _with_executable_bit((root / self.path).stat().st_mode & 0o777, self.new.executable)
+                )
         if self.old and not self.is_backed_up and not self.new.is_link:
             # The old content is about to go, so the new must be on disk first.
             flush_to_disk(slot)
         return slot
 
-    def run_bits(self) -> dict[str, bool]:
+    def executable_bits(self) -> dict[str, bool]:
         had_one = self.old is not None and self.old.executable
         return {} if had_one == self.new.executable else {self.path: self.new.executable}
 
-    def expects(self, found: str) -> bool:
+    def expects(self, found: Path) -> bool:
         return self.old.is_still_at(found) if self.old else not os.path.lexists(found)
 
     def diff(self) -> Iterator[str]:
@@ -72,10 +74,10 @@ class CreateFolder(Step):
         save_files(self.files, slot)
         return slot
 
-    def run_bits(self) -> dict[str, bool]:
+    def executable_bits(self) -> dict[str, bool]:
         return {f"{self.path}/{name}": True for name, file in self.files.items() if file.executable}
 
-    def expects(self, found: str) -> bool:
+    def expects(self, found: Path) -> bool:
         return not os.path.lexists(found)
 
     def diff(self) -> Iterator[str]:
@@ -89,7 +91,7 @@ class Remove(Step):
         super().__init__(path, is_backed_up=True)
         self.old = old
 
-    def expects(self, found: str) -> bool:
+    def expects(self, found: Path) -> bool:
         return self.old is None or self.old.is_still_at(found)
 
     def diff(self) -> Iterator[str]:
@@ -109,7 +111,7 @@ class AddAlias(Step):
             slot.symlink_to(posixpath.basename(self.sibling), target_is_directory=True)
         return slot
 
-    def expects(self, found: str) -> bool:
+    def expects(self, found: Path) -> bool:
         return not os.path.lexists(found)
 
     def diff(self) -> Iterator[str]:
@@ -126,7 +128,7 @@ class MoveFolder(Step):
     def stage(self, slot: Path, root: Path) -> Path:
         return root / self.source
 
-    def expects(self, found: str) -> bool:
+    def expects(self, found: Path) -> bool:
         return os.path.islink(found) or not os.path.lexists(found)
 
     def diff(self) -> Iterator[str]:
@@ -134,14 +136,14 @@ class MoveFolder(Step):
 
 
 class RemoveAlias(Step):
-    def expects(self, found: str) -> bool:
+    def expects(self, found: Path) -> bool:
         return os.path.islink(found) or not os.path.lexists(found)
 
     def diff(self) -> Iterator[str]:
         return iter(())
 
 
-def _with_run_bit(mode: int, executable: bool) -> int:
+def _with_executable_bit(mode: int, executable: bool) -> int:
     if executable == bool(mode & stat.S_IXUSR):
         return mode
     # Whoever may read it may run it.

@@ -7,9 +7,8 @@ undone. Renaming the journal to `committed` ends the change.
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 
 from defer_tools_cli.editing.change import Change
@@ -17,7 +16,6 @@ from defer_tools_cli.editing.journal import STATE_FOLDER, WORK_FOLDER, Journal, 
 from defer_tools_cli.editing.recovery import Places, clear_up, head_of, swap_places, work_folder
 from defer_tools_cli.editing.steps import Step
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.system.parallel import map_in_processes
 from defer_tools_cli.system.paths import parents_of
 
 
@@ -58,19 +56,13 @@ def _stage(change: Change) -> Journal:
         slots.mkdir(parents=True)
         (root / STATE_FOLDER / ".gitignore").write_bytes(b"*\n")
 
-    def stage_share(numbers: Sequence[int]) -> list[Swap]:
-        # A folder for each process: they do not wait for each other, and a share that failed starts afresh.
-        own_slots = slots / str(os.getpid())
-        own_slots.mkdir(exist_ok=True)
-        return [_stage_step(root, change.steps[number], own_slots / str(number)) for number in numbers]
-
-    swaps = list(chain(*map_in_processes(stage_share, range(len(change.steps)))))
+    swaps = [_stage_step(root, step, slots / str(number)) for number, step in enumerate(change.steps)]
     # What is seen through a link or folder that this change removes is not there by then.
     removed = {swap.path for swap in swaps if not swap.stamp}
     new_folders = [
         folder
         for folder in {folder for swap in swaps if swap.stamp for folder in parents_of(swap.path)}
-        if not os.path.isdir(f"{root}/{folder}") or not removed.isdisjoint([folder, *parents_of(folder)])
+        if not os.path.isdir(root / folder) or not removed.isdisjoint([folder, *parents_of(folder)])
     ]
     backup = f"{STATE_FOLDER}/backups/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
     return Journal(swaps, sorted(new_folders, reverse=True), head_of(root), backup)
@@ -78,7 +70,7 @@ def _stage(change: Change) -> Journal:
 
 def _stage_step(root: Path, step: Step, free_slot: Path) -> Swap:
     slot = step.stage(free_slot, root)
-    swap = Swap(step.path, "/".join(slot.parts[len(root.parts) :]), "", step.is_backed_up)
+    swap = Swap(step.path, slot.relative_to(root).as_posix(), "", step.is_backed_up)
     return swap._replace(stamp=swap.stamp_at(slot))
 
 

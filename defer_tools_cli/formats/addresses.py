@@ -1,6 +1,7 @@
 """Addresses of remote plugins, and keeping their credentials out of files and messages."""
 
 import re
+from ipaddress import ip_address
 
 OWNER_REPO = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+")
 _GIT_URL = re.compile(r"(?:(?:https?|ssh|git|git\+ssh)://[^\s/-]|file://|\w[\w.-]*@\w[\w.-]*:)\S+")
@@ -39,8 +40,6 @@ def is_git_url(text: str) -> bool:
 
 
 def is_loopback(host: str) -> bool:
-    from ipaddress import ip_address
-
     try:
         return ip_address(host).is_loopback
     except ValueError:

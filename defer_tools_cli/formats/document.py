@@ -65,8 +65,6 @@ class JsonDocument(Document):
 class Node:
     """A value in a document. Reading a key that is absent or of the wrong type gives an empty result."""
 
-    __slots__ = ("document", "path", "value")
-
     def __init__(self, document: Document, path: JsonPath, value: Any) -> None:
         self.document, self.path, self.value = document, path, value
 

@@ -14,7 +14,6 @@ _OPENING = re.compile(r"\ufeff?---[ \t\r]*\n")
 _ONE_LINE_FIELD = re.compile(r"([A-Za-z_-]+):[ \t]+(\S.*)")
 _NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
 _TOOL_RULE = re.compile(r"(?:\([^)]*\)?|[^\s,(])+")
-_PLAIN_FIELD = re.compile(r'([A-Za-z][\w-]*): (?:([A-Za-z](?:[^:#\t\r]++|:(?=\S))*+)|"([^"\\\r]*)")')
 
 
 class Markdown(Document):
@@ -64,14 +63,6 @@ def _block_span(text: str) -> tuple[int, int] | None:
 
 def parse_block(block: str) -> dict[str, Any]:
     lines = block.replace("\r\n", "\n").split("\n")
-    # Most blocks are this simple, and need no YAML parser.
-    plain = [_PLAIN_FIELD.fullmatch(line) for line in lines if line]
-    if all(plain):
-        return {
-            field[1]: yamltext.scalar(field[2].rstrip(" ")) if field[2] else field[3]
-            for field in plain
-            if field
-        }
     try:
         value = yamltext.load("\n".join(lines))
     except yamltext.YamlLimitError:

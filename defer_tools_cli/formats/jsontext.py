@@ -48,7 +48,7 @@ def parse(text: str, name: str) -> Any:
         raise UnreadableError(name, too_deep) from error
     except ValueError as error:
         raise UnreadableError(name, "holds a number with thousands of digits") from error
-    if text.count("{") + text.count("[") > MAX_DEPTH and _is_too_deep(value):
+    if _is_too_deep(value):
         raise UnreadableError(name, too_deep)
     return value
 
@@ -100,16 +100,11 @@ class Locator:
         return member
 
 
-def _is_too_deep(value: Any) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
-        ]
-    return bool(level)
+def _is_too_deep(value: Any, levels_left: int = MAX_DEPTH) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return levels_left == 0 or any(_is_too_deep(child, levels_left - 1) for child in children)
 
 
 def _explain(text: str, error: json.JSONDecodeError) -> tuple[str, int]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -45,8 +46,6 @@ def read_config(root: Path) -> Config:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    import tomllib
-
     text = read_text(path)
     try:
         # tomllib's time grows with the square of a key's parts.

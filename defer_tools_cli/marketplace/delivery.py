@@ -22,7 +22,7 @@ class Delivery:
         return tree.derived(cls)
 
     def as_git_has_it(self, path: str, file: Content) -> Content:
-        """Undo what a checkout on Windows does to run bits and line ends."""
+        """Undo what a checkout on Windows does to executable bits and line ends."""
         file.executable = self.is_executable(path, file.executable)
         if (
             self._worktree
@@ -34,15 +34,15 @@ class Delivery:
         return file
 
     def is_executable(self, path: str, on_disk: bool) -> bool:
-        """Where the disk keeps no run bits, git does."""
+        """Where the disk keeps no executable bits, git does."""
         mode = self._mode(path)
         return on_disk if not mode or (mode == "100755") == on_disk or self._trusts_disk else mode == "100755"
 
-    def lacks_run_bit(self, path: str, on_disk: bool) -> bool:
+    def lacks_executable_bit(self, path: str, on_disk: bool) -> bool:
         mode = self._mode(path)
         if not mode:
             # Without git, Windows cannot tell.
-            return not on_disk and HOST.has_run_bits
+            return not on_disk and HOST.has_executable_bits
         return mode != "100755" or not self.is_executable(path, on_disk)
 
     def with_gits_line_ends(self, path: str, data: bytes) -> bytes:
@@ -81,7 +81,7 @@ class Delivery:
 
     @cached_property
     def _trusts_disk(self) -> bool:
-        return self._worktree is None or self._worktree.has_run_bits
+        return self._worktree is None or self._worktree.has_executable_bits
 
     def _mode(self, path: str) -> str | None:
         return self._worktree.modes.get(self._real(path)) if self._worktree else None

@@ -37,8 +37,6 @@ class Dependency:
 
 
 def dependencies_of(plugin: Plugin) -> list[Dependency]:
-    if "dependencies" not in plugin.declared_keys:
-        return []
     return [each for declaration in plugin.declarations for each in declared_in(declaration)]
 
 

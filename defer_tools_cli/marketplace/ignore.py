@@ -4,16 +4,14 @@ import re
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from defer_tools_cli.formats.gitignore import Pattern, parse_patterns, verdict_of
 from defer_tools_cli.marketplace.config import CONFIG
 from defer_tools_cli.system.paths import join, parents_of, relative_path
 from defer_tools_cli.system.tree import Tree
+from defer_tools_cli.vcs.git import GitError
 from defer_tools_cli.vcs.repository import repository_of
-
-if TYPE_CHECKING:
-    from defer_tools_cli.vcs.worktree import Worktree
+from defer_tools_cli.vcs.worktree import Worktree
 
 _PRIVATE = re.compile(
     r"(?:^|/)(?:\.git|git~1|\.dtm|\.env(?:\.[^/]*)?|\.claude-plugin/types|__pycache__|\.DS_Store)(?:/|$)",
@@ -43,7 +41,7 @@ class IgnoreRules:
         return tree.derived(cls)
 
     @cached_property
-    def worktree(self) -> "Worktree | None":
+    def worktree(self) -> Worktree | None:
         """That of the tree's root."""
         return self._worktree_at("")
 
@@ -160,7 +158,7 @@ class IgnoreRules:
                 return verdict
         return False
 
-    def _worktree_at(self, folder: str) -> "Worktree | None":
+    def _worktree_at(self, folder: str) -> Worktree | None:
         if not self._tree.is_on_disk:
             return None
         if folder not in self._worktrees:
@@ -168,13 +166,10 @@ class IgnoreRules:
         return self._worktrees[folder]
 
 
-def _open_worktree(folder: Path) -> "Worktree | None":
+def _open_worktree(folder: Path) -> Worktree | None:
     top = repository_of(folder)
     if not top:
         return None
-    from defer_tools_cli.vcs.git import GitError
-    from defer_tools_cli.vcs.worktree import Worktree
-
     try:
         worktree = Worktree(str(folder))
         # A repository that ignores the whole tree, such as one of dotfiles, has no say inside it.

@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
+from defer_tools_cli.claude_code import records
 from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system import userdirs
 from defer_tools_cli.system.host import HOST
@@ -67,8 +69,5 @@ def users_root(given: str | None) -> Path:
     root = find_root(given)
     if named_root(given) or not (root / "defer_tools_cli" / "cli").is_dir():
         return root
-    from defer_tools_cli.claude_code import records
-    from defer_tools_cli.marketplace.catalog import Marketplace
-
     is_installed_from = records.registered_source(Marketplace(root).name) == root
     return root if is_installed_from else personal_root()

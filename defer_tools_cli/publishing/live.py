@@ -1,6 +1,5 @@
 """Following edits: the newest sound snapshot, and the packs that clients may still ask for."""
 
-import gc
 import threading
 import time
 from collections.abc import Callable
@@ -101,9 +100,6 @@ class LiveMarketplace:
         elif (self.state.commit, self.state.problem) != (before.commit, before.problem):
             self._log(f"Serving the snapshot {self.state.commit[:12]}.")
         self._drop_old_packs()
-        if self._store is not before.pack.store:
-            # Old snapshots may hold a dropped store in a cycle, and the collector does not feel its size on disk.
-            gc.collect()
 
     def _build(self) -> State:
         snapshot = self._builder.build()

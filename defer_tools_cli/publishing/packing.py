@@ -15,6 +15,7 @@ import zlib
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from hashlib import sha1
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from defer_tools_cli.reporting.errors import DtmError
@@ -104,7 +105,9 @@ class ObjectStore:
 
 class StoredFile(Content):
     def __init__(self, store: ObjectStore, packed: Packed, original: Content) -> None:
-        self._store, self.packed = store, packed
+        # Only packs keep a store alive. Snapshots are freed late, and would hold its disk space until then.
+        self._store: ObjectStore = weakref.proxy(store)
+        self.packed = packed
         self.size, self.executable, self.is_link = original.size, original.executable, original.is_link
 
     def chunks(self) -> Iterator[bytes]:
@@ -119,7 +122,7 @@ class StoredFile(Content):
         if pending:
             yield pending
 
-    def is_still_at(self, path: str) -> bool:
+    def is_still_at(self, path: Path) -> bool:
         return self == content_at(path)
 
 

@@ -2,7 +2,7 @@
 
 
 class DtmError(Exception):
-    """A failure that the user can mend: its cause, and the next step."""
+    """A failure that the user can fix: its cause, and the next step."""
 
     def __init__(self, cause: str, next_step: str = "") -> None:
         super().__init__(cause)

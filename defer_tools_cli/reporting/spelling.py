@@ -1,12 +1,11 @@
 """Names in messages: suggestions for misspelt ones, and short lists."""
 
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 
 def near_miss(word: str, known: Iterable[str], likeness: float = 0.8) -> str | None:
     """The known name that `word` was probably meant to be."""
-    from difflib import get_close_matches
-
     by_skeleton = {_skeleton(name): name for name in sorted(known, reverse=True)}
     matches = get_close_matches(_skeleton(word[:200]), by_skeleton, n=1, cutoff=likeness)
     return by_skeleton[matches[0]] if matches else None

@@ -56,7 +56,7 @@ def _in_settings(files: list[settings.SettingsFile]) -> Iterator[Check]:
                 yield Check("settings", "warning", message, "Remove it.")
     for file in files:
         if file.fault:
-            yield Check("settings", "failure", f"{file.path} {file.fault}.", "Mend it: none of it applies.")
+            yield Check("settings", "failure", f"{file.path} {file.fault}.", "Fix it: none of it applies.")
         denied = file.table("permissions").get("deny")
         rules = [rule for rule in denied if isinstance(rule, str)] if isinstance(denied, list) else []
         if any(fnmatchcase(names.TOOL_SEARCH, rule.removesuffix("(*)").removesuffix("()")) for rule in rules):

@@ -93,7 +93,7 @@ def check_lists(mod: Mod, how_to_update: str) -> list[Check]:
     """Whether this copy can follow all that the lists say."""
     layers = read_layers()
     checks = [
-        Check("lists", "failure", f"{layer.fault} It is ignored.", "Mend or delete it.")
+        Check("lists", "failure", f"{layer.fault} It is ignored.", "Fix or delete it.")
         for layer in layers
         if layer.fault
     ]

@@ -4,6 +4,7 @@ import os
 import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -16,7 +17,7 @@ _CHUNK_BYTES = 2**20
 
 
 class Content(ABC):
-    """A file's bytes and run bit, or a link's target."""
+    """A file's bytes and executable bit, or a link's target."""
 
     size: int
     executable: bool
@@ -26,7 +27,7 @@ class Content(ABC):
     def chunks(self) -> Iterator[bytes]: ...
 
     @abstractmethod
-    def is_still_at(self, path: str) -> bool:
+    def is_still_at(self, path: Path) -> bool:
         """Whether `path` holds what this was read from, unchanged."""
 
     def text(self, name: str) -> str:
@@ -50,8 +51,7 @@ class Content(ABC):
 
     def save(self, path: Path) -> None:
         """Write a file that does not exist yet."""
-        if not os.path.isdir(os.path.dirname(path)):
-            path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         if self.is_link:
             path.symlink_to(self.text(str(path)))
         else:
@@ -65,7 +65,7 @@ class Blob(Content):
     def chunks(self) -> Iterator[bytes]:
         return (self.data[start : start + _CHUNK_BYTES] for start in range(0, self.size, _CHUNK_BYTES))
 
-    def is_still_at(self, path: str) -> bool:
+    def is_still_at(self, path: Path) -> bool:
         found = content_at(path)
         return found is not None and found.is_link == self.is_link and self.has_bytes_of(found)
 
@@ -77,8 +77,8 @@ class DiskFile(Content):
         status = os.stat(path)
         self.path, self.size, self.stamp = path, status.st_size, stamp_of(status)
         # Windows reports one for any .exe or .cmd.
-        has_run_bit = HOST.has_run_bits and bool(status.st_mode & stat.S_IXUSR)
-        self.executable = has_run_bit if executable is None else executable
+        has_executable_bit = HOST.has_executable_bits and bool(status.st_mode & stat.S_IXUSR)
+        self.executable = has_executable_bit if executable is None else executable
 
     def chunks(self) -> Iterator[bytes]:
         with open(self.path, "rb", buffering=0) as file:
@@ -92,7 +92,7 @@ class DiskFile(Content):
             if not os.path.exists(self.path) or stamp_of(os.stat(self.path)) != self.stamp:
                 raise DtmError(f"{self.path} changed while dtm was working.", "Run the command again.")
 
-    def is_still_at(self, path: str) -> bool:
+    def is_still_at(self, path: Path) -> bool:
         status = status_at(path)
         return status is not None and stamp_of(status) == self.stamp
 
@@ -153,15 +153,10 @@ def save_files(files: Files, folder: Path) -> None:
 
 def content_hash(files: Files, ignore_line_ends: bool = False) -> str:
     """Stored in dtm.toml, so the way in which it is made cannot change."""
-    from hashlib import sha256
-
     digest = sha256()
     for name, content in sorted(files.items()):
         size, chunks = content.size, content.chunks()
-        if ignore_line_ends and size <= _CHUNK_BYTES:
-            data = b"".join(chunks).replace(b"\r\n", b"\n")
-            size, chunks = len(data), iter([data])
-        elif ignore_line_ends:
+        if ignore_line_ends:
             size, chunks = sum(map(len, _with_unix_line_ends(content))), _with_unix_line_ends(content)
         kind = b"link" if content.is_link else b"exec" if content.executable else b"file"
         digest.update(b"%s %d %s\0" % (kind, size, os.fsencode(name)))
@@ -181,8 +176,6 @@ def _with_unix_line_ends(content: Content) -> Iterator[bytes]:
 
 
 def digest_of(content: Content) -> str:
-    from hashlib import sha256
-
     digest = sha256()
     for chunk in content.chunks():
         digest.update(chunk)

@@ -20,7 +20,7 @@ class UnreadableError(DtmError):
     """A file that cannot be used, with the reason and where in the text it lies."""
 
     def __init__(self, path: str, reason: str, offset: int = 0) -> None:
-        super().__init__(f"{path} {reason}.", "Mend the file; `dtm validate` shows the place.")
+        super().__init__(f"{path} {reason}.", "Fix the file; `dtm validate` shows the place.")
         self.reason = reason
         self.offset = offset
 

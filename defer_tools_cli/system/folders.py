@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,8 +26,6 @@ def remove_tree(folder: Path) -> None:
 
 @contextmanager
 def scratch_folder(purpose: str) -> Iterator[Path]:
-    import tempfile
-
     folder = Path(os.path.realpath(tempfile.mkdtemp(prefix=f"dtm-{purpose}-")))
     try:
         yield folder

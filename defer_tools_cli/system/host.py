@@ -6,10 +6,12 @@ import posixpath
 import re
 import shlex
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 # Without these, Windows starts no program, and Claude Code finds no Git Bash.
 _WINDOWS_VARIABLES = (
@@ -36,7 +38,7 @@ class Host(NamedTuple):
         return self.platform == "darwin"
 
     @property
-    def has_run_bits(self) -> bool:
+    def has_executable_bits(self) -> bool:
         return not self.is_windows
 
     @property
@@ -98,8 +100,6 @@ WINDOWS = Host("win32")
 
 
 def spelt_as_on_disk(path: Path) -> Path:
-    from unicodedata import normalize
-
     found = Path(path.anchor)
     for part in path.parts[1:]:
         names = os.listdir(found) if os.access(found, os.R_OK) else []
@@ -114,8 +114,6 @@ def can_make_links() -> bool:
     """Windows allows it only in Developer Mode, or to an administrator."""
     if not HOST.is_windows:
         return True
-    import tempfile
-
     with tempfile.TemporaryDirectory(prefix="dtm-") as folder:
         try:
             Path(folder, "link").symlink_to("target")

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 from defer_tools_cli.system import userdirs
@@ -31,8 +32,6 @@ def _try_to_lock(folder: Path, held: ExitStack) -> bool:
                 return False
             held.push(attempt.pop_all())
             return True
-    from hashlib import sha256
-
     from filelock import FileLock, Timeout
 
     locks = userdirs.cache_folder() / "locks"

@@ -1,16 +1,15 @@
 """Sharing thousands of plugins or files between processes, where that is safe."""
 
+import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, TypeVar, cast
+from multiprocessing.connection import Connection
+from typing import TypeVar, cast
 
 from defer_tools_cli.system.host import HOST
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,22 +24,20 @@ def map_in_processes(
     count = min(os.cpu_count() or 1, _MOST_PROCESSES, len(items) // smallest_share) if can_fork else 1
     if count < 2:
         return [work(items)]
-    import multiprocessing
-
     context = multiprocessing.get_context("fork")
     own, *others = (items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count))
     receivers: list[Connection] = []
 
-    def send_result(share: Sequence[Item], sender: "Connection") -> None:
+    def send_result(share: Sequence[Item], sender: Connection) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
-        # Otherwise it would wait for ever for a parent that was killed, and keep that parent's lock.
+        # Otherwise it would wait forever for a parent that was killed.
         for receiver in receivers:
             receiver.close()
         with suppress(Exception):
             sender.send(work(share))
 
-    def result_of(share: Sequence[Item], receiver: "Connection") -> Result:
+    def result_of(share: Sequence[Item], receiver: Connection) -> Result:
         with suppress(EOFError, OSError):
             return cast(Result, receiver.recv())
         # Whatever stopped the other process is met again here, where it can be reported.

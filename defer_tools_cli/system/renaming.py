@@ -1,23 +1,25 @@
 """Renames that cannot destroy what another program has just saved."""
 
+import ctypes
 import errno
 import os
 import sys
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 _CURRENT_FOLDER, _NO_REPLACE, _EXCHANGE = -100, 1, 2
 
 
-def rename_to_free(source: str, target: str) -> None:
+def rename_to_free(source: Path, target: Path) -> None:
     """Raises FileExistsError if there is something at `target`."""
     if not _renameat2(source, target, _NO_REPLACE):
         if os.path.lexists(target):
-            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target)
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(target))
         os.rename(source, target)
 
 
-def exchange(path: str, other: str, spare: str) -> None:
+def exchange(path: Path, other: Path, spare: Path) -> None:
     """Make two files or folders change places: at once where the system can, else by way of `spare`."""
     if _renameat2(path, other, _EXCHANGE):
         return
@@ -33,7 +35,7 @@ def exchange(path: str, other: str, spare: str) -> None:
     os.rename(spare, other)
 
 
-def mend_exchange(path: str, other: str, spare: str) -> None:
+def settle_exchange(path: Path, other: Path, spare: Path) -> None:
     """After a crash in `exchange`, leave it either done or not begun."""
     if not os.path.lexists(spare):
         return
@@ -43,10 +45,8 @@ def mend_exchange(path: str, other: str, spare: str) -> None:
         os.unlink(spare)
 
 
-def _renameat2(source: str, target: str, flag: int) -> bool:
+def _renameat2(source: Path, target: Path, flag: int) -> bool:
     """False where the system or the disk lacks it."""
-    import ctypes
-
     function = _linux_renameat2()
     if function is None:
         return False
@@ -57,11 +57,9 @@ def _renameat2(source: str, target: str, flag: int) -> bool:
     code = ctypes.get_errno()
     if code in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
         return False
-    raise OSError(code, os.strerror(code), source)
+    raise OSError(code, os.strerror(code), str(source))
 
 
 @cache
 def _linux_renameat2() -> Any:
-    import ctypes
-
     return getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None) if sys.platform == "linux" else None

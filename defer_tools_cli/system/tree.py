@@ -47,7 +47,7 @@ class Tree:
         if not path:
             return "folder"
         folder, _, name = path.rpartition("/")
-        return (self._listings[folder] if folder in self._listings else self.entries(folder)).get(name)
+        return self.entries(folder).get(name)
 
     def entries(self, folder: str) -> dict[str, EntryType]:
         if folder not in self._listings:
@@ -114,7 +114,7 @@ class Tree:
                         listing[entry.name] = self._kind_of_oddity(folder, entry)
         except OSError as error:
             self.unreadable[folder] = str(error.strerror)
-        return dict(sorted(listing.items())) if len(listing) > 1 else listing
+        return dict(sorted(listing.items()))
 
     def _kind_of_oddity(self, folder: str, entry: os.DirEntry[str]) -> EntryType:
         if entry.is_symlink():

@@ -32,9 +32,13 @@ def validate(
     progress: Progress = unreported,
     marketplace: Marketplace | None = None,
     only: list[Plugin] | None = None,
+    may_fork: bool = False,
 ) -> Report:
-    """`marketplace` is the target's, for a caller that has read it already, and may check `only` some plugins."""
-    is_callers = marketplace is not None
+    """Run every check on `target`, and report the findings.
+
+    A caller that has read the target's `marketplace` already passes it, and may check `only` some plugins.
+    `may_fork` shares a large marketplace between processes, and is never for a caller that holds the lock.
+    """
     marketplace = marketplace or (Marketplace(target.marketplace) if target.marketplace else None)
     tree = marketplace.tree if marketplace else Tree(str(target.folder))
     try:
@@ -54,8 +58,7 @@ def validate(
         plugins = marketplace.plugins_in(target.folder) if marketplace else [Plugin(tree, "")]
         subject = f"plugin {plugins[0].name}"
     check = partial(_check_plugins, checker, marketplace)
-    # A caller's own reader has to see every folder, so then the work stays in this process.
-    for findings in [check(plugins)] if is_callers else map_in_processes(check, plugins):
+    for findings in map_in_processes(check, plugins) if may_fork else [check(plugins)]:
         checker.add_findings(findings)
     if since:
         check_releases(checker, plugins, since)

@@ -12,7 +12,7 @@ from defer_tools_cli.validation.rule import Severity
 class Repair(NamedTuple):
     """A safe change to a file. `replace` puts `text` between `start` and `end`."""
 
-    action: Literal["replace", "run-bit", "line-ends", "move-catalog"]
+    action: Literal["replace", "executable-bit", "line-ends", "move-catalog"]
     start: int = 0
     end: int = 0
     text: str = ""

@@ -28,7 +28,7 @@ def plan_fixes(target: Target, report: Report) -> Plan:
     for path, findings in by_file.items():
         repairs = {finding.repair for finding in findings if finding.repair}
         actions = {repair.action for repair in repairs}
-        if actions == {"run-bit"}:
+        if actions == {"executable-bit"}:
             file = target.root / path
             if not DiskFile(file).executable:
                 change.steps.append(WriteFile(path, DiskFile(file), DiskFile(file, executable=True)))
@@ -42,14 +42,14 @@ def plan_fixes(target: Target, report: Report) -> Plan:
             old, link = Blob(encode(was)), Blob(encode(CATALOG), is_link=True)
             change.steps.append(WriteFile(path, old, link) if can_make_links() else Remove(path, old))
         else:
-            change.write(path, text, was, executable="run-bit" in actions)
+            change.write(path, text, was, executable="executable-bit" in actions)
     scripts = [
         path
         for path, findings in by_file.items()
-        if any(each.repair and each.repair.action == "run-bit" for each in findings)
+        if any(each.repair and each.repair.action == "executable-bit" for each in findings)
     ]
     if scripts and (worktree := IgnoreRules.of(Tree(str(target.root))).worktree):
-        change.finish = partial(worktree.set_run_bits, scripts)
+        change.finish = partial(worktree.set_executable_bits, scripts)
     fixed = [finding for findings in by_file.values() for finding in findings]
     return Plan(
         change,

@@ -4,15 +4,12 @@ import re
 import shutil
 import subprocess
 
-import httpx
-
 from defer_tools_cli.formats.addresses import is_git_url, is_url
 from defer_tools_cli.marketplace.remote import Remote
 from defer_tools_cli.system.files import decode
 from defer_tools_cli.system.folders import scratch_folder
 from defer_tools_cli.system.paths import normalized
 from defer_tools_cli.system.processes import run_program
-from defer_tools_cli.system.web import web_client
 from defer_tools_cli.vcs import git
 from defer_tools_cli.vcs.remotes import commit_of, fetch_commit, remote_refs
 
@@ -28,19 +25,26 @@ def why_unreachable(remote: Remote) -> str | None:
         if remote.type == "npm":
             return _npm_problem(remote)
         if remote.type == "archive" and is_url(remote.address):
-            with web_client(TIMEOUT_SECONDS) as client, client.stream("GET", remote.address) as response:
-                return _status_problem(response)
+            return _archive_problem(remote.address)
         if source and is_git_url(source.location):
             return _git_problem(source.location, source.ref, remote.pin, normalized(source.path) or "")
     except git.GitError as error:
         return error.cause
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-        return str(error) or type(error).__name__
+    except ValueError as error:
+        return str(error)
     return None
 
 
-def _status_problem(response: httpx.Response) -> str | None:
-    return None if response.is_success else f"the server answers {response.status_code}"
+def _archive_problem(url: str) -> str | None:
+    import httpx
+
+    from defer_tools_cli.system.web import web_client
+
+    try:
+        with web_client(TIMEOUT_SECONDS) as client, client.stream("GET", url) as response:
+            return None if response.is_success else f"the server answers {response.status_code}"
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        return str(error) or type(error).__name__
 
 
 def _git_problem(url: str, ref: str, pin: str, path: str) -> str | None:

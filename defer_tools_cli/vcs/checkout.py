@@ -23,7 +23,7 @@ class Checkout:
         self.catch_up()
 
     def catch_up(self) -> None:
-        """Follow the revision if it has moved, and mend the clone if a cleaner has been at it."""
+        """Follow the revision if it has moved, and fix the clone if a cleaner has been at it."""
         commit = git.ask(
             "rev-parse", "--verify", "--end-of-options", f"{self._revision}^{{commit}}", cwd=self._folder
         )

@@ -65,8 +65,8 @@ class Worktree:
         }
 
     @cached_property
-    def has_run_bits(self) -> bool:
-        return trusts_run_bits(self.folder)
+    def has_executable_bits(self) -> bool:
+        return trusts_executable_bits(self.folder)
 
     @cached_property
     def converts_all(self) -> bool:
@@ -93,7 +93,7 @@ class Worktree:
         declared = self._paths("config", "-z", "--file", f"{top}/.gitmodules", "--get-regexp", r"\.path$")
         return prefix.removesuffix("\n") + path in (each.partition("\n")[2] for each in declared)
 
-    def set_run_bit(self, path: str, has_bit: bool = True, moved_from: str = "") -> None:
+    def set_executable_bit(self, path: str, has_bit: bool = True, moved_from: str = "") -> None:
         """In the index, whose content stays as it is. Only a file that is new to git is added."""
         tracked = moved_from or path
         if tracked not in self.modes:
@@ -106,10 +106,10 @@ class Worktree:
         entry = f"{'100755' if has_bit else '100644'},{blob},{prefix}{path}"
         git.run("update-index", "--add", "--cacheinfo", entry, cwd=self.folder)
 
-    def set_run_bits(self, paths: list[str]) -> None:
+    def set_executable_bits(self, paths: list[str]) -> None:
         """Of those that git tracks."""
         for path in (path for path in paths if self.modes.get(path) == "100644"):
-            self.set_run_bit(path)
+            self.set_executable_bit(path)
 
     def files_that_decide(self) -> list[str]:
         """Those outside the folder's own .gitignore files whose change can change an answer."""
@@ -126,7 +126,7 @@ class Worktree:
         return git.run(*_ANY_OWNER, *arguments, cwd=self.folder, stdin=stdin, accepted_codes=(0, 1))
 
 
-def trusts_run_bits(folder: str | Path) -> bool:
+def trusts_executable_bits(folder: str | Path) -> bool:
     """Whether git takes them from the disk. It does not on Windows."""
     return git.ask(*_ANY_OWNER, "config", "--type=bool", "core.fileMode", cwd=folder) != "false"
 

@@ -202,7 +202,7 @@ def test_credentials_are_used_but_never_stored_or_printed(tmp_path):
 
 
 @pytest.mark.parametrize("prefix", ["", "kettle-main/"])
-def test_a_zip_file_keeps_run_bits(prefix):
+def test_a_zip_file_keeps_executable_bits(prefix):
     Path("../a.zip").write_bytes(zip_of(write("../source", RUNNING), prefix, [("__MACOSX/._a", 0o644, "")]))
     dtm("add", "../a.zip")
     assert state_of("plugins/kettle") == state_of("../source")

@@ -314,7 +314,7 @@ def test_different_secrets_never_share_a_variable(market):
 def test_broken_settings_are_refused_with_their_line(market):
     project = write("../shop", {".claude/settings.json": '{\n"hooks": {},\n}'})
     assert re.search(
-        r"trailing comma.*Mend line [23]", refused("import", project, "--name", "shop"), re.DOTALL
+        r"trailing comma.*Fix line [23]", refused("import", project, "--name", "shop"), re.DOTALL
     )
 
 

@@ -106,7 +106,7 @@ def test_case_is_corrected_and_an_entry_that_matches_nothing_is_warned_of(projec
     assert [warning.split()[0] for warning in result["warnings"]] == ["mcp__db__nosuch", "Skill(nope:*)"]
 
 
-def test_an_old_copy_is_out_of_date_and_the_named_update_mends_it(project, market, converse):
+def test_an_old_copy_is_out_of_date_and_the_named_update_fixes_it(project, market, converse):
     make_first_release(market)
     assert "40% less" in dtm("measure", "-m", market).out
     assert "dtm update defer-tools" in dtm("add-tool", "Agent(*)", "-m", market).err

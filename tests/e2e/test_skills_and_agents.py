@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from defer_tools_cli.claude_code.probe import message_texts
+from defer_tools_cli.claude_code.request import message_texts
 from tests.support.commands import dtm
 from tests.support.files import plugin, skill, write
 from tests.support.servers import give_user, mcp_server

@@ -11,7 +11,7 @@ from defer_tools_cli.system.host import HOST, can_make_links
 
 _PRESENT = {
     "links": can_make_links(),
-    "run bits": HOST.has_run_bits,
+    "executable bits": HOST.has_executable_bits,
     "fork": HOST.can_fork,
     "signals": hasattr(signal, "SIGKILL"),
     "FIFOs": hasattr(os, "mkfifo"),

@@ -9,7 +9,7 @@ from tests.support.files import Script, write
 
 def replace_claude(script=None):
     """Put a shell script in the place of `claude`, or nothing."""
-    require("run bits")
+    require("executable bits")
     path = Path(os.get_exec_path()[0], "claude")
     path.unlink()
     if script:

@@ -23,7 +23,7 @@ class Link:
 
 
 class Script(str):
-    """Text with the run bit."""
+    """Text with the executable bit."""
 
 
 def write(root, files):
@@ -41,7 +41,7 @@ def write(root, files):
         text = content if isinstance(content, str | bytes) else json.dumps(content, indent=2) + "\n"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         if isinstance(content, Script):
-            require("run bits")
+            require("executable bits")
             path.chmod(0o755)
     return root
 

@@ -116,7 +116,7 @@ def test_without_links_a_source_gets_copies(tmp_path, monkeypatch):
     assert (sorted(unpacked.executable), unpacked.dropped) == (copies, ["out", "root", "loop", "p2/up"])
 
 
-def test_where_the_disk_keeps_no_run_bits_git_does(market):
+def test_where_the_disk_keeps_no_executable_bits_git_does(market):
     source = write(
         "../source",
         plugin() | {"run.sh": "#!/bin/sh\n", "hooks/hooks.json": hooks('"${CLAUDE_PLUGIN_ROOT}/run.sh"')},

@@ -38,7 +38,7 @@ def answers_of(tree, path):
     return kind, path in tree.links, tree.target(path), text, tree.file(path).executable
 
 
-@needs("links", "run bits")
+@needs("links", "executable bits")
 @given(st.dictionaries(paths_of("a", "b", "c"), CONTENTS, max_size=8))
 def test_it_answers_as_the_same_files_on_disk_do(drawn):
     # Deep enough that no link climbs out of the tree.

@@ -24,7 +24,7 @@ def rules(*arguments, **options):
     ]
 
 
-def test_a_run_bit_counts_in_the_index_and_is_repaired_there():
+def test_an_executable_bit_counts_in_the_index_and_is_repaired_there():
     commit_all()
     git("update-index", "--chmod=-x", "plugins/kettle/go.sh")
     assert rules() == ["script-not-executable"]
@@ -32,7 +32,7 @@ def test_a_run_bit_counts_in_the_index_and_is_repaired_there():
     assert git("status", "--porcelain") == ""
 
 
-def test_a_checkout_with_autocrlf_and_no_run_bits_is_judged_and_served_as_git_has_it(home):
+def test_a_checkout_with_autocrlf_and_no_executable_bits_is_judged_and_served_as_git_has_it(home):
     commit_all()
     git("clone", "-q", "-c", "core.autocrlf=true", ".", home / "windows")
     os.chdir(home / "windows")

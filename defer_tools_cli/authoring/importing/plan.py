@@ -108,7 +108,7 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
 def _read(tree: Tree, path: str) -> Node:
     document = JsonDocument(tree, path)
     if document.fault and tree.kind(path):
-        line = f"Mend line {document.lines.position(document.fault.offset)[0]}." if document.was_read else ""
+        line = f"Fix line {document.lines.position(document.fault.offset)[0]}." if document.was_read else ""
         raise DtmError(document.fault.cause, line)
     return document.root
 

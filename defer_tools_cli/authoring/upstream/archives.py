@@ -54,6 +54,7 @@ def checked_digest(archive: Path, expected: str) -> str:
 
 
 def unzip(archive: Path, folder: Path, name: str) -> Unpacked:
+    # Some builds of Python lack it.
     from lzma import LZMAError
 
     damage = (zipfile.BadZipFile, zlib.error, LZMAError, struct.error, RuntimeError, EOFError, ValueError)

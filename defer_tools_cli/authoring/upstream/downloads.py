@@ -49,8 +49,7 @@ class Downloads:
 
     def new_folder(self) -> Path:
         """A path that nothing has yet, and that goes with the downloads."""
-        # A forked process goes on counting from the same number.
-        return self._scratch / f"{os.getpid()}-{next(self._numbers)}"
+        return self._scratch / str(next(self._numbers))
 
     def once(self, key: object, work: Callable[[], Value]) -> Value:
         with self._locks.setdefault(key, threading.Lock()):

@@ -50,7 +50,7 @@ def _fetch_plugin(downloads: Downloads, source: Source, pin: str, as_it_is: bool
     pinned = PinnedSource(source._replace(path=inside, plugin=""), download.revision)
     upstream = read_upstream(plugin, pinned, root, _fallback_name(source, inside), as_it_is)
     executable = downloads.once(
-        ("run bits", root), lambda: {str(root / path) for path in download.unpacked.executable}
+        ("executable bits", root), lambda: {str(root / path) for path in download.unpacked.executable}
     )
     for file in upstream.files.values():
         if isinstance(file, DiskFile) and os.path.normpath(file.path) in executable:

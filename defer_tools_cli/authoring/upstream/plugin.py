@@ -39,14 +39,14 @@ class UpstreamPlugin:
     pinned: PinnedSource
     # The files that links bring in from outside its folder.
     linked_in: list[str]
-    lost_run_bits: tuple[str, ...] = ()
+    lost_executable_bits: tuple[str, ...] = ()
 
-    def without_run_bits(self) -> "UpstreamPlugin":
+    def without_executable_bits(self) -> "UpstreamPlugin":
         """As it would read back from a disk that keeps none, so that it does not count as edited."""
         programs = {path: copy(file) for path, file in self.files.items() if file.executable}
         for file in programs.values():
             file.executable = False
-        return replace(self, files=self.files | programs, lost_run_bits=tuple(programs))
+        return replace(self, files=self.files | programs, lost_executable_bits=tuple(programs))
 
     def left_out_warnings(self) -> list[str]:
         by_reason: dict[str, list[str]] = {}
@@ -56,9 +56,9 @@ class UpstreamPlugin:
             f"Left out of {self.name} ({reason}): {first_few(paths, 8)}"
             for reason, paths in by_reason.items()
         ]
-        if self.lost_run_bits:
+        if self.lost_executable_bits:
             warnings.append(
-                f"Only git can keep the run bit of {first_few(self.lost_run_bits, 8)} here. "
+                f"Only git can keep the executable bit of {first_few(self.lost_executable_bits, 8)} here. "
                 "For users on other systems, run `git init` and then `dtm update`."
             )
         return warnings

@@ -38,7 +38,7 @@ class Unpacked(NamedTuple):
     dropped: list[str]
     # Names that this disk refuses, or takes for another's. They matter only inside the plugin that is wanted.
     unwritten: list[str]
-    # Windows keeps no run bits.
+    # Windows keeps no executable bits.
     executable: list[str]
 
 

@@ -1,4 +1,3 @@
-import gc
 from contextlib import ExitStack
 from typing import Annotated
 
@@ -6,6 +5,8 @@ import typer
 
 from defer_tools_cli.audit.engine import AUDIT_RULES, NO_PROOF, audit
 from defer_tools_cli.audit.policy import Policy
+from defer_tools_cli.authoring.remote_files import fetch_remotes
+from defer_tools_cli.authoring.upstream.downloads import open_downloads
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.findings import print_for_programs, show_report
 from defer_tools_cli.cli.inventories import show_facts, show_table
@@ -49,7 +50,6 @@ def run(
     chosen, outer = opened.named_or_all(plugins), Policy.from_file(policy) if policy else None
     if outer == Policy():
         output.warn(f"{policy} sets no limit.")
-    gc.disable()
     with ExitStack() as stack:
         inventories, report = audit(opened, chosen, outer, _fetch(stack, opened, chosen) if online else {})
     if form != "text":
@@ -84,9 +84,6 @@ def run(
 
 
 def _fetch(stack: ExitStack, marketplace: Marketplace, plugins: list[Plugin]) -> dict[Plugin, Plugin]:
-    from defer_tools_cli.authoring.remote_files import fetch_remotes
-    from defer_tools_cli.authoring.upstream.downloads import open_downloads
-
     with output.progress_bar("Fetching") as progress:
         fetched, failures = fetch_remotes(
             marketplace, stack.enter_context(open_downloads()), plugins, progress

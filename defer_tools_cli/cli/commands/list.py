@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from defer_tools_cli.authoring.copies import is_patched
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import (
     Json,
@@ -14,6 +15,7 @@ from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.origin import BUNDLED
 from defer_tools_cli.marketplace.releases import drifted
+from defer_tools_cli.marketplace.search import search
 from defer_tools_cli.marketplace.summary import summarize
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import counted
@@ -39,8 +41,6 @@ def run(
     opened = session.open_marketplace(marketplace, as_json)
     hits = {}
     if words := " ".join(query or ()).strip():
-        from defer_tools_cli.marketplace.search import search
-
         hits = search(opened, words)
     plugins = list(hits) if words else opened.plugins
     reasons = {plugin.name: f"({hit.why}) " for plugin, hit in hits.items() if hit.why}
@@ -82,7 +82,5 @@ def _patched(marketplace: Marketplace, plugins: list[Plugin]) -> set[str]:
             name: origin for name, origin in marketplace.config.origins.items() if origin.source != BUNDLED
         }
         if copies := [plugin for plugin in plugins if plugin.name in origins and plugin.is_present]:
-            from defer_tools_cli.authoring.copies import is_patched
-
             return {plugin.name for plugin in copies if is_patched(plugin, origins[plugin.name])}
     return set()

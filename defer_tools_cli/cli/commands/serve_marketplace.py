@@ -14,6 +14,7 @@ from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.cli.server_log import ServerLog
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.publishing.access import decide_access
+from defer_tools_cli.publishing.server import open_server
 from defer_tools_cli.system.host import HOST
 
 DEFAULT_PORT = 7857
@@ -44,8 +45,6 @@ def run(
 
     Example: dtm serve-marketplace --port 8080
     """
-    from defer_tools_cli.publishing.server import open_server
-
     access = decide_access(host, token_file, no_auth, public_url or "")
     root = session.find_root(marketplace)
     session.recover(root)

@@ -3,6 +3,8 @@ from typing import Annotated
 import typer
 
 from defer_tools_cli.audit.inventory import take_inventory
+from defer_tools_cli.authoring.compare import Copy
+from defer_tools_cli.authoring.upstream.downloads import open_downloads
 from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.inventories import show_facts
@@ -14,6 +16,7 @@ from defer_tools_cli.cli.options import (
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory
+from defer_tools_cli.editing.diff import hide_secrets
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.remote import remote_of
@@ -90,10 +93,6 @@ def run(
 
 
 def _patch_of(marketplace: Marketplace, plugin: Plugin) -> list[str]:
-    from defer_tools_cli.authoring.compare import Copy
-    from defer_tools_cli.authoring.upstream.downloads import open_downloads
-    from defer_tools_cli.editing.diff import hide_secrets
-
     origin = marketplace.config.origins.get(plugin.name)
     if not origin or plugin.folder is None:
         raise DtmError(f"{plugin.name} is no copy made by `dtm add`, so it has no upstream to differ from.")

@@ -1,4 +1,3 @@
-import gc
 from typing import Annotated
 
 import typer
@@ -43,8 +42,6 @@ def run(
     if to and len(names or ()) != 1:
         raise typer.BadParameter("it needs the name of one plugin.", param_hint="--to")
     request = UpdateRequest(names or (), check, force, to or "", dry_run)
-    # The plan lives until the end, so the default of 700 objects looks for garbage too often.
-    gc.set_threshold(20_000)
     with open_downloads() as downloads:
 
         def fetch(opened: Marketplace) -> None:

@@ -1,4 +1,3 @@
-import gc
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -15,7 +14,9 @@ from defer_tools_cli.cli.options import (
     choice,
     separate_names,
 )
+from defer_tools_cli.validation.baseline import only_new
 from defer_tools_cli.validation.engine import validate
+from defer_tools_cli.validation.fixes import plan_fixes
 from defer_tools_cli.validation.rules.registry import RULES, rule_named
 from defer_tools_cli.validation.target import Target, find_target
 
@@ -57,14 +58,10 @@ def run(
     ignored = [rule_named(rule).id for rule in separate_names(ignore)]
     target = find_target(path, marketplace, may_fall_back=not strict and since is None)
     session.recover(target.root)
-    # What validation builds lives until the end, so looking for garbage in it is time lost.
-    gc.disable()
     about_fixes = _fix(target, ignored, dry_run, show=form == "text") if fix else {}
     with output.progress_bar("Checking remote sources", online) as progress:
-        report = validate(target, ignored, since, online, progress)
+        report = validate(target, ignored, since, online, progress, may_fork=True)
     if new and since:
-        from defer_tools_cli.validation.baseline import only_new
-
         report = only_new(report, target, since, ignored, online)
     shown = replace(report, findings=[each for each in report.findings if notes or each.severity != "note"])
     if form == "text":
@@ -76,8 +73,6 @@ def run(
 
 
 def _fix(target: Target, ignored: list[str], dry_run: bool, show: bool) -> dict[str, Any]:
-    from defer_tools_cli.validation.fixes import plan_fixes
-
     outcome = session.apply(target.root, lambda: plan_fixes(target, validate(target, ignored)), dry_run)
     if show:
         session.report(outcome, as_json=False)

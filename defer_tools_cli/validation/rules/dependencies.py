@@ -7,6 +7,7 @@ from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.shapes import shown
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import Dependency, dependencies_of
+from defer_tools_cli.marketplace.releases import tagged_versions
 from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
@@ -77,8 +78,6 @@ def _check_met(checker: Checker, dependency: Dependency, marketplace: Marketplac
     wanted = dependency.stated_range
     # A remote plugin's version is in its own manifest, out of sight.
     if wanted and needed.is_present and not versions.satisfies(needed.version, wanted):
-        from defer_tools_cli.marketplace.releases import tagged_versions
-
         # Claude Code can take an earlier release from its tag.
         if any(
             versions.satisfies(tagged, wanted) for tagged in tagged_versions(marketplace.tree).get(name, ())

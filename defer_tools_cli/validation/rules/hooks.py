@@ -115,8 +115,6 @@ _FILE = Record({}, {"description": TEXT, "hooks": shapes.OBJECT, "modules": shap
 
 
 def check_hooks(checker: Checker, plugin: Plugin) -> None:
-    if not Hooks.is_placed_or_declared(plugin):
-        return
     hooks = Hooks.of(plugin)
     for file in hooks.documents:
         _check_file(checker, plugin, file)

@@ -52,8 +52,6 @@ SERVER = Record(
 
 
 def check_lsp(checker: Checker, plugin: Plugin) -> None:
-    if not LspServers.is_placed_or_declared(plugin):
-        return
     for file in LspServers.of(plugin).documents:
         check_readable(checker, file)
     for servers in LspServers.of(plugin).server_maps:

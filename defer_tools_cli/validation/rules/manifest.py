@@ -110,7 +110,7 @@ _ONLY_WITHOUT_MANIFEST = [key.name for key in MANIFEST_KEYS if key.in_entry == "
 
 def check_manifest(checker: Checker, plugin: Plugin) -> None:
     manifest, entry = plugin.manifest, plugin.entry
-    if "engines" in plugin.declared_keys and plugin.main_declaration:
+    if plugin.main_declaration:
         _check_engine(checker, plugin.main_declaration["engines"]["claude-code"])
     if not manifest or not check_readable(checker, manifest):
         return

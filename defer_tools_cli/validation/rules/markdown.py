@@ -177,8 +177,7 @@ def _check_shadowing(checker: Checker, plugin: Plugin) -> None:
     # Of those with one name, the last that is listed here wins.
     named = [(skills.name_of(path), path) for path in skills.files]
     named += [(commands.qualified_name(path, commands.name_of(path)), path) for path in commands.files]
-    if Workflows.is_placed_or_declared(plugin):
-        named += [(each.name, each.file) for each in Workflows.of(plugin).components()]
+    named += [(each.name, each.file) for each in Workflows.of(plugin).components()]
     winners = dict(named)
     for name, path in named:
         if winners[name] != path:

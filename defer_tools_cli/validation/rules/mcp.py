@@ -71,8 +71,6 @@ _SECRET_VALUE = re.compile(r"[\w+/=.-]{16,}")
 
 
 def check_mcp(checker: Checker, plugin: Plugin) -> None:
-    if not McpServers.is_placed_or_declared(plugin):
-        return
     for file in McpServers.of(plugin).documents:
         forbid_bom(checker, file)
         check_readable(checker, file)

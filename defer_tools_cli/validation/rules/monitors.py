@@ -9,8 +9,6 @@ from defer_tools_cli.validation.rules.manifest import MANIFEST_FIELD
 
 
 def check_monitors(checker: Checker, plugin: Plugin) -> None:
-    if not Monitors.is_placed_or_declared(plugin):
-        return
     for file in Monitors.of(plugin).documents:
         if check_readable(checker, file):
             check_shape(checker, MANIFEST_FIELD, file.root, MONITORS)

@@ -5,7 +5,9 @@ from functools import partial
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting.progress import Progress
+from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.reachability import why_unreachable
 from defer_tools_cli.validation.rule import Group, Rule
 
 SOURCE_UNREACHABLE = Rule(
@@ -22,10 +24,6 @@ _AT_ONCE = 12
 
 
 def check_online(checker: Checker, plugins: list[Plugin], progress: Progress) -> None:
-    # These take longer to import than an offline run takes in all.
-    from defer_tools_cli.system.concurrency import run_concurrently
-    from defer_tools_cli.validation.reachability import why_unreachable
-
     remotes = [(plugin, remote) for plugin in plugins if (remote := remote_of(plugin))]
     problems = run_concurrently(
         [partial(why_unreachable, remote) for _, remote in remotes], _AT_ONCE, progress

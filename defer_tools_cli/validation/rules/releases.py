@@ -2,6 +2,7 @@
 
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
+from defer_tools_cli.marketplace.releases import changed_since, reused_since
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Group, Rule
@@ -25,8 +26,6 @@ VERSION_REUSED = Rule(
 
 
 def check_releases(checker: Checker, plugins: list[Plugin], ref: str) -> None:
-    from defer_tools_cli.marketplace.releases import changed_since, reused_since
-
     changed = changed_since(checker.tree, plugins, ref)
     for plugin in plugins:
         if files := changed.get(plugin.name):

@@ -50,7 +50,7 @@ SCRIPT_NOT_EXECUTABLE = Rule(
     "script-not-executable",
     "error",
     Group.HOOKS,
-    finds="A script that is run directly and has no run bit.",
+    finds="A script that is run directly and has no executable bit.",
     effect='It fails with "permission denied".',
     fix="Run `chmod +x` and `git add --chmod=+x` on it.",
     fixable=True,
@@ -176,10 +176,10 @@ def _check_runnable(checker: Checker, path: str, reader: str) -> None:
         checker.at_path(FILE_UNREADABLE, path, f"The file cannot be read ({error.strerror}).")
         return
     delivery = Delivery.of(checker.tree)
-    if not reader and delivery.lacks_run_bit(path, file.executable):
+    if not reader and delivery.lacks_executable_bit(path, file.executable):
         where = " in git's index" if file.executable else ""
-        message = f"The script is run directly, but has no run bit{where}."
-        checker.at_path(SCRIPT_NOT_EXECUTABLE, path, message, repair=Repair("run-bit"))
+        message = f"The script is run directly, but has no executable bit{where}."
+        checker.at_path(SCRIPT_NOT_EXECUTABLE, path, message, repair=Repair("executable-bit"))
     data = delivery.with_gits_line_ends(path, data)
     attributes = None if b"\0" in data else delivery.crlf_rule(path)
     if attributes:

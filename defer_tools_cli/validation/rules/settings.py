@@ -18,5 +18,5 @@ SETTINGS_UNREADABLE = Rule(
 
 
 def check_settings(checker: Checker, plugin: Plugin) -> None:
-    if Settings.is_placed_or_declared(plugin) and (file := Settings.of(plugin).document) and file.fault:
+    if (file := Settings.of(plugin).document) and file.fault:
         report_unreadable(checker, SETTINGS_UNREADABLE, file, file.fault)

@@ -1,31 +1,31 @@
-"""Where the disk keeps no run bits, as on Windows, only git's index can carry them to the next commit."""
+"""Where the disk keeps no executable bits, as on Windows, only git's index can carry them to the next commit."""
 
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.steps import MoveFolder
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.vcs.git import GitError
 from defer_tools_cli.vcs.repository import repository_of
-from defer_tools_cli.vcs.worktree import Worktree, trusts_run_bits
+from defer_tools_cli.vcs.worktree import Worktree, trusts_executable_bits
 
 
-def record_run_bits(change: Change) -> None:
+def record_executable_bits(change: Change) -> None:
     """Called once `change` is applied."""
-    wanted = {path: has_bit for step in change.steps for path, has_bit in step.run_bits().items()}
+    wanted = {path: has_bit for step in change.steps for path, has_bit in step.executable_bits().items()}
     moves = [step for step in change.steps if isinstance(step, MoveFolder)]
-    if not (wanted or moves) or not repository_of(change.root) or trusts_run_bits(change.root):
+    if not (wanted or moves) or not repository_of(change.root) or trusts_executable_bits(change.root):
         return
     try:
         worktree = Worktree(str(change.root))
         for path, has_bit in wanted.items():
             if path in worktree.included:
-                worktree.set_run_bit(path, has_bit)
+                worktree.set_executable_bit(path, has_bit)
         for move in moves:
             for old in (
                 path for path in worktree.tracked_in(move.source) if worktree.modes[path] == "100755"
             ):
-                worktree.set_run_bit(move.path + old.removeprefix(move.source), moved_from=old)
+                worktree.set_executable_bit(move.path + old.removeprefix(move.source), moved_from=old)
     except GitError as error:
         raise DtmError(
-            f"The edit is saved, but git could not record its run bits: {error.cause}",
+            f"The edit is saved, but git could not record its executable bits: {error.cause}",
             "Run `git add --chmod=+x` on each script that was added or moved.",
         ) from error

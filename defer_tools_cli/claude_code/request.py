@@ -1,0 +1,69 @@
+"""A request that Claude Code sent, and the size of its parts."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+_ANNOUNCEMENT = re.compile(r"before calling them:\n((?:[\w.-]+(?:\n|$))+)")
+
+
+@dataclass(frozen=True)
+class Request:
+    """A first request. `loaded` has the bytes of each loaded schema; `announced` the deferred names."""
+
+    model: str
+    size: int
+    loaded: dict[str, int]
+    announced: tuple[str, ...]
+    log: str
+    body: dict[str, Any]
+
+    @classmethod
+    def of(cls, body: dict[str, Any], log: str) -> "Request":
+        return cls(
+            body["model"], len(json.dumps(body)), loaded_sizes(body["tools"]), _announced(body), log, body
+        )
+
+    @property
+    def tool_bytes(self) -> int:
+        return sum(self.loaded.values())
+
+    @property
+    def cut_skill_listing(self) -> bool:
+        return "Skill listing over budget" in self.log
+
+    def totals(self) -> dict[str, int]:
+        return {"tool_bytes": self.tool_bytes, "request_bytes": self.size}
+
+    def plugin_failure(self) -> str | None:
+        reason = re.search(r"Failed to load (?:session )?plugin.*", self.log)
+        return reason[0][:300] if reason else None
+
+    def mod_failure(self, plugin: str) -> str | None:
+        """Why the mod of `plugin` did not load, or None if it did."""
+        if f"hooks module {plugin}@inline loaded" in self.log:
+            return None
+        reason = re.search(rf"{re.escape(plugin)}\b.*?(?:not loaded|not load|failed to load): (.*)", self.log)
+        return reason[1][:300] if reason else "Claude Code gave no reason"
+
+
+def loaded_sizes(tools: list[dict[str, Any]]) -> dict[str, int]:
+    return {tool["name"]: len(json.dumps(tool)) for tool in tools if not tool.get("defer_loading")}
+
+
+def message_texts(body: dict[str, Any]) -> list[str]:
+    return [
+        block.get("text", "") if isinstance(block, dict) else block
+        for message in body["messages"]
+        for block in (message["content"] if isinstance(message["content"], list) else [message["content"]])
+    ]
+
+
+def _announced(body: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(
+        name
+        for text in message_texts(body)
+        for found in _ANNOUNCEMENT.findall(text)
+        for name in found.split()
+    )
