@@ -20,7 +20,10 @@ from defer_tools_cli.system.files import encode, is_within
 
 
 class Change:
-    """Steps run in order, so a plan puts files in place before anything refers to them."""
+    """The steps of one edit below `root`.
+
+    They run in order, so a plan puts files in place before anything refers to them.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -44,29 +47,30 @@ class Change:
         self.steps.append(CreateFolder(self.place_of(path), files))
 
     def remove(self, path: str) -> None:
-        """Move `path` to the backup."""
+        """Remove `path` by moving it to the backup."""
         self.steps.append(Remove(self.place_of(path)))
 
     def move_folder(self, old: str, new: str) -> None:
-        """Give a folder another name, after the steps so far, which may use either."""
+        """Rename a folder after the steps so far, which may use either of its names."""
         old, new = self.place_of(old), self.place_of(new)
         self.steps = [AddAlias(new, old), *self.steps, MoveFolder(new, old), RemoveAlias(old)]
 
     def place_of(self, path: str) -> str:
-        """Where `path` itself is, even if it is a link."""
+        """`path` with the symlinks among its parent folders resolved, but not one at `path` itself."""
         folder, _, name = path.rpartition("/")
         return f"{self.real_path(folder)}/{name}".removeprefix("./")
 
     def real_path(self, path: str) -> str:
+        """`path` with all symlinks resolved. Raises DtmError if that leads out of the root."""
         real = os.path.realpath(self.root / path)
         if not is_within(real, str(self.root)):
             raise DtmError(
                 f"{path} leads to {real}, outside the marketplace, where dtm does not write.",
-                "Replace the link with what it points to.",
+                "Replace the symlink with what it points to.",
             )
         return Path(real).relative_to(self.root).as_posix()
 
     def diff(self) -> Iterator[str]:
-        """For a person to read, so with no secret in it."""
+        """The lines of the whole change's diff, with secrets hidden."""
         parts = [*(step.diff() for step in self.steps), self.effects_elsewhere]
         return (line for lines in parts for line in hide_secrets(lines))

@@ -10,9 +10,9 @@ from defer_tools_cli.system.files import MAX_TEXT_BYTES
 from defer_tools_cli.system.paths import join
 from defer_tools_cli.vcs.texts import diff_hunks
 
-# difflib's time grows with the square of this, and git's does not.
+# Longer files go to git, since difflib's time grows with the square of their lines.
 _MOST_LINES_FOR_DIFFLIB = 500
-# It ends in the file's path, which tells how to read the file.
+# A header ends in the file's path, whose suffix decides how secrets are looked for.
 _FILE_HEADER = re.compile(r"^(--- (?:a/.+|/dev/null)\n\+\+\+ (?:b/.+|/dev/null))$", re.MULTILINE)
 _LINE = re.compile(r".*\n|.+")
 
@@ -42,7 +42,7 @@ def diff_files(folder: str, old: Files, new: Files) -> Iterator[str]:
 
 
 def hide_secrets(lines: Iterable[str]) -> list[str]:
-    """In a diff of any number of files."""
+    """The lines of a diff, of any number of files, with their secrets hidden."""
     text = "\n".join(lines)
     before, *pieces = _FILE_HEADER.split(text)
     shown = without_secrets("", before)
@@ -52,6 +52,7 @@ def hide_secrets(lines: Iterable[str]) -> list[str]:
 
 
 def _hunks(before: str, after: str) -> list[str]:
+    """The lines of a unified diff, from its first @@ on."""
     if min(before.count("\n"), after.count("\n")) > _MOST_LINES_FOR_DIFFLIB:
         return diff_hunks(before, after)
     hunks = []

@@ -16,7 +16,7 @@ _TRIES = 4
 
 
 class Outcome(NamedTuple):
-    """`diff` is None unless it was a dry run."""
+    """The result of an edit: its plan, its diff if it was a dry run, and its backup if it made one."""
 
     plan: Plan
     diff: list[str] | None
@@ -30,9 +30,13 @@ def _ignore(message: str) -> None:
 def make_edit(
     root: Path, planner: Callable[[], Plan], dry_run: bool = False, tell: Callable[[str], None] = _ignore
 ) -> Outcome:
-    """`planner` reads all that it needs itself, since it runs under the lock and may run again."""
+    """Plan an edit under the lock and apply it, or with `dry_run` only compute its diff.
+
+    `planner` must itself read all that it needs, since it runs again if a file changes meanwhile. `tell` gets
+    the messages for the user.
+    """
     if not root.is_dir():
-        # A folder that is not there cannot be locked, and is made only for a plan that is sound.
+        # A folder that is not there cannot be locked, and is made only for a valid plan.
         plan = planner()
         if dry_run or not plan.change.steps:
             return Outcome(plan, list(plan.change.diff()) if dry_run else None, None)
@@ -43,18 +47,19 @@ def make_edit(
             return Outcome(plan, list(plan.change.diff()), None)
         for _ in range(_TRIES - 1):
             with suppress(ConflictError):
-                return _applied(planner())
-        return _applied(planner())
+                return _apply(planner())
+        return _apply(planner())
 
 
 def recover_if_interrupted(root: Path, tell: Callable[[str], None] = _ignore) -> None:
-    """For a command that only reads: wait for an edit that is under way, or undo one that was cut short."""
+    """Wait for an edit that is under way, or undo one that was interrupted. For commands that only read."""
     if is_under_way(root) and not locking.is_held_by_ancestor(root):
         with suppress(UnusableJournalError), _locked(root, tell):
             pass
 
 
-def _applied(plan: Plan) -> Outcome:
+def _apply(plan: Plan) -> Outcome:
+    """Apply `plan`, and record its executable bits in git where the disk keeps none."""
     backup = transaction.apply(plan.change)
     record_executable_bits(plan.change)
     return Outcome(plan, None, backup)
@@ -62,6 +67,7 @@ def _applied(plan: Plan) -> Outcome:
 
 @contextmanager
 def _locked(root: Path, tell: Callable[[str], None]) -> Iterator[None]:
+    """Hold the lock on `root`, and first recover from any interrupted edit."""
     with locking.exclusive(root, lambda: tell(f"Waiting for another dtm, which has locked {root}")):
         if is_under_way(root) and (message := _describe(clear_up(root))):
             tell(message)
@@ -69,12 +75,13 @@ def _locked(root: Path, tell: Callable[[str], None]) -> Iterator[None]:
 
 
 def _describe(left: Leftovers) -> str:
+    """What to tell the user about the recovery from an earlier edit. Empty if there is nothing to tell."""
     if not left.was_cut_short:
         return f"An earlier edit is now finished. Its backup is {left.backup}" if left.backup else ""
     if not left.is_undone:
-        said = "An earlier edit was cut short. git is on another commit since, so the files stay as they are."
+        said = "An earlier edit was interrupted. git is now on another commit, so the files stay as they are."
     elif left.backup:
-        said = "An earlier edit was cut short, and is now undone but for files that have changed since."
+        said = "An earlier edit was interrupted, and is now undone except in files that have changed since."
     else:
-        said = "An earlier edit was cut short, and is now undone."
+        said = "An earlier edit was interrupted, and is now undone."
     return f"{said} What it had replaced is in {left.backup}" if left.backup else said

@@ -1,4 +1,4 @@
-"""Where the disk keeps no executable bits, as on Windows, only git's index can carry them to the next commit."""
+"""Recording executable bits in git's index where the disk keeps none, as on Windows."""
 
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.steps import MoveFolder
@@ -9,7 +9,7 @@ from defer_tools_cli.vcs.worktree import Worktree, trusts_executable_bits
 
 
 def record_executable_bits(change: Change) -> None:
-    """Called once `change` is applied."""
+    """Put the executable bits of an applied change in git's index, unless git takes them from the disk."""
     wanted = {path: has_bit for step in change.steps for path, has_bit in step.executable_bits().items()}
     moves = [step for step in change.steps if isinstance(step, MoveFolder)]
     if not (wanted or moves) or not repository_of(change.root) or trusts_executable_bits(change.root):

@@ -23,7 +23,11 @@ class UnusableJournalError(DtmError):
 
 
 class Swap(NamedTuple):
-    """One step. Paths are from the root, and `stamp` is that of what the step brings to `path`."""
+    """The journal's record of one step, in which `path` and `slot` change places.
+
+    Both are relative to the root. `stamp` is the fingerprint of what the step brings to `path`, and is empty
+    for a removal.
+    """
 
     path: str
     slot: str
@@ -32,23 +36,32 @@ class Swap(NamedTuple):
 
     @property
     def is_move(self) -> bool:
+        """Whether the step moves one of the user's folders, not something staged in the work folder."""
         return not contains_path(WORK_FOLDER, self.slot)
 
     def stamp_at(self, place: Path) -> str:
-        """Empty if nothing is there. A folder that only moves is the same whatever is saved in it."""
+        """A fingerprint of the file or folder at `place`. Empty if nothing is there.
+
+        A folder's fingerprint covers its files, unless the step only moves that folder.
+        """
         status = status_at(place)
         if status is None:
             return ""
         if not stat.S_ISDIR(status.st_mode):
             return stamp_of(status)
         inside = (
-            [] if self.is_move else sorted((name, stamp_of(each)) for name, each in statuses_below(place))
+            []
+            if self.is_move
+            else sorted((name, stamp_of(inner_status)) for name, inner_status in statuses_below(place))
         )
         return f"{status.st_ino} {zlib.crc32(ascii(inside).encode())}"
 
 
 class Journal(NamedTuple):
-    """`new_folders` did not exist before, innermost first. `head` is where git stood."""
+    """The steps of a change, and what is needed to undo them.
+
+    `new_folders` did not exist before, and are listed innermost first. `head` is git's HEAD at the start.
+    """
 
     swaps: list[Swap]
     new_folders: list[str]
@@ -75,5 +88,5 @@ class Journal(NamedTuple):
 
 
 def _identity(work: Path) -> list[int]:
-    """What a journal that came with a cloned repository cannot know."""
+    """The inode numbers of the work folders, which a journal that came with a clone cannot know."""
     return [folder.lstat().st_ino for folder in (work.parent, work, work / "slots")]

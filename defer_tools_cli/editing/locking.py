@@ -19,6 +19,7 @@ class BusyError(DtmError):
 
 
 def is_held_by_ancestor(root: Path) -> bool:
+    """Whether the dtm that started this process, as through a git hook, holds the lock on `root`."""
     return os.environ.get(_HELD) == str(root)
 
 
@@ -26,7 +27,10 @@ def is_held_by_ancestor(root: Path) -> bool:
 def exclusive(
     root: Path, on_wait: Callable[[], None] | None = None, seconds: float = _WAIT_SECONDS
 ) -> Iterator[None]:
-    """`on_wait` is called once, if another dtm keeps the lock for more than a moment."""
+    """Hold the lock on `root`. Raises BusyError after waiting `seconds` for it.
+
+    `on_wait` is called once, if another dtm keeps the lock for more than a moment.
+    """
     if is_held_by_ancestor(root):
         raise DtmError(f"{root} cannot be edited from a hook of dtm's own commit.")
     start = time.monotonic()

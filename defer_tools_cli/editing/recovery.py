@@ -1,4 +1,4 @@
-"""Ending a change, whether it succeeded, failed or was cut short. This too can be cut short and run again."""
+"""Ending a change that succeeded, failed or was interrupted. This too can be interrupted and run again."""
 
 import os
 from contextlib import suppress
@@ -15,7 +15,10 @@ from defer_tools_cli.vcs.repository import repository_of
 
 
 class Leftovers(NamedTuple):
-    """`backup` has what was replaced and not put back. `is_undone` is False if the files stay as they are."""
+    """The result of cleaning up after a change.
+
+    `backup` has what was replaced and not put back. `is_undone` is False if the files stay as they are.
+    """
 
     backup: Path | None = None
     is_undone: bool = False
@@ -23,13 +26,16 @@ class Leftovers(NamedTuple):
 
 
 def work_folder(root: Path) -> Path:
+    """The folder in which a change is staged. Raises DtmError if a symlink leads it elsewhere."""
     if os.path.realpath(root / WORK_FOLDER) != str(root / WORK_FOLDER):
-        raise DtmError(f"{root / STATE_FOLDER} is or holds a link.", "Remove it: dtm keeps its work there.")
+        raise DtmError(
+            f"{root / STATE_FOLDER} is or holds a symlink.", "Remove it: dtm keeps its work there."
+        )
     return root / WORK_FOLDER
 
 
 def is_under_way(root: Path) -> bool:
-    """Whether a change is being made, or was cut short."""
+    """Whether a change is being made, or was interrupted."""
     return os.path.lexists(root / WORK_FOLDER)
 
 
@@ -53,6 +59,7 @@ class Places(NamedTuple):
 
 
 def swap_places(places: Places) -> None:
+    """Make the target and its slot change places. Either may be absent."""
     target, slot, spare = places
     has_target, has_slot = os.path.lexists(target), os.path.lexists(slot)
     if has_target and has_slot:
@@ -87,7 +94,7 @@ def clear_up(root: Path, trusts_head: bool = False) -> Leftovers:
 
 
 def _undo(root: Path, journal: Journal) -> None:
-    """Take back each step whose result is still as dtm left it."""
+    """Undo each step whose result is still as dtm left it."""
     for number, swap in reversed(list(enumerate(journal.swaps))):
         if not swap.stamp:
             _remove_empty_folders(
@@ -118,7 +125,7 @@ def _back_up(root: Path, journal: Journal, swaps: list[Swap]) -> Path | None:
 
 
 def _is_taken(backup: Path, path: str) -> bool:
-    """Whether the backup already has `path`, or a file or link where one of its folders would go."""
+    """Whether the backup already has `path`, or a file or symlink where one of its folders would go."""
     parents = (backup / parent for parent in parents_of(path))
     return os.path.lexists(backup / path) or any(
         parent.is_symlink() or parent.is_file() for parent in parents

@@ -1,4 +1,4 @@
-"""The steps of a change. Each makes one path change places with a slot, which holds what is to come."""
+"""The steps of a change. Each swaps one path with a slot, in which the new content is staged."""
 
 import os
 import posixpath
@@ -14,17 +14,17 @@ from defer_tools_cli.system.files import flush_to_disk
 
 
 class Step(ABC):
-    """With `is_backed_up`, what the step takes out of `path` is kept."""
+    """One step of a change, which alters `path`. With `is_backed_up`, what it replaces is kept."""
 
     def __init__(self, path: str, is_backed_up: bool = False) -> None:
         self.path, self.is_backed_up = path, is_backed_up
 
     def stage(self, slot: Path, root: Path) -> Path:
-        """Prepare what is to come, and give its place. For a removal there is nothing in that place."""
+        """Prepare the new content, normally in `slot`, and return where it is. A removal stages nothing."""
         return slot
 
     def executable_bits(self) -> dict[str, bool]:
-        """The files that gain or lose one."""
+        """The files whose executable bit this step changes, each with its new state."""
         return {}
 
     @abstractmethod
@@ -36,7 +36,7 @@ class Step(ABC):
 
 
 class WriteFile(Step):
-    """`old` is what was read there, or None for a new file."""
+    """Writes one file. `old` is what was read there, or None for a new file."""
 
     def __init__(self, path: str, old: Content | None, new: Content, is_backed_up: bool = False) -> None:
         super().__init__(path, is_backed_up)
@@ -99,14 +99,14 @@ class Remove(Step):
 
 
 class AddAlias(Step):
-    """A link to a sibling that is about to move here, so that both names work until it has."""
+    """Adds a symlink to a sibling folder that is about to move here, so that both names work meanwhile."""
 
     def __init__(self, path: str, sibling: str) -> None:
         super().__init__(path)
         self.sibling = sibling
 
     def stage(self, slot: Path, root: Path) -> Path:
-        # Where there are no links, the new name just works a moment later.
+        # Where there are no symlinks, the new name just works a moment later.
         with suppress(OSError):
             slot.symlink_to(posixpath.basename(self.sibling), target_is_directory=True)
         return slot
@@ -136,6 +136,8 @@ class MoveFolder(Step):
 
 
 class RemoveAlias(Step):
+    """Removes the symlink that `MoveFolder` left under the folder's old name."""
+
     def expects(self, found: Path) -> bool:
         return os.path.islink(found) or not os.path.lexists(found)
 

@@ -1,7 +1,7 @@
 """Applying a Change all or nothing, beside other programs and across a crash.
 
-What is to come is staged in slots in `.dtm/work`, and a journal lists the steps. Each step then makes a
-path and its slot change places, and looks at what came out: if that is not what the plan read, all is
+New content is staged in slots in `.dtm/work`, and a journal lists the steps. Each step then swaps a
+path with its slot, and checks what came out: if that is not what the plan read, everything is
 undone. Renaming the journal to `committed` ends the change.
 """
 
@@ -29,7 +29,7 @@ class ConflictError(DtmError):
 
 
 def apply(change: Change) -> Path | None:
-    """Carry out `change`, under the lock. Returns the backup, if it made one."""
+    """Carry out `change`. The caller holds the lock. Returns the backup folder, if it made one."""
     if not change.steps and not change.finish:
         return None
     root, work = change.root, work_folder(change.root)
@@ -51,13 +51,14 @@ def apply(change: Change) -> Path | None:
 
 
 def _stage(change: Change) -> Journal:
+    """Stage every step in the work folder, and return the journal that describes them."""
     root, slots = change.root, change.root / WORK_FOLDER / "slots"
     with _blaming(root):
         slots.mkdir(parents=True)
         (root / STATE_FOLDER / ".gitignore").write_bytes(b"*\n")
 
     swaps = [_stage_step(root, step, slots / str(number)) for number, step in enumerate(change.steps)]
-    # What is seen through a link or folder that this change removes is not there by then.
+    # What is seen through a symlink or folder that this change removes is not there by then.
     removed = {swap.path for swap in swaps if not swap.stamp}
     new_folders = [
         folder
@@ -75,6 +76,7 @@ def _stage_step(root: Path, step: Step, free_slot: Path) -> Swap:
 
 
 def _take_step(step: Step, places: Places) -> None:
+    """Swap one step into place. Raises ConflictError if the path is no longer as the plan saw it."""
     target, slot, _ = places
     if not step.expects(target):
         raise ConflictError(target)
@@ -90,7 +92,7 @@ def _take_step(step: Step, places: Places) -> None:
 
 @contextmanager
 def _blaming(path: str | Path) -> Iterator[None]:
-    """Name the user's own folder in a refusal, not dtm's work folder."""
+    """Make a PermissionError name the unwritable folder at or above `path`, not dtm's work folder."""
     try:
         yield
     except PermissionError as error:

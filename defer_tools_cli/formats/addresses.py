@@ -15,7 +15,7 @@ _METADATA_HOSTS = ("metadata.google.internal", "fd00:ec2::254", "100.100.100.200
 
 
 def is_url(text: str) -> bool:
-    """Near enough to JavaScript's URL parser."""
+    """Whether JavaScript's URL parser would accept `text`, approximately."""
     parts = re.match(r"\s*([A-Za-z][A-Za-z0-9+.-]*):[/\\]*(?:[^/?#]*@)?([^/?#\\]*)", text)
     if not parts or parts[1].lower() not in ("http", "https", "ws", "wss", "ftp"):
         return bool(parts)
@@ -54,7 +54,7 @@ def git_url(address: str) -> str:
 
 
 def without_credentials(text: str) -> str:
-    """`text`, less the user, password and secret parameters of any URL in it."""
+    """`text` without the user, password and secret parameters of any URL in it."""
     if "://" not in text:
         return text
     text = _PASSWORD.sub(r"\1@", _WEB_USER.sub(r"\1", text))

@@ -1,4 +1,4 @@
-"""A parsed file, and values in it that remember where they stand."""
+"""A parsed file, and values in it that remember their position."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -12,7 +12,7 @@ from defer_tools_cli.system.tree import Tree
 
 
 class Document:
-    """A text file. Reading never fails: `fault` says what is wrong."""
+    """A text file and its parsed `data`. Reading never raises: `fault` holds the error, if any."""
 
     def __init__(self, tree: Tree, path: str) -> None:
         self.path = path
@@ -31,6 +31,7 @@ class Document:
         return None
 
     def locate(self, path: JsonPath) -> Member:
+        """The position in the text of the value at `path`."""
         return Member("", 0, 0, 0)
 
     @property
@@ -75,6 +76,7 @@ class Node:
         return self.value.get(key) if isinstance(self.value, dict) else None
 
     def text(self, key: str) -> str:
+        """The string at `key`, or "" if there is none."""
         value = self.get(key)
         return value if isinstance(value, str) else ""
 
@@ -82,11 +84,13 @@ class Node:
         return Node(self.document, (*self.path, key), self.get(key))
 
     def fields(self) -> Iterator[tuple[str, "Node"]]:
+        """Each key of this object, with its value."""
         if isinstance(self.value, dict):
             for key, value in self.value.items():
                 yield key, Node(self.document, (*self.path, key), value)
 
     def elements(self) -> list["Node"]:
+        """The items of this list."""
         if not isinstance(self.value, list):
             return []
         return [Node(self.document, (*self.path, index), item) for index, item in enumerate(self.value)]
@@ -96,6 +100,7 @@ class Node:
         return self.elements() if self.value is None or isinstance(self.value, list) else [self]
 
     def strings(self) -> list[str]:
+        """The items of this list that are strings."""
         return [item.value for item in self.elements() if isinstance(item.value, str)]
 
     @property

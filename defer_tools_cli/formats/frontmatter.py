@@ -17,7 +17,7 @@ _TOOL_RULE = re.compile(r"(?:\([^)]*\)?|[^\s,(])+")
 
 
 class Markdown(Document):
-    """`data` is the frontmatter's mapping, or None if Claude Code finds no frontmatter."""
+    """A Markdown file. `data` is its frontmatter's mapping, or None if Claude Code finds no frontmatter."""
 
     def _parse(self, name: str) -> Any:
         span = _block_span(self.text)
@@ -37,10 +37,14 @@ class Markdown(Document):
 
     @property
     def is_unclosed(self) -> bool:
+        """Whether the file opens a frontmatter block, but no frontmatter could be read from it."""
         return self.data is None and _OPENING.match(self.text) is not None
 
     def locate(self, path: JsonPath) -> Member:
-        """The last key of `path`, found by its name. A number alone is an offset in the text."""
+        """The position of the last key of `path`, searched for by name.
+
+        A path that is a single number is an offset in the text.
+        """
         if len(path) == 1 and isinstance(path[0], int):
             return Member("", path[0], path[0], path[0])
         start = end = 0
@@ -55,6 +59,7 @@ class Markdown(Document):
 
 
 def _block_span(text: str) -> tuple[int, int] | None:
+    """The start and end offsets of the frontmatter, without its dashes. None if there is none."""
     opening = _OPENING.match(text)
     # The block ends at the next three dashes, even in the middle of a line.
     end = text.find("---", opening.end()) if opening else -1
@@ -62,6 +67,7 @@ def _block_span(text: str) -> tuple[int, int] | None:
 
 
 def parse_block(block: str) -> dict[str, Any]:
+    """Parse frontmatter as Claude Code does: if it is not valid YAML, repair its lines and try again."""
     lines = block.replace("\r\n", "\n").split("\n")
     try:
         value = yamltext.load("\n".join(lines))
@@ -75,6 +81,7 @@ def parse_block(block: str) -> dict[str, Any]:
 
 
 def _repaired(line: str) -> str:
+    """`line` with its leading tabs as spaces, or its value quoted if it has YAML's special characters."""
     field = _ONE_LINE_FIELD.fullmatch(line)
     if not field:
         text = line.lstrip("\t")
@@ -95,9 +102,9 @@ def _is_list(value: str) -> bool:
 
 
 def field_span(text: str, key: str) -> tuple[int, int] | None:
-    """Where a top-level field of the frontmatter stands, with all lines of its value."""
+    """The start and end offsets of a top-level field of the frontmatter, with all lines of its value."""
     block = _block_span(text)
-    # Blank lines and comments may stand between them.
+    # Blank lines and comments may stand between the lines of a value.
     further_line = r"(?:\r?\n(?:#[^\r\n]*+)?)++(?<=\n)[ \t\]-][^\r\n]*"
     field = re.compile(rf"^{re.escape(key)}[ \t]*:[^\r\n]*(?:{further_line})*", re.MULTILINE)
     found = field.search(text, *block) if block else None

@@ -9,7 +9,11 @@ from defer_tools_cli.system.files import BOM
 
 
 class Pattern(NamedTuple):
-    """`segments` match a path from the file's folder, one name each, but for `**`."""
+    """One line of a .gitignore.
+
+    `segments` match a path from that file's folder. Each matches one name, except `**`, which matches any
+    number.
+    """
 
     segments: tuple[str, ...]
     is_negated: bool
@@ -52,8 +56,11 @@ def parse_patterns(text: str) -> list[Pattern]:
 def verdict_of(patterns: list[Pattern], path: str, is_folder: bool) -> bool | None:
     """Whether the last matching pattern ignores `path`, or None if none matches."""
     names = path.split("/")
-    return next((not each.is_negated for each in reversed(patterns) if each.matches(names, is_folder)), None)
+    return next(
+        (not pattern.is_negated for pattern in reversed(patterns) if pattern.matches(names, is_folder)), None
+    )
 
 
 def _for_fnmatch(segment: str) -> str:
+    """Translate a pattern's segment from git's syntax to fnmatch's."""
     return re.sub(r"\\(.)", lambda escaped: glob.escape(escaped[1]), segment.replace("[^", "[!"))

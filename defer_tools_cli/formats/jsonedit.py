@@ -23,6 +23,7 @@ def rewrite(text: str, new: Any) -> str:
 
 
 def _dumps(value: Any, **style: Any) -> str:
+    """`json.dumps` that keeps non-ASCII text as it is, and escapes only lone surrogates."""
     text = json.dumps(value, ensure_ascii=False, **style)
     return _LONE_SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
@@ -43,6 +44,8 @@ def _pair_items(old: list[Any], new: list[Any]) -> list[int | None]:
 
 
 class _Rewriter:
+    """Writes new values in the indentation, spacing and line endings of a JSON text."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.newline = newline_of(text)
@@ -53,6 +56,10 @@ class _Rewriter:
         self.comma, self.colon = "," + space, ":" + space
 
     def value(self, start: int, end: int, old: Any, new: Any, inline: bool) -> str:
+        """The text for `new`, to replace that of `old` from `start` to `end`.
+
+        With `inline`, whatever is written anew stays on one line.
+        """
         if _same(old, new):
             return self.text[start:end]
         if old and new and type(old) is type(new) and isinstance(new, dict | list):
@@ -60,10 +67,11 @@ class _Rewriter:
         return self._fresh(new, None if inline else self._margin(start))
 
     def _container(self, start: int, end: int, old: Any, new: Any) -> str:
+        """The text for a changed object or list, which keeps the text of its unchanged members."""
         text = self.text
         members = jsontext.members(text, start)
         opening, closing = text[start : members[0].start], text[members[-1].end : end]
-        gaps = [text[members[n].end : members[n + 1].start] for n in range(len(members) - 1)]
+        gaps = [text[members[index].end : members[index + 1].start] for index in range(len(members) - 1)]
         usual_gap = gaps[-1] if gaps else "," + opening[1:] if opening[1:] else self.comma
         margin = usual_gap.rpartition("\n")[2].replace(",", "") if "\n" in usual_gap else None
 
@@ -93,10 +101,12 @@ class _Rewriter:
         return opening + "".join(pieces) + closing
 
     def _fresh(self, value: Any, margin: str | None) -> str:
+        """The text for a new value: indented from `margin`, or on one line if that is None."""
         if margin is None:
             return _dumps(value, separators=(self.comma, self.colon))
         return _dumps(value, indent=self.indent).replace("\n", self.newline + margin)
 
     def _margin(self, offset: int) -> str:
+        """The indentation of the line that `offset` is in."""
         line = self.text[self.text.rfind("\n", 0, offset) + 1 : offset]
         return line[: len(line) - len(line.lstrip(" \t"))]

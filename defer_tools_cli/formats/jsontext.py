@@ -54,6 +54,7 @@ def parse(text: str, name: str) -> Any:
 
 
 def skip_space(text: str, offset: int) -> int:
+    """The offset of the first character from `offset` on that is not white space or a BOM."""
     match = _SPACE.match(text, offset)
     return match.end() if match else offset
 
@@ -93,7 +94,7 @@ class Locator:
             if self._text[offset] not in "[{":
                 break
             if offset not in self._containers:
-                self._containers[offset] = {each.key: each for each in members(self._text, offset)}
+                self._containers[offset] = {child.key: child for child in members(self._text, offset)}
             if key not in self._containers[offset]:
                 break
             member = self._containers[offset][key]
@@ -108,6 +109,7 @@ def _is_too_deep(value: Any, levels_left: int = MAX_DEPTH) -> bool:
 
 
 def _explain(text: str, error: json.JSONDecodeError) -> tuple[str, int]:
+    """A plain reason for a JSON syntax error, and the offset to point at."""
     before, after = text[: error.pos].rstrip(), text[error.pos :]
     if not text.strip(BOM + " \t\r\n"):
         return "the file is empty", 0

@@ -1,4 +1,4 @@
-"""Literal secrets in text. The patterns are few, so that a match is nearly always one."""
+"""Finding and hiding literal secrets in text. The patterns are few, so that false matches are rare."""
 
 import re
 from typing import NamedTuple
@@ -12,7 +12,7 @@ _NAME = (
 # In a JSON string, a quote has a backslash before it.
 _QUOTE = r"""\\?["']"""
 _WORD = r"""[^\s"'&;|]+"""
-# Only between quotes can it have spaces.
+# A value can have spaces only between quotes.
 _VALUE = rf"(?P<quote>{_QUOTE})?(?P<value>{_WORD}(?(quote)(?:(?: {_WORD}){{1,9}}(?={_QUOTE}))?)(?<!\\))"
 _SCHEME = r"(?:(?:bearer|basic|token) )?"
 # In a command, a variable or a header, the name beside a value tells what it is.
@@ -35,7 +35,7 @@ _NAMED_IN_A_FILE = (
     rf"<\w{{0,30}}?{_NAME}>(?P<value>[^\s<]+)<",
     rf"{_NAME}(?:\*+:|:\*+|:(?= `)) `?(?P<value>[^\s`]+)",
 )
-# These words name much else, so the value has to look random.
+# "key" and "auth" also name things that are no secret, so the value has to look random.
 _VAGUELY_NAMED = (r"""[-_](?:key|auth)"?(?:[=: ]|,)[\s+-]*"?(?P<value>\w[\w+/=-]{19,})""",)
 # Files that are there only to hold passwords.
 _CREDENTIAL_FILES = {
@@ -47,9 +47,9 @@ _CREDENTIAL_FILES = {
 _NAMED_IN_JSON = (
     rf'''(?:(?:{_NAME}|cookie)"\s*:|"--[\w-]{{0,30}}?{_NAME}",)[\s+-]*"(?P<value>(?:[^"\\\n]|\\.)++)"'''
 )
-# Where a skill, command or agent has something run.
+# The parts of a skill, command or agent that Claude Code runs.
 _RUN_BY_MARKDOWN = r"!`[^`\n]+`|```![^`]+|\b(?:command|url):.+"
-# Whatever matches one of those has one of these, which are far quicker to look for.
+# Every match of a pattern for named secrets contains one of these words, which are far quicker to find.
 _SIGNS_OF_A_NAME = (
     "token",
     "secret",
@@ -67,14 +67,14 @@ _SIGNS_OF_A_NAME = (
 )
 # Long quoted values are rare and quick to find, so the name is looked for only before one.
 _LONG_VALUE = r"""[:=,|?](?= ?["'](?P<value>[\w+/=-]{20,})["'])"""
-# It is assigned, or is the default in a call or after an operator, or the second half of a login.
+# The value is assigned, or is the default in a call or after an operator, or the second half of a login.
 _NAME_BEFORE = rf"""{_NAME}(?:["']? ?[:=]|["'],|["'\])]* (?:\|\||\?\?))\Z|auth ?= ?\(["'][\w.@-]*["'],\Z"""
 _NAME_REACH = 40
 _PLACEHOLDER = re.compile(
     r"example|placeholder|redacted|dummy|change[-_]?me|your[-_ ]|[-_]here$|x{5}|\*{3}|\.{3}|^[-/~.<{%`(]"
     # A variable. A password may have a $ in it too, but hardly before capitals.
     r"|\$[{(]|^\$[a-z_]|\$(?-i:[A-Z_]{2})"
-    # Where the secret is kept.
+    # An address or a file name, which only says where the secret is kept.
     r"|^[a-z]+://|\.(?:json|pem|key|p12|txt|ya?ml)$"
     r"|^(?:true|false|none|null|bearer|basic|token|secret|password|pass|[0-9]{1,5})$",
     re.IGNORECASE,
@@ -84,13 +84,15 @@ HIDDEN = "***"
 
 
 class Secret(NamedTuple):
+    """The offsets of a secret in a text. `what` names its kind, as in "an AWS key"."""
+
     start: int
     end: int
     what: str
 
 
 def tokens_in(text: str) -> list[Secret]:
-    """Those that show by their form, in any text."""
+    """The tokens and keys in `text` that their format alone gives away, such as GitHub's."""
     return [
         Secret(*found.span(), what)
         for what, (starts, pattern) in TOKEN_FORMS.items()
@@ -101,7 +103,7 @@ def tokens_in(text: str) -> list[Secret]:
 
 
 def secrets_in_code(text: str) -> list[Secret]:
-    """Also a long random string that is given a secret's name."""
+    """The secrets in source code: known token formats, and long random strings with a secret's name."""
     random = [
         found
         for found in re.finditer(_LONG_VALUE, text)
@@ -112,26 +114,32 @@ def secrets_in_code(text: str) -> list[Secret]:
 
 
 def secrets_in_setting(text: str, lead: str = "") -> list[Secret]:
-    """In a command, an address, or a value that `lead` comes before: an option and a space, or a name and `=`."""
+    """The secrets in a command, an address or a setting's value.
+
+    `lead` is what comes before the value: an option and a space, or a name and `=`.
+    """
     named = [
-        each._replace(start=each.start - len(lead), end=each.end - len(lead))
-        for each in _in_command(lead + text) + _passwords_in(lead + text, _NAMED_IN_A_FILE)
-        if each.start >= len(lead)
+        secret._replace(start=secret.start - len(lead), end=secret.end - len(lead))
+        for secret in _in_command(lead + text) + _passwords_in(lead + text, _NAMED_IN_A_FILE)
+        if secret.start >= len(lead)
     ]
     # A password that is a whole value may have spaces and punctuation.
-    whole = [each._replace(end=len(text)) if lead and not each.start else each for each in named]
+    whole = [secret._replace(end=len(text)) if lead and not secret.start else secret for secret in named]
     return _distinct([*tokens_in(text), *whole])
 
 
 def likely_secrets(text: str) -> list[Secret]:
-    """In any file: also what has the name and the look of a password. Documentation's examples may be among them."""
+    """The secrets in any file: those of `secrets_in_code`, and values named and shaped like a password.
+
+    Examples in documentation may be among them.
+    """
     return _distinct([*secrets_in_code(text), *_passwords_in(text, _NAMED + _NAMED_IN_A_FILE)])
 
 
 def secrets_in_configuration(text: str) -> list[Secret]:
-    """Those of the likely ones that are too random to be examples."""
+    """The secrets in a configuration file: `likely_secrets` that are too random to be examples."""
     named = _passwords_in(text, _NAMED + _NAMED_IN_A_FILE)
-    random = [each for each in named if _looks_random(text[each.start : each.end])]
+    random = [secret for secret in named if _looks_random(text[secret.start : secret.end])]
     return _distinct([*secrets_in_code(text), *random])
 
 
@@ -140,7 +148,7 @@ def is_credentials_file(path: str) -> bool:
 
 
 def secrets_in_credentials(path: str, text: str) -> list[Secret]:
-    """None, unless `path` is such a file."""
+    """The passwords in a credentials file such as .netrc. Empty if `path` is no such file."""
     return [
         Secret(*found.span("value"), "a password")
         for endings, pattern in _CREDENTIAL_FILES.items()
@@ -151,7 +159,7 @@ def secrets_in_credentials(path: str, text: str) -> list[Secret]:
 
 
 def without_secrets(path: str, text: str) -> str:
-    """For showing a file, or a diff of it. This hides all that `audit` reports, and whatever else is likely."""
+    """A file's text, or its diff, with all that `audit` reports and any other likely secret hidden."""
     if path.endswith(".json"):
         # Here a name is enough, whatever its value looks like.
         named = _in_command(text) + _named_in(text, (*_NAMED_IN_A_FILE, _NAMED_IN_JSON))
@@ -159,13 +167,14 @@ def without_secrets(path: str, text: str) -> str:
     secrets = likely_secrets(text) + secrets_in_credentials(path, text)
     for run in re.finditer(_RUN_BY_MARKDOWN, text) if path.endswith(".md") else ():
         secrets += [
-            each._replace(start=each.start + run.start(), end=each.end + run.start())
-            for each in _in_command(run[0])
+            secret._replace(start=secret.start + run.start(), end=secret.end + run.start())
+            for secret in _in_command(run[0])
         ]
     return replaced(text, secrets)
 
 
 def replaced(text: str, secrets: list[Secret], stand_in: str = HIDDEN) -> str:
+    """`text` with `stand_in` in the place of each of `secrets`."""
     kept, done = [], 0
     for secret in _distinct(secrets):
         kept.append(text[done : secret.start])
@@ -174,15 +183,20 @@ def replaced(text: str, secrets: list[Secret], stand_in: str = HIDDEN) -> str:
 
 
 def redacted(text: str) -> str:
+    """A command or a message with its secrets hidden."""
     return replaced(text, secrets_in_setting(text))
 
 
 def _in_command(text: str) -> list[Secret]:
+    """The values that a command passes under a secret's name, as in `--token VALUE`."""
     vague = _named_in(text, _VAGUELY_NAMED)
-    return _named_in(text, _NAMED) + [each for each in vague if _looks_random(text[each.start : each.end])]
+    return _named_in(text, _NAMED) + [
+        secret for secret in vague if _looks_random(text[secret.start : secret.end])
+    ]
 
 
 def _named_in(text: str, patterns: tuple[str, ...]) -> list[Secret]:
+    """The values that `patterns` capture in `text`, except placeholders and very short ones."""
     if not any(map(text.lower().__contains__, _SIGNS_OF_A_NAME)):
         return []
     return [
@@ -194,11 +208,16 @@ def _named_in(text: str, patterns: tuple[str, ...]) -> list[Secret]:
 
 
 def _passwords_in(text: str, patterns: tuple[str, ...]) -> list[Secret]:
-    return [each for each in _named_in(text, patterns) if _looks_like_password(text[each.start : each.end])]
+    """The values that `patterns` capture in `text` and that look like passwords."""
+    return [
+        secret
+        for secret in _named_in(text, patterns)
+        if _looks_like_password(text[secret.start : secret.end])
+    ]
 
 
 def _looks_like_password(value: str) -> bool:
-    """Rather than like a word, a name in code, or an example."""
+    """Whether `value` looks like a password rather than a word, a name in code or an example."""
     return (
         len(set(value)) > 7
         and _has_letter_and_digit(value)
@@ -220,9 +239,9 @@ def _has_letter_and_digit(value: str) -> bool:
 
 
 def _distinct(secrets: list[Secret]) -> list[Secret]:
-    """In order. Of two that overlap, one that covers both."""
+    """`secrets` sorted by position, with overlapping ones merged."""
     kept: list[Secret] = []
-    for secret in sorted(secrets, key=lambda each: each.start):
+    for secret in sorted(secrets, key=lambda secret: secret.start):
         if kept and secret.start < kept[-1].end:
             kept[-1] = kept[-1]._replace(end=max(secret.end, kept[-1].end))
         else:

@@ -1,4 +1,4 @@
-"""Descriptions of JSON values that give every fault, at the speed that thousands of plugins need."""
+"""Schemas for JSON values, which report every error and are fast enough for thousands of plugins."""
 
 import json
 import re
@@ -17,7 +17,10 @@ _MOST_KEYS_COMPARED = 100
 
 
 class Fault(NamedTuple):
-    """A fault at `path`. For a key that should not be there, `known` has those that may."""
+    """One way in which the value at `path` does not fit its shape.
+
+    For an unknown key, `known` has the keys that are allowed.
+    """
 
     path: JsonPath
     problem: str
@@ -25,10 +28,13 @@ class Fault(NamedTuple):
     is_fatal: bool = True
 
     def under(self, key: str | int) -> "Fault":
+        """This fault as seen from the parent value, which holds it under `key`."""
         return self._replace(path=(key, *self.path))
 
 
 class Shape:
+    """A schema for a JSON value: its allowed types, and an optional test. Messages call it `expected`."""
+
     def __init__(self, types: tuple[type, ...], expected: str, test: Callable[[Any], object] | None = None):
         self.types, self.expected, self.test = types, expected, test
 
@@ -46,6 +52,7 @@ class Shape:
         return narrowed
 
     def inner_faults(self, value: Any) -> Sequence[Fault]:
+        """The faults in the items or fields of a value that has the right type."""
         return ()
 
 
@@ -90,6 +97,7 @@ class Record(Shape):
         return faults
 
     def _is_near_miss(self, key: str, value: Any) -> bool:
+        """Whether `key` looks like a misspelling of a known field that the object lacks."""
         meant = near_miss(key, self.fields, 0.85) if len(value) <= _MOST_KEYS_COMPARED else None
         return meant is not None and meant not in value
 
@@ -112,16 +120,18 @@ def _faults_in(items: Iterable[tuple[str | int, Any]], shape: Shape) -> list[Fau
 
 
 def shown(value: Any) -> str:
-    """A value, short enough for a message."""
+    """A value as JSON for a message: shortened, and without credentials."""
     text = without_credentials(json.dumps(value, ensure_ascii=False))
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
 def text_that(expected: str, test: Callable[[str], object]) -> Shape:
+    """The shape of a string that passes `test`."""
     return Shape((str,), expected, test)
 
 
 def matching(expected: str, pattern: str) -> Shape:
+    """The shape of a string that matches `pattern` in full."""
     return text_that(expected, lambda text: re.fullmatch(pattern, text, re.DOTALL))
 
 
@@ -130,6 +140,7 @@ def one_of(*choices: str) -> Shape:
 
 
 def keys_with(shape: Shape, keys: str) -> dict[str, Shape]:
+    """Fields for a `Record`: each of the space-separated `keys`, with the same shape."""
     return dict.fromkeys(keys.split(), shape)
 
 

@@ -1,4 +1,4 @@
-"""As much of a shell command as can be known without running it."""
+"""Parsing a shell command, as far as that is possible without running it."""
 
 import re
 from dataclasses import dataclass, field
@@ -20,7 +20,10 @@ _QUOTED = re.compile(
 
 @dataclass
 class Word:
-    """`text` has the plugin root as ROOT. `is_dynamic` means that more is filled in at run time."""
+    """One word of a command, without its quotes.
+
+    `text` has the plugin root as ROOT. `is_dynamic` means that more is filled in at run time.
+    """
 
     text: str = ""
     is_dynamic: bool = False
@@ -31,7 +34,10 @@ class Word:
 
 @dataclass
 class Command:
-    """A program with its arguments, and the operator that follows."""
+    """A program with its arguments.
+
+    `then` is the operator that follows. `writes` means that it redirects to or from a file of the plugin.
+    """
 
     words: list[Word] = field(default_factory=list)
     then: str = ""
@@ -46,14 +52,18 @@ class Variable(NamedTuple):
 
 @dataclass
 class Script:
-    """`commands` leaves out those inside substitutions. Both lists stop where reading had to."""
+    """A parsed script: its commands, and the folder variables that it leaves unquoted.
+
+    `commands` leaves out those inside substitutions. Both lists end where parsing had to stop, as at a
+    here-document.
+    """
 
     commands: list[Command] = field(default_factory=lambda: [Command()])
     unquoted_folders: list[Variable] = field(default_factory=list)
 
 
 def literal_word(text: str) -> Word:
-    """An argument that no shell reads: Claude Code fills in ${...} alone."""
+    """The `Word` for an argument that no shell reads, in which Claude Code expands only ${...}."""
     unexpanded = text.startswith("$CLAUDE_PLUGIN_ROOT")
     variable = re.match(r"\$\{?(\w+)\}?/", text)
     return Word(
@@ -62,7 +72,7 @@ def literal_word(text: str) -> Word:
 
 
 def without_continuations(text: str) -> str:
-    """With each command on one line, and every other character at its offset."""
+    """`text` with spaces in the place of line continuations, so that all offsets stay the same."""
     return text.replace("\\\r\n", "   ").replace("\\\n", "  ")
 
 
@@ -96,6 +106,7 @@ class _Reader:
         return self.script
 
     def _take(self, kind: str, token: re.Match[str]) -> None:
+        """Handle one token. `kind` is the name of the pattern group that matched it."""
         is_quoted = self.open[-1:] == ['"']
         if kind in ("braced", "bare") and token[kind] in _FOLDER_VARIABLES and not is_quoted:
             self.script.unquoted_folders.append(Variable(token[kind], *token.span()))
@@ -117,6 +128,7 @@ class _Reader:
             self._extend(kind, token[kind], is_quoted)
 
     def _separate(self, kind: str, text: str) -> None:
+        """End the current word at a space, redirection or operator. An operator also ends the command."""
         self._end_word()
         if kind == "redirect":
             self.is_redirected = True
@@ -125,6 +137,7 @@ class _Reader:
             self.script.commands.append(Command())
 
     def _extend(self, kind: str, text: str, is_quoted: bool) -> None:
+        """Add literal text or a variable to the current word."""
         word = self._current()
         if kind in ("braced", "bare", "expansion"):
             if not word.text and kind != "expansion":
@@ -139,6 +152,7 @@ class _Reader:
         word.text += text
 
     def _current(self) -> Word:
+        """The word that is being read, which is started if there is none."""
         self.word = self.word or Word()
         return self.word
 

@@ -1,4 +1,4 @@
-"""The tokens that show by their form."""
+"""The kinds of access token that can be recognised by their format alone."""
 
 # Each kind of token: what it starts with, which is looked for first, and its whole form.
 TOKEN_FORMS = {

@@ -36,6 +36,7 @@ def descendants(root: "Node") -> Iterator["Node"]:
 
 
 def parts(node: "Node | None") -> list["Node"]:
+    """The named children of `node`, without comments."""
     return [child for child in node.named_children if child.type != "comment"] if node else []
 
 
@@ -78,6 +79,7 @@ def top_level_value(root: "Node", name: str) -> "Node | None":
 
 
 def is_in_type(node: "Node | None") -> bool:
+    """Whether `node` is part of a type annotation or a type declaration."""
     for _ in range(_DEEPEST_TYPE):
         if (
             not node
@@ -90,7 +92,8 @@ def is_in_type(node: "Node | None") -> bool:
 
 
 def first_error(root: "Node") -> "Node | None":
-    """The grammar lags behind TypeScript in types, so what it cannot read there does not count."""
+    """The first syntax error that is not inside a type, if there is one."""
+    # The grammar lags behind TypeScript in types, so what it cannot read there does not count.
     errors = (
         (node for node in descendants(root) if node.is_error or node.is_missing) if root.has_error else ()
     )
@@ -98,6 +101,7 @@ def first_error(root: "Node") -> "Node | None":
 
 
 def parameter(function: "Node", position: int = 0) -> str:
+    """The name, or the destructuring pattern, of a function's parameter at `position`."""
     listed = parts(function.child_by_field_name("parameters"))
     if position < len(listed):
         return text_of(listed[position].child_by_field_name("pattern"))
@@ -105,6 +109,7 @@ def parameter(function: "Node", position: int = 0) -> str:
 
 
 def calls_of(scope: "Node", name: str) -> list["Node"]:
+    """The calls of the function `name` anywhere in `scope`."""
     calls = (node for node in descendants(scope) if node.type == "call_expression")
     functions = ((call, call.child_by_field_name("function")) for call in calls)
     return [

@@ -20,7 +20,10 @@ def is_range(text: str) -> bool:
 
 
 def satisfies(version: str, wanted: str) -> bool:
-    """As in Claude Code, which reads what is not strictly X.Y.Z by its first numbers: 1.2 as 1.2.0."""
+    """Whether `version` is in the range `wanted`.
+
+    As in Claude Code, a version that is not strictly X.Y.Z is read by its first numbers: 1.2 as 1.2.0.
+    """
     import nodesemver
 
     if not is_semver(version) or re.search(

@@ -29,11 +29,13 @@ class YamlError(ValueError):
 
 
 class YamlLimitError(YamlError):
-    pass
+    """The YAML is nested too deeply, or expands to too many values."""
 
 
 @dataclass
 class _Collection:
+    """A list or mapping that is still being read. `start` is the event that opened it."""
+
     start: Any
     values_before: int
     items: list[Any] = field(default_factory=list)
@@ -64,6 +66,7 @@ def load(text: str) -> Any:
 
 
 def _build(text: str) -> Any:
+    """Build the value of `text` from PyYAML's events, within the limits on depth and size."""
     import yaml
 
     lines = text.split("\n")
@@ -104,7 +107,11 @@ def _build(text: str) -> Any:
 
 
 def _require_indent(first: Any, last: Any, lines: list[str]) -> None:
-    """PyYAML lets a quoted or bracketed value go on in the first column. Claude Code does not."""
+    """Raise YamlError if a quoted or bracketed value continues on a line that is not indented.
+
+    `first` and `last` are the value's first and last events.
+    """
+    # PyYAML allows that, but Claude Code does not.
     if getattr(first, "flow_style", False) or getattr(first, "style", None) in ("'", '"'):
         for number in range(first.start_mark.line + 1, min(last.end_mark.line + 1, len(lines))):
             if lines[number][:1] not in ("", " ", "]", "}", "#"):

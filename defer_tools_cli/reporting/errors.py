@@ -1,4 +1,4 @@
-"""The one expected failure, which the command line catches at the top."""
+"""The exception for expected failures, which the command line catches and prints."""
 
 
 class DtmError(Exception):

@@ -1,4 +1,4 @@
-"""How long work reports its progress without knowing the terminal."""
+"""The callback through which a long task reports its progress without knowing the terminal."""
 
 from collections.abc import Callable
 

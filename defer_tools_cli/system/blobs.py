@@ -17,7 +17,7 @@ _CHUNK_BYTES = 2**20
 
 
 class Content(ABC):
-    """A file's bytes and executable bit, or a link's target."""
+    """A file's bytes and executable bit, or a symlink's target."""
 
     size: int
     executable: bool
@@ -31,15 +31,17 @@ class Content(ABC):
         """Whether `path` holds what this was read from, unchanged."""
 
     def text(self, name: str) -> str:
-        """For a file that dtm parses. Errors call it `name`."""
+        """The whole content as text, up to the size limit. Errors call the file `name`."""
         if self.size > MAX_TEXT_BYTES:
             raise UnreadableError(name, f"is over the limit of {MAX_TEXT_BYTES // 2**20} MiB")
         return decode(b"".join(self.chunks()))
 
     def head(self, size: int) -> bytes:
+        """The first `size` bytes."""
         return b"".join(islice(self.chunks(), size // _CHUNK_BYTES + 1))[:size]
 
     def has_bytes_of(self, other: "Content") -> bool:
+        """Whether both have the same bytes, whatever their executable bits."""
         return self.size == other.size and all(map(bytes.__eq__, self.chunks(), other.chunks()))
 
     def __eq__(self, other: object) -> bool:
@@ -50,7 +52,7 @@ class Content(ABC):
         )
 
     def save(self, path: Path) -> None:
-        """Write a file that does not exist yet."""
+        """Write this file or symlink at `path`, which must not exist yet."""
         path.parent.mkdir(parents=True, exist_ok=True)
         if self.is_link:
             path.symlink_to(self.text(str(path)))
@@ -59,6 +61,8 @@ class Content(ABC):
 
 
 class Blob(Content):
+    """Content that is held in memory."""
+
     def __init__(self, data: bytes, executable: bool = False, is_link: bool = False) -> None:
         self.data, self.size, self.executable, self.is_link = data, len(data), executable, is_link
 
@@ -71,7 +75,7 @@ class Blob(Content):
 
 
 class DiskFile(Content):
-    """Read only when it is needed."""
+    """Content that stays on disk, and is read only when it is needed."""
 
     def __init__(self, path: str | Path, executable: bool | None = None) -> None:
         status = os.stat(path)
@@ -88,7 +92,7 @@ class DiskFile(Content):
         try:
             super().save(path)
         finally:
-            # Otherwise the copy could be cut short, or be other than what was checked.
+            # Otherwise the copy could be truncated, or differ from what was checked.
             if not os.path.exists(self.path) or stamp_of(os.stat(self.path)) != self.stamp:
                 raise DtmError(f"{self.path} changed while dtm was working.", "Run the command again.")
 
@@ -113,12 +117,12 @@ Files = dict[str, Content]
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """Changes when a file is written or replaced, but not when it is moved."""
+    """A fingerprint of a file that changes when it is written or replaced, but not when it is moved."""
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
 
 
 def status_at(path: str | Path) -> os.stat_result | None:
-    """Of a link itself. None if nothing is there."""
+    """The status of `path`, without following a symlink. None if nothing is there."""
     try:
         return os.lstat(path)
     except OSError:
@@ -126,14 +130,14 @@ def status_at(path: str | Path) -> os.stat_result | None:
 
 
 def content_at(path: str | Path) -> Content | None:
-    """The file or link at `path`, if there is one."""
+    """The file or symlink at `path`, if there is one."""
     if os.path.islink(path):
         return Blob(os.fsencode(os.readlink(path)), is_link=True)
     return DiskFile(path) if os.path.isfile(path) else None
 
 
 def read_chunks(stream: IO[bytes], size: int) -> Iterator[bytes]:
-    """Up to `size` bytes of `stream`."""
+    """Read up to `size` bytes of `stream`, a chunk at a time."""
     while size and (chunk := stream.read(min(size, _CHUNK_BYTES))):
         size -= len(chunk)
         yield chunk
@@ -152,7 +156,8 @@ def save_files(files: Files, folder: Path) -> None:
 
 
 def content_hash(files: Files, ignore_line_ends: bool = False) -> str:
-    """Stored in dtm.toml, so the way in which it is made cannot change."""
+    """One SHA-256 of the files' names, types and bytes."""
+    # The result is stored in dtm.toml, so the algorithm must not change.
     digest = sha256()
     for name, content in sorted(files.items()):
         size, chunks = content.size, content.chunks()
@@ -166,7 +171,7 @@ def content_hash(files: Files, ignore_line_ends: bool = False) -> str:
 
 
 def _with_unix_line_ends(content: Content) -> Iterator[bytes]:
-    # A chunk may end between the two bytes.
+    # A chunk may end between the CR and the LF.
     held_back = b""
     for chunk in content.chunks():
         joined = held_back + chunk
@@ -176,6 +181,7 @@ def _with_unix_line_ends(content: Content) -> Iterator[bytes]:
 
 
 def digest_of(content: Content) -> str:
+    """The SHA-256 of the bytes, in hex."""
     digest = sha256()
     for chunk in content.chunks():
         digest.update(chunk)

@@ -1,4 +1,4 @@
-"""Doing slow things side by side, so that a failure or an interruption ends them all."""
+"""Running slow tasks in threads, so that a failure or an interruption ends them all."""
 
 import queue
 import threading
@@ -19,7 +19,7 @@ class CancelledError(Exception):
 
 
 def raise_if_cancelled() -> None:
-    """Long work calls this now and then."""
+    """Raise CancelledError if this thread's task was cancelled. Long tasks call this now and then."""
     cancelled = getattr(_worker, "cancelled", None)
     if cancelled and cancelled.is_set():
         raise CancelledError
@@ -31,7 +31,10 @@ def run_concurrently(
     progress: Progress = unreported,
     grace_seconds: float = 0.5,
 ) -> list[Result]:
-    """The result of each task. Cancelled ones get `grace_seconds` to clear up, and never hold up the exit."""
+    """Run `tasks`, `at_once` at a time, and return their results in order.
+
+    The first failure cancels the rest, which get `grace_seconds` to clean up and never hold up the exit.
+    """
     waiting, cancelled = deque(enumerate(tasks)), threading.Event()
     ended: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
     results: dict[int, Result] = {}

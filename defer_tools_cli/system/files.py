@@ -26,7 +26,7 @@ class UnreadableError(DtmError):
 
 
 def decode(data: bytes) -> str:
-    """Text that `encode` turns back into the same bytes, with any BOM and stray bytes."""
+    """Decode UTF-8 so that `encode` gives the same bytes back, including any BOM and invalid bytes."""
     return data.decode("utf-8", "surrogateescape")
 
 
@@ -35,6 +35,7 @@ def encode(text: str) -> bytes:
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
+    """Read a text file. Raises UnreadableError if it is missing, binary, too large or not a regular file."""
     name = os.fspath(path)
     try:
         status = os.stat(name)
@@ -50,12 +51,14 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 
 def require_text(name: str, text: str) -> str:
+    """Return `text`, or raise UnreadableError if the file `name` turns out to be binary."""
     if "\0" in text:
         raise UnreadableError(name, "is binary or saved as UTF-16, not as UTF-8 text")
     return text
 
 
 def newline_of(text: str) -> str:
+    """The line ending that `text` uses."""
     return "\r\n" if "\r\n" in text else "\n"
 
 
@@ -89,7 +92,7 @@ class Lines:
 
 
 def flush_to_disk(path: str | os.PathLike[str]) -> None:
-    """As far as the disk allows."""
+    """Sync a file to disk, if the file system allows it."""
     # Windows flushes only what is open for writing. Elsewhere the file may be read-only.
     with suppress(OSError), open(path, "rb+" if HOST.is_windows else "rb") as file:
         os.fsync(file.fileno())

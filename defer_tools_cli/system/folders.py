@@ -1,4 +1,4 @@
-"""Whole folders: removing them, and telling whether anything in them changed."""
+"""Whole folders: making, listing and removing them."""
 
 import os
 import shutil
@@ -11,12 +11,12 @@ from defer_tools_cli.system.host import HOST, can_make_links
 
 
 def remove_tree(folder: Path) -> None:
-    """Remove as much as can be, read-only files and folders too."""
+    """Remove as much of `folder` as possible, including read-only files and folders."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.is_symlink() or not folder.exists():
         return
     for parent, folders, files in os.walk(folder):
-        # Windows deletes no read-only file. Elsewhere a file's mode may be shared with another name of it.
+        # Windows deletes no read-only file. Elsewhere a file's mode may be shared with a hard link to it.
         for name in folders + files if HOST.is_windows else folders:
             if not os.path.islink(path := os.path.join(parent, name)):
                 with suppress(OSError):
@@ -26,6 +26,7 @@ def remove_tree(folder: Path) -> None:
 
 @contextmanager
 def scratch_folder(purpose: str) -> Iterator[Path]:
+    """A temporary folder, named after `purpose` and removed at the end."""
     folder = Path(os.path.realpath(tempfile.mkdtemp(prefix=f"dtm-{purpose}-")))
     try:
         yield folder
@@ -38,7 +39,10 @@ def scratch_folder(purpose: str) -> Iterator[Path]:
 
 
 def statuses_below(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """Each file and link, by its path from `folder`. One that goes meanwhile is passed over."""
+    """The status of each file and symlink below `folder`, with its path from there.
+
+    One that is deleted during the scan is skipped.
+    """
     # Not os.walk, which recurses, and so fails on a thousand nested folders.
     pending = [str(folder)]
     while pending:
@@ -52,7 +56,7 @@ def statuses_below(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def make_alias(link: Path, target: Path) -> None:
-    """Make `target`, a folder or a file, appear at `link`. Where there are no links, it is a copy."""
+    """Make `target`, a folder or a file, appear at `link`: as a symlink if possible, else as a copy."""
     link.parent.mkdir(parents=True, exist_ok=True)
     if can_make_links():
         link.symlink_to(target, target_is_directory=target.is_dir())

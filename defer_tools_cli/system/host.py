@@ -25,7 +25,7 @@ _PLAIN_ON_WINDOWS = re.compile(r"[\w+=:./\\-][\w+=:./\\@~-]*")
 
 
 class Host(NamedTuple):
-    """`platform` is as in `sys.platform`."""
+    """An operating system and its conventions. `platform` is as in `sys.platform`."""
 
     platform: str
 
@@ -43,31 +43,34 @@ class Host(NamedTuple):
 
     @property
     def can_fork(self) -> bool:
-        """macOS has the call, but its system libraries crash in the child."""
+        # macOS has fork(), but its system libraries crash in the child.
         return self.platform == "linux"
 
     @property
     def python(self) -> str:
-        """On Windows, `python3` opens the Microsoft Store."""
+        """The command that starts Python."""
+        # On Windows, `python3` opens the Microsoft Store.
         return "python" if self.is_windows else "python3"
 
     def allows_name(self, path: str) -> bool:
+        """Whether every part of `path` is a valid file name on this system."""
         return not self.is_windows or not any(map(_UNFIT_ON_WINDOWS.fullmatch, path.split("/")))
 
     def quote(self, word: str) -> str:
-        """For a command that the user will paste. Double quotes suit both cmd and PowerShell."""
+        """Quote one word of a command that the user will paste into a shell."""
         if not self.is_windows:
             return shlex.quote(word)
         if re.search(r'["$`]', word):
             # PowerShell, the usual shell, would expand these between double quotes.
             return "'" + word.replace("'", "''") + "'"
+        # Double quotes suit both cmd and PowerShell.
         return word if _PLAIN_ON_WINDOWS.fullmatch(word) else f'"{word}"'
 
     def command_line(self, words: Iterable[str]) -> str:
         return " ".join(map(self.quote, words))
 
     def path_from(self, start: str | Path, path: str | Path) -> str:
-        """With forward slashes. It is relative, unless `path` is on another drive."""
+        """`path` relative to `start`, with forward slashes. It stays absolute if it is on another drive."""
         if not self.is_windows:
             return posixpath.relpath(path, start)
         try:
@@ -76,12 +79,12 @@ class Host(NamedTuple):
             return str(path).replace("\\", "/")
 
     def system_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
-        """Those that any program needs, and that say nothing of the user."""
+        """The variables of `environment` that every program needs, and that reveal nothing of the user."""
         names = ("PATH", *_WINDOWS_VARIABLES) if self.is_windows else ("PATH",)
         return {name: environment[name] for name in names if name in environment}
 
     def folder_variables(self, home: Path, temporary: Path) -> dict[str, Path]:
-        """Those that move a program's home and temporary folders."""
+        """The environment variables that give a program another home and temporary folder."""
         folders = {"HOME": home, "USERPROFILE": home, "TMPDIR": temporary}
         if self.is_windows:
             folders |= {"TEMP": temporary, "TMP": temporary}
@@ -89,7 +92,7 @@ class Host(NamedTuple):
         return folders
 
     def real_path(self, path: str | Path) -> Path:
-        """Without links, and spelt as on disk, so that == and prefixes can be trusted."""
+        """`path` with symlinks resolved and spelt as on disk, so that == and prefixes can be trusted."""
         real = Path(os.path.realpath(path))
         # Windows corrects the letter case by itself, and on Linux there is nothing to correct.
         return spelt_as_on_disk(real) if self.is_macos and real.exists() else real
@@ -100,6 +103,7 @@ WINDOWS = Host("win32")
 
 
 def spelt_as_on_disk(path: Path) -> Path:
+    """`path` with the letter case and Unicode form that its folders list it under."""
     found = Path(path.anchor)
     for part in path.parts[1:]:
         names = os.listdir(found) if os.access(found, os.R_OK) else []
@@ -111,7 +115,8 @@ def spelt_as_on_disk(path: Path) -> Path:
 
 @cache
 def can_make_links() -> bool:
-    """Windows allows it only in Developer Mode, or to an administrator."""
+    """Whether this user can create symlinks."""
+    # Windows allows it only in Developer Mode, or to an administrator.
     if not HOST.is_windows:
         return True
     with tempfile.TemporaryDirectory(prefix="dtm-") as folder:

@@ -13,7 +13,7 @@ from defer_tools_cli.system import userdirs
 
 @contextmanager
 def folder_lock(folder: Path) -> Iterator[Callable[[], bool]]:
-    """Gives a function that tries to take the lock. It is released at the end."""
+    """Yield a function that tries to lock `folder` without waiting. The lock is released at the end."""
     with ExitStack() as held:
         yield partial(_try_to_lock, folder, held)
 

@@ -19,13 +19,18 @@ _MOST_PROCESSES = 4
 def map_in_processes(
     work: Callable[[Sequence[Item]], Result], items: Sequence[Item], smallest_share: int = 400
 ) -> list[Result]:
-    """The results of `work` on consecutive shares of `items`."""
+    """Split `items` into consecutive shares, run `work` on each, and return the results in order.
+
+    The shares run in forked processes. With few items, or where forking is unsafe, there is only one share.
+    """
     can_fork = HOST.can_fork and threading.active_count() == 1
     count = min(os.cpu_count() or 1, _MOST_PROCESSES, len(items) // smallest_share) if can_fork else 1
     if count < 2:
         return [work(items)]
     context = multiprocessing.get_context("fork")
-    own, *others = (items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count))
+    own, *others = (
+        items[len(items) * index // count : len(items) * (index + 1) // count] for index in range(count)
+    )
     receivers: list[Connection] = []
 
     def send_result(share: Sequence[Item], sender: Connection) -> None:

@@ -19,7 +19,10 @@ def contains_path(folder: str, path: str) -> bool:
 
 
 def normalized(path: str) -> str | None:
-    """A relative path without `./` and the like, or None if it is absolute, has a `..`, or is no file's name."""
+    """`path` without `.` parts and extra slashes.
+
+    None if it is absolute, has a `..`, or has a character that no file name can have.
+    """
     parts = [part for part in path.split("/") if part not in ("", ".")]
     return None if path.startswith("/") or ".." in parts or _UNNAMEABLE.search(path) else "/".join(parts)
 

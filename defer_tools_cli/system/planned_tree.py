@@ -5,12 +5,12 @@ from defer_tools_cli.system.files import UnreadableError, require_text
 from defer_tools_cli.system.paths import contains_path, join
 from defer_tools_cli.system.tree import EntryType, Tree
 
-# Linux gives up on a path after this many.
+# Linux gives up on a path after this many symlinks.
 _MOST_LINKS = 40
 
 
 class PlannedTree(Tree):
-    """It answers as a `Tree` would if `files` were saved in `root`, which need not exist."""
+    """A `Tree` that answers as if `files` were saved in `root`, which need not exist."""
 
     is_on_disk = False
 
@@ -45,7 +45,7 @@ class PlannedTree(Tree):
         return target is not None and place is not None and contains_path(target, place)
 
     def _follow(self, path: str) -> tuple[str | None, bool]:
-        """Where `path` leads, and whether every step on the way is there."""
+        """Resolve the symlinks in `path`: its target (None if outside the tree), and whether that exists."""
         real, pending, followed, exists = "", path.split("/"), 0, True
         while pending:
             name = pending.pop(0)

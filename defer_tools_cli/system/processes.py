@@ -22,7 +22,10 @@ def run_program(
     stdin: bytes | None = None,
     watch: Callable[[], None] = lambda: None,
 ) -> subprocess.CompletedProcess[bytes]:
-    """Raises TimeoutExpired after `seconds`. `watch` is called meanwhile, and may raise to stop it."""
+    """Run `command` and capture its output. Raises TimeoutExpired after `seconds`.
+
+    `watch` is called while it runs, and may raise to stop it.
+    """
     raise_if_cancelled()
     deadline, pipe = time.monotonic() + seconds, subprocess.PIPE
     # It stays in this process group, where git and ssh can ask for a passphrase.
@@ -53,7 +56,8 @@ def run_program(
 
 
 def end_family(pid: int, grace_seconds: float = 0.2) -> None:
-    """End a process and its descendants. They are asked first, so that git removes its lock files."""
+    """Terminate a process and its descendants, and kill those that are left after `grace_seconds`."""
+    # Terminating first lets git remove its lock files.
     import psutil
 
     family = []
@@ -71,7 +75,7 @@ def end_family(pid: int, grace_seconds: float = 0.2) -> None:
 
 
 def end_marked(variable: str, value: str) -> None:
-    """End every process that inherited this variable, which only dtm's own children can have."""
+    """Kill every process whose `variable` is `value`. Only dtm's own children may have that value."""
     import psutil
 
     for process in psutil.process_iter():
@@ -81,9 +85,9 @@ def end_marked(variable: str, value: str) -> None:
 
 
 def end_session(process: subprocess.Popen[bytes]) -> None:
-    """End a process that was started in a session of its own, and all that is in that."""
+    """End a process that was started in a session of its own, and its whole process group."""
     if not HOST.is_windows:
-        # Asked first, so that it can stop servers that left its process group.
+        # SIGTERM comes first, so that it can stop servers that left its process group.
         for request in (signal.SIGTERM, signal.SIGKILL):
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, request)

@@ -12,7 +12,7 @@ _CURRENT_FOLDER, _NO_REPLACE, _EXCHANGE = -100, 1, 2
 
 
 def rename_to_free(source: Path, target: Path) -> None:
-    """Raises FileExistsError if there is something at `target`."""
+    """Rename without overwriting. Raises FileExistsError if there is something at `target`."""
     if not _renameat2(source, target, _NO_REPLACE):
         if os.path.lexists(target):
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(target))
@@ -20,13 +20,13 @@ def rename_to_free(source: Path, target: Path) -> None:
 
 
 def exchange(path: Path, other: Path, spare: Path) -> None:
-    """Make two files or folders change places: at once where the system can, else by way of `spare`."""
+    """Swap two files or folders: atomically where the system can, else through the unused path `spare`."""
     if _renameat2(path, other, _EXCHANGE):
         return
     if os.path.isdir(path) or os.path.isdir(other):
         os.rename(path, spare)
     else:
-        # A second name rather than a move, so that `path` never goes missing.
+        # A hard link rather than a move, so that `path` never goes missing.
         try:
             os.link(path, spare, follow_symlinks=False)
         except (OSError, NotImplementedError):
@@ -36,7 +36,7 @@ def exchange(path: Path, other: Path, spare: Path) -> None:
 
 
 def settle_exchange(path: Path, other: Path, spare: Path) -> None:
-    """After a crash in `exchange`, leave it either done or not begun."""
+    """Finish or undo an `exchange` that a crash interrupted, so that it is either done or not begun."""
     if not os.path.lexists(spare):
         return
     if vacant := [place for place in (path, other) if not os.path.lexists(place)]:
@@ -46,11 +46,11 @@ def settle_exchange(path: Path, other: Path, spare: Path) -> None:
 
 
 def _renameat2(source: Path, target: Path, flag: int) -> bool:
-    """False where the system or the disk lacks it."""
+    """Rename with Linux's renameat2. Returns False if the system or the file system does not support it."""
     function = _linux_renameat2()
     if function is None:
         return False
-    # As os.rename does.
+    # Raise the audit event that os.rename raises.
     sys.audit("os.rename", source, target, -1, -1)
     if function(_CURRENT_FOLDER, os.fsencode(source), _CURRENT_FOLDER, os.fsencode(target), flag) == 0:
         return True

@@ -8,7 +8,7 @@ from defer_tools_cli.system.blobs import Content, DiskFile
 from defer_tools_cli.system.files import is_within, read_text
 from defer_tools_cli.system.paths import join
 
-# A link has the kind of its target; "dangling" covers loops too.
+# A symlink has the kind of its target; "dangling" covers loops too.
 EntryType = Literal["file", "folder", "special", "dangling"]
 Derived = TypeVar("Derived")
 MAX_FOLDER_DEPTH = 40
@@ -16,7 +16,11 @@ _TOOL_FOLDERS = frozenset({".git", ".dtm", ".venv", "node_modules", "__pycache__
 
 
 class Tree:
-    """Paths are relative to the root, with forward slashes; the root itself is ""."""
+    """A folder whose listings are read once and cached.
+
+    Paths are relative to the root, with forward slashes; the root itself is "". `before_listing` is called
+    with each folder's absolute path before it is read.
+    """
 
     is_on_disk = True
 
@@ -29,7 +33,7 @@ class Tree:
         self._listings: dict[str, dict[str, EntryType]] = {}
 
     def derived(self, make: Callable[["Tree"], Derived]) -> Derived:
-        """What `make` works out from this view, made once."""
+        """The result of `make(self)`, computed once for this tree."""
         if make not in self._derived:
             self._derived[make] = make(self)
         return cast(Derived, self._derived[make])
@@ -44,29 +48,31 @@ class Tree:
         return read_text(self.absolute(path))
 
     def kind(self, path: str) -> EntryType | None:
+        """The type of what is at `path`, or None if nothing is there."""
         if not path:
             return "folder"
         folder, _, name = path.rpartition("/")
         return self.entries(folder).get(name)
 
     def entries(self, folder: str) -> dict[str, EntryType]:
+        """The name and type of everything in `folder`. Empty if there is no such folder."""
         if folder not in self._listings:
             exists = folder.count("/") < MAX_FOLDER_DEPTH and self.kind(folder) == "folder"
             self._listings[folder] = self._scan(folder) if exists else {}
         return self._listings[folder]
 
     def listed_folders(self) -> list[str]:
-        """Every folder that was looked into, as an absolute path."""
+        """The absolute path of every folder that has been looked into so far."""
         return [self.absolute(folder) for folder in self._listings]
 
     def target(self, path: str) -> str | None:
-        """Where `path` really is, or None if links lead it out of the tree."""
+        """`path` with its symlinks resolved, or None if they lead out of the tree."""
         # `join`, so that a path on another drive stays one.
         real = os.path.realpath(os.path.join(self.root, path))
         return real[len(self.root) + 1 :].replace(os.sep, "/") if is_within(real, self.root) else None
 
     def walk(self, folder: str, follow_links: bool = False) -> Iterator[tuple[str, EntryType]]:
-        """Everything below `folder`, but for the insides of .git, node_modules and their like."""
+        """Each path below `folder` with its type, without entering .git, node_modules and the like."""
         pending = [folder]
         followed: set[str | None] = set()
         while pending:
@@ -83,7 +89,7 @@ class Tree:
                     pending.append(path)
 
     def loops(self, link: str) -> bool:
-        """Whether `link` points at a folder that holds it."""
+        """Whether the symlink `link` points at a folder that contains it."""
         place = os.path.realpath(os.path.dirname(self.absolute(link)))
         return is_within(place, os.path.realpath(self.absolute(link)))
 
@@ -100,6 +106,7 @@ class Tree:
         return found
 
     def _scan(self, folder: str) -> dict[str, EntryType]:
+        """List `folder` from disk, and record its symlinks or why it is unreadable."""
         listing: dict[str, EntryType] = {}
         if self._before_listing:
             self._before_listing(self.absolute(folder))
@@ -111,12 +118,13 @@ class Tree:
                     elif entry.is_dir(follow_symlinks=False):
                         listing[entry.name] = "folder"
                     else:
-                        listing[entry.name] = self._kind_of_oddity(folder, entry)
+                        listing[entry.name] = self._kind_of_link_or_special(folder, entry)
         except OSError as error:
             self.unreadable[folder] = str(error.strerror)
         return dict(sorted(listing.items()))
 
-    def _kind_of_oddity(self, folder: str, entry: os.DirEntry[str]) -> EntryType:
+    def _kind_of_link_or_special(self, folder: str, entry: os.DirEntry[str]) -> EntryType:
+        """The type of a symlink or special file. A symlink is also recorded in `links`."""
         if entry.is_symlink():
             self.links.add(join(folder, entry.name))
         if not os.path.exists(entry.path):

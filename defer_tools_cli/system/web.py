@@ -13,22 +13,24 @@ import truststore
 
 
 def web_client(seconds: float, check: Callable[[httpx.Request], None] = lambda request: None) -> httpx.Client:
-    """`check` sees each request, redirects too, and may raise."""
+    """An HTTP client with a timeout of `seconds`. `check` sees each request, redirects too, and may raise."""
     return httpx.Client(
         transport=_Router(), timeout=seconds, follow_redirects=True, event_hooks={"request": [check]}
     )
 
 
 def proxy_for(url: httpx.URL, proxies: Mapping[str, str]) -> str | None:
-    """`proxies` is as from `getproxies`. httpx's own choice fails on IPv6 and on ranges in NO_PROXY."""
+    """The proxy to use for `url`, or None to connect directly. `proxies` is as from `getproxies`."""
+    # httpx's own choice fails on IPv6 and on ranges in NO_PROXY.
     proxy = proxies.get(url.scheme) or proxies.get("all")
     exceptions = proxies.get("no", "").replace(",", " ").split()
-    if not proxy or any(_covers(each.lower(), url) for each in exceptions):
+    if not proxy or any(_covers(exception.lower(), url) for exception in exceptions):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _covers(exception: str, url: httpx.URL) -> bool:
+    """Whether `exception`, one item of NO_PROXY, matches `url`."""
     port = url.port or (443 if url.scheme == "https" else 80)
     name = exception.rpartition("://")[2]
     with suppress(ValueError):
@@ -38,7 +40,7 @@ def _covers(exception: str, url: httpx.URL) -> bool:
 
 
 class _Router(httpx.BaseTransport):
-    """Chooses for each request, since a redirect may lead to a host that needs no proxy."""
+    """A transport that chooses the proxy for each request, since a redirect may change the host."""
 
     def __init__(self) -> None:
         self._transports: dict[str | None, httpx.HTTPTransport] = {}
@@ -54,7 +56,7 @@ class _Router(httpx.BaseTransport):
             except (ValueError, httpx.InvalidURL) as error:
                 # Not the error's own text, which would show the proxy's password.
                 raise httpx.ProxyError(
-                    "the proxy's address is not a sound http, https or socks5 one"
+                    "the proxy's address is not a valid http, https or socks5 URL"
                 ) from error
         try:
             return self._transports[proxy].handle_request(request)
@@ -67,6 +69,7 @@ class _Router(httpx.BaseTransport):
 
 
 def _certificates() -> ssl.SSLContext:
+    """A TLS context that trusts SSL_CERT_FILE if that is set, else the system's certificates."""
     if os.environ.get("SSL_CERT_FILE"):
         return ssl.create_default_context()
     return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -11,7 +11,7 @@ from defer_tools_cli.vcs.history import NoHistoryError, require_history
 
 
 class Checkout:
-    """`path` stands for `folder`."""
+    """A scratch clone of the repository that holds `folder`. `path` is that folder in the clone."""
 
     def __init__(self, folder: str, revision: str, clone: Path) -> None:
         require_history(folder)
@@ -23,7 +23,8 @@ class Checkout:
         self.catch_up()
 
     def catch_up(self) -> None:
-        """Follow the revision if it has moved, and fix the clone if a cleaner has been at it."""
+        """Check out the revision again if it has moved, or if files of the clone were deleted."""
+        # A cleaner of temporary files may delete them while a server runs.
         commit = git.ask(
             "rev-parse", "--verify", "--end-of-options", f"{self._revision}^{{commit}}", cwd=self._folder
         )

@@ -30,9 +30,13 @@ def run(
     accepted_codes: Collection[int] = (0,),
     watch: Callable[[], None] = lambda: None,
 ) -> str:
+    """Run git and return its output. Raises GitError unless the exit code is one of `accepted_codes`.
+
+    `watch` is called while git runs, and may raise to stop it.
+    """
     try:
         data = None if stdin is None else encode(stdin)
-        # check-ignore takes no such option.
+        # check-ignore does not accept --literal-pathspecs.
         literal = [] if "check-ignore" in arguments[:5] else ["--literal-pathspecs"]
         done = run_program([*_GIT, *literal, *arguments], timeout, cwd, _environment(), data, watch)
     except FileNotFoundError as error:
@@ -46,7 +50,7 @@ def run(
 
 
 def ask(*arguments: str, cwd: str | Path) -> str | None:
-    """The answer to a question that git may decline, as outside a repository."""
+    """Run git and return its stripped output, or None if it fails, as it does outside a repository."""
     try:
         return run(*arguments, cwd=cwd).strip()
     except GitError:
@@ -60,11 +64,11 @@ class Objects:
         self._questions, self._answers = questions, answers
 
     def read(self, name: str) -> bytes:
-        """Empty if there is no such object."""
+        """The content of the object `name`. Empty if there is no such object."""
         return b"".join(self.chunks(name))
 
     def chunks(self, name: str) -> Iterator[bytes]:
-        """To be read to the end before the next object is asked for."""
+        """The content of the object `name`, in chunks. Read them all before asking for another object."""
         if "\n" in name:
             return
         self._questions.write(encode(name) + b"\n")
@@ -77,6 +81,7 @@ class Objects:
 
 @contextmanager
 def objects(cwd: str | Path) -> Iterator[Objects]:
+    """Start one `git cat-file` process, through which to read many objects."""
     pipe = subprocess.PIPE
     command = [*_GIT, "cat-file", "--batch"]
     with subprocess.Popen(command, cwd=cwd, env=_environment(), stdin=pipe, stdout=pipe) as process:

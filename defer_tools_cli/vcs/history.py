@@ -30,16 +30,17 @@ class FileEdit:
 
 
 def require_history(folder: str) -> None:
+    """Raise NoHistoryError unless `folder` is in a git repository with a commit."""
     is_shallow(folder)
 
 
 def is_shallow(folder: str) -> bool:
-    """Whether the repository lacks its older commits. A folder outside git is refused."""
+    """Whether the repository lacks its older commits. Raises NoHistoryError outside a repository."""
     answer = git.ask("rev-parse", "--is-shallow-repository", "HEAD", cwd=folder)
     if answer is None:
         raise NoHistoryError(
             "The folder is not in a git repository with a commit.",
-            "Changes are told from history: run `git init` there, and commit.",
+            "dtm finds changes from git's history: run `git init` there, and commit.",
         )
     return answer.startswith("true")
 
@@ -57,14 +58,14 @@ def branch_point(folder: str, ref: str) -> str:
 
 
 def committed_edits(folder: str, paths: list[str]) -> list[FileEdit]:
-    """All edits below `paths` on the way to HEAD, newest first."""
+    """All edits below `paths` on the way to HEAD, newest first. A shallow clone is refused."""
     if is_shallow(folder):
         raise NoHistoryError("This is a shallow clone, which lacks the history of versions.", _UNSHALLOW)
     return edits_up_to("HEAD", folder, paths)
 
 
 def edits_up_to(commit: str, folder: str, paths: list[str]) -> list[FileEdit]:
-    """As far back as the clone reaches."""
+    """The edits below `paths` on the way to `commit`, newest first, as far back as the clone reaches."""
     options = ("--first-parent", "-m", "--no-show-signature", "--format=%H", *_RAW)
     return list(_parse_edits(git.run("log", *options, commit, "--", *paths, cwd=folder), ""))
 
@@ -77,6 +78,7 @@ def working_edits(folder: str, paths: list[str], base: str) -> list[FileEdit]:
 
 
 def _parse_edits(raw: str, base: str) -> Iterator[FileEdit]:
+    """Parse the --raw output of `git diff` against `base`, or of `git log`, which names its own commits."""
     fields = iter(raw.split("\0"))
     for field in map(str.strip, fields):
         if field.startswith(":"):

@@ -18,8 +18,8 @@ _NEEDS_EVERYTHING = re.compile(r"not our ref|unadvertised object|find remote ref
 def remote_refs(url: str, timeout: float = 60) -> dict[str, str]:
     """The commit of each ref at `url`."""
     lines = git.run("ls-remote", "--", url, timeout=timeout).splitlines()
-    # An annotated tag is followed by its commit, marked ^{}, which so replaces it.
-    return {name.removesuffix("^{}"): commit for commit, _, name in (x.partition("\t") for x in lines)}
+    # An annotated tag is followed by its commit, marked ^{}, which replaces the tag's own id here.
+    return {name.removesuffix("^{}"): commit for commit, _, name in (line.partition("\t") for line in lines)}
 
 
 def commit_of(ref: str, refs: dict[str, str]) -> str | None:
@@ -29,7 +29,7 @@ def commit_of(ref: str, refs: dict[str, str]) -> str | None:
 def fetch_commit(
     url: str, commit: str, folder: Path, timeout: float = _FETCH_SECONDS, trees_only: bool = False
 ) -> str:
-    """Bring `commit`, which may be abbreviated, into a new repository in `folder`. Returns it in full."""
+    """Fetch `commit`, which may be abbreviated, into a new repository in `folder`. Returns its full id."""
     git.run("init", "--quiet", "--bare", "--template=", cwd=folder)
     deadline = time.monotonic() + timeout
 
@@ -70,4 +70,5 @@ def fetch_commit(
 
 
 def is_commit(ref: str) -> bool:
+    """Whether `ref` looks like a commit id, full or abbreviated."""
     return re.fullmatch(r"[0-9a-f]{7,40}", ref) is not None

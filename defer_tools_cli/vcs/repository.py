@@ -5,5 +5,7 @@ from pathlib import Path
 
 
 def repository_of(folder: Path) -> Path | None:
-    """The top of the working folder that `folder` is in."""
-    return next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
+    """The top folder of the git working tree that `folder` is in, if it is in one."""
+    return next(
+        (candidate for candidate in (folder, *folder.parents) if os.path.exists(candidate / ".git")), None
+    )

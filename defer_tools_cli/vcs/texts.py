@@ -16,7 +16,7 @@ def diff_hunks(before: str, after: str) -> list[str]:
 
 
 def merge_texts(base: Content, ours: Content, theirs: Content) -> bytes | None:
-    """Both sides' changes to `base`, or None if they clash or a file is binary."""
+    """Merge both sides' changes to `base`. None if they conflict or a file is binary."""
     with scratch_folder("merge") as folder:
         save_files({"base": base, "ours": ours, "theirs": theirs}, folder)
         try:

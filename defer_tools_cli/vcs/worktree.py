@@ -23,7 +23,11 @@ class Match(NamedTuple):
 
 
 class Worktree:
-    """Paths are from `folder`, which may lie below the repository's top. Raises GitError outside a repository."""
+    """What git knows of the files in `folder`. Raises GitError outside a repository.
+
+    Paths are from `folder`, which may lie below the repository's top. `included` has the files that are not
+    ignored, and their folders.
+    """
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -35,7 +39,7 @@ class Worktree:
                 self.modes[line.partition("\t")[2]] = line[:6]
             else:
                 untracked.append(line.removesuffix("/"))
-        # A .gitignore is shared, and so speaks for tracked files too. The user's own rules do not.
+        # A .gitignore is shared, and so applies to tracked files too. The user's own rules do not.
         hidden = self._paths("ls-files", "-z", "--cached", "--ignored", "--exclude-per-directory=.gitignore")
         self.included = (self.modes.keys() - set(hidden)).union(untracked)
         folders = self.included
@@ -43,6 +47,7 @@ class Worktree:
             self.included = self.included | folders
 
     def tracked_in(self, folder: str) -> list[str]:
+        """The tracked files below `folder`."""
         # "0" is the character after the slash.
         start, end = (bisect_right(self._tracked, folder + mark) for mark in "/0")
         return self._tracked[start:end] if folder else self._tracked
@@ -52,7 +57,7 @@ class Worktree:
         return sorted(self.modes)
 
     def matches(self, paths: Collection[str]) -> dict[str, Match]:
-        """The paths need not exist. A folder's ends in a slash."""
+        """The ignore rule that decides each path. Paths need not exist, and a folder's ends in a slash."""
         if not paths:
             return {}
         asked = "".join(f"./{path}\0" for path in paths)
@@ -91,10 +96,14 @@ class Worktree:
     def is_submodule(self, path: str) -> bool:
         top, _, prefix = self._git("rev-parse", "--show-toplevel", "--show-prefix").partition("\n")
         declared = self._paths("config", "-z", "--file", f"{top}/.gitmodules", "--get-regexp", r"\.path$")
-        return prefix.removesuffix("\n") + path in (each.partition("\n")[2] for each in declared)
+        return prefix.removesuffix("\n") + path in (setting.partition("\n")[2] for setting in declared)
 
     def set_executable_bit(self, path: str, has_bit: bool = True, moved_from: str = "") -> None:
-        """In the index, whose content stays as it is. Only a file that is new to git is added."""
+        """Set or clear a file's executable bit in git's index, without staging changes to its content.
+
+        A file that is new to git is added. With `moved_from`, the staged content is that of the file's old
+        path.
+        """
         tracked = moved_from or path
         if tracked not in self.modes:
             git.run(
@@ -107,12 +116,12 @@ class Worktree:
         git.run("update-index", "--add", "--cacheinfo", entry, cwd=self.folder)
 
     def set_executable_bits(self, paths: list[str]) -> None:
-        """Of those that git tracks."""
+        """Set the executable bit in git's index for each of `paths` that git tracks."""
         for path in (path for path in paths if self.modes.get(path) == "100644"):
             self.set_executable_bit(path)
 
     def files_that_decide(self) -> list[str]:
-        """Those outside the folder's own .gitignore files whose change can change an answer."""
+        """The files that affect what git ignores here, apart from the .gitignore files inside the folder."""
         own = self._git("rev-parse", "--git-path", "info/exclude", "--git-path", "index").splitlines()
         default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
         users = self._git("config", "--path", "--get", "core.excludesFile").strip() or default
@@ -120,6 +129,7 @@ class Worktree:
         return [os.path.join(self.folder, path) for path in (*own, users, *above)]
 
     def _paths(self, *arguments: str, stdin: str | None = None) -> list[str]:
+        """Run git and split its NUL-separated output."""
         return self._git(*arguments, stdin=stdin).split("\0")[:-1]
 
     def _git(self, *arguments: str, stdin: str | None = None) -> str:
@@ -127,7 +137,7 @@ class Worktree:
 
 
 def trusts_executable_bits(folder: str | Path) -> bool:
-    """Whether git takes them from the disk. It does not on Windows."""
+    """Whether git takes executable bits from the disk (core.fileMode). On Windows it does not."""
     return git.ask(*_ANY_OWNER, "config", "--type=bool", "core.fileMode", cwd=folder) != "false"
 
 
