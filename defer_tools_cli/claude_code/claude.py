@@ -23,17 +23,20 @@ _PLUGIN_COMMAND_SECONDS = 180
 
 
 class HungError(DtmError):
-    pass
+    """Claude Code did not finish within its time limit."""
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The exit code and output of one run of `claude`."""
+
     code: int
     stdout: str
     stderr: str
 
     @property
     def last_line(self) -> str:
+        """The last line of stderr, else of stdout, else the exit code, for an error message."""
         lines = (self.stderr.strip() or self.stdout.strip()).splitlines()
         return lines[-1][:300] if lines else f"exit code {self.code}"
 
@@ -59,7 +62,7 @@ class Claude:
         cwd: Path | None = None,
         typed: str = "",
     ) -> Outcome:
-        """Run to the end, leaving no process behind, whatever happens."""
+        """Run `claude` with `typed` as its input, and leave no process behind, whatever happens."""
         # Files rather than pipes, which a surviving child would hold open.
         with (
             tempfile.TemporaryFile() as stdout,
@@ -112,4 +115,5 @@ class Claude:
 
 
 def as_typed(command: list[str]) -> str:
+    """The `claude plugin ...` command line with these arguments, quoted for the user to paste."""
     return HOST.command_line(["claude", "plugin", *command])

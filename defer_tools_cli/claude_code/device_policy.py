@@ -16,19 +16,19 @@ _REGISTRY_KEY = r"SOFTWARE\Policies\ClaudeCode"
 
 
 def policy_places(host: Host) -> list[Path]:
-    """Those that an administrator sets. Later ones override earlier ones."""
+    """The preference files or registry keys that an administrator sets. Later ones override earlier ones."""
     if host.is_macos:
         return [PREFERENCES_FOLDER / _PREFERENCES, PREFERENCES_FOLDER / getpass.getuser() / _PREFERENCES]
     return [Path(f"HKEY_LOCAL_MACHINE\\{_REGISTRY_KEY}")] if host.is_windows else []
 
 
 def own_policy_places(host: Host) -> list[Path]:
-    """Those that the user can set, and that every other managed source overrides."""
+    """The registry keys that the user can set, which every other managed source overrides."""
     return [Path(f"HKEY_CURRENT_USER\\{_REGISTRY_KEY}")] if host.is_windows else []
 
 
 def read_policy(place: Path) -> str | None:
-    """As JSON text, or None if there is none."""
+    """The settings in a preference file or registry key, as JSON text. None if it does not exist."""
     try:
         return _read_preferences(place) if place.name == _PREFERENCES else _read_registry(place)
     except FileNotFoundError:
@@ -41,7 +41,7 @@ def _read_preferences(path: Path) -> str:
     try:
         return json.dumps(plistlib.loads(path.read_bytes()), default=str)
     except (ValueError, ExpatError) as error:
-        raise UnreadableError(str(path), "is not a sound property list") from error
+        raise UnreadableError(str(path), "is not a valid property list") from error
 
 
 def _read_registry(place: Path) -> str:

@@ -11,12 +11,16 @@ from typing import Any, NamedTuple
 from defer_tools_cli.claude_code import names
 
 _PLAIN = re.compile(r"[\w |,-]*", re.ASCII)
-# Python could take for ever over these.
+# Regular expressions like these could backtrack almost without end.
 _TOO_INTRICATE = re.compile(r"\)[*+{]|(?:[*+{].*){7}")
 
 
 class EventFacts(NamedTuple):
-    """`matcher` is the field of the input that a matcher is compared with, and `values` are all that it can have."""
+    """The types of handler that an event runs, whether it supports `if`, and how its matcher works.
+
+    `matcher` is the field of the input that a matcher is compared with, and `values` are all that this field
+    can have.
+    """
 
     handlers: list[str]
     takes_if: bool
@@ -26,7 +30,7 @@ class EventFacts(NamedTuple):
 
 @cache
 def facts_of(event: str) -> EventFacts | None:
-    """None for an event that could not be provoked."""
+    """What `event` supports, or None if the script could not trigger it."""
     found = _recorded().get(event)
     return EventFacts(**found) if found else None
 
@@ -37,6 +41,7 @@ def ignores_matcher(event: str) -> bool:
 
 
 def takes_if(event: str) -> bool:
+    """Whether hooks on `event` support an `if` condition."""
     facts = facts_of(event)
     return facts.takes_if if facts else event in names.TOOL_EVENTS
 
@@ -51,7 +56,7 @@ def names_in(matcher: str) -> list[str] | None:
 
 
 def matching(matcher: str, values: Iterable[str]) -> list[str] | None:
-    """Those that `matcher` accepts, or None if dtm cannot tell."""
+    """The `values` that `matcher` accepts, or None if dtm cannot tell."""
     listed = names_in(matcher)
     if matcher in ("", "*"):
         return list(values)
@@ -68,4 +73,5 @@ def matching(matcher: str, values: Iterable[str]) -> list[str] | None:
 
 @cache
 def _recorded() -> Any:
+    """The contents of hook_facts.json, by event."""
     return json.loads(Path(__file__).with_suffix(".json").read_bytes())["events"]

@@ -29,23 +29,26 @@ _REDIRECTING_SETTINGS = ("policyHelper", "forceLoginGatewayUrl")
 
 
 class RedirectedError(DtmError):
-    pass
+    """Managed settings could send a probe to a real endpoint rather than to the stub API."""
 
 
 @dataclass(frozen=True)
 class Probe:
+    """Runs the real Claude Code in a scratch home against the stub API, to see what it sends."""
+
     claude: Claude
     version: str
     model: str | None = None
 
     @classmethod
     def prepare(cls, model: str | None = None) -> "Probe":
+        """Find Claude Code and its version, and make sure that no managed setting could redirect it."""
         claude = Claude.find()
         refuse_redirection()
         return cls(*with_version(claude), model)
 
     def failure(self, cause: str, next_step: str = "") -> DtmError:
-        """The error for a probe that went wrong, which an old Claude Code would explain."""
+        """The error for a probe that went wrong. It blames Claude Code's version if that is too old."""
         if versions.is_lower(self.version, names.OLDEST_TRIED):
             cause = f"Claude Code {self.version} is too old. {cause}"
             next_step = f"Run `claude update`: dtm needs {names.OLDEST_TRIED} or newer."
@@ -54,6 +57,7 @@ class Probe:
     def side_by_side(
         self, runs: Sequence[Callable[[], Request]], progress: Progress = unreported
     ) -> list[Request]:
+        """Do `runs` concurrently, and return their requests in order."""
         return run_concurrently(runs, _AT_ONCE, progress, grace_seconds=5)
 
     def first_request(
@@ -62,7 +66,7 @@ class Probe:
         run_code: bool = False,
         variables: Mapping[str, str] | None = None,
     ) -> Request:
-        """Of a Claude Code that has nothing but `plugins`."""
+        """The first request of a Claude Code that has nothing but `plugins`."""
         with scratch_claude(self.claude) as scratch:
             scratch.variables |= variables or {}
             scratch.runs_code = run_code
@@ -74,6 +78,7 @@ class Probe:
     def request_from(
         self, scratch: ScratchClaude, arguments: list[str], cwd: Path | None = None, seconds: float = 0
     ) -> Request:
+        """Start a conversation in `scratch`, and return its first request."""
         model = [f"--model={self.model}"] if self.model else []
         run = scratch.converse(["-p", "hi", *model, *arguments], seconds or PROBE_SECONDS, cwd=cwd)
         if not run.requests:
@@ -94,6 +99,7 @@ def with_version(claude: Claude) -> tuple[Claude, str]:
 
 
 def refuse_redirection() -> None:
+    """Raise if managed settings are unreadable, or could send a probe to a real endpoint."""
     for file in settings.managed_files():
         if file.fault:
             raise DtmError(f"The managed settings in {file.path} {file.fault}.", "Ask your administrator.")

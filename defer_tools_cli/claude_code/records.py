@@ -14,6 +14,7 @@ def installations(plugin_id: str) -> list[dict[str, Any]]:
 
 
 def installed_records() -> dict[str, Any]:
+    """Claude Code's records of all installed plugins, by `plugin@marketplace`."""
     return read_file("user", config_folder() / "plugins" / "installed_plugins.json").table("plugins")
 
 
@@ -34,10 +35,11 @@ def stored_at(marketplace: str) -> Path | None:
 
 
 def _registered(marketplace: str) -> dict[str, Any]:
+    """Claude Code's record of a marketplace. Empty if it has none."""
     return read_file("user", config_folder() / "plugins" / "known_marketplaces.json").table(marketplace)
 
 
 def is_for_current_folder(record: dict[str, Any]) -> bool:
-    """Of one of `installations`."""
+    """Whether a record from `installations` is for the project in the current folder."""
     project = record.get("projectPath")
     return isinstance(project, str) and HOST.real_path(project) == HOST.real_path(".")

@@ -31,12 +31,14 @@ class Request:
 
     @property
     def cut_skill_listing(self) -> bool:
+        """Whether Claude Code shortened the list of skills to fit its budget."""
         return "Skill listing over budget" in self.log
 
     def totals(self) -> dict[str, int]:
         return {"tool_bytes": self.tool_bytes, "request_bytes": self.size}
 
     def plugin_failure(self) -> str | None:
+        """The log's message about a plugin that failed to load, if there is one."""
         reason = re.search(r"Failed to load (?:session )?plugin.*", self.log)
         return reason[0][:300] if reason else None
 
@@ -49,6 +51,7 @@ class Request:
 
 
 def loaded_sizes(tools: list[dict[str, Any]]) -> dict[str, int]:
+    """The bytes of each tool's schema, for the tools that are not deferred."""
     return {tool["name"]: len(json.dumps(tool)) for tool in tools if not tool.get("defer_loading")}
 
 
@@ -61,6 +64,7 @@ def message_texts(body: dict[str, Any]) -> list[str]:
 
 
 def _announced(body: dict[str, Any]) -> tuple[str, ...]:
+    """The names of the deferred tools, which a request lists in its messages."""
     return tuple(
         name
         for text in message_texts(body)

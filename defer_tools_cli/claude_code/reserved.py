@@ -47,6 +47,7 @@ def is_forbidden_marketplace(name: str) -> bool:
 
 
 def is_vendor_plugin(name: str) -> bool:
+    """Whether the plugin name `name` is reserved for Anthropic."""
     return _VENDOR_PLUGIN.search(_hyphenated(name)) is not None
 
 
@@ -55,6 +56,7 @@ def mentions_vendor(name: str) -> bool:
 
 
 def is_vendor_remote(url: str) -> bool:
+    """Whether `url` is a repository under github.com/anthropics."""
     return re.match(r"(?i)(?:\w+://)?(?:[^/@]+@)?github\.com[:/]anthropics/", url) is not None
 
 

@@ -24,7 +24,10 @@ _STEERING_VARIABLE = re.compile(
 
 
 class Run(NamedTuple):
-    """`requests` are those that carry tools: a plugin's hook may call the API too, without any."""
+    """One run of Claude Code: its outcome, its requests and its debug log.
+
+    `requests` are only those that carry tools: a plugin's hook may call the API too, without any.
+    """
 
     outcome: Outcome
     requests: list[Json]
@@ -32,7 +35,10 @@ class Run(NamedTuple):
 
 
 class ScratchClaude:
-    """`variables` are added to an otherwise empty environment, and cannot redirect it."""
+    """A Claude Code with its own home and project in `folder`, which talks only to the stub API.
+
+    `variables` are added to an otherwise empty environment, and cannot redirect it.
+    """
 
     def __init__(self, claude: Claude, folder: Path) -> None:
         self.claude, self.folder = claude, folder
@@ -44,13 +50,14 @@ class ScratchClaude:
         self._numbers = itertools.count()
         self._log = self.new_path("log")
         self._folders = HOST.folder_variables(self.home, folder / "tmp")
-        for each in (self.config, self.project, *self._folders.values()):
-            each.mkdir(parents=True, exist_ok=True)
+        for needed in (self.config, self.project, *self._folders.values()):
+            needed.mkdir(parents=True, exist_ok=True)
         for place in claude.needs_from_home:
             with suppress(FileExistsError):
                 make_alias(self.home / place, Path.home() / place)
 
     def new_path(self, purpose: str) -> Path:
+        """An unused path in the scratch folder, named after `purpose`."""
         return self.folder / f"{purpose}{next(self._numbers)}"
 
     def add_settings(self, values: Json) -> None:
@@ -60,7 +67,8 @@ class ScratchClaude:
         )
 
     def plugin_arguments(self, plugins: Iterable[Files]) -> list[str]:
-        """Loads copies, because Claude Code writes beside a mod."""
+        """Copy `plugins` into the scratch folder, and return the arguments that load the copies."""
+        # Copies, because Claude Code writes files beside a mod.
         arguments = []
         for files in plugins:
             save_files(files, folder := self.new_path("plugin"))
@@ -75,6 +83,7 @@ class ScratchClaude:
         cwd: Path | None = None,
         typed: str = "",
     ) -> Run:
+        """Run a conversation: like `run`, but with a debug log and without the project's settings."""
         log = self._log = self.new_path("log")
         # No project's settings are read, since an `env` block there could name a real endpoint.
         options = ["--setting-sources", "user", "--debug-file", str(log)]
@@ -94,6 +103,7 @@ class ScratchClaude:
         cwd: Path | None = None,
         typed: str = "",
     ) -> Run:
+        """Run `claude` with `typed` as its input, against a stub API that answers as `script` says."""
         with stub_api(script) as stub:
             outcome = self.claude.run(
                 arguments, seconds, self._environment(stub.url), cwd or self.project, typed
@@ -131,5 +141,5 @@ def scratch_claude(claude: Claude) -> Iterator[ScratchClaude]:
 
 
 def steers_claude(variable: str) -> bool:
-    """Whether it could give Claude Code an account, another endpoint, or a folder of the user's."""
+    """Whether `variable` could give Claude Code an account, another endpoint, or a folder of the user's."""
     return _STEERING_VARIABLE.fullmatch(variable) is not None

@@ -25,7 +25,11 @@ _MAKES_NO_FILE = words("echo printf cd export set true : sleep cat jq")
 
 
 class Start(NamedTuple):
-    """`reader` is empty for a script that is run directly."""
+    """A script that a command starts or reads.
+
+    `reader` is the program that reads it, and is empty if it is run directly. `in_project` means that no `cd`
+    came before, and `has_fallback` that `||` follows.
+    """
 
     script: Word
     reader: str
@@ -57,16 +61,18 @@ def script_starts(commands: list[Command]) -> Iterator[Start]:
 
 
 def takes_shell_code(program: str, option: str) -> bool:
-    """As `sh -c` does."""
+    """Whether `program` is a shell, and `option` makes it run its next argument, as in `sh -c`."""
     return posixpath.basename(program) in SHELLS and _SHELL_CODE.fullmatch(option) is not None
 
 
 def _option_and_value(word: Word) -> list[Word]:
+    """Split `--option=file` into two words. Any other word stays whole."""
     option, _, value = word.text.partition("=")
     return [Word(option), replace(word, text=value)] if value and option in _TAKES_A_FILE else [word]
 
 
 def _without_prefixes(arguments: list[Word]) -> list[Word]:
+    """`arguments` from the program on, without assignments and wrappers such as `env` and `timeout`."""
     for index, word in enumerate(arguments):
         if (
             word.text not in _PREFIXES

@@ -22,6 +22,8 @@ MANAGED_FOLDER = Path(
 
 @dataclass(frozen=True)
 class SettingsFile:
+    """One source of Claude Code's settings. If it is unreadable, `fault` says why and `values` is empty."""
+
     scope: str
     path: Path
     values: dict[str, Any]
@@ -33,7 +35,7 @@ class SettingsFile:
 
     def strings(self, key: str) -> list[str]:
         value = self.values.get(key)
-        return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
+        return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
     @property
     def variables(self) -> dict[str, str]:
@@ -45,6 +47,7 @@ def config_folder() -> Path:
 
 
 def managed_files() -> list[SettingsFile]:
+    """The managed settings, from files and from device policy. Later ones override earlier ones."""
     drop_ins = sorted((MANAGED_FOLDER / "managed-settings.d").glob("*.json"))
     files = _read([("managed", path) for path in [MANAGED_FOLDER / "managed-settings.json", *drop_ins]])
     below, above = (
@@ -89,7 +92,7 @@ def effective_variables() -> dict[str, str]:
 
 
 def mcp_servers() -> dict[str, Any]:
-    """The user's and the project's own, as far as they are switched on. Plugins' are not among them."""
+    """The user's and the project's enabled MCP servers, by name. Plugins' servers are not among them."""
     state = global_state()
     local = state.table("projects").get(Path.cwd().as_posix())
     here = SettingsFile("local", state.path, local if isinstance(local, dict) else {})
@@ -109,13 +112,13 @@ def transcripts_folder(project: Path) -> Path:
 
 
 def disabling_scope(plugin_id: str) -> str | None:
-    """The scope whose settings have the last word on a plugin, if that word is no."""
+    """The scope whose settings disable a plugin, or None if it is enabled or not mentioned."""
     deciding = [file for file in settings_files() if plugin_id in file.table("enabledPlugins")]
     return deciding[-1].scope if deciding and not deciding[-1].table("enabledPlugins")[plugin_id] else None
 
 
 def read_file(scope: str, path: Path) -> SettingsFile:
-    """Empty if there is none."""
+    """Read one JSON file of Claude Code's. Its values are empty if it does not exist."""
     return next(iter(_read([(scope, path)])), SettingsFile(scope, path, {}))
 
 
@@ -134,6 +137,7 @@ def _text_if_any(path: Path) -> str | None:
 def _read(
     places: list[tuple[str, Path]], read: Callable[[Path], str | None] = _text_if_any
 ) -> list[SettingsFile]:
+    """Read the settings at each (scope, path) that exists."""
     files = []
     for scope, path in places:
         try:

@@ -1,4 +1,4 @@
-"""A `claude` that is a version manager's shim looks for the real program in the user's home."""
+"""Running a `claude` that is a version manager's shim, which looks for the real one in the user's home."""
 
 import os
 import re
@@ -17,7 +17,7 @@ _MANAGERS_PLACES = (
     ),
     *(".tool-versions", ".node-version", ".nvmrc", ".asdfrc"),
 )
-# Of these shared folders, only the one inside that the shim names is lent.
+# From a shared folder such as .config, only the subfolder that the shim names is linked into a scratch home.
 _NAMED_IN_HOME = re.compile(
     r"""(?:\$HOME|\$\{HOME\}|~)["']?/((?:\.local/(?:share|state|lib)/|\.local/|\.config/|\.cache/|\.claude/(?=local\b))?[\w.@+-]+)"""
 )
@@ -25,19 +25,23 @@ _LONGEST_SHIM = 2**16
 
 
 def places_needed_by(shim: str) -> tuple[str, ...]:
-    """Paths within the home: version managers' own, and those that the shim names. None has Claude Code's settings."""
+    """The paths in the user's home that `shim` may need: version managers' own, and those that it names.
+
+    None of them holds Claude Code's settings.
+    """
     with open(shim, encoding="utf-8", errors="replace") as file:
         named = _NAMED_IN_HOME.findall(file.read(_LONGEST_SHIM))
-    # dtm writes these in a scratch home, and must not write through a link.
+    # dtm writes these in a scratch home, and must not write through a symlink.
     private = (config_folder(), *(Path.home() / name for name in (".claude", ".claude.json", ".gitconfig")))
     return tuple(
         place
         for place in sorted({*_MANAGERS_PLACES, *named})
         if normalized(place) == place
         and os.path.exists(Path.home() / place)
-        and not any(each.is_relative_to(Path.home() / place) for each in private)
+        and not any(path.is_relative_to(Path.home() / place) for path in private)
     )
 
 
 def managers_variables() -> dict[str, str]:
+    """The environment variables that give version managers their folders and versions."""
     return {name: value for name, value in os.environ.items() if _MANAGERS_VARIABLE.fullmatch(name)}

@@ -17,6 +17,8 @@ Script = Callable[[Json], Call | str | int | None]
 
 @dataclass
 class StubApi:
+    """The stub's address, the bodies of its Messages requests, and any other paths that were posted to."""
+
     url: str = ""
     requests: list[bytes] = field(default_factory=list)
     other_paths: list[str] = field(default_factory=list)
@@ -24,6 +26,7 @@ class StubApi:
 
 @contextmanager
 def stub_api(script: Script = lambda request: None) -> Iterator[StubApi]:
+    """Serve the stub for the length of the block, answering each request as `script` says."""
     stub = StubApi()
 
     class Handler(BaseHTTPRequestHandler):
@@ -59,6 +62,7 @@ def stub_api(script: Script = lambda request: None) -> Iterator[StubApi]:
 
 
 def _stream(model: str, answer: Call | str | None) -> bytes:
+    """The server-sent events of a reply with one text or one tool call."""
     call = answer if isinstance(answer, tuple) else None
     block: Json = {"type": "text", "text": ""}
     delta = {"type": "text_delta", "text": answer if isinstance(answer, str) else "ok"}

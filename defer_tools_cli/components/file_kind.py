@@ -12,7 +12,7 @@ from defer_tools_cli.system.paths import contains_path, join, relative_path
 
 
 class FileKind(Kind):
-    """Its files are in the default folder, and in the files and folders that are declared."""
+    """A kind with one file for each component, in the default folder or in declared files and folders."""
 
     # Claude Code lets a manifest declare every such kind, so here the key is required.
     manifest_key: ClassVar[ManifestKey]
@@ -24,7 +24,7 @@ class FileKind(Kind):
 
     @cached_property
     def files(self) -> list[str]:
-        """Paths in the tree."""
+        """The path in the tree of each component's file."""
         places = self.declared_paths
         if self.plugin.has(self.default_place) and not self.overriding_values:
             places.append(self.plugin.path(self.default_place))
@@ -37,6 +37,7 @@ class FileKind(Kind):
         return key.values_in(self.plugin.main_declaration) if key.replaces_default and self.declared else []
 
     def files_at(self, place: str) -> list[str]:
+        """The component files in the folder `place`, or `place` itself if it is one."""
         tree = self.plugin.tree
         if tree.kind(place) != "folder":
             found = [(place, tree.kind(place))]
@@ -62,7 +63,7 @@ class FileKind(Kind):
 
 
 class MarkdownKind(FileKind):
-    """Text for Claude, with frontmatter."""
+    """A kind whose components are Markdown files with frontmatter, for Claude to read."""
 
     suffix = ".md"
     reads_subfolders = True
@@ -90,7 +91,7 @@ class MarkdownKind(FileKind):
         return next((file for file in self.documents if file.path == component.file), None)
 
     def qualified_name(self, path: str, name: str) -> str:
-        """With the subfolders that its file is in, as in `git:commit`."""
+        """`name` prefixed with the subfolders that its file is in, as in `git:commit`."""
         places = [
             place
             for place in (*self.declared_paths, self.plugin.path(self.default_place))

@@ -17,6 +17,7 @@ class JsonKind(Kind):
 
     @cached_property
     def documents(self) -> list[JsonDocument]:
+        """The default JSON file and the declared ones, as far as they exist."""
         tree = self.plugin.tree
         paths = [self.plugin.path(self.default_place)] if self.plugin.has(self.default_place) else []
         paths += [path for path in self.declared_paths if path.endswith(".json") and tree.kind(path)]
@@ -24,6 +25,7 @@ class JsonKind(Kind):
 
     @property
     def inline(self) -> list[Node]:
+        """The objects that are written out in the manifest or the entry."""
         return [value for value in self.declared if isinstance(value.value, dict)]
 
     @property
@@ -35,14 +37,16 @@ class JsonKind(Kind):
         return self.plugin.has(self.top_level_place())
 
     def unreadable(self) -> list[Component]:
+        """A placeholder component for each JSON file that dtm cannot read."""
         return [unknown_code(self.name, document) for document in self.documents if document.fault]
 
 
 class ServerKind(JsonKind):
-    """Its JSON maps a name to a server."""
+    """A kind whose JSON maps names to servers."""
 
     @property
     def server_maps(self) -> list[Node]:
+        """Each object that maps names to servers, in a file or inline."""
         wrapper = self.optional_wrapper
         roots = [document.root for document in self.documents]
         return [
@@ -83,6 +87,6 @@ def running(kind: str, name: str, node: Node) -> Component:
 
 
 def unknown_code(kind: str, document: JsonDocument) -> Component:
-    """What dtm cannot read, Claude Code may still run."""
+    """A placeholder component for a file that dtm cannot read, and that Claude Code may still run."""
     runs = f"{posixpath.basename(document.path)} cannot be read"
     return Component(kind, "unknown", document.path, runs, is_unreadable=True)

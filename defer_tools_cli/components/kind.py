@@ -12,7 +12,10 @@ from defer_tools_cli.formats.secrets import redacted, replaced, secrets_in_setti
 
 @dataclass(frozen=True)
 class Component:
-    """`file` is where it is defined. `runs` is the command, module or address, for those that run."""
+    """One skill, hook, server or other part of a plugin.
+
+    `file` is where it is defined. `runs` is the command, module or address, for those that run.
+    """
 
     kind: str
     name: str
@@ -39,7 +42,7 @@ class Component:
 
     @property
     def shown_command(self) -> str:
-        """`runs`, fit to be shown."""
+        """`runs` with its secrets hidden."""
         shown = self.runs
         # Once arguments are joined, nothing shows where a password with spaces ends.
         for option, value in pairwise(self.node["args"].strings() if self.node else ()):
@@ -92,12 +95,15 @@ class Kind:
         raise NotImplementedError
 
     def offered_as(self, component: Component) -> list[str]:
-        """The names that Claude can call it by, without the plugin's prefix. The first is the one in the listing."""
+        """The names that Claude can call `component` by, without the plugin's prefix.
+
+        The first is the one in Claude's listing.
+        """
         return [component.name]
 
     @classmethod
     def top_level_place(cls) -> str:
-        """The name at the top of a plugin that the default place is, or is in."""
+        """The first part of the default place's path, such as `hooks` for `hooks/hooks.json`."""
         return cls.default_place.partition("/")[0]
 
     @property
@@ -121,11 +127,12 @@ class Kind:
 
     @classmethod
     def paths_among(cls, values: list[Node]) -> list[Node]:
-        """Those of the declared `values` that name a file or folder of the plugin."""
+        """The declared `values` that name a file or folder of the plugin."""
         return [value for value in values if isinstance(value.value, str)]
 
     @property
     def declared_paths(self) -> list[str]:
+        """The declared files and folders as paths in the tree, except those that leave the plugin."""
         paths = map(self.plugin.resolve, self.paths_among(self.declared))
         return [path for path in paths if path is not None]
 

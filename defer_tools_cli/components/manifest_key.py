@@ -10,6 +10,8 @@ EntryRole = Literal["added", "without-manifest", "ignored"]
 
 
 class ManifestKey(NamedTuple):
+    """The key that declares one kind of component, and how Claude Code treats it."""
+
     name: str
     shape: Shape
     in_entry: EntryRole = "ignored"
@@ -26,7 +28,7 @@ class ManifestKey(NamedTuple):
         return self.takes_folders or bool(self.file_suffixes)
 
     def nodes_in(self, declaration: Node | None) -> list[Node]:
-        """The key itself, at each level where a manifest or an entry has it."""
+        """The key's whole value, from each level at which a manifest or an entry has it."""
         if declaration is None:
             return []
         tables = [declaration] if self.level == "top" else [declaration, declaration["experimental"]]

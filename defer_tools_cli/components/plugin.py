@@ -23,14 +23,16 @@ class Plugin:
         self.kinds_read: dict[type, Any] = {}
 
     def forget_components(self) -> None:
-        """So that thousands of plugins' files need not stay in memory together."""
+        """Drop the cached components, so that thousands of plugins' files need not stay in memory."""
         self.kinds_read.clear()
 
     @property
     def is_present(self) -> bool:
+        """Whether the plugin's folder exists in the tree."""
         return self.folder is not None and self.tree.kind(self.folder) == "folder"
 
     def path(self, name: str) -> str:
+        """The path in the tree of the plugin's file `name`."""
         return join(self.folder or "", name)
 
     @cached_property
@@ -55,9 +57,11 @@ class Plugin:
         return None if path is None else self.path(path)
 
     def has(self, name: str) -> bool:
+        """Whether the plugin has a file or folder at `name`."""
         return self.folder is not None and self.tree.kind(join(self.folder, name)) is not None
 
     def declared(self, key: str) -> str:
+        """The string at `key` in the manifest, else in the entry, else ""."""
         return next(filter(None, (node.text(key) for node in self.declarations)), "")
 
     @cached_property
@@ -74,7 +78,7 @@ class Plugin:
         return (self.entry.text("description") if self.entry else "") or self.declared("description")
 
     def local_folder(self) -> str:
-        """The folder, for a command that needs the plugin's files."""
+        """The plugin's folder. Raises DtmError if it is missing, or if the plugin is stored elsewhere."""
         if self.folder is None:
             raise DtmError(f"{self.name} is not stored in this marketplace.", "Change it at its source.")
         if not self.is_present:

@@ -50,11 +50,15 @@ RUNNING_PLACES = frozenset(
 
 
 def inventory(plugin: Plugin) -> list[Component]:
+    """Every component of `plugin`, of all kinds."""
     return [component for kind in KINDS for component in kind.of(plugin).components()]
 
 
 def looks_like_plugin(folder: Path) -> bool:
-    """A manifest is optional, so a component will do. So will a misplaced manifest, which validation names."""
+    """Whether `folder` has a manifest or a component that marks a plugin.
+
+    A misplaced manifest counts too, so that validation can report it.
+    """
     plugin = Plugin(Tree(str(folder)), "")
     return (
         plugin.has(MANIFEST)

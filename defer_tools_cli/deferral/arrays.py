@@ -17,11 +17,14 @@ MODULE = "hooks/register.ts"
 
 @dataclass(frozen=True)
 class Listed:
+    """A name in an array, with its offset in the module's text."""
+
     name: str
     offset: int
 
 
 def declares_lists(text: str) -> bool:
+    """Whether the module `text` declares DEFERRED_TOOLS."""
     return typescript.top_level_value(typescript.parse(encode(text)), DEFERRED) is not None
 
 
@@ -62,7 +65,7 @@ def with_arrays_of(text: str, donor: str) -> str:
 
 
 def code_outside_arrays(text: str) -> list[str]:
-    """The module's tokens but for the lists' names, so that saved forms of the same code compare equal."""
+    """The module's tokens without the lists' names, so that reformatted copies of it compare equal."""
     source = encode(text)
     root = _parse(source)
     arrays = [
@@ -88,6 +91,7 @@ def _parse(source: bytes) -> "Node":
 
 
 def _find(source: bytes, root: "Node", array: str) -> "Node":
+    """The node of the array called `array`. Raises UnreadableError unless it is a list of quoted names."""
     node = typescript.top_level_value(root, array)
     if not node or node.type != "array":
         raise UnreadableError(MODULE, f"has no `const {array} = [...]`")
@@ -101,6 +105,7 @@ def _find(source: bytes, root: "Node", array: str) -> "Node":
 
 
 def _quoted(root: "Node", array: str, name: str) -> bytes:
+    """`name` in the kind of quotes that the array, or else the module, already uses."""
     models = typescript.parts(typescript.top_level_value(root, array))[-1:]
     models += [node for node in typescript.descendants(root) if node.type == "string" and node.is_named]
     quote = typescript.text_of(models[0])[0] if models else "'"
@@ -119,15 +124,18 @@ def _line_start(source: bytes, offset: int) -> int:
 
 
 def _margin(source: bytes, offset: int) -> bytes:
+    """The indentation of the line that `offset` is in."""
     line = source[_line_start(source, offset) : offset]
     return line[: len(line) - len(line.lstrip(b" \t"))]
 
 
 def _starts_line(source: bytes, offset: int) -> bool:
+    """Whether only white space comes before `offset` in its line."""
     return not source[_line_start(source, offset) : offset].strip()
 
 
 def _append(source: bytes, array: "Node", item: bytes) -> bytes:
+    """`source` with `item` added at the end of `array`, laid out like the items before it."""
     items = typescript.parts(array)
     closing = array.end_byte - 1
     newline = encode(newline_of(decode(source)))
@@ -155,6 +163,7 @@ def _append(source: bytes, array: "Node", item: bytes) -> bytes:
 
 
 def _remove(source: bytes, array: "Node", index: int) -> bytes:
+    """`source` without the item at `index` of `array`, and without its comma."""
     items = typescript.parts(array)
     item = items[index]
     own_comma = _comma_after(item)

@@ -19,7 +19,10 @@ from defer_tools_cli.reporting.spelling import near_miss
 
 
 class ListEdit(NamedTuple):
-    """What the user typed. `own_names` is asked only if an entry is not a built-in tool."""
+    """The entries to defer, keep and remove, as the user typed them.
+
+    `own_names` is called only if an entry is not a built-in tool.
+    """
 
     defer: Sequence[str] = ()
     keep: Sequence[str] = ()
@@ -29,12 +32,14 @@ class ListEdit(NamedTuple):
 
 
 class _Move(NamedTuple):
+    """An entry and the list that it goes to. `place` is None for a removal."""
+
     name: str
     place: Place | None
 
 
 def move_tools(marketplace: Marketplace, edit: ListEdit) -> Plan:
-    """In the arrays of the marketplace's copy."""
+    """Plan `edit` in the arrays of the marketplace's copy of the mod."""
     mod = read_mod(marketplace)
     before = Combined.of([own_layer(mod)])
     moves = _resolve(edit, known_tools(marketplace.config.known_tools), before)
@@ -56,7 +61,7 @@ def move_tools(marketplace: Marketplace, edit: ListEdit) -> Plan:
 
 
 def move_in_scope(scope: str, own: Layer, edit: ListEdit) -> Plan:
-    """In the file of `scope`. `own` has the arrays of the copy that will read it."""
+    """Plan `edit` in the lists file of `scope`. `own` has the arrays of the copy that will read it."""
     layers = [own, *read_layers()]
     position = [layer.scope for layer in layers].index(scope)
     layer, wider = layers[position], Combined.of(layers[:position])
@@ -86,6 +91,8 @@ def move_in_scope(scope: str, own: Layer, edit: ListEdit) -> Plan:
 
 
 def _resolve(edit: ListEdit, known: frozenset[str], listed: Collection[str]) -> list[_Move]:
+    """Turn what the user typed into moves, with each entry in its proper spelling."""
+
     def entry_for(typed: str) -> str:
         entry = resolve_entry(typed, known, listed, edit.force)
         return edit.own_names().spelling_of(entry) if edit.own_names and _is_users_own(entry) else entry
@@ -97,6 +104,7 @@ def _resolve(edit: ListEdit, known: frozenset[str], listed: Collection[str]) -> 
 
 
 def _is_users_own(entry: str) -> bool:
+    """Whether `entry` names particular MCP tools, skills or agents, which differ between users."""
     return (is_mcp_tool(entry) or is_extended(entry)) and not entry.endswith("(*)")
 
 
@@ -124,6 +132,7 @@ def _warnings(edit: ListEdit, moves: list[_Move], layers: list[Layer]) -> list[s
 
 
 def _moved(tools: list[str], place: Place, moves: list[_Move]) -> list[str]:
+    """The list for `place`, which now holds `tools`, after `moves`."""
     # A hand-typed name in the wrong case does nothing, so the proper spelling replaces it.
     moved = {move.name.lower() for move in moves}
     arriving = [move.name for move in moves if move.place == place]
@@ -132,6 +141,7 @@ def _moved(tools: list[str], place: Place, moves: list[_Move]) -> list[str]:
 
 
 def _name_to_remove(typed: str, known: frozenset[str], listed: Collection[str]) -> str:
+    """The proper spelling of an entry to remove. Raises DtmError if it looks like a typo of a listed one."""
     name = proper_spelling(typed, listed) or proper_spelling(typed, known)
     meant = None if name or typed.startswith("mcp__") or is_extended(typed) else near_miss(typed, listed)
     if meant:
@@ -140,6 +150,7 @@ def _name_to_remove(typed: str, known: frozenset[str], listed: Collection[str]) 
 
 
 def _describe(move: _Move, before: Combined) -> str:
+    """The sentence that tells the user what `move` did."""
     was = before[move.name].place if move.name in before else None
     anyway = " Claude Code defers it anyway." if move.name in names.DEFERRED_BY_CLAUDE_CODE else ""
     if move.place is None:

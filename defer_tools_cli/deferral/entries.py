@@ -25,12 +25,12 @@ def is_skill_or_agent(entry: str) -> bool:
 
 
 def is_extended(entry: str) -> bool:
-    """Whether it is more than one tool's name, which is all that the mod's first release knows."""
+    """Whether `entry` is a pattern, a skill or an agent, none of which the mod's first release knows."""
     return is_skill_or_agent(entry) or _MCP_PATTERN.fullmatch(entry) is not None
 
 
 def pattern_start(entry: str) -> str | None:
-    """What the names that a pattern matches begin with."""
+    """The part of a pattern before its `*`, or None if `entry` is not a pattern."""
     return entry.partition("*")[0] if "*" in entry and is_extended(entry) else None
 
 
@@ -40,11 +40,11 @@ def entry_matches(entry: str, name: str) -> bool:
 
 
 def deciding_entry(entries: Collection[str], name: str) -> str | None:
-    """The exact entry, else the longest pattern."""
+    """The entry that applies to `name`: the exact one, else the longest matching pattern, else None."""
     return (
         name
         if name in entries
-        else max((each for each in entries if entry_matches(each, name)), key=len, default=None)
+        else max((entry for entry in entries if entry_matches(entry, name)), key=len, default=None)
     )
 
 
@@ -60,7 +60,10 @@ def server_prefix(server: str) -> str:
 
 
 def standard_form(typed: str) -> str:
-    """With the fixed words in their proper case. A server's name alone stands for all its tools."""
+    """`typed` with `Skill`, `Agent` and `mcp` in their proper case.
+
+    An MCP server's name alone becomes the pattern for all its tools.
+    """
     if call := re.fullmatch(r"(skill|agent|task)\(\s*/?(.*?)\s*\)", typed, re.IGNORECASE):
         return f"{'Skill' if call[1].lower() == 'skill' else 'Agent'}({call[2]})"
     if typed.lower().startswith("mcp__"):

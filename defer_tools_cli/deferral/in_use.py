@@ -16,6 +16,7 @@ class CopyInUse(NamedTuple):
 
     @property
     def how_to_update(self) -> str:
+        """The instructions for updating this copy, as part of a sentence."""
         plugin_id, scope, _, folder = self.installed
         if folder:
             return update_command(folder, self.mod.plugin.name)

@@ -34,6 +34,7 @@ def known_tools(extra: Iterable[str] = ()) -> frozenset[str]:
 
 
 def remember_tools(tools: Iterable[str]) -> None:
+    """Save the tool names that are new to dtm, so that `known_tools` has them from now on."""
     new = sorted(set(filter(is_tool_name, tools)) - known_tools())
     if new:
         userdirs.data_folder().mkdir(parents=True, exist_ok=True)
@@ -42,12 +43,16 @@ def remember_tools(tools: Iterable[str]) -> None:
 
 
 def proper_spelling(typed: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that equals `typed` if letter case is ignored. An exact match wins."""
     matches = [name for name in candidates if name.lower() == typed.lower()]
     return typed if typed in matches else min(matches, default=None)
 
 
 class OwnNames(NamedTuple):
-    """What this user has: `names` are MCP tools, `Skill(name)` and `Agent(name)`, and `servers` their prefixes."""
+    """The MCP tools, skills and agents that this user has.
+
+    `names` are MCP tools, `Skill(name)` and `Agent(name)`. `servers` are the prefixes of MCP servers' tools.
+    """
 
     names: frozenset[str] = frozenset()
     servers: frozenset[str] = frozenset()
@@ -62,7 +67,7 @@ class OwnNames(NamedTuple):
         return proper_spelling(entry, candidates) or proper_spelling(entry, by_server) or entry
 
     def doubt_about(self, entry: str) -> str | None:
-        """A warning, unless the entry matches something."""
+        """A warning if `entry` matches nothing that the user has, else None."""
         is_whole_server = entry in {f"{server}*" for server in self.servers} or entry == "mcp__*"
         if is_whole_server or any(entry_matches(entry, name) for name in self.names):
             return None
@@ -73,7 +78,7 @@ class OwnNames(NamedTuple):
         in_plugins = sorted(
             name for name in self.names if name.startswith(f"{tool}(") and name.endswith(f":{rest}")
         )
-        hint = did_you_mean(entry, [*self.names, *(f"{each}*" for each in self.servers)], likeness=0.85)
+        hint = did_you_mean(entry, [*self.names, *(f"{prefix}*" for prefix in self.servers)], likeness=0.85)
         hint = f"Did you mean {in_plugins[0]}?" if in_plugins else hint
         return f"{entry} matches nothing that you have here, so it has no effect yet. {hint}".strip()
 

@@ -23,15 +23,21 @@ class ToolLists:
     @classmethod
     def parse(cls, text: str) -> "ToolLists":
         return cls(
-            *([*dict.fromkeys(each.name for each in read_array(text, array))] for array in (DEFERRED, KEPT))
+            *(
+                [*dict.fromkeys(listed.name for listed in read_array(text, array))]
+                for array in (DEFERRED, KEPT)
+            )
         )
 
     def written_into(self, text: str) -> str:
+        """The module `text` with its arrays set to these lists."""
         return set_array(set_array(text, DEFERRED, self.deferred), KEPT, self.kept)
 
 
 @dataclass(frozen=True)
 class Mod:
+    """A copy of defer-tools: its plugin, and the path, text and lists of its register.ts."""
+
     plugin: Plugin
     path: str
     text: str
@@ -76,6 +82,7 @@ def bundled_mod() -> Mod:
 
 
 def read_copy(plugin: Plugin) -> Mod:
+    """Read `plugin` as a copy of defer-tools. Raises DtmError if its lists cannot be read."""
     plugin.local_folder()
     path = plugin.path(MODULE)
     try:

@@ -30,7 +30,7 @@ _EARLIER_RELEASES = {
 
 
 def runs_only_bundled_code(mod: Mod) -> bool:
-    """Whether this copy runs nothing but a release of dtm's own code, with other entries in its lists."""
+    """Whether this copy runs nothing but a release of dtm's own code, whatever its lists hold."""
     plugin, bundled = mod.plugin, bundled_mod()
     # What dtm cannot read, Claude Code may still run.
     if plugin.manifest and plugin.manifest.fault:
@@ -49,7 +49,7 @@ def is_out_of_date(mod: Mod) -> bool:
 
 
 def reads_scopes(mod: Mod) -> bool:
-    """Whether it knows patterns, skills, agents and the files of the scopes, which came together."""
+    """Whether this copy supports scoped lists, patterns, skills and agents, which came in one release."""
     return mod.plugin.has("hooks/scopes.ts")
 
 
@@ -63,7 +63,7 @@ def update_command(marketplace: Path, name: str) -> str:
 
 
 def code_digest(mod: Mod) -> str:
-    """The same for every saved form of the same code, whatever its lists hold."""
+    """A hash of the mod's code that ignores its formatting and its lists. Empty if it does not parse."""
     plugin = mod.plugin
     modules = {
         relative_path(plugin.path(""), path): Document(plugin.tree, path).text

@@ -48,11 +48,11 @@ class EffectiveEntry(NamedTuple):
 
 
 class Combined(dict[str, EffectiveEntry]):
-    """By entry."""
+    """The lists of several scopes merged into one, by entry."""
 
     @classmethod
     def of(cls, layers: Iterable[Layer]) -> "Combined":
-        """`layers` go from the widest scope to the narrowest, which has the last word on an entry."""
+        """Merge `layers`, which go from the widest scope to the narrowest. The narrowest wins."""
         combined = cls()
         for layer in layers:
             for entry in layer.removed:
@@ -65,6 +65,7 @@ class Combined(dict[str, EffectiveEntry]):
         return [entry for entry, listing in self.items() if listing.place == place]
 
     def place_of(self, name: str) -> Place | None:
+        """The list that applies to `name`, exactly or through a pattern. None if neither does."""
         entry = deciding_entry(self, name)
         return self[entry].place if entry else None
 
@@ -75,11 +76,12 @@ def scope_file(scope: str) -> Path:
 
 
 def own_layer(mod: Mod) -> Layer:
+    """The layer of the arrays in the mod itself."""
     return Layer(OWN_SCOPE, Path(mod.plugin.tree.absolute(mod.path)), mod.lists.deferred, mod.lists.kept)
 
 
 def read_layers() -> list[Layer]:
-    """Widest first. A broken one has its fault, and no entries."""
+    """The user, project and local layers, widest first. A broken one has its `fault` and no entries."""
     return [read_layer(scope) for scope in settings.SCOPES]
 
 
@@ -108,7 +110,7 @@ def _why_unusable(values: Any) -> str | None:
 
 
 def narrowest_scope_with(entries: set[str]) -> str | None:
-    """Of those that list or take back any of `entries`. An edit higher up would have no effect on that one."""
+    """The narrowest scope that lists or removes any of `entries`, and so overrides edits in wider ones."""
     layers = (
         layer for layer in reversed(read_layers()) if entries & {*layer.deferred, *layer.kept, *layer.removed}
     )

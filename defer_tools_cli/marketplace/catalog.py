@@ -26,7 +26,7 @@ class Marketplace:
 
     @classmethod
     def open(cls, root: Path) -> "Marketplace":
-        """For commands that need a usable catalog."""
+        """Read the marketplace at `root`, and raise UnreadableError unless its catalog is usable."""
         marketplace = cls(root)
         catalog = marketplace.catalog
         if catalog.fault:
@@ -50,6 +50,7 @@ class Marketplace:
 
     @property
     def allowed_marketplaces(self) -> list[str]:
+        """The other marketplaces that plugins here may depend on."""
         return self.catalog.root["allowCrossMarketplaceDependenciesOn"].strings()
 
     @cached_property
@@ -58,7 +59,7 @@ class Marketplace:
 
     @cached_property
     def origins(self) -> dict[str, Origin]:
-        """Empty if dtm.toml cannot be read, for those who only show them."""
+        """Where each copied plugin came from, for display. Empty if dtm.toml cannot be read."""
         with suppress(UnreadableError):
             return self.config.origins
         return {}
@@ -85,7 +86,7 @@ class Marketplace:
 
     @cached_property
     def by_folder(self) -> dict[str | None, list[Plugin]]:
-        """Entries may share a folder. Those stored elsewhere are under None."""
+        """The plugins in each folder, which entries may share. Those stored elsewhere are under None."""
         sharing: dict[str | None, list[Plugin]] = {}
         for plugin in self.plugins:
             sharing.setdefault(plugin.folder, []).append(plugin)
@@ -97,7 +98,10 @@ class Marketplace:
         return {old: new for old, new in pairs if new is None or isinstance(new, str)}
 
     def current_name(self, name: str) -> str | None:
-        """Where `renames` leads from `name`: to a listed name, a dead end, a cycle, or None for a removal."""
+        """Follow `renames` from `name` to its end, which is None if the plugin was removed.
+
+        The name that it returns is not listed if the renames reach a dead end or form a cycle.
+        """
         seen = set()
         current: str | None = name
         while current in self.renames and current not in self.by_name and current not in seen:
@@ -106,6 +110,7 @@ class Marketplace:
         return current
 
     def plugin(self, name: str) -> Plugin:
+        """The plugin called `name`. Raises DtmError, with a hint, if there is none."""
         if name in self.by_name:
             return self.by_name[name]
         renamed = self.current_name(name)
@@ -125,6 +130,7 @@ class Marketplace:
         return [] if wanted is None else self.by_folder.get(wanted, [])
 
     def _folder_of(self, source: str) -> str | None:
+        """The folder that an entry's `source` names, or None unless it is a path within the marketplace."""
         if not source:
             return None
         if self.plugin_root is not None and "/" not in source and source != ".":

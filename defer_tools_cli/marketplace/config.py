@@ -67,11 +67,13 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _offset_in(text: str, message: str) -> int:
+    """The offset in `text` of the line that tomllib's error `message` names."""
     number = message.rpartition("at line ")[2].partition(",")[0]
     return sum(len(line) + 1 for line in text.split("\n")[: int(number) - 1]) if number.isdigit() else 0
 
 
 def _require_plain(value: Any, depth: int = 0) -> None:
+    """Raise RecursionError if `value` is nested too deeply, or ValueError if it has a NUL character."""
     if depth > _MOST_LEVELS:
         raise RecursionError
     if isinstance(value, str) and "\0" in value:
@@ -83,6 +85,7 @@ def _require_plain(value: Any, depth: int = 0) -> None:
 
 
 def _interpret(data: dict[str, Any]) -> Config:
+    """Turn parsed TOML into a Config. Raises ValueError for an invalid setting."""
     written = data.get("format", FORMAT)
     if type(written) is not int or written < FORMAT:
         raise ValueError(f"format must be a whole number with no quotes, as in `format = {FORMAT}`")

@@ -18,18 +18,18 @@ MAX_BYTES = 500 * 2**20
 
 @dataclass
 class Contents:
-    """Keys are paths within the plugin."""
+    """The files and symlinks that make up a plugin, each by its path within the plugin."""
 
     tree: Tree
     # Where each file really is in the tree.
     files: dict[str, str] = field(default_factory=dict)
-    # Links that stay inside the plugin, with their relative targets.
+    # Symlinks that stay inside the plugin, with their relative targets.
     links: dict[str, str] = field(default_factory=dict)
     # What was left out, and why.
     excluded: dict[str, str] = field(default_factory=dict)
 
     def read(self) -> Files:
-        """Past the size limit it is refused, before any file is opened."""
+        """The content of each file and symlink. Over the size limit, it raises before opening any file."""
         files: Files = {name: self.tree.file(path) for name, path in self.files.items()}
         require_within_limit({self.tree.absolute(self.files[name]): file for name, file in files.items()})
         if IgnoreRules.of(self.tree).worktree:
@@ -50,7 +50,10 @@ def require_within_limit(files: Files) -> None:
 
 
 def list_contents(tree: Tree, folder: str) -> Contents:
-    """As in an install from git: links to elsewhere in the tree become copies, and links out of it go."""
+    """List the files of the plugin in `folder`, as an install from git would have them.
+
+    Symlinks to elsewhere in the tree become copies, and those that lead out of it are excluded.
+    """
     rules = IgnoreRules.of(tree)
     contents = Contents(tree)
     home = tree.target(folder)

@@ -13,6 +13,8 @@ from defer_tools_cli.system.tree import Tree
 
 
 class Delivery:
+    """Answers what executable bit and line endings a file of the tree has once git has stored it."""
+
     def __init__(self, tree: Tree) -> None:
         self._tree, self._worktree = tree, IgnoreRules.of(tree).worktree
         self._attributes: dict[str, list[tuple[list[Pattern], list[str]]]] = {}
@@ -22,7 +24,7 @@ class Delivery:
         return tree.derived(cls)
 
     def as_git_has_it(self, path: str, file: Content) -> Content:
-        """Undo what a checkout on Windows does to executable bits and line ends."""
+        """`file` as git stores it, undoing what a Windows checkout does to executable bits and line ends."""
         file.executable = self.is_executable(path, file.executable)
         if (
             self._worktree
@@ -34,11 +36,12 @@ class Delivery:
         return file
 
     def is_executable(self, path: str, on_disk: bool) -> bool:
-        """Where the disk keeps no executable bits, git does."""
+        """Whether a file is executable: by its bit `on_disk`, or by git's where the disk keeps none."""
         mode = self._mode(path)
         return on_disk if not mode or (mode == "100755") == on_disk or self._trusts_disk else mode == "100755"
 
     def lacks_executable_bit(self, path: str, on_disk: bool) -> bool:
+        """Whether a file is known to lack the executable bit, in git's index or on disk."""
         mode = self._mode(path)
         if not mode:
             # Without git, Windows cannot tell.
@@ -60,7 +63,10 @@ class Delivery:
                 continue
             for patterns, attributes in self._attributes_in(folder):
                 if verdict_of(patterns, relative_path(folder, path), is_folder=False):
-                    settings |= {each.lstrip("-!").partition("=")[0]: (each, folder) for each in attributes}
+                    settings |= {
+                        attribute.lstrip("-!").partition("=")[0]: (attribute, folder)
+                        for attribute in attributes
+                    }
         eol, folder = settings.get("eol", ("", ""))
         return (
             join(folder, ".gitattributes")
@@ -71,9 +77,9 @@ class Delivery:
     def bare_gitlink(self, path: str) -> str | None:
         """The folder at or above `path` that git holds only as a commit's id, with no address to fetch it from."""
         links = (
-            each
-            for each in (*parents_of(path), path)
-            if self._worktree and self._worktree.modes.get(each) == "160000"
+            place
+            for place in (*parents_of(path), path)
+            if self._worktree and self._worktree.modes.get(place) == "160000"
         )
         return next(
             (link for link in links if self._worktree and not self._worktree.is_submodule(link)), None
@@ -84,12 +90,15 @@ class Delivery:
         return self._worktree is None or self._worktree.has_executable_bits
 
     def _mode(self, path: str) -> str | None:
+        """The file's mode in git's index, or None if it is not tracked."""
         return self._worktree.modes.get(self._real(path)) if self._worktree else None
 
     def _real(self, path: str) -> str:
+        """`path` with its symlinks resolved, unless they lead out of the tree."""
         return (self._tree.target(path) or path) if self._tree.links else path
 
     def _attributes_in(self, folder: str) -> list[tuple[list[Pattern], list[str]]]:
+        """The pattern and the attributes of each line of the .gitattributes in `folder`."""
         if folder not in self._attributes:
             text = Document(self._tree, join(folder, ".gitattributes")).text
             rules = filter(None, map(str.split, text.replace(" binary", " -text").splitlines()))

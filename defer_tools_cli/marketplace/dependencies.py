@@ -13,7 +13,10 @@ WRITTEN_FORM = re.compile(rf"({_NAME})(?:@({_NAME}))?(?:@\^[^@]*)?", re.ASCII)
 
 @dataclass(frozen=True)
 class Dependency:
-    """Claude Code enforces a range only in the object form, so `version` is empty for the others."""
+    """One plugin's dependency on another.
+
+    Claude Code enforces a range only in the object form, so `version` is empty for the other forms.
+    """
 
     node: Node
     name: str
@@ -32,15 +35,17 @@ class Dependency:
 
     @property
     def stated_range(self) -> str:
+        """The version range as it is written, whether or not Claude Code enforces it."""
         written = self.node.value if isinstance(self.node.value, str) else ""
         return self.version or (written.rpartition("@")[2] if "@^" in written else "")
 
 
 def dependencies_of(plugin: Plugin) -> list[Dependency]:
-    return [each for declaration in plugin.declarations for each in declared_in(declaration)]
+    return [dependency for declaration in plugin.declarations for dependency in declared_in(declaration)]
 
 
 def declared_in(declaration: Node) -> list[Dependency]:
+    """The dependencies that one manifest or entry lists."""
     found = []
     for node in declaration["dependencies"].elements():
         if node.text("name"):
@@ -51,7 +56,7 @@ def declared_in(declaration: Node) -> list[Dependency]:
 
 
 def dependants(marketplace: Marketplace) -> dict[str, list[tuple[Plugin, Dependency]]]:
-    """For each name, who in this marketplace depends on it."""
+    """For each plugin name, the plugins in this marketplace that depend on it, each with its dependency."""
     found: dict[str, list[tuple[Plugin, Dependency]]] = {}
     for plugin in marketplace.plugins:
         for dependency in dependencies_of(plugin):
@@ -61,11 +66,13 @@ def dependants(marketplace: Marketplace) -> dict[str, list[tuple[Plugin, Depende
 
 
 def with_dependencies(marketplace: Marketplace, plugin: Plugin) -> list[Plugin]:
-    """`plugin` first, then all in this marketplace that installing it brings."""
+    """`plugin` first, then its direct and indirect dependencies in this marketplace."""
     found = [plugin]
-    for each in found:
+    for dependant in found:
         needed = (
-            marketplace.by_name.get(one.name) for one in dependencies_of(each) if one.is_within(marketplace)
+            marketplace.by_name.get(dependency.name)
+            for dependency in dependencies_of(dependant)
+            if dependency.is_within(marketplace)
         )
-        found += [one for one in dict.fromkeys(needed) if one and one not in found]
+        found += [other for other in dict.fromkeys(needed) if other and other not in found]
     return found

@@ -25,7 +25,10 @@ def is_private(path: str) -> bool:
 
 
 class IgnoreRules:
-    """In a repository git answers. Elsewhere, as in a zip, the .gitignore files are matched here."""
+    """Decides which paths of a tree are ignored or private.
+
+    In a repository git is asked. Elsewhere, as in a zip, the .gitignore files are matched here.
+    """
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -37,27 +40,28 @@ class IgnoreRules:
 
     @classmethod
     def of(cls, tree: Tree) -> "IgnoreRules":
-        """Made once for a tree, since it starts git."""
+        """The rules for `tree`, made only once because they start git."""
         return tree.derived(cls)
 
     @cached_property
     def worktree(self) -> Worktree | None:
-        """That of the tree's root."""
+        """The git worktree at the tree's root, or None if git does not decide there."""
         return self._worktree_at("")
 
     def excludes(self, path: str, is_folder: bool = False) -> bool:
+        """Whether `path` is private or ignored."""
         return is_private(path) or self._ignores(path, is_folder)
 
     def excluded_among(self, files: Collection[str]) -> set[str]:
-        """For many files at once, which need not exist yet."""
+        """The `files` that are private or ignored. They need not exist yet."""
         self.ask_ahead(files)
         return set(filter(self.excludes, files))
 
     def ask_ahead(self, files: Collection[str]) -> None:
-        """Put all that `excludes` will need to know about them in one question to git."""
+        """Ask git about all `files` in one call, so that `excludes` finds the answers cached."""
         if self.worktree and (new := [path for path in files if path not in self.worktree.included]):
             folders = {folder for path in new for folder in parents_of(path)}
-            # git refuses a path beyond a link, and listing the way there finds the links.
+            # git refuses a path beyond a symlink, and listing the folders on the way finds the symlinks.
             for folder in folders:
                 self._tree.entries(folder)
             self._ask_git([*((folder, True) for folder in folders), *((path, False) for path in new)])
@@ -75,7 +79,7 @@ class IgnoreRules:
                 for old, new in zip(here, there, strict=True)
             )
         old, new = (
-            self.worktree.matches([_as_asked(*each) for each in side]).values() for side in (here, there)
+            self.worktree.matches([_as_asked(*place) for place in side]).values() for side in (here, there)
         )
         # The folder's own .gitignore files move with it.
         return all(
@@ -84,6 +88,7 @@ class IgnoreRules:
         )
 
     def _ignores(self, path: str, is_folder: bool) -> bool:
+        """Whether `path`, or a folder above it, is ignored."""
         if not path or (self.worktree and path in self.worktree.included):
             return False
         key, parent = (path, is_folder), path.rpartition("/")[0]
@@ -94,8 +99,9 @@ class IgnoreRules:
         return self._verdicts[key]
 
     def _own_verdict(self, parent: str, path: str, is_folder: bool) -> bool:
+        """Whether `path` itself is ignored, given that its folder `parent` is not."""
         tree, above = self._tree, parents_of(path)
-        # Listing the way there finds the links on it.
+        # Listing the folders on the way records the symlinks among them.
         tree.entries(parent)
         if tree.links and not tree.links.isdisjoint(above):
             real = tree.target(path)
@@ -117,7 +123,10 @@ class IgnoreRules:
         return self._git_verdicts[path, is_folder]
 
     def _is_plain(self, folder: str) -> bool:
-        """Whether no rule, nested repository or link lies on the way to `folder`, which saves looking for each file."""
+        """Whether no .gitignore, nested repository or symlink lies on the way to `folder`.
+
+        If so, its files need no check of their own.
+        """
         if folder not in self._plain:
             entries = self._tree.entries(folder)
             self._plain[folder] = (
@@ -129,6 +138,7 @@ class IgnoreRules:
         return self._plain[folder]
 
     def _ask_git(self, paths: list[tuple[str, bool]]) -> None:
+        """Ask git about each (path, is_folder) that has no answer yet, and cache the answers."""
         if not (worktree := self.worktree):
             return
         links = self._tree.links
@@ -144,7 +154,7 @@ class IgnoreRules:
         }
 
     def _match(self, folders: list[str], path: str, is_folder: bool) -> bool:
-        """By the .gitignore files in `folders` and the root. The nearest has the last word."""
+        """Whether the .gitignore files in `folders` and the root ignore `path`. The nearest one decides."""
         for folder in reversed(["", *folders]):
             if folder not in self._patterns:
                 has_file = self._tree.entries(folder).get(".gitignore") == "file"
@@ -167,6 +177,7 @@ class IgnoreRules:
 
 
 def _open_worktree(folder: Path) -> Worktree | None:
+    """The worktree at `folder`, or None if git fails, or no repository includes anything there."""
     top = repository_of(folder)
     if not top:
         return None
@@ -179,4 +190,5 @@ def _open_worktree(folder: Path) -> Worktree | None:
 
 
 def _as_asked(path: str, is_folder: bool) -> str:
+    """`path` as `git check-ignore` takes it, with a final slash for a folder."""
     return f"{path}/" if is_folder else path

@@ -12,7 +12,11 @@ from defer_tools_cli.system.tree import Tree
 
 
 class InstalledPlugin(NamedTuple):
-    """`plugin` is None if its files are gone. `marketplace` is its folder, unless Claude Code has its own clone."""
+    """A plugin that is enabled in the user's Claude Code.
+
+    `plugin` is None if its files are gone. `marketplace` is its marketplace's folder, or None if Claude Code
+    has its own clone.
+    """
 
     id: str
     scope: str
@@ -29,7 +33,10 @@ class InstalledPlugin(NamedTuple):
 
 
 def enabled_plugins_here(name: str | None = None) -> list[InstalledPlugin]:
-    """All, or those called `name`. Of two with one name, the first loads."""
+    """The plugins that are enabled in the current folder: all, or those called `name`.
+
+    Of two with the same name, Claude Code loads the first.
+    """
     read = cache(Marketplace)
     found = []
     for plugin_id, scope in settings.enabled_plugins().items():
@@ -54,7 +61,8 @@ def enabled_plugins_here(name: str | None = None) -> list[InstalledPlugin]:
 
 
 def _cached_copy(plugin_id: str, listed: Plugin) -> Plugin | None:
+    """The installed copy of `listed` in Claude Code's cache, preferring the one for the current folder."""
     installs = records.installations(plugin_id)
-    here = [each for each in installs if records.is_for_current_folder(each)]
-    folder = next((each.get("installPath") for each in [*here, *installs]), None)
+    here = [record for record in installs if records.is_for_current_folder(record)]
+    folder = next((record.get("installPath") for record in [*here, *installs]), None)
     return Plugin(Tree(str(locate.real(folder))), "", listed.entry) if isinstance(folder, str) else None

@@ -19,6 +19,7 @@ def personal_root() -> Path:
 
 
 def real(path: str | Path) -> Path:
+    """`path` made absolute, with `~` expanded and symlinks resolved."""
     return HOST.real_path(os.path.expanduser(path))
 
 
@@ -50,7 +51,7 @@ def nearest_marketplace(start: Path) -> Path | None:
 
 
 def named_root(given: str | None) -> Path | None:
-    """The marketplace named by the option, else by the variable."""
+    """The marketplace that `--marketplace` names (`given`), else DTM_MARKETPLACE. None if neither is set."""
     given = given or os.environ.get(MARKETPLACE_VARIABLE)
     if not given:
         return None
@@ -65,7 +66,11 @@ def find_root(given: str | None) -> Path:
 
 
 def users_root(given: str | None) -> Path:
-    """The same for the commands about one's own context, which pass over a clone of dtm so that it is free to go."""
+    """Like `find_root`, for the commands about the user's own context.
+
+    A clone of dtm gives way to the personal marketplace, so that the clone can be deleted later, unless it is
+    named or Claude Code already installs from it.
+    """
     root = find_root(given)
     if named_root(given) or not (root / "defer_tools_cli" / "cli").is_dir():
         return root

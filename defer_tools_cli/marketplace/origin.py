@@ -38,7 +38,7 @@ class PinnedSource(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """What dtm.toml records of a copy. `hash` is of the copy as dtm made it."""
+    """What dtm.toml records of where a copied plugin came from. `hash` is of the copy as dtm made it."""
 
     source: Source
     commit: str = ""

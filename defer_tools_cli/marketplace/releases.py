@@ -26,7 +26,7 @@ def drifted(tree: Tree, plugins: list[Plugin]) -> dict[str, list[str]]:
 
 
 def changed_since(tree: Tree, plugins: list[Plugin], ref: str) -> dict[str, list[str]]:
-    """The same, counting only what this branch did since it left `ref`."""
+    """Like `drifted`, but counting only what this branch changed since it left `ref`."""
     base, owners = branch_point(tree.root, ref), _owners(tree, plugins)
     return _unreleased(tree, owners, working_edits(tree.root, _scope(owners), base)) if owners else {}
 
@@ -40,10 +40,14 @@ def touched_since(marketplace: Marketplace, ref: str) -> list[Plugin]:
     with git.objects(tree.root) as objects:
         earlier = _PastVersions(objects).entries(base)
     touched |= {
-        each for each in marketplace.plugins if each.entry and earlier.get(each.name) != each.entry.value
+        plugin
+        for plugin in marketplace.plugins
+        if plugin.entry and earlier.get(plugin.name) != plugin.entry.value
     }
     return [
-        each for each in marketplace.plugins if touched.intersection(with_dependencies(marketplace, each))
+        plugin
+        for plugin in marketplace.plugins
+        if touched.intersection(with_dependencies(marketplace, plugin))
     ]
 
 
@@ -52,7 +56,7 @@ def tag_of(name: str, version: str) -> str:
 
 
 def tagged_versions(tree: Tree, *filters: str) -> dict[str, list[str]]:
-    """By plugin. `filters` are options of `git tag`."""
+    """The versions that have a release tag, by plugin name. `filters` are options of `git tag`."""
     found: dict[str, list[str]] = {}
     for tag in (git.ask("tag", "--list", *filters, "*--v*", cwd=tree.root) or "").split():
         name, _, version = tag.rpartition("--v")
@@ -94,14 +98,14 @@ def released_versions(
 
 
 def reused_since(tree: Tree, plugins: list[Plugin], ref: str) -> list[Plugin]:
-    """Those that this branch gave a version which was released with other content."""
+    """The plugins whose new version on this branch, since `ref`, was already released with other content."""
     base, owners = branch_point(tree.root, ref), _owners(tree, plugins)
     with git.objects(tree.root) as objects:
         past = _PastVersions(objects)
         moved = [
-            each
-            for each in plugins
-            if each.is_present and each.version and past.of(each, base) != each.version
+            plugin
+            for plugin in plugins
+            if plugin.is_present and plugin.version and past.of(plugin, base) != plugin.version
         ]
 
     def differs(plugin: Plugin, revision: str) -> bool:
@@ -119,7 +123,10 @@ def reused_since(tree: Tree, plugins: list[Plugin], ref: str) -> list[Plugin]:
 
 
 def _owners(tree: Tree, plugins: list[Plugin], with_unversioned: bool = False) -> dict[str, list[Plugin]]:
-    """The versioned plugins that each folder belongs to, and each file or folder that their links copy in."""
+    """The plugins that own each path: their own folders, and the targets of their symlinks.
+
+    Plugins without a version are left out, unless `with_unversioned`.
+    """
     owners: dict[str, list[Plugin]] = {}
     for plugin in plugins:
         if plugin.folder is None or not (plugin.version or with_unversioned):
@@ -131,12 +138,13 @@ def _owners(tree: Tree, plugins: list[Plugin], with_unversioned: bool = False) -
 
 
 def _scope(owners: dict[str, list[Plugin]]) -> list[str]:
+    """The top-level paths that hold everything in `owners`, as pathspecs for git."""
     # git compares every path with every pathspec, so there should be few.
     return sorted({place.partition("/")[0] or "." for place in owners})
 
 
 def _unreleased(tree: Tree, owners: dict[str, list[Plugin]], edits: list[FileEdit]) -> dict[str, list[str]]:
-    """Follow the edits, newest first, for as long as each plugin already had today's version before them."""
+    """The files of each plugin that `edits`, newest first, changed after it got its present version."""
     released: set[Plugin] = set()
     ends: dict[Plugin, dict[str, tuple[str, str]]] = {}
     with git.objects(tree.root) as objects:
@@ -156,6 +164,7 @@ def _unreleased(tree: Tree, owners: dict[str, list[Plugin]], edits: list[FileEdi
 
 
 def _owners_of(path: str, owners: dict[str, list[Plugin]]) -> set[Plugin]:
+    """The plugins that the file `path` is part of."""
     if path in (CATALOG, TOP_LEVEL_CATALOG) or is_private(path):
         return set()
     found, place = set(owners.get(path, ())), path
@@ -166,12 +175,15 @@ def _owners_of(path: str, owners: dict[str, list[Plugin]]) -> set[Plugin]:
 
 
 class _PastVersions:
+    """Reads plugins' versions and entries at earlier revisions, and caches them."""
+
     def __init__(self, objects: git.Objects) -> None:
         self._objects = objects
         self._manifests: dict[tuple[str, Plugin], Any] = {}
         self._catalogs: dict[str, dict[str, Any]] = {}
 
     def of(self, plugin: Plugin, revision: str) -> Any:
+        """The version that `plugin` had at `revision`, or None if it had none."""
         if (revision, plugin) not in self._manifests:
             manifest = self._object(revision, plugin.path(MANIFEST))
             self._manifests[revision, plugin] = manifest.get("version")
@@ -182,7 +194,7 @@ class _PastVersions:
         return self.entries(revision).get(plugin.name, {}).get("version")
 
     def entries(self, revision: str) -> dict[str, Any]:
-        """By name."""
+        """The catalog's entries at `revision`, by name."""
         if revision not in self._catalogs:
             entries = (self._object(revision, CATALOG) or self._object(revision, TOP_LEVEL_CATALOG)).get(
                 "plugins"
@@ -194,6 +206,7 @@ class _PastVersions:
         return self._catalogs[revision]
 
     def _object(self, revision: str, path: str) -> dict[str, Any]:
+        """The JSON object in the file `path` at `revision`. Empty if it is missing or invalid."""
         try:
             value = jsontext.parse(decode(self._objects.read(f"{revision}:./{path}") or b"{}"), path)
         except UnreadableError:

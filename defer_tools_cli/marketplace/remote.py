@@ -21,6 +21,8 @@ _ADDRESS_KEYS = {
 
 @dataclass(frozen=True)
 class Remote:
+    """The `source` object of an entry whose plugin is not stored in the marketplace."""
+
     node: Node
     type: str
     address: str
@@ -31,6 +33,7 @@ class Remote:
 
     @property
     def pin(self) -> str:
+        """The commit or archive digest that the entry is pinned to. Empty if it is not pinned."""
         return self.node.text(self.pin_key).lower()
 
     @property
@@ -44,7 +47,7 @@ class Remote:
 
     @property
     def web_page(self) -> str:
-        """Where a person can look at it, if dtm knows."""
+        """The address of a web page that shows the plugin. Empty if dtm knows none."""
         url = without_credentials(self.address if self.type == "npm" else git_url(self.address)).removesuffix(
             ".git"
         )

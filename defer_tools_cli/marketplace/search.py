@@ -15,7 +15,7 @@ _NAME_WEIGHT, _WHOLE_NAME_BONUS = 10, 20
 
 
 class Field(NamedTuple):
-    """`label` says why a plugin matched, where the field is not on show."""
+    """One searchable text of a plugin. `label` explains a match in a field that results do not show."""
 
     weight: float
     label: str
@@ -28,27 +28,28 @@ class Hit(NamedTuple):
 
 
 def fields_of(summary: Summary, components: list[Component]) -> list[Field]:
-    """The name is first."""
+    """A plugin's searchable texts with their weights. The name is first."""
     fields = [
         Field(_NAME_WEIGHT, "", summary.name),
         Field(4, "", summary.description),
         Field(3, "category", summary.category),
     ]
     fields += [Field(5, "tags", ", ".join(summary.tags))]
-    for each in components:
+    for component in components:
         fields += [
-            Field(2.5, "has the", f"{each.kind} {each.name}"),
-            Field(1, f"{each.kind} {each.name}:", each.description[:400]),
+            Field(2.5, "has the", f"{component.kind} {component.name}"),
+            Field(1, f"{component.kind} {component.name}:", component.description[:400]),
         ]
     return [field for field in dict.fromkeys(fields) if field.text or field is fields[0]]
 
 
 def terms_in(text: str) -> list[str]:
+    """The words of `text`, in lower case and stemmed."""
     return [_stem(word) for word in re.findall(r"[^\W_]+", text.lower())]
 
 
 def match(fields: list[Field], query: str) -> Hit | None:
-    """None unless every word of the query is, or begins, a word of some field."""
+    """Score a plugin's `fields` for `query`. None unless each word of the query matches some field."""
     wanted = list(dict.fromkeys([term for term in terms_in(query) if term not in _FILLER] or terms_in(query)))
     terms = [terms_in(field.text) for field in fields]
     score, why = 0.0, ""
@@ -58,7 +59,7 @@ def match(fields: list[Field], query: str) -> Hit | None:
             return None
         best = fields[scores.index(max(scores))]
         score, why = score + max(scores), why or (best.label and f"{best.label} {_around(best.text, term)}")
-    # The more of its name the query is, the likelier it is the one that is meant.
+    # The more of a plugin's name the query covers, the likelier that plugin is the one that is meant.
     name = terms[0] or [""]
     return (
         Hit(score + _WHOLE_NAME_BONUS * (sum(term in wanted for term in name) / len(name)) ** 2, why)
@@ -68,7 +69,7 @@ def match(fields: list[Field], query: str) -> Hit | None:
 
 
 def search(marketplace: Marketplace, query: str) -> dict[Plugin, Hit]:
-    """Best first."""
+    """The plugins that match `query`, best first."""
     hits = (
         (plugin, match(fields_of(summarize(plugin), inventory(plugin)), query))
         for plugin in marketplace.plugins
@@ -77,18 +78,20 @@ def search(marketplace: Marketplace, query: str) -> dict[Plugin, Hit]:
 
 
 def _closeness(term: str, terms: list[str]) -> float:
+    """1 if `term` is one of `terms`, 0.5 if it is the start of one (in CJK, any part), else 0."""
     if term in terms:
         return 1
     # Chinese and Japanese have no spaces between words.
     is_part = (
-        any(term in each for each in terms)
+        any(term in word for word in terms)
         if term >= "\u3040"
-        else len(term) >= _SHORTEST_PREFIX and any(each.startswith(term) for each in terms)
+        else len(term) >= _SHORTEST_PREFIX and any(word.startswith(term) for word in terms)
     )
     return 0.5 if is_part else 0
 
 
 def _around(text: str, term: str) -> str:
+    """A short excerpt of `text` around `term`."""
     start = max(0, text.lower().find(term) - 30)
     return f"{'...' if start else ''}{text[start : start + 90]}{'...' if len(text) > start + 90 else ''}"
 

@@ -21,7 +21,10 @@ class Summary:
 def summarize(plugin: Plugin) -> Summary:
     source = plugin.entry.get("source") if plugin.entry else None
     if isinstance(source, dict):
-        source = {key: without_credentials(v) if isinstance(v, str) else v for key, v in source.items()}
+        source = {
+            key: without_credentials(value) if isinstance(value, str) else value
+            for key, value in source.items()
+        }
     tags = [
         tag for node in plugin.declarations for key in ("tags", "keywords") for tag in node[key].strings()
     ]

@@ -17,7 +17,7 @@ class Hooks(JsonKind):
 
     @property
     def event_maps(self) -> list[Node]:
-        """In hooks files, inline, and in the frontmatter of skills and commands."""
+        """Each object that maps events to hooks: in hooks files, inline, and in skills and commands."""
         prompts = Skills.of(self.plugin).documents + Commands.of(self.plugin).documents
         return (
             [file.root["hooks"] for file in self.documents]
@@ -39,6 +39,7 @@ class Hooks(JsonKind):
 
 
 def matcher_of(handler: Node) -> str:
+    """The matcher of the group that `handler` is in."""
     group = handler.document.data
     for key in handler.path[:-2]:
         group = group[key]
@@ -46,5 +47,6 @@ def matcher_of(handler: Node) -> str:
 
 
 def _when(event: str, group: Node, handler: Node) -> str:
+    """Describe when a hook fires, as in "PreToolUse, matcher Bash, if Bash(git *)"."""
     parts = {"": event, "matcher ": group.text("matcher"), "if ": handler.text("if")}
     return ", ".join(label + value for label, value in parts.items() if value)

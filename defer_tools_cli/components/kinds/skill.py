@@ -30,7 +30,7 @@ class Skills(MarkdownKind):
 
     @cached_property
     def folders(self) -> list[str]:
-        """Each is a skill, or holds skills."""
+        """The folders to look in, each of which is a skill or holds skills."""
         plugin, declared = self.plugin, self.declared_paths
         if plugin.folder is None or self.picks_from_root:
             return declared
@@ -71,7 +71,10 @@ class Skills(MarkdownKind):
 
 
 def ships_with(plugin: Plugin, name: str) -> bool:
-    """Taken out of a marketplace's root, a plugin leaves behind the catalog and other entries' skills."""
+    """Whether the file `name` in the plugin's folder belongs to the plugin.
+
+    A plugin at a marketplace's root does not own the catalog or other entries' skills.
+    """
     if name.startswith("skills/") and Skills.of(plugin).picks_from_root:
         return any(contains_path(folder, name) for folder in Skills.of(plugin).folders)
     return name not in (CATALOG, TOP_LEVEL_CATALOG)
