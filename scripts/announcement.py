@@ -5,7 +5,8 @@ import subprocess
 
 
 def read_announcement(server: subprocess.Popen[bytes]) -> dict[str, str]:
-    """The addresses that it prints. It goes on running, so its output has no end to read to."""
+    """Read the addresses that the server prints once it is ready."""
+    # It goes on running, so its output has no end to read to.
     assert server.stdout
     text = b""
     for line in server.stdout:

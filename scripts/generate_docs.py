@@ -16,10 +16,12 @@ _SHARED = ("marketplace", "as_json")
 
 
 def pages() -> dict[str, str]:
+    """The text of each generated page, by file name."""
     return {"commands.md": "\n".join(_commands()), "rules.md": "\n".join(_rules())}
 
 
 def _commands() -> Iterator[str]:
+    """The lines of commands.md."""
     commands = build_command(["--help"]).commands
     yield from ("# Commands", "", _NOTICE, "")
     yield "Every command also takes `--marketplace DIR` (`-m`) and `--json`: see [Configuration](configuration.md)."
@@ -28,12 +30,15 @@ def _commands() -> Iterator[str]:
         for name in names:
             about, _, example = inspect.cleandoc(commands[name].help).partition("Example: ")
             yield from ("", f"### dtm {name}", "", about.strip(), "", "```", example, "```")
-            if rows := [_row(each) for each in commands[name].params if each.name not in _SHARED]:
+            if rows := [
+                _row(parameter) for parameter in commands[name].params if parameter.name not in _SHARED
+            ]:
                 yield from ("", "| Argument | Meaning |", "|---|---|", *rows)
     yield ""
 
 
 def _row(parameter: Any) -> str:
+    """The table row for one argument or option of a command."""
     flags = parameter.opts if parameter.param_type_name == "option" else []
     written = " ".join(filter(None, [*flags, parameter.metavar]))
     written += "..." if parameter.nargs == -1 else ""
@@ -44,6 +49,7 @@ def _row(parameter: Any) -> str:
 
 
 def _rules() -> Iterator[str]:
+    """The lines of rules.md."""
     yield from ("# Rules", "", _NOTICE, "")
     yield "What [`dtm validate`](validation.md) and [`dtm audit`](auditing.md) check."
     yield "`dtm explain RULE` shows one in the terminal."
@@ -56,6 +62,7 @@ def _rules() -> Iterator[str]:
 
 
 def _cells(*texts: str) -> str:
+    """A Markdown table row with these cells."""
     return "| " + " | ".join(text.replace("|", "\\|") for text in texts) + " |"
 
 

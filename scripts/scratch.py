@@ -19,16 +19,17 @@ PINNED_CLAUDE = Path(
 
 
 def environment_in(folder: Path, api_url: str, claude: Path = PINNED_CLAUDE) -> dict[str, str]:
+    """Set up a scratch home in `folder`, and return the environment variables that use it."""
     folders = HOST.folder_variables(folder / "home", folder / "tmp")
-    for each in folders.values():
-        each.mkdir(parents=True, exist_ok=True)
+    for path in folders.values():
+        path.mkdir(parents=True, exist_ok=True)
     make_alias(folder / "bin" / _PROGRAM, claude)
     identity = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
     (folder / "home" / ".gitconfig").write_text(identity)
-    system = [each for each in os.get_exec_path() if not os.path.exists(f"{each}/{_PROGRAM}")]
+    system = [path for path in os.get_exec_path() if not os.path.exists(f"{path}/{_PROGRAM}")]
     return {
         **HOST.system_variables(os.environ),
-        **{name: str(each) for name, each in folders.items()},
+        **{name: str(path) for name, path in folders.items()},
         "PATH": os.pathsep.join([str(folder / "bin"), os.path.dirname(sys.executable), *system]),
         "LANG": "C.UTF-8",
         "CLAUDE_CONFIG_DIR": str(folder / "home" / ".claude"),
@@ -43,7 +44,7 @@ def environment_in(folder: Path, api_url: str, claude: Path = PINNED_CLAUDE) -> 
 
 @contextmanager
 def scratch_machine() -> Iterator[Path]:
-    """Move this process to such a machine for good, and give a folder to work in."""
+    """Move this process to a scratch machine for good, and yield a folder to work in."""
     with tempfile.TemporaryDirectory(prefix="dtm-") as folder, stub_api() as stub:
         environment = environment_in(Path(folder), stub.url)
         os.environ.clear()

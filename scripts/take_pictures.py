@@ -25,6 +25,7 @@ _PLUGINS = {
 
 
 def on_terminal(*command: str) -> str:
+    """Run `command` on a pseudo-terminal, and return its output with the colour codes."""
     screen, terminal = pty.openpty()
     subprocess.run(command, stdout=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
     os.close(terminal)

@@ -50,6 +50,7 @@ def main() -> None:
 
 
 def try_event(claude: Claude, event: str, types: str) -> Json | None:
+    """Find out what `event` supports, or return None if no scenario triggers it."""
     with scratch_claude(claude) as scratch, stub_api() as listener:
         marks = scratch.folder / "marks"
         marks.mkdir()
@@ -75,7 +76,7 @@ def try_event(claude: Claude, event: str, types: str) -> Json | None:
         ran |= {kind for kind in ("prompt", "agent") if f"MARK-{kind}" in json.dumps(recording.requests)}
         ran |= {"http"} if listener.other_paths else set()
         facts: Json = {
-            "handlers": [each["type"] for each in handlers[1:] if each["type"] in ran],
+            "handlers": [handler["type"] for handler in handlers[1:] if handler["type"] in ran],
             "takes_if": "if" in ran,
         }
         if "unmatched" in ran:
@@ -92,6 +93,7 @@ def try_event(claude: Claude, event: str, types: str) -> Json | None:
 
 
 def _play(scratch: ScratchClaude, event: str, groups: list[Json]) -> Recording | None:
+    """Trigger `event` with a plugin that has these hook `groups`. None if there is no scenario for it."""
     scenario = next(iter(scenarios_for(event, scratch.project).values()), None)
     if not scenario:
         return None
@@ -103,6 +105,7 @@ def _play(scratch: ScratchClaude, event: str, groups: list[Json]) -> Recording |
 
 
 def _mod_types(claude: Claude) -> str:
+    """The TypeScript declarations that Claude Code writes for mods."""
     with scratch_claude(claude) as scratch:
         scratch.variables["CLAUDE_CODE_PLUGIN_DIR_WATCH"] = "1"
         arguments = scratch.plugin_arguments([bundled_files()])
@@ -111,7 +114,7 @@ def _mod_types(claude: Claude) -> str:
 
 
 def _values(types: str, event: str, field: str) -> list[str] | None:
-    """None unless the field's type is a closed set."""
+    """The values that `field` of the event's input can have, or None unless its type is a closed set."""
     declared = re.search(rf"type {event}HookInput = .*?\n  }};", types, re.DOTALL)
     found = declared and re.search(rf"\n +{field}\??: (.*);", declared[0])
     written = found[1] if found else ""

@@ -28,7 +28,7 @@ _LEAST_SAVING = 300
 
 @dataclass(frozen=True)
 class SavingStep:
-    """What `command` alone would save."""
+    """A command to suggest, and the bytes that it alone would save."""
 
     command: str
     saved_bytes: int
@@ -61,6 +61,7 @@ class RequestMeter:
     def measure(
         self, variants: Sequence[Variant], progress: Progress = unreported
     ) -> list[tuple[Request, list[Part]]]:
+        """The first request of each variant, with its parts."""
         runs = [partial(self.replica.first_request, variant) for variant in variants]
         requests = self.replica.probe.side_by_side(runs, progress)
         remember_tools(filter(is_mcp_tool, [*requests[0].loaded, *requests[0].announced]))
@@ -80,12 +81,16 @@ class RequestMeter:
         return sizes
 
     def _not_run(self, request: Request, variant: Variant) -> list[Part]:
+        """The parts that `request` lacks because their MCP servers or hooks did not run or answer.
+
+        Their sizes come from transcripts, or are unknown.
+        """
         if self.replica.run_code:
             present = [*request.loaded, *request.announced]
             silent = (
                 name
                 for prefix, name in self.setup.servers.items()
-                if not any(each.startswith(prefix) for each in present)
+                if not any(tool.startswith(prefix) for tool in present)
             )
             return [Part("mcp", name, 0, "unknown") for name in silent]
         lists, recent, parts = self.replica.lists_with(variant), self._recent, []
@@ -119,6 +124,7 @@ def total_of(parts: list[Part]) -> int:
 
 
 def break_down(probe: Probe, run_code: bool, progress: Progress = unreported) -> Breakdown:
+    """Measure the user's first request by source, and try the steps that could shrink it."""
     meter = RequestMeter(probe, run_code)
     ((request, parts),) = meter.measure([Variant()])
     candidates = _candidates(meter, request, parts)
@@ -159,7 +165,7 @@ def break_down(probe: Probe, run_code: bool, progress: Progress = unreported) ->
 
 
 def _candidates(meter: RequestMeter, request: Request, parts: list[Part]) -> dict[str, Variant]:
-    """By the command that makes each change."""
+    """The changes that are worth measuring, by the command that makes each."""
     in_use, lists = meter.replica.in_use, meter.replica.lists
     first = "" if in_use else "dtm install && "
     if in_use and not reads_scopes(in_use.mod):
@@ -194,6 +200,7 @@ def _candidates(meter: RequestMeter, request: Request, parts: list[Part]) -> dic
 
 
 def _is_of(part: Part, plugin: str) -> bool:
+    """Whether `part` comes from the plugin called `plugin`."""
     return (
         part.name == plugin
         if part.kind in ("skills", "agents")

@@ -21,6 +21,8 @@ Placement = Literal["loaded", "deferred"]
 
 @dataclass(frozen=True)
 class Tool:
+    """A tool's schema size, and whether it is loaded or deferred without the mod and with it."""
+
     name: str
     bytes: int
     before: Placement
@@ -29,7 +31,7 @@ class Tool:
 
 @dataclass(frozen=True)
 class BeforeAndAfter:
-    """The first request without something, and with it."""
+    """The first request before and after something was added. `claude_code` is the version that sent it."""
 
     claude_code: str
     before: Request
@@ -46,7 +48,7 @@ class BeforeAndAfter:
 
 @dataclass(frozen=True)
 class Saving(BeforeAndAfter):
-    """Without the mod, and with it."""
+    """The first request without the mod and with it, and what became of each tool."""
 
     tools: list[Tool]
 
@@ -69,11 +71,11 @@ class Saving(BeforeAndAfter):
 
 
 class EditedModError(DtmError):
-    pass
+    """The mod's code differs from dtm's own, so running it needs --run-code."""
 
 
 def measure_saving(probe: Probe, mod: Mod, run_code: bool = False) -> Saving:
-    """In a bare Claude Code, with the copy's own lists."""
+    """Measure what `mod`, with its own lists, saves in a Claude Code that has nothing else."""
     files = _files_to_run(mod, run_code)
     before, after, everything = probe.side_by_side(
         [
@@ -108,6 +110,7 @@ def _placement(name: str, request: Request) -> Placement:
 
 
 def _files_to_run(mod: Mod, run_code: bool) -> Files:
+    """The mod's files. Raises EditedModError if its code was edited and `run_code` is off."""
     if not run_code and not runs_only_bundled_code(mod):
         raise EditedModError(
             f"{mod.plugin.name} differs from the bundled mod in more than its lists, so dtm did not run it.",

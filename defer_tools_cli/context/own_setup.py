@@ -26,6 +26,7 @@ class OwnSetup:
 
     @cached_property
     def plugins(self) -> dict[InstalledPlugin, Plugin]:
+        """The enabled plugins that load here: the first of each name whose files exist."""
         first_with: dict[str, tuple[InstalledPlugin, Plugin]] = {}
         for installed in enabled_plugins_here():
             if installed.plugin:
@@ -34,7 +35,10 @@ class OwnSetup:
 
     @cached_property
     def folders(self) -> dict[Path, str]:
-        """Each folder with skills and agents, and whose it is. Of two with one name, the first loads."""
+        """Each folder that Claude Code takes skills and agents from, as "personal" or "project".
+
+        Of two skills or agents with the same name, the one in the earlier folder loads.
+        """
         chain, top = [self.project, *self.project.parents], repository_of(self.project)
         ends = [
             chain.index(top) + 1 if top else len(chain),
@@ -42,12 +46,12 @@ class OwnSetup:
         ]
         projects = [folder / ".claude" for folder in chain[: min(ends)]]
         return {self.config: "personal"} | {
-            each: "project" for each in projects if each.is_dir() and each != self.config
+            folder: "project" for folder in projects if folder.is_dir() and folder != self.config
         }
 
     @cached_property
     def memory_files(self) -> list[Path]:
-        """The project's, outermost first. Rules are folders."""
+        """The project's CLAUDE.md files and rules folders, outermost first."""
         names = ("CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules", "CLAUDE.local.md")
         paths = (folder / name for folder in [*self.project.parents[::-1], self.project] for name in names)
         return [path for path in paths if os.path.exists(path) and path.parent != self.config]
@@ -65,14 +69,14 @@ class OwnSetup:
 
     @cached_property
     def has_hooks(self) -> bool:
-        """Or other plugins' mods, which can add to a request as hooks do."""
+        """Whether a hook, or a mod other than defer-tools, could add to a request."""
         others = [plugin for installed, plugin in self.plugins.items() if installed.name != MOD_NAME]
         in_settings = any(file.table("hooks") for file in settings.settings_files())
         return in_settings or any(Hooks.of(plugin).is_present for plugin in others)
 
     @cached_property
     def owners(self) -> dict[str, str]:
-        """Whose each `Skill(name)` and `Agent(name)` is, for those that are no plugin's."""
+        """Who owns each `Skill(name)` and `Agent(name)` outside plugins: built-in, personal or project."""
         owners = {f"Skill({name})": "built-in" for name in names.BUILT_IN_SKILLS}
         owners |= {f"Agent({name})": "built-in" for name in names.BUILT_IN_AGENTS}
         for folder, owner in reversed(self.folders.items()):
@@ -80,7 +84,7 @@ class OwnSetup:
         return owners
 
     def names(self, others: Iterable[Plugin] = ()) -> OwnNames:
-        """`others` are plugins that count although they are not installed."""
+        """The user's MCP tools, skills and agents, with those of `others`, which are not installed."""
         everywhere = (self.config / "projects").glob("*")
         found = {*self.owners, *read_recent(everywhere).tools, *filter(is_mcp_tool, known_tools())}
         servers = set(self.servers)
@@ -93,6 +97,7 @@ class OwnSetup:
 
 
 def offered_names(plugin: Plugin, prefix: str) -> set[str]:
+    """The `Skill(name)` or `Agent(name)` of all that Claude can call in `plugin`, each name with `prefix`."""
     return {
         f"{kind.called_with}({prefix}{name})"
         for kind in KINDS

@@ -35,7 +35,7 @@ _LISTED = re.compile(r"- (\S+?)(?:: | \(|$)")
 
 @dataclass(frozen=True)
 class Part:
-    """`bytes` is 0 where the `basis` is unknown."""
+    """The bytes that one source adds to a request. `bytes` is 0 where the `basis` is unknown."""
 
     kind: str
     name: str
@@ -44,7 +44,7 @@ class Part:
 
 
 def divide(request: Request, setup: OwnSetup) -> list[Part]:
-    """The parts add up to the request's size."""
+    """Divide `request` among its sources. The parts add up to the request's size."""
     sizes: Counter[Owner] = Counter(
         {("system", "system prompt"): len(json.dumps(request.body.get("system", "")))}
     )
@@ -66,6 +66,7 @@ def _source_of_tool(tool: str, setup: OwnSetup) -> Owner:
 
 
 def _sources_of_lines(text: str, setup: OwnSetup) -> Iterator[tuple[Owner, str]]:
+    """Each line of a message, with the source that it is counted for."""
     section, source = "other", _OTHER
     for line in text.split("\n"):
         # A memory file may have any line, so only the next file or the end of its block ends it.
@@ -92,6 +93,7 @@ def _sources_of_lines(text: str, setup: OwnSetup) -> Iterator[tuple[Owner, str]]
 
 
 def _source_of_entry(section: str, name: str, setup: OwnSetup) -> Owner | None:
+    """The source of the skill or agent `name` in a listing, or None if it is unknown."""
     owner = setup.owners.get(f"{'Skill' if section == 'skills' else 'Agent'}({name})")
     prefixes = {plugin.declared("name") for plugin in setup.plugins.values()}
     plugin = name.partition(":")[0]
@@ -99,6 +101,7 @@ def _source_of_entry(section: str, name: str, setup: OwnSetup) -> Owner | None:
 
 
 def _shown_path(path: str) -> str:
-    """Claude Code was given links and copies in a scratch folder, which is gone by now."""
+    """A memory file's path for display: one in the probe's config folder is shown under the user's own."""
+    # Claude Code was given symlinks and copies in a scratch folder, which is gone by now.
     inside = path.replace("\\", "/").partition("/home/.claude/")[2] if "dtm-probe-" in path else ""
     return str(settings.config_folder() / inside) if inside else path

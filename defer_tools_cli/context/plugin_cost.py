@@ -28,7 +28,10 @@ from defer_tools_cli.system.paths import relative_path
 
 @dataclass(frozen=True)
 class Cost:
-    """`bytes` is None if nothing could be measured. `unknown` names what it leaves out."""
+    """The bytes that one plugin adds to the first request.
+
+    `bytes` is None if nothing could be measured. `unknown` names the kinds that it leaves out.
+    """
 
     name: str
     bytes: int | None
@@ -39,7 +42,10 @@ class Cost:
 
 @dataclass(frozen=True)
 class Costs(BeforeAndAfter):
-    """`after` has all the plugins at once, so the total can differ from their sum."""
+    """What each plugin adds, and what all add together.
+
+    `after` has all the plugins at once, so the total can differ from their sum.
+    """
 
     plugins: list[Cost]
     over_budget: list[str]
@@ -86,6 +92,7 @@ def measure_costs(
 
 
 def _exempt(marketplace: Marketplace) -> set[Plugin]:
+    """The plugins that may run without --run-code: the marketplace's copy of the mod, if it is unedited."""
     with suppress(DtmError):
         mod = read_mod(marketplace)
         if runs_only_bundled_code(mod):
@@ -118,6 +125,10 @@ def loadable_files(plugin: Plugin, runs: bool) -> Files:
 
 
 def _cost(plugin: Plugin, request: Request, before: Request, ran: bool) -> Cost:
+    """What `plugin` adds to `before` in `request`. `ran` says whether its code ran.
+
+    Raises DtmError if it did not load.
+    """
     parts, name = inventory(plugin), plugin.declared("name")
     failure = request.plugin_failure()
     if ran and Mods.of(plugin).is_present:
@@ -131,6 +142,7 @@ def _cost(plugin: Plugin, request: Request, before: Request, ran: bool) -> Cost:
 
 
 def _over_budget(marketplace: Marketplace, costs: list[Cost], total: int) -> list[str]:
+    """A message for each plugin, and for the total, that is over its budget in dtm.toml."""
     config = marketplace.config
     spent = [(cost.name, cost.bytes or 0, config.plugin_budget) for cost in costs]
     return [

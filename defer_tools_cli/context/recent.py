@@ -1,4 +1,4 @@
-"""What the latest conversations in a project began with, for what dtm may not start by itself."""
+"""What the latest conversations began with, as an estimate for servers and hooks that dtm may not start."""
 
 import json
 from collections.abc import Iterable
@@ -16,15 +16,19 @@ _OPENING_HOOKS = ("SessionStart", "UserPromptSubmit")
 
 @dataclass
 class Recent:
-    """`schemas` has the bytes of each MCP tool that was last seen loaded, and `tools` also the deferred ones."""
+    """The MCP tools and the hooks' output that recent conversations began with.
+
+    `schemas` has the bytes of each tool that was last seen loaded, and `tools` also the deferred ones.
+    """
 
     schemas: dict[str, int] = field(default_factory=dict)
     tools: set[str] = field(default_factory=set)
-    # None if there is no conversation to tell.
+    # None if there is no conversation to take it from.
     hook_bytes: int | None = None
 
 
 def read_recent(folders: Iterable[Path]) -> Recent:
+    """Read the start of the newest transcripts in `folders`."""
     dated = []
     for path in (path for folder in folders for path in folder.glob("*.jsonl")):
         with suppress(OSError):
@@ -45,7 +49,7 @@ def read_recent(folders: Iterable[Path]) -> Recent:
 
 
 def _opening(lines: Iterable[bytes]) -> Recent:
-    """What came before Claude's first answer."""
+    """Read one transcript's rows up to Claude's first answer."""
     opening, hook_bytes = Recent(), 0
     for line in lines:
         with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):

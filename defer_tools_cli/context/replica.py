@@ -59,6 +59,8 @@ class Variant(NamedTuple):
 
 
 class Replica:
+    """Probes the user's own set-up, as it is or with a `Variant` applied."""
+
     def __init__(self, probe: Probe, setup: OwnSetup, run_code: bool) -> None:
         self.probe, self.setup, self.run_code = probe, setup, run_code
         self.in_use = copy_in_use()
@@ -68,7 +70,7 @@ class Replica:
 
     @cached_property
     def lists(self) -> Combined:
-        """As the mod in use has them."""
+        """The lists that the mod in use applies. Empty if there is no such mod."""
         if not self.in_use:
             return Combined()
         return Combined.of(
@@ -107,7 +109,7 @@ class Replica:
             return self.probe.request_from(scratch, arguments, self.setup.project, _SECONDS)
 
     def _loadable(self, installed: InstalledPlugin, plugin: Plugin) -> Files | str:
-        """Its files, or the folder to load it from."""
+        """What to give Claude Code for a plugin: its files, or the folder to load it from."""
         if self.in_use and installed.id == self.in_use.installed.id:
             # An edited copy may not run, so the bundled one stands in with the same lists.
             may_run = self.run_code or runs_only_bundled_code(self.in_use.mod)
@@ -119,7 +121,8 @@ class Replica:
         return loadable_files(plugin, self.run_code)
 
     def _link_files(self, config: Path) -> None:
-        """The project's files stand in as the user's, which are listed in the same way."""
+        """Link the user's and the project's components and memory files into the scratch `config` folder."""
+        # The project's files stand in as the user's, which are listed in the same way.
         setup = self.setup
         places = [kind.default_place for kind in KINDS if kind.loads_without_plugin]
         for folder in setup.folders:
@@ -139,6 +142,7 @@ class Replica:
             DiskFile(memory).save(config / memory.relative_to(setup.config))
 
     def _write_settings(self, scratch: ScratchClaude) -> None:
+        """Give `scratch` the user's lists, and the settings and variables that shape a request."""
         values: dict[str, Any] = {}
         keys = _SHAPING_KEYS | ({"hooks", "agent", "pluginConfigs"} if self.run_code else set())
         for file in settings.settings_files():
@@ -148,7 +152,7 @@ class Replica:
             )
         if isinstance(values.get("pluginConfigs"), dict):
             values["pluginConfigs"] = {
-                f"{name.partition('@')[0]}@inline": each for name, each in values["pluginConfigs"].items()
+                f"{name.partition('@')[0]}@inline": config for name, config in values["pluginConfigs"].items()
             }
         scratch.variables = {
             name: value
@@ -161,7 +165,9 @@ class Replica:
         if self.run_code:
             _give_real_home(values.get("hooks"))
             files[".claude.json"] = {
-                "mcpServers": {name: _with_real_home(each) for name, each in settings.mcp_servers().items()}
+                "mcpServers": {
+                    name: _with_real_home(server) for name, server in settings.mcp_servers().items()
+                }
             }
         save_files(
             {name: Blob(json.dumps(content).encode()) for name, content in files.items()}, scratch.config
@@ -180,18 +186,20 @@ def _mod_with(lists: Combined) -> Files:
 
 
 def _link(link: Path, target: Path) -> None:
+    """Make `target` appear at `link`, unless something is already there."""
     with suppress(FileExistsError):
         make_alias(link, target)
 
 
 def _merged(wider: Any, narrower: Any) -> Any:
-    """As Claude Code merges settings."""
+    """Merge two settings values as Claude Code does: objects by key, lists end to end, else the narrower."""
     if isinstance(wider, dict) and isinstance(narrower, dict):
         return wider | {key: _merged(wider.get(key), value) for key, value in narrower.items()}
     return wider + narrower if isinstance(wider, list) and isinstance(narrower, list) else narrower
 
 
 def _with_real_home(server: dict[str, Any]) -> dict[str, Any]:
+    """An MCP server's settings, with the user's real home in its environment if it is a command."""
     return (
         dict(_merged({"env": dict.fromkeys(("HOME", "USERPROFILE"), str(Path.home()))}, server))
         if "command" in server
@@ -200,7 +208,8 @@ def _with_real_home(server: dict[str, Any]) -> dict[str, Any]:
 
 
 def _give_real_home(hooks: Any) -> None:
-    """The user's own hooks name their scripts from ~, which in the probe is a scratch folder."""
+    """Edit each shell command in `hooks`, in place, to run with the user's real HOME."""
+    # The user's own hooks name their scripts from ~, which in the probe is a scratch folder.
     if isinstance(hooks, dict) and isinstance(hooks.get("command"), str) and "args" not in hooks:
         # PowerShell fixes its ~ when it starts.
         if hooks.get("shell") != "powershell":

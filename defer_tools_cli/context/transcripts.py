@@ -33,7 +33,11 @@ _KNOWN_KINDS = frozenset(kind.encode() for kind in names.TRANSCRIPT_ROW_TYPES)
 
 @dataclass(frozen=True)
 class Usage:
-    """`loaded` has the schema sizes of the latest conversation, where transcripts record them."""
+    """How often each tool, skill and agent was used.
+
+    `used_in` counts conversations, and `calls` counts calls. `loaded` has the schema sizes of the latest
+    conversation, where transcripts record them.
+    """
 
     conversations: int = 0
     used_in: Counter[str] = field(default_factory=Counter)
@@ -42,10 +46,12 @@ class Usage:
     skipped: dict[str, int] = field(default_factory=dict)
 
     def share(self, tool: str) -> float:
+        """The fraction of conversations that used `tool`."""
         return self.used_in[tool] / self.conversations
 
 
 def read_usage(projects: Path, days: int, progress: Progress = unreported) -> Usage:
+    """Count the calls of the last `days` days in all transcripts below `projects`."""
     start = datetime.now(UTC) - timedelta(days=days)
     files = []
     for path in projects.rglob("*.jsonl"):
@@ -70,6 +76,8 @@ def read_usage(projects: Path, days: int, progress: Progress = unreported) -> Us
 
 
 class _Tally:
+    """The running counts of calls since `start`, fed with one transcript after another."""
+
     def __init__(self, start: datetime) -> None:
         self.start = start
         self.start_text = start.strftime("%Y-%m-%dT%H:%M:%S").encode()
@@ -82,6 +90,7 @@ class _Tally:
         self.seen = [bytearray() for _ in range(2**16)]
 
     def read(self, lines: list[bytes]) -> None:
+        """Count a batch of rows. Only those whose kind does not show at their start are parsed as JSON."""
         match_kind = _KIND.match
         for line in lines:
             head = match_kind(line, 0, _HEAD_BYTES)
@@ -97,6 +106,7 @@ class _Tally:
                 self.unknown += 1
 
     def read_reply(self, line: bytes) -> None:
+        """Count the calls in one of Claude's rows, if possible without parsing it."""
         first = line.find(_TOOL_USE)
         if first < 0:
             self.last_reply = line
@@ -118,11 +128,12 @@ class _Tally:
             self.count(session[1], calls)
 
     def end_file(self) -> None:
-        """A conversation with no call counts too."""
+        """Finish a transcript by parsing its last reply, so that a conversation with no call counts too."""
         self.parse(self.last_reply)
         self.last_reply = b""
 
     def parse(self, line: bytes) -> None:
+        """Count one row by parsing it in full."""
         if not line.strip():
             return
         try:
@@ -144,6 +155,7 @@ class _Tally:
             self.unknown += 1
 
     def count(self, session: bytes, calls: list[tuple[bytes, bytes]]) -> None:
+        """Record a conversation and its calls, each an (id, name). A call that was seen before is skipped."""
         tools = self.tools_by_session[session]
         for call_id, name in calls:
             digest = hash(call_id)
@@ -164,6 +176,7 @@ class _Tally:
 
 
 def _calls_in(content: Any) -> list[tuple[bytes, bytes]]:
+    """The (id, name) of each tool call in a message, and one more for the skill or agent that it names."""
     blocks = [] if isinstance(content, str) else content
     calls = []
     for block in (block for block in blocks if block["type"] == "tool_use"):

@@ -27,7 +27,10 @@ ACTIONS: tuple[Action, ...] = ("defer", "restore", "keep")
 
 @dataclass(frozen=True)
 class Proposal:
-    """`tool` is an entry for the lists. `bytes` is None where neither the probe nor the transcripts show them."""
+    """One proposed change to the lists, with the usage behind it.
+
+    `tool` is an entry for the lists. `bytes` is None where neither the probe nor the transcripts show them.
+    """
 
     action: Action
     tool: str
@@ -38,7 +41,11 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Tuning:
-    """`probe` is None when the evidence is too thin. `request_bytes` is the user's own, before and after."""
+    """The proposals that come from a user's history.
+
+    `probe` is None if there are too few conversations. `request_bytes` is the size of the user's own first
+    request, before and after.
+    """
 
     usage: Usage
     proposals: list[Proposal]
@@ -46,7 +53,7 @@ class Tuning:
     request_bytes: tuple[int, int] | None = None
 
     def tools(self, action: Action) -> list[str]:
-        return [each.tool for each in self.proposals if each.action == action]
+        return [proposal.tool for proposal in self.proposals if proposal.action == action]
 
     @property
     def edit(self) -> ListEdit:
@@ -58,14 +65,17 @@ class Tuning:
             "conversations": self.usage.conversations,
             **{str(action): self.tools(action) for action in ACTIONS},
             "enough_evidence": self.probe is not None,
-            "proposals": [vars(each) for each in self.proposals],
+            "proposals": [vars(proposal) for proposal in self.proposals],
             "skipped": self.usage.skipped,
             "saved_bytes": before - after,
         }
 
 
 def tune(mod: Mod, usage: Usage, threshold: float, model: str | None, run_code: bool) -> Tuning:
-    """`threshold` is the share of conversations below which something is deferred."""
+    """Propose changes to the lists from `usage`.
+
+    `threshold` is the share of conversations below which something is deferred.
+    """
     if usage.conversations < FEWEST_CONVERSATIONS:
         return Tuning(usage, [], None)
     probe, lists = Probe.prepare(model), Combined.of([own_layer(mod), *read_layers()])
@@ -79,7 +89,7 @@ def tune(mod: Mod, usage: Usage, threshold: float, model: str | None, run_code: 
 
 
 def _with_savings(tuning: Tuning, meter: RequestMeter, lists: Combined) -> Tuning:
-    """Measured in the user's own set-up, from the lists that are being tuned."""
+    """`tuning` with the bytes that it saves, measured in the user's own set-up and starting from `lists`."""
 
     def variant(proposals: list[Proposal]) -> Variant:
         edit = Tuning(tuning.usage, proposals, None).edit
@@ -95,24 +105,26 @@ def _with_savings(tuning: Tuning, meter: RequestMeter, lists: Combined) -> Tunin
             (*meter.replica.lists, *PRESETS["default"], *edit.remove),
         )
 
-    patterns = [each for each in tuning.proposals if each.tool.endswith("(*)")]
-    variants = [variant([]), variant(tuning.proposals), *(variant([each]) for each in patterns)]
+    patterns = [proposal for proposal in tuning.proposals if proposal.tool.endswith("(*)")]
+    variants = [variant([]), variant(tuning.proposals), *(variant([proposal]) for proposal in patterns)]
     before, after, *alone = (total_of(parts) for _, parts in meter.measure(variants))
-    saved = {each: before - size for each, size in zip(patterns, alone, strict=True)}
-    proposals = [replace(each, bytes=saved.get(each, each.bytes)) for each in tuning.proposals]
-    proposals.sort(key=lambda each: (ACTIONS.index(each.action), -(each.bytes or 0)))
+    saved = {proposal: before - size for proposal, size in zip(patterns, alone, strict=True)}
+    proposals = [
+        replace(proposal, bytes=saved.get(proposal, proposal.bytes)) for proposal in tuning.proposals
+    ]
+    proposals.sort(key=lambda proposal: (ACTIONS.index(proposal.action), -(proposal.bytes or 0)))
     return replace(tuning, proposals=proposals, request_bytes=(before, after))
 
 
 def _for_skills_and_agents(usage: Usage, lists: Combined, threshold: float) -> list[Proposal]:
-    """Most are never used, so all are deferred, and those in regular use are kept by name."""
+    """Propose to defer all skills and agents, as most are never used, and to keep those in regular use."""
     proposals = []
     for tool in ("Skill", "Agent"):
         pattern, is_new = f"{tool}(*)", f"{tool}(*)" not in lists and threshold > 0
         if is_new:
             proposals.append(Proposal("defer", pattern, usage.used_in[tool], usage.calls[tool], None))
         for name in sorted(
-            each for each in {*usage.used_in, *lists} if each.startswith(f"{tool}(") and "*" not in each
+            entry for entry in {*usage.used_in, *lists} if entry.startswith(f"{tool}(") and "*" not in entry
         ):
             share, place = usage.share(name), lists.place_of(name)
             action: Action | None = None
@@ -128,8 +140,11 @@ def _for_skills_and_agents(usage: Usage, lists: Combined, threshold: float) -> l
 
 
 def _by_server(proposals: list[Proposal], usage: Usage) -> list[Proposal]:
-    """One pattern in the place of all a server's tools, which also covers those that it gains."""
-    deferring = {each.tool: each for each in proposals if each.action == "defer"}
+    """`proposals` with one pattern for each MCP server whose tools are all to be deferred.
+
+    The pattern also covers the tools that the server gains later.
+    """
+    deferring = {proposal.tool: proposal for proposal in proposals if proposal.action == "defer"}
     for server in sorted(filter(None, set(map(server_of, deferring)))):
         tools = {name for name in (*usage.loaded, *usage.used_in, *deferring) if server_of(name) == server}
         if tools <= usage.loaded.keys() & deferring.keys():
@@ -137,15 +152,16 @@ def _by_server(proposals: list[Proposal], usage: Usage) -> list[Proposal]:
             whole = Proposal(
                 "defer",
                 f"mcp__{server}__*",
-                max(each.conversations for each in parts),
-                sum(each.calls for each in parts),
-                sum(each.bytes or 0 for each in parts),
+                max(part.conversations for part in parts),
+                sum(part.calls for part in parts),
+                sum(part.bytes or 0 for part in parts),
             )
-            proposals = [*(each for each in proposals if each.tool not in tools), whole]
+            proposals = [*(proposal for proposal in proposals if proposal.tool not in tools), whole]
     return proposals
 
 
 def _for_tools(usage: Usage, saving: Saving, lists: Combined, threshold: float) -> list[Proposal]:
+    """The proposals for single tools, built-in or MCP."""
     tools = {tool.name: tool for tool in saving.tools}
     # Real conversations have tools that the probe lacks.
     for name in filter(is_tool_name, (*usage.loaded, *usage.used_in, *lists.entries_in("kept"))):
@@ -163,6 +179,7 @@ def _for_tools(usage: Usage, saving: Saving, lists: Combined, threshold: float) 
 
 
 def _action(tool: Tool, usage: Usage, lists: Combined, threshold: float) -> Action | None:
+    """What to do with `tool`, given how often it is used. None to leave it as it is."""
     share, place = usage.share(tool.name), lists.place_of(tool.name)
     if place == "kept" or (not place and tool.before == "loaded"):
         is_present = tool.bytes or place

@@ -1,4 +1,4 @@
-"""Who may ask, and by which address."""
+"""Access to the server: its token, and the host names that it answers to."""
 
 import hmac
 import os
@@ -26,13 +26,15 @@ class Access:
     token: str = field(default="", repr=False)
 
     def allows_host(self, header: str) -> bool:
-        """On loopback, a foreign name is a web page that rebinds its own to reach this server."""
+        """Whether to answer a request with this Host header."""
+        # On loopback, a foreign name means DNS rebinding: a web page is trying to reach this server.
         name = _name_in(re.fullmatch(_AUTHORITY, header))
         if not name or not is_loopback(self.host):
             return bool(name)
         return is_loopback(name) or name == _name_in(_PUBLIC_URL.fullmatch(self.public_url))
 
     def allows(self, authorization: str) -> bool:
+        """Whether the Authorization header has the token as its password, or no token is needed."""
         if not self.token:
             return True
         scheme, _, credentials = authorization.partition(" ")
@@ -40,7 +42,7 @@ class Access:
             password = b64decode(credentials.strip(), validate=True).partition(b":")[2]
         except ValueError:
             return False
-        # Digests have one length, so the comparison does not tell the token's.
+        # Digests have one length, so the comparison does not reveal the token's length.
         is_right = hmac.compare_digest(sha256(password).digest(), sha256(encode(self.token)).digest())
         return is_right and scheme.lower() == "basic"
 
@@ -52,12 +54,14 @@ class Access:
         return url.replace("://", "://dtm:TOKEN@", 1) if self.token and with_placeholder else url
 
     def redacted(self, text: str) -> str:
+        """`text` with the token hidden."""
         for form in (self.token, quote(encode(self.token))) if self.token else ():
             text = text.replace(form, "***")
         return text
 
 
 def decide_access(host: str, token_file: str | None, no_auth: bool, public_url: str) -> Access:
+    """The Access that the server's options ask for. Raises DtmError if they conflict or are unsafe."""
     token = (
         (read_text(token_file) if token_file else os.environ.get(TOKEN_VARIABLE, ""))
         .removeprefix(BOM)
@@ -79,4 +83,5 @@ def decide_access(host: str, token_file: str | None, no_auth: bool, public_url: 
 
 
 def _name_in(address: re.Match[str] | None) -> str:
+    """The host name or IP address in a match of `_AUTHORITY`. Empty if there is no match."""
     return (address["ip"] or address["name"]).lower() if address else ""

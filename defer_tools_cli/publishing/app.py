@@ -33,13 +33,14 @@ class _Response:
 
 
 def _text(status: int, text: str, **headers: str) -> _Response:
+    """A plain-text response."""
     return _Response(status, f"{text}\n".encode(errors="replace"), "text/plain; charset=utf-8", headers)
 
 
 def _refusal(
     status: int, environ: WSGIEnvironment, title: str, advice: str, links: dict[str, str]
 ) -> _Response:
-    """A page for a browser, and a line for git, which prints it."""
+    """An error response: a page for a browser, or one line for git, which prints it."""
     if "text/html" not in environ.get("HTTP_ACCEPT", ""):
         return _text(status, f"{title}. {advice}")
     page = error_page(title, advice, links)
@@ -70,6 +71,7 @@ class App:
         return wrapped
 
     def _answer(self, method: str, path: str, environ: WSGIEnvironment) -> _Response:
+        """Check a request's host, token and method, and route it."""
         authority = environ.get("HTTP_HOST", "")
         service = parse_qs(environ.get("QUERY_STRING", "")).get("service")
         if not self.access.allows_host(authority):
@@ -104,6 +106,7 @@ class App:
         return self._page(path, environ)
 
     def _upload_pack(self, environ: WSGIEnvironment) -> _Response:
+        """Answer git's request for the pack of a snapshot."""
         body = environ["wsgi.input"].read(protocol.MAX_BODY_BYTES)
         # git sends this first, to see whether a large request would be let in.
         if body == protocol.FLUSH:
@@ -120,6 +123,7 @@ class App:
         return _Response(200, PackReader(pack, request.before_pack), _RESULT)
 
     def _page(self, path: str, environ: WSGIEnvironment) -> _Response:
+        """Answer with the health check, a page of the site, a redirect for a renamed plugin, or a 404."""
         state = self.live.state
         if path == "/healthz":
             return (

@@ -25,7 +25,7 @@ def write_archive(files: Files, path: Path) -> None:
 
 
 def _without_links(files: Files) -> Files:
-    """Each link becomes a copy of the file or folder that it leads to."""
+    """`files` with each symlink replaced by a copy of the file or folder that it leads to."""
     plain = {name: content for name, content in files.items() if not content.is_link}
     targets = {
         name: posixpath.normpath(join(posixpath.dirname(name), link.text(name)))

@@ -34,7 +34,10 @@ class _Reusable(NamedTuple):
 
 
 class SnapshotBuilder:
-    """With `force`, the errors that the first snapshot has are tolerated from then on."""
+    """Builds validated snapshots of a marketplace, and reuses the plugins that have not changed.
+
+    With `force`, the errors that the first snapshot has are tolerated from then on. `keep` is as in `ship`.
+    """
 
     def __init__(
         self, root: Path, force: bool, keep: Callable[[Content], Content] = lambda content: content
@@ -50,17 +53,21 @@ class SnapshotBuilder:
         self._catalog_fields: object = None
 
     def has_changed(self) -> bool:
-        """Since the last `build` began. What changed is read again by the next."""
-        self._look(self._seen)
-        return self._look_at_rules() or self._is_behind
+        """Whether any file changed since the last `build` began. The next one reads those files again."""
+        self._rescan(self._seen)
+        return self._rescan_rules() or self._is_behind
 
     def forget(self) -> None:
+        """Make the next `build` read every plugin again."""
         self._reusable.clear()
 
     def build(self) -> Snapshot:
-        """Call it under the lock, which keeps dtm's own edits out."""
+        """Take a snapshot, and try again if files change meanwhile.
+
+        The caller holds the lock, which keeps dtm's own edits out.
+        """
         if is_under_way(self._root):
-            raise TornError("An edit was cut short. Any dtm command, such as `dtm list`, undoes it.")
+            raise TornError("An edit was interrupted. Any dtm command, such as `dtm list`, undoes it.")
         for _ in range(_TRIES):
             self._is_behind = False
             marketplace = Marketplace(self._root, Tree(str(self._root), self._watch))
@@ -70,11 +77,12 @@ class SnapshotBuilder:
                 self.has_changed()
                 continue
             # With one file saved meanwhile, it is the state before that save or after it.
-            if len(self._look(marketplace.tree.listed_folders())) <= 1:
+            if len(self._rescan(marketplace.tree.listed_folders())) <= 1:
                 return snapshot
         raise TornError("Its files keep changing.")
 
     def _read(self, marketplace: Marketplace) -> Snapshot:
+        """Validate and read the plugins that cannot be reused, and assemble the snapshot."""
         tree, groups = marketplace.tree, by_published_folder(marketplace)
         if not self._rule_files:
             worktree = IgnoreRules.of(tree).worktree
@@ -83,35 +91,41 @@ class SnapshotBuilder:
                 tree.absolute(".git/HEAD"),
                 *(worktree.files_that_decide() if worktree else ()),
             ]
-            self._look_at_rules()
+            self._rescan_rules()
         fields = [(key, node.value) for key, node in marketplace.catalog.root.fields() if key != "plugins"]
         if fields != self._catalog_fields:
             self._catalog_fields = fields
             self.forget()
         written = {
-            folder: [each.entry and each.entry.value for each in plugins]
+            folder: [plugin.entry and plugin.entry.value for plugin in plugins]
             for folder, plugins in groups.items()
         }
         self._reusable = {
-            folder: each for folder, each in self._reusable.items() if written.get(folder) == each.entries
+            folder: reusable
+            for folder, reusable in self._reusable.items()
+            if written.get(folder) == reusable.entries
         }
         stale = {folder: plugins for folder, plugins in groups.items() if folder not in self._reusable}
-        faulty = self._judge(marketplace, [plugin for plugins in stale.values() for plugin in plugins])
-        shipments = {folder: each.shipment for folder, each in self._reusable.items()}
+        faulty = self._validate(marketplace, [plugin for plugins in stale.values() for plugin in plugins])
+        shipments = {folder: reusable.shipment for folder, reusable in self._reusable.items()}
         for folder, plugins in stale.items():
             shipments[folder] = ship(marketplace, folder, plugins, self._keep)
-            if folder and _stands_alone(plugins, folder) and faulty.isdisjoint(each.name for each in plugins):
+            if (
+                folder
+                and _stands_alone(plugins, folder)
+                and faulty.isdisjoint(plugin.name for plugin in plugins)
+            ):
                 self._reusable[folder] = _Reusable(written[folder], shipments[folder])
         return assemble(marketplace, shipments)
 
-    def _judge(self, marketplace: Marketplace, plugins: list[Plugin]) -> set[str | None]:
-        """Returns the plugins whose errors are tolerated."""
+    def _validate(self, marketplace: Marketplace, plugins: list[Plugin]) -> set[str | None]:
+        """Validate `plugins`, and raise on a new error. Returns the names of those with tolerated errors."""
         findings = validate(whole_marketplace(self._root), marketplace=marketplace, only=plugins).findings
         # A file that git would ship and dtm would not breaks a plugin here alone.
         errors = {
-            (each.rule, each.file, each.message): each
-            for each in findings
-            if each.severity == "error" or each.rule == FILE_NOT_SERVED.id
+            (finding.rule, finding.file, finding.message): finding
+            for finding in findings
+            if finding.severity == "error" or finding.rule == FILE_NOT_SERVED.id
         }
         if self._tolerated is None:
             self._tolerated = set(errors)
@@ -123,12 +137,12 @@ class SnapshotBuilder:
         return {error.plugin for error in errors.values()}
 
     def _watch(self, folder: str) -> None:
-        """Called before a folder is read, so that no edit falls between reading and watching."""
+        """Start watching `folder`. It is called before the folder is read, so that no edit is missed."""
         if folder not in self._seen:
             self._seen |= scan([folder])
 
-    def _look(self, folders: Iterable[str]) -> list[str]:
-        """The paths that changed, whose plugins are no longer reused."""
+    def _rescan(self, folders: Iterable[str]) -> list[str]:
+        """Scan `folders` again and return the paths that changed. Their plugins are no longer reused."""
         now = scan(list(folders))
         changed = [relative_path(str(self._root), path) for path in changed_paths(self._seen, now)]
         self._seen |= now
@@ -141,7 +155,8 @@ class SnapshotBuilder:
         self._is_behind = self._is_behind or bool(changed)
         return changed
 
-    def _look_at_rules(self) -> bool:
+    def _rescan_rules(self) -> bool:
+        """Whether dtm.toml or git's rules changed since the last call. If so, nothing is reused."""
         earlier, self._rules = self._rules, stamp_files(self._rule_files)
         if earlier != self._rules:
             self.forget()
@@ -149,7 +164,7 @@ class SnapshotBuilder:
 
 
 def _stands_alone(plugins: list[Plugin], folder: str) -> bool:
-    """Whether nothing outside the folder and its entries bears on it."""
+    """Whether the plugins in `folder` have no symlinks or dependencies, so that they can be reused."""
     tree = plugins[0].tree
     return not any(
         contains_path(folder, link) or contains_path(link, folder) for link in tree.links

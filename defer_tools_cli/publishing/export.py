@@ -28,6 +28,7 @@ _MOST_CATALOG_BYTES = 5 * 2**20
 
 
 def require_export_url(url: str) -> str:
+    """The base address that `url` gives. Raises DtmError unless Claude Code would fetch archives there."""
     base = url.removesuffix(f"/{TOP_LEVEL_CATALOG}").rstrip("/")
     if not is_archive_url(base):
         raise DtmError(
@@ -42,6 +43,7 @@ def require_export_url(url: str) -> str:
 def export(
     root: Path, folder: Path, url: str, force: bool, dry_run: bool, tell: Callable[[str], None]
 ) -> Written:
+    """Write the marketplace at `root` to `folder`, as static files to be hosted at `url`."""
     store = ObjectStore()
     with locking.exclusive(root, lambda: tell(f"Waiting for another dtm, which has locked {root}")):
         snapshot = SnapshotBuilder(root, force, store.keep).build()
@@ -66,7 +68,7 @@ def export(
 
 
 def _archived(snapshot: Snapshot, url: str, scratch: Path) -> tuple[Files, dict[str, Any]]:
-    """The archives, and the catalog that points at them."""
+    """Zip each plugin in `scratch`. Returns the archives, and the catalog that points at them."""
     files: Files = {}
     sources: dict[int, dict[str, str]] = {}
     for number, (folder, shipment) in enumerate(snapshot.shipments.items()):
@@ -95,13 +97,14 @@ def _archived(snapshot: Snapshot, url: str, scratch: Path) -> tuple[Files, dict[
 
 
 def _refuse_own_files(root: Path, folder: Path, snapshot: Snapshot) -> None:
+    """Raise DtmError if the export's `folder` lies among the files that are published."""
     tree = Tree(str(root))
     inside = relative_path(root.as_posix(), folder.as_posix()) if folder.is_relative_to(root) else None
     is_published = inside is not None and any(
-        each is not None and contains_path(each, inside) for each in snapshot.shipments
+        published is not None and contains_path(published, inside) for published in snapshot.shipments
     )
     if inside == "" or (inside and is_published and not IgnoreRules.of(tree).excludes(inside, True)):
         raise DtmError(
-            f"{folder} is itself published, so each export would take in the last.",
+            f"{folder} is itself published, so each export would include the previous one.",
             "Export elsewhere, or have git ignore it.",
         )

@@ -33,7 +33,10 @@ class ExportFolder:
         self._folder = folder
 
     def write(self, files: Files, catalog: Content, dry_run: bool) -> Written:
-        """The catalog comes last, so that all which it names is there by then."""
+        """Write the files that changed, and remove those of earlier exports that are no longer needed.
+
+        The catalog is written last, so that all that it names is there by then.
+        """
         if dry_run:
             return self._write(files, catalog, dry_run)
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -72,7 +75,7 @@ class ExportFolder:
                 for parent in reversed(parents_of(path)):
                     with suppress(OSError):
                         (self._folder / parent).rmdir()
-            # First, so that an export which is cut short still knows its own files.
+            # First, so that an export which is interrupted still knows its own files.
             if not self._has(RECORD, record):
                 self._put(RECORD, record)
             for path in changed:
@@ -80,6 +83,7 @@ class ExportFolder:
         return Written(changed, stale, len(files) - len(changed))
 
     def _read_record(self) -> dict[str, str]:
+        """The digest of each file that earlier exports wrote, by path."""
         record = JsonDocument(Tree(str(self._folder)), RECORD)
         if os.path.lexists(self._folder / RECORD) and record.root.get("format") != _FORMAT:
             raise DtmError(
@@ -92,20 +96,23 @@ class ExportFolder:
         }
 
     def _has(self, path: str, content: Content) -> bool:
+        """Whether the file at `path` already has this content."""
         present = content_at(self._folder / path)
         return present is not None and content.has_bytes_of(present)
 
     def _is_inside(self, path: str) -> bool:
+        """Whether `path` stays inside the folder once its parents' symlinks are resolved."""
         return normalized(path) == path and is_within(
             os.path.realpath((self._folder / path).parent), str(self._folder)
         )
 
     def _is_as_written(self, path: str, digest: str) -> bool:
+        """Whether the file at `path` still has the digest that was recorded for it."""
         present = content_at(self._folder / path) if self._is_inside(path) else None
         return present is not None and digest_of(present) == digest
 
     def _put(self, path: str, content: Content) -> None:
-        """At once, so that no reader gets half a file."""
+        """Write a file atomically, so that no reader gets half of it."""
         partial_file = self._folder / f"{RECORD}.part"
         partial_file.unlink(missing_ok=True)
         content.save(partial_file)

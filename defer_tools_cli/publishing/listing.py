@@ -27,7 +27,10 @@ class ListedComponent(NamedTuple):
 
 @dataclass(frozen=True)
 class Listing:
-    """`files` are by path in the plugin. `about` has the manifest's fields that are there for people."""
+    """All that the site shows of one plugin.
+
+    `files` are by path in the plugin. `about` has the manifest's fields that are there for people.
+    """
 
     summary: Summary
     folder: str | None
@@ -46,13 +49,13 @@ class Listing:
 
     @property
     def kinds(self) -> list[str]:
-        return list(dict.fromkeys(each.component.kind for each in self.components))
+        return list(dict.fromkeys(item.component.kind for item in self.components))
 
     @property
     def listed_bytes(self) -> int:
-        """About what its names and descriptions add to every request."""
-        listed = (each for each in self.components if each.invocation)
-        return sum(len(each.invocation) + len(each.component.description) + 6 for each in listed)
+        """An estimate of the bytes that its components' names and descriptions add to every request."""
+        listed = (item for item in self.components if item.invocation)
+        return sum(len(item.invocation) + len(item.component.description) + 6 for item in listed)
 
 
 def listing_of(
@@ -78,9 +81,11 @@ def listing_of(
         about | {"author": next(filter(None, authors), "")},
         [
             ListedComponent(
-                replace(each, node=None), _invocation(shown, each), relative_path(plugin.path(""), each.file)
+                replace(component, node=None),
+                _invocation(shown, component),
+                relative_path(plugin.path(""), component.file),
             )
-            for each in subject.components
+            for component in subject.components
         ],
         subject.inventory,
         files,
@@ -89,9 +94,11 @@ def listing_of(
 
 
 def is_shipped(name: str, files: Files) -> bool:
+    """Whether the file `name` is among `files`, itself or through a symlink in the place of its folder."""
     return name in files or name.rpartition("/")[0] in files
 
 
 def _invocation(plugin: Plugin, component: Component) -> str:
+    """What a user types to get `component`, such as `/plugin:skill`. Empty if there is no such thing."""
     kind = KINDS_BY_NAME[component.kind]
     return kind.invocation.format(f"{plugin.declared('name')}:{kind.of(plugin).offered_as(component)[0]}")

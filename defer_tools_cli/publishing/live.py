@@ -1,4 +1,4 @@
-"""Following edits: the newest sound snapshot, and the packs that clients may still ask for."""
+"""Following edits: the newest valid snapshot, and the packs that clients may still ask for."""
 
 import threading
 import time
@@ -19,14 +19,18 @@ from defer_tools_cli.vcs.history import NoHistoryError
 # A pack stays while a client that was told of it may still be on its way.
 _ADVERTISED_SECONDS = 120
 _MOST_ADVERTISED = 256
-# A store is left for a new one when it has this much that is no longer served, or as much as is served.
+# A store is replaced when the bytes in it that are no longer served exceed both this and the bytes served.
 _SPARE_BYTES = 16 * 2**20
 _LOCK_SECONDS = 1
 
 
 @dataclass(frozen=True)
 class State:
-    """`problem` says why the folder's present state is not the one served. `is_healthy` unless the server is at fault."""
+    """The snapshot that is being served, and its pack.
+
+    `problem` says why the folder's present state is not the one served. `is_healthy` is False only if the
+    server itself has failed.
+    """
 
     pack: Pack
     snapshot: Snapshot
@@ -39,10 +43,11 @@ class State:
 
 
 class LiveMarketplace:
+    """Keeps the served snapshot up to date with the marketplace. With a `checkout`, `root` is its path."""
+
     def __init__(
         self, root: Path, force: bool, log: Callable[[str], None], checkout: Checkout | None = None
     ) -> None:
-        """With a `checkout`, `root` is its path."""
         self._root, self._log, self._checkout = root, log, checkout
         # One thread builds every snapshot, so each reuses the memory of the last.
         self._worker = ThreadPoolExecutor(1)
@@ -60,7 +65,7 @@ class LiveMarketplace:
         self._worker.submit(self._catch_up, time.monotonic()).result()
 
     def advertise(self) -> str:
-        """The commit to advertise."""
+        """Catch up, and return the commit to advertise. Its pack then stays available for a while."""
         self.refresh()
         with self._advertising:
             pack = self.state.pack
@@ -68,11 +73,13 @@ class LiveMarketplace:
         return pack.commit
 
     def pack_of(self, commit: str) -> Pack | None:
+        """The pack of the current commit or of a recently advertised one, else None."""
         with self._advertising:
             pack = self._advertised[commit][0] if commit in self._advertised else self.state.pack
         return pack if pack.commit == commit else None
 
     def _catch_up(self, asked_at: float) -> None:
+        """Build a new snapshot if anything changed, unless a check has begun since `asked_at`."""
         if self._checked_at > asked_at:
             return
         self._checked_at = time.monotonic()
@@ -89,7 +96,7 @@ class LiveMarketplace:
         except locking.BusyError:
             pass
         except DtmError as error:
-            # Errors in the files stay until the next edit, but a torn state may pass by itself.
+            # Errors in the files stay until the next edit, but a half-written state may pass by itself.
             self._must_retry = isinstance(error, TornError | NoHistoryError | GitError)
             self.state = replace(before, problem=error.cause, is_healthy=True)
         except Exception as error:
@@ -112,7 +119,8 @@ class LiveMarketplace:
             self._builder.forget()
 
     def _drop_old_packs(self) -> None:
-        """Those that stay use the present store and one other at most, which bounds the disk."""
+        """Forget the packs that were advertised long ago."""
+        # Those that stay use the present store and one other at most, which bounds the disk space.
         with self._advertising:
             newest = sorted(self._advertised.items(), key=lambda item: -item[1][1])[:_MOST_ADVERTISED]
             stores = list(dict.fromkeys([self._store, *(pack.store for _, (pack, _) in newest)]))[:2]

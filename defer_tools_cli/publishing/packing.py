@@ -40,7 +40,7 @@ class Packed(NamedTuple):
 
 
 class ObjectStore:
-    """Any thread may read, and one at a time may add."""
+    """Compressed git objects in one temporary file. Any thread may read, and one at a time may add."""
 
     def __init__(self) -> None:
         os.makedirs(tempfile.gettempdir(), exist_ok=True)
@@ -52,12 +52,13 @@ class ObjectStore:
         self.size = 0
 
     def keep(self, content: Content) -> "StoredFile":
-        """A copy that no later edit changes."""
+        """Store a copy of `content`, which no later edit changes."""
         if isinstance(content, StoredFile):
             return content
         return StoredFile(self, self._add(_BLOB, content.size, content.chunks()), content)
 
     def add(self, kind: tuple[int, bytes], data: bytes) -> Packed:
+        """Store a commit or tree object, unless it is already there."""
         known = self._objects.get(
             sha1(b"%s %d\0%s" % (kind[1], len(data), data), usedforsecurity=False).digest()
         )
@@ -75,6 +76,10 @@ class ObjectStore:
         )
 
     def _add(self, kind: tuple[int, bytes], size: int, chunks: Iterable[bytes]) -> Packed:
+        """Hash and compress an object from `chunks`, and keep it if it is new.
+
+        Raises TornError if the chunks do not add up to `size`.
+        """
         digest = sha1(b"%s %d\0" % (kind[1], size), usedforsecurity=False)
         compressor, pending, end, read = zlib.compressobj(), _entry_header(kind[0], size), self.size, 0
         for chunk in chunks:
@@ -95,6 +100,7 @@ class ObjectStore:
         return self._objects[digest.digest()]
 
     def _write(self, start: int, data: bytes) -> int:
+        """Write `data` at the offset `start`, and return the offset of its end."""
         with self._position:
             self._file.seek(start)
             rest = memoryview(data)
@@ -104,6 +110,8 @@ class ObjectStore:
 
 
 class StoredFile(Content):
+    """Content that is read back from an `ObjectStore`."""
+
     def __init__(self, store: ObjectStore, packed: Packed, original: Content) -> None:
         # Only packs keep a store alive. Snapshots are freed late, and would hold its disk space until then.
         self._store: ObjectStore = weakref.proxy(store)
@@ -127,6 +135,8 @@ class StoredFile(Content):
 
 
 class Pack:
+    """A git pack with `files` as one commit: a header, ranges of the store, and a checksum."""
+
     def __init__(self, store: ObjectStore, files: Files) -> None:
         self.store = store
         objects: list[Packed] = []
@@ -138,7 +148,7 @@ class Pack:
         )
         commit = store.add(_COMMIT, message)
         self.commit = commit.id.hex()
-        distinct = sorted({commit, *objects}, key=lambda each: each.start)
+        distinct = sorted({commit, *objects}, key=lambda packed: packed.start)
         self.ranges: list[range] = []
         for _, start, length in distinct:
             joined = self.ranges.pop().start if self.ranges and self.ranges[-1].stop == start else start
@@ -153,7 +163,7 @@ class Pack:
 
 
 class PackReader(io.RawIOBase):
-    """`opening` and then the pack, as a file."""
+    """A seekable file that reads as `opening` and then the pack."""
 
     def __init__(self, pack: Pack, opening: bytes) -> None:
         self._store, self._at = pack.store, 0
@@ -177,6 +187,7 @@ class PackReader(io.RawIOBase):
 
 
 def _nested(files: Files) -> dict[str, Any]:
+    """`files` as a dictionary for each folder, in which a subfolder's name ends in a slash."""
     folders: dict[str, dict[str, Any]] = {"": {}}
 
     def folder_at(path: str) -> dict[str, Any]:
@@ -193,6 +204,7 @@ def _nested(files: Files) -> dict[str, Any]:
 
 
 def _store_tree(store: ObjectStore, folder: dict[str, Any], objects: list[Packed]) -> Packed:
+    """Store `folder` as a git tree and return it. It and every object below it are added to `objects`."""
     lines = []
     for name, content in sorted((encode(name), content) for name, content in folder.items()):
         if isinstance(content, dict):
@@ -206,7 +218,8 @@ def _store_tree(store: ObjectStore, folder: dict[str, Any], objects: list[Packed
 
 
 def _entry_header(kind: int, size: int) -> bytes:
-    """The type and four bits of the size, then seven bits a byte. The top bit says that more follow."""
+    """The header of an object's entry in a pack."""
+    # The type and four bits of the size, then seven bits a byte. The top bit says that more follow.
     header, size = [kind << 4 | size & 15], size >> 4
     while size:
         header[-1] |= 128

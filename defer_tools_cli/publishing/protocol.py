@@ -23,6 +23,8 @@ class BadRequestError(ValueError):
 
 @dataclass(frozen=True)
 class Request:
+    """A client's fetch request: the commit it wants, and whether it has deepen, have and done lines."""
+
     commit: str
     deepens: bool
     negotiates: bool
@@ -30,15 +32,18 @@ class Request:
 
     @property
     def interim_answer(self) -> bytes:
-        """No commit has a parent, so there is no shallow boundary and no common history to report."""
+        """The answer to a client that has not said "done" yet."""
+        # No commit has a parent, so there is no shallow boundary and no common history to report.
         return (FLUSH if self.deepens else b"") + (NAK if self.negotiates else b"")
 
     @property
     def before_pack(self) -> bytes:
+        """The part of the final answer that comes before the pack."""
         return (FLUSH if self.deepens else b"") + NAK
 
 
 def advertisement(commit: str) -> bytes:
+    """The answer to `info/refs`, with `commit` as HEAD and as the branch main."""
     refs = _packet(f"{commit} HEAD\0{_CAPABILITIES}\n") + _packet(f"{commit} refs/heads/main\n")
     return _packet("# service=git-upload-pack\n") + FLUSH + refs + FLUSH
 
@@ -58,10 +63,12 @@ def read_request(body: bytes, encoding: str = "") -> Request:
 
 
 def _packet(text: str) -> bytes:
+    """`text` as one pkt-line."""
     return f"{len(text) + 4:04x}{text}".encode()
 
 
 def _packets(body: bytes) -> Iterator[bytes]:
+    """The payload of each pkt-line in `body`, without the flush packets."""
     offset = 0
     while offset < len(body):
         header = _LENGTH.match(body, offset)
@@ -74,6 +81,7 @@ def _packets(body: bytes) -> Iterator[bytes]:
 
 
 def _decoded(body: bytes, encoding: str) -> bytes:
+    """`body` with its Content-Encoding undone, within the size limit."""
     if encoding in ("", "identity"):
         return body
     if encoding not in ("gzip", "x-gzip"):
@@ -86,5 +94,5 @@ def _decoded(body: bytes, encoding: str) -> bytes:
     if len(body) > MAX_BODY_BYTES:
         raise BadRequestError("The body is over the limit of 1 MiB.", 413)
     if not unzipper.eof:
-        raise BadRequestError("The gzip body is cut short.")
+        raise BadRequestError("The gzip body is truncated.")
     return body

@@ -29,7 +29,7 @@ _EVERY_ADDRESS = ("", "0.0.0.0", "::")
 
 @dataclass(frozen=True)
 class Server:
-    """`run` returns on an interruption."""
+    """A listening server: its host and port, and its first state. `run` serves until it is interrupted."""
 
     authority: str
     state: State
@@ -88,6 +88,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _watch(live: LiveMarketplace, stop: threading.Event) -> None:
+    """Refresh `live` at intervals until `stop` is set."""
     pause = _POLL_SECONDS
     while not stop.wait(pause):
         start = time.monotonic()
@@ -106,7 +107,8 @@ class _LogHandler(logging.Handler):
 
 
 def _channel_class(log: Callable[[str], None]) -> type[HTTPChannel]:
-    """Waitress answers malformed and oversized requests itself, and would not log them."""
+    """A Waitress channel that logs the requests that Waitress refuses, and drops stalled clients."""
+    # Waitress answers malformed and oversized requests itself, and would not log them.
 
     class Refusal(ErrorTask):
         def execute(self) -> None:

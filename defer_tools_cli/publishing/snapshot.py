@@ -32,6 +32,8 @@ class Shipment:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A marketplace as it is published at one moment."""
+
     name: str
     description: str
     listings: list[Listing]
@@ -46,11 +48,13 @@ class Snapshot:
 
     @property
     def root_plugins(self) -> list[str]:
+        """The names of the plugins whose folder is the marketplace's root."""
         return (
             [listing.summary.name for listing in self.shipments[""].listings] if "" in self.shipments else []
         )
 
     def repository_files(self) -> Files:
+        """Every file of the git repository that clients clone."""
         files: Files = {}
         # Outer folders first, so that an inner plugin's stamped manifest is the one that stays.
         for folder in sorted(folder for folder in self.shipments if folder is not None):
@@ -62,6 +66,7 @@ class Snapshot:
 
 
 def by_published_folder(marketplace: Marketplace) -> dict[str | None, list[Plugin]]:
+    """The plugins by their folder. Those that are remote or missing are under None."""
     groups: dict[str | None, list[Plugin]] = {}
     for plugin in marketplace.plugins:
         groups.setdefault(plugin.folder if plugin.is_present else None, []).append(plugin)
@@ -71,7 +76,10 @@ def by_published_folder(marketplace: Marketplace) -> dict[str | None, list[Plugi
 def ship(
     marketplace: Marketplace, folder: str | None, plugins: list[Plugin], keep: Callable[[Content], Content]
 ) -> Shipment:
-    """`keep` gives a file's content in the form to hold on to."""
+    """Read what is published for the `plugins` that share `folder`, and stamp their versions.
+
+    `keep` gives a file's content in the form to hold on to.
+    """
     tree = marketplace.tree
     contents = Contents(tree) if folder is None else list_contents(tree, folder)
     files = {
@@ -93,9 +101,10 @@ def ship(
 
 
 def assemble(marketplace: Marketplace, shipments: dict[str | None, Shipment]) -> Snapshot:
+    """Combine the shipments of all folders with the catalog into a snapshot."""
     document = marketplace.catalog
     if marketplace.tree.target(document.path) is None:
-        raise DtmError(f"{document.path} is a link out of the marketplace, so it is not served.")
+        raise DtmError(f"{document.path} is a symlink out of the marketplace, so it is not served.")
     if document.fault or not isinstance(document.root.get("plugins"), list):
         raise document.fault or UnreadableError(document.path, 'has no "plugins" list')
     entries, listings = list(document.data["plugins"]), {}
@@ -109,7 +118,9 @@ def assemble(marketplace: Marketplace, shipments: dict[str | None, Shipment]) ->
         if listing.has_dependencies:
             listings[plugin] = replace(
                 listing,
-                inventory=with_dependencies_of(marketplace, plugin, lambda each: listings[each].inventory),
+                inventory=with_dependencies_of(
+                    marketplace, plugin, lambda dependency: listings[dependency].inventory
+                ),
             )
     ordered = [listings[plugin] for plugin in marketplace.plugins]
     return Snapshot(
@@ -123,7 +134,7 @@ def assemble(marketplace: Marketplace, shipments: dict[str | None, Shipment]) ->
 
 
 def _stamp(plugins: list[Plugin], entries: list[dict[str, Any]], files: Files) -> Files:
-    """Put a hash of the content in the entries' versions, and give the manifest that has it too."""
+    """Add a hash of the content to each entry's version, in place. Returns the manifest with that version."""
     hashed = {name: blob for name, blob in files.items() if name not in (CATALOG, TOP_LEVEL_CATALOG)}
     digest = content_hash(hashed | {"/entries": Blob(json.dumps(entries, sort_keys=True).encode())})[:12]
     manifest = plugins[0].manifest

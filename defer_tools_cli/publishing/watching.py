@@ -9,6 +9,7 @@ Stamps = dict[str, tuple[int, ...] | None]
 
 
 def scan(folders: Iterable[str]) -> dict[str, Stamps]:
+    """The present stamps of the files in each of `folders`."""
     return {folder: _stamps_in(folder) for folder in folders}
 
 
@@ -21,7 +22,7 @@ def stamp_files(paths: Iterable[str]) -> Stamps:
 
 
 def changed_paths(before: dict[str, Stamps], after: dict[str, Stamps]) -> list[str]:
-    """Within the folders of `after`."""
+    """The paths in the folders of `after` that were added, removed or changed since `before`."""
     return [
         f"{folder}/{name}"
         for folder, stamps in after.items()

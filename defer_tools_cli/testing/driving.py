@@ -25,7 +25,11 @@ _SPARE_TURNS = 3
 
 
 class Scenario(NamedTuple):
-    """The stub answers PROMPT with `calls`, one a request. `commands` are typed after it, and `files` are in the project."""
+    """The script of one conversation.
+
+    The stub answers PROMPT with `calls`, one a request. `commands` are typed after it, and `files` are put in
+    the project.
+    """
 
     calls: Sequence[Call] = ()
     commands: Sequence[str] = ()
@@ -38,7 +42,10 @@ class Scenario(NamedTuple):
 
 @dataclass(frozen=True)
 class Recording:
-    """`rows` are Claude Code's output. `requests_after` has, for each call, what was sent up to the next."""
+    """What Claude Code printed, sent and logged in one conversation.
+
+    `rows` are its output. `requests_after` has, for each call, what was sent up to the next.
+    """
 
     rows: list[Json]
     requests: list[Json]
@@ -55,7 +62,7 @@ class Recording:
         return next(iter(self.system_rows("init")), {})
 
     def error_of(self, number: int) -> str | None:
-        """What a call was answered with, if that was an error."""
+        """The error that the scenario's call at index `number` was answered with, if any."""
         for request in filter(is_main, self.requests_after[number]):
             for block in new_blocks(request):
                 if block.get("type") == "tool_result" and block.get("is_error"):
@@ -64,6 +71,7 @@ class Recording:
 
 
 def play(scratch: ScratchClaude, scenario: Scenario, seconds: float) -> Recording:
+    """Run `scenario` in `scratch`, and record it. Raises HungError after `seconds`."""
     requests: list[Json] = []
     requests_after: list[list[Json]] = []
 
@@ -104,16 +112,21 @@ def play(scratch: ScratchClaude, scenario: Scenario, seconds: float) -> Recordin
 
 
 def is_main(request: Json) -> bool:
+    """Whether `request` is from the main conversation, not from a subagent or a hook."""
     return bool(request.get("tools")) and PROMPT in strings_in(request["messages"][0])
 
 
 def new_blocks(request: Json) -> list[Json]:
-    """What has come since Claude's last answer."""
+    """The content blocks that `request` has after Claude's last answer."""
     messages = itertools.takewhile(
         lambda message: message["role"] != "assistant", reversed(request["messages"])
     )
     contents = (message["content"] for message in messages)
-    return [block for each in contents for block in ([{"text": each}] if isinstance(each, str) else each)]
+    return [
+        block
+        for content in contents
+        for block in ([{"text": content}] if isinstance(content, str) else content)
+    ]
 
 
 def strings_in(value: Any) -> list[str]:
@@ -121,5 +134,5 @@ def strings_in(value: Any) -> list[str]:
     if isinstance(value, dict):
         return strings_in(value.get("text") or value.get("content"))
     if isinstance(value, list):
-        return [text for each in value for text in strings_in(each)]
+        return [text for item in value for text in strings_in(item)]
     return [value.strip()] if isinstance(value, str) else []

@@ -42,18 +42,22 @@ class HookFiles:
     """The hooks in the installed copies, which can be cut down to a chosen few."""
 
     def __init__(self, tested: PluginUnderTest) -> None:
-        self._bench = tested
+        self._tested = tested
         self._copies = installed_copies(tested.scratch)
         # Read before any file is rewritten.
         self._handlers = {name: _handlers_in_json(copy) for name, copy in self._copies.items()}
 
     def keep_only(self, wanted: Callable[[str, Address], bool]) -> None:
-        """`wanted` is asked about each handler of the plugin under test, with its event. Its dependencies keep none."""
+        """Rewrite the installed hook files to have only the handlers that `wanted` accepts.
+
+        `wanted` is given each handler's event and address in the plugin under test. Its dependencies keep
+        none.
+        """
         for name, handlers in self._handlers.items():
             edited = {node.document.path: deepcopy(node.document.data) for _, node in handlers}
             for event, node in reversed(handlers):
                 siblings = reduce(getitem, node.path[:-1], edited[node.document.path])
-                if name != self._bench.plugin.name or not wanted(event, (node.document.path, node.path)):
+                if name != self._tested.plugin.name or not wanted(event, (node.document.path, node.path)):
                     del siblings[node.path[-1]]
                 elif isinstance(node.value, dict):
                     # Claude Code would not wait for its end.
@@ -65,9 +69,9 @@ class HookFiles:
 
 
 def try_hooks(tested: PluginUnderTest, files: HookFiles, is_broken: bool) -> list[Verdict]:
-    """`is_broken` if Claude Code reports that it could not load them."""
+    """Trigger each hook and judge it. `is_broken` means that Claude Code could not load the hooks."""
     verdicts = []
-    # Those come first that may set up what the others need.
+    # SessionStart hooks come first, since they may set up what the others need.
     for hook in sorted(Hooks.of(tested.plugin).components(), key=lambda hook: hook.name != "SessionStart"):
         if not hook.node or is_broken:
             verdicts.append(failed(hook, "Claude Code cannot load its file. Run `dtm validate`."))
@@ -77,7 +81,11 @@ def try_hooks(tested: PluginUnderTest, files: HookFiles, is_broken: bool) -> lis
             verdicts.append(
                 tested.excuse(
                     _try_hook(
-                        tested, files, hook, hook.node, all(each.status == "passed" for each in verdicts)
+                        tested,
+                        files,
+                        hook,
+                        hook.node,
+                        all(verdict.status == "passed" for verdict in verdicts),
                     )
                 )
             )
@@ -85,6 +93,7 @@ def try_hooks(tested: PluginUnderTest, files: HookFiles, is_broken: bool) -> lis
 
 
 def try_mods(tested: PluginUnderTest, files: HookFiles, may_run: bool) -> list[Verdict]:
+    """Check that each mod loads and does not throw, in a conversation with no hooks."""
     mods = Mods.of(tested.plugin).components()
     if not mods or not may_run:
         return [Verdict(mod, "not tried", NEEDS_RUN_CODE) for mod in mods]
@@ -95,9 +104,9 @@ def try_mods(tested: PluginUnderTest, files: HookFiles, may_run: bool) -> list[V
         return [failed(mod, f"Claude Code hung with it for {tested.seconds:g} s.") for mod in mods]
     name = "|".join(map(re.escape, {tested.plugin.name, tested.prefix}))
     errors = [
-        each
-        for each in log_messages(log)
-        if re.match(rf"(?:{name}): .*(?:did not load|hook skipped: threw)", each)
+        message
+        for message in log_messages(log)
+        if re.match(rf"(?:{name}): .*(?:did not load|hook skipped: threw)", message)
     ]
     if errors or not re.search(rf"hooks module (?:{name})@\S+ loaded", log):
         return [
@@ -110,6 +119,7 @@ def try_mods(tested: PluginUnderTest, files: HookFiles, may_run: bool) -> list[V
 def _try_hook(
     tested: PluginUnderTest, files: HookFiles, hook: Component, handler: Node, keeps_set_up: bool
 ) -> Verdict:
+    """Trigger one hook and judge how it ends. With `keeps_set_up`, the SessionStart hooks run too."""
     scenario = _scenario_for(tested, hook, handler)
     if isinstance(scenario, Verdict):
         return scenario
@@ -134,11 +144,13 @@ def _try_hook(
 
 
 def _scenario_for(tested: PluginUnderTest, hook: Component, handler: Node) -> Scenario | Verdict:
+    """A scenario that triggers `hook`, or its verdict if there is none."""
     event, plugin = hook.name, tested.plugin
     if event not in names.HOOK_EVENTS:
         return failed(hook, f"It never fires: Claude Code {names.SEEN_ON} has no event {event}.")
     agents = [
-        f"{tested.prefix}:{Agents.of(plugin).offered_as(each)[0]}" for each in Agents.of(plugin).components()
+        f"{tested.prefix}:{Agents.of(plugin).offered_as(agent)[0]}"
+        for agent in Agents.of(plugin).components()
     ]
     facts = hook_facts.facts_of(event)
     scenarios = scenarios_for(event, tested.scratch.project, handler.text("if"), agents) if facts else {}
@@ -148,7 +160,7 @@ def _scenario_for(tested: PluginUnderTest, hook: Component, handler: Node) -> Sc
             return failed(hook, f"It never fires: its matcher, {matcher}, fits nothing.")
         return Verdict(hook, "not tried", f"dtm cannot provoke {hook.when}.")
     scenario = scenarios[matching[0]]
-    owner = next((each for each in plan_trials(tested) if each.component.file == hook.file), None)
+    owner = next((trial for trial in plan_trials(tested) if trial.component.file == hook.file), None)
     if owner and (owner.is_typed or not (scenario.calls or event == "Stop")):
         return Verdict(hook, "not tried", f"dtm cannot provoke {hook.when} while its skill is in use.")
     # A skill's hooks apply from when it is called.
@@ -156,7 +168,7 @@ def _scenario_for(tested: PluginUnderTest, hook: Component, handler: Node) -> Sc
 
 
 def _ending_of(event: str, handler: Node, recording: Recording) -> tuple[int | None, str] | None:
-    """The exit code and the error, or None if it did not fire."""
+    """A hook's exit code and error output in `recording`, or None if it did not fire."""
     rows = [row for row in recording.system_rows("hook_response") if row.get("hook_event") == event]
     label = re.escape(handler.text("statusMessage") or handler.text("command"))
     # Some events show only in the log, which also tells the hooks apart that could not be taken out.
@@ -171,21 +183,24 @@ def _ending_of(event: str, handler: Node, recording: Recording) -> tuple[int | N
         return (
             (0, "")
             if asked
-            and any(asked in text for each in recording.requests for text in strings_in(each["messages"]))
+            and any(
+                asked in text for request in recording.requests for text in strings_in(request["messages"])
+            )
             else None
         )
     code = next((code for code in codes if code not in (0, 2)), codes[0])
     errors = [row.get("stderr") or row.get("output") or "" for row in rows if row.get("exit_code") == code]
     errors += [
-        each.partition("] failed: ")[2]
-        for each in recording.log.split("\n")
-        if each.startswith(f"{event} hook [")
+        line.partition("] failed: ")[2]
+        for line in recording.log.split("\n")
+        if line.startswith(f"{event} hook [")
     ]
     return code, next(iter(errors), "")
 
 
 def _handlers_in_json(copy: Plugin) -> list[tuple[str, Node]]:
+    """The event and the handler of each hook that is in a JSON file rather than in frontmatter."""
     hooks = Hooks.of(copy).components()
     return [
-        (each.name, each.node) for each in hooks if each.node and isinstance(each.node.document, JsonDocument)
+        (hook.name, hook.node) for hook in hooks if hook.node and isinstance(hook.node.document, JsonDocument)
     ]

@@ -28,7 +28,7 @@ class SnapshotClone:
     def __init__(
         self, scratch: ScratchClaude, marketplace: Marketplace, plugins: list[Plugin], run_code: bool
     ) -> None:
-        """`plugins` are those whose files are needed."""
+        """Build the snapshot and add it to `scratch` as a marketplace. Only `plugins` get their files."""
         self._scratch, self._name = scratch, marketplace.name
         repository = scratch.new_path("repository")
         _write_repository(_published_files(marketplace, plugins, run_code), repository)
@@ -54,7 +54,7 @@ class SnapshotClone:
         )
 
     def install(self, plugin: Plugin, scratch: ScratchClaude) -> str | None:
-        """With its dependencies. Returns why that failed, if it did."""
+        """Install `plugin` and its dependencies in `scratch`. Returns why that failed, if it did."""
         for path in (".gitconfig", ".claude/settings.json", ".claude/plugins/known_marketplaces.json"):
             DiskFile(self._scratch.home / path).save(scratch.home / path)
         clones = Path("plugins", "marketplaces")
@@ -69,13 +69,16 @@ class SnapshotClone:
 
 
 def installed_copies(scratch: ScratchClaude) -> dict[str, Plugin]:
+    """The copies of plugins that `scratch` has installed, by name."""
     records = json.loads((scratch.config / "plugins" / "installed_plugins.json").read_bytes())["plugins"]
     return {
-        name.rpartition("@")[0]: Plugin(Tree(each[0]["installPath"]), "") for name, each in records.items()
+        name.rpartition("@")[0]: Plugin(Tree(installs[0]["installPath"]), "")
+        for name, installs in records.items()
     }
 
 
 def load_errors(scratch: ScratchClaude, plugin: Plugin) -> list[str]:
+    """The errors that `claude plugin list` reports for `plugin`."""
     rows = json.loads(scratch.run(["plugin", "list", "--json"], _SECONDS).outcome.stdout)
     return [
         str(error)
@@ -86,11 +89,13 @@ def load_errors(scratch: ScratchClaude, plugin: Plugin) -> list[str]:
 
 
 def _plugin_command(scratch: ScratchClaude, *arguments: str) -> str | None:
+    """Run `claude plugin ...`, and return its error message if it fails."""
     outcome = scratch.run(["plugin", *arguments], _SECONDS).outcome
     return " ".join((outcome.stderr or outcome.stdout).split()) if outcome.code else None
 
 
 def _published_files(marketplace: Marketplace, plugins: list[Plugin], run_code: bool) -> Files:
+    """The snapshot's catalog and the files of `plugins`, with their lock files only if `run_code`."""
     groups, wanted = by_published_folder(marketplace), {plugin.folder for plugin in plugins}
     shipments = {
         # Entries whose files are not needed are listed all the same.
@@ -103,6 +108,7 @@ def _published_files(marketplace: Marketplace, plugins: list[Plugin], run_code: 
 
 
 def _write_repository(files: Files, folder: Path) -> None:
+    """Make a bare git repository in `folder`, with `files` as its only commit."""
     pack = Pack(ObjectStore(), files)
     git.run(
         "init",

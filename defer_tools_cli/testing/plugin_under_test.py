@@ -19,7 +19,10 @@ _VARIABLE = re.compile(r"\$\{(?!CLAUDE_|HOME\b|PATH\b)([A-Za-z_]\w*)\}")
 
 @dataclass
 class PluginUnderTest:
-    """`plugin` is as its owner has it. `seconds` is the limit on each conversation."""
+    """A plugin and the scratch Claude Code that it is installed in.
+
+    `plugin` is the marketplace's own, not the installed copy. `seconds` is the limit on each conversation.
+    """
 
     scratch: ScratchClaude
     plugin: Plugin
@@ -28,10 +31,12 @@ class PluginUnderTest:
 
     @property
     def prefix(self) -> str:
+        """The name that comes before the colon in its skills, commands and agents."""
         return self.plugin.declared("name")
 
     @cached_property
     def options(self) -> dict[str, Node]:
+        """The plugin's `userConfig` options, by name."""
         return {
             name: option
             for node in reversed(self.plugin.declarations)
@@ -39,17 +44,20 @@ class PluginUnderTest:
         }
 
     def play(self, scenario: Scenario, with_hooks: bool = False, with_servers: bool = False) -> Recording:
-        """Nothing that is left out here can start."""
+        """Run `scenario`. Hooks and MCP servers cannot start unless they are asked for."""
         settings = {"disableAllHooks": not with_hooks, "disableSkillShellExecution": not self.run_code}
         self.scratch.add_settings(settings)
         arguments = [*scenario.arguments, *([] if with_servers else ["--strict-mcp-config"])]
         # A plugin can make its own agent the main one, which may lack the tools that a scenario calls.
-        if any(each.name == "agent" for each in Settings.of(self.plugin).components()):
+        if any(setting.name == "agent" for setting in Settings.of(self.plugin).components()):
             arguments += ["--agent", "claude"]
         return play(self.scratch, scenario._replace(arguments=arguments), self.seconds)
 
     def why_not_run(self, component: Component, fills_variables: bool = False) -> str | None:
-        """For a component with code. Claude Code `fills_variables` from the environment for some kinds."""
+        """Why a component's code cannot be tried, or None if it can.
+
+        `fills_variables` is for the kinds in which Claude Code expands environment variables.
+        """
         if not self.run_code:
             return NEEDS_RUN_CODE
         text = json.dumps(component.node.value) if component.node else ""
@@ -64,7 +72,8 @@ class PluginUnderTest:
         return None
 
     def excuse(self, verdict: Verdict) -> Verdict:
-        """Code may read an option that it does not name, and fail just because that is not set."""
+        """Turn a failure into "not tried" if the plugin has a required option with no default."""
+        # Code may read an option that it does not name, and fail just because that is not set.
         unset = [
             name
             for name, option in self.options.items()

@@ -24,7 +24,11 @@ _LONGEST_SAMPLE = 120
 
 
 class PromptTrial(NamedTuple):
-    """`sample` is a piece of its text. `is_typed` if only a user can call it."""
+    """How to try one skill, command or agent.
+
+    `sample` is a piece of its text. `is_typed` means that only a user can call it. `why_not` is the reason if
+    it cannot be tried.
+    """
 
     component: Component
     names: list[str]
@@ -42,7 +46,7 @@ class PromptTrial(NamedTuple):
 
 
 def plan_trials(tested: PluginUnderTest) -> list[PromptTrial]:
-    with_shell = {each.file for each in InlineShell.of(tested.plugin).components()}
+    with_shell = {shell.file for shell in InlineShell.of(tested.plugin).components()}
     trials = []
     for prompts in (kind.of(tested.plugin) for kind in (Skills, Commands, Agents)):
         for component in prompts.components():
@@ -66,6 +70,7 @@ def plan_trials(tested: PluginUnderTest) -> list[PromptTrial]:
 
 
 def scenario_for(trials: list[PromptTrial]) -> Scenario:
+    """One conversation that calls or types each of `trials` that can be tried."""
     calls: list[Call] = []
     for trial in trials:
         # A second call of a name is only told that it is loaded already.
@@ -93,12 +98,14 @@ def judge_trials(trials: list[PromptTrial], recording: Recording) -> list[Verdic
 
 
 def judge_inline_shell(plugin: Plugin, verdicts: list[Verdict]) -> list[Verdict]:
-    """A skill loads only if all its shell succeeds."""
+    """Give each inline shell command the verdict of the skill or command that it is in."""
+    # A skill loads only if all its shell commands succeed.
     by_file = {verdict.component.file: verdict for verdict in verdicts}
-    return [replace(by_file[each.file], component=each) for each in InlineShell.of(plugin).components()]
+    return [replace(by_file[shell.file], component=shell) for shell in InlineShell.of(plugin).components()]
 
 
 def _judge_call(trial: PromptTrial, recording: Recording, number: int, is_offered: bool) -> Verdict:
+    """The verdict on a component that Claude called, in the scenario's call at index `number`."""
     component, requests = trial.component, recording.requests_after[number]
     if not requests:
         return failed(component, "Claude Code stopped before it was called.", recording.last_line)
@@ -114,17 +121,17 @@ def _judge_call(trial: PromptTrial, recording: Recording, number: int, is_offere
     if component.kind == Agents.name:
         # An agent may run in the background, and so start later.
         own = [
-            each
-            for each in recording.requests
-            if not is_main(each) and _has(each.get("system"), trial.sample)
+            request
+            for request in recording.requests
+            if not is_main(request) and _has(request.get("system"), trial.sample)
         ]
-        if not any(each.get("tools") for each in own):
+        if not any(request.get("tools") for request in own):
             return failed(
                 component, "It starts with no tools." if own else "It does not start with its own prompt."
             )
     elif not any(
-        _has(new_blocks(each), trial.sample)
-        for each in [*requests, *(each for each in recording.requests if not is_main(each))]
+        _has(new_blocks(request), trial.sample)
+        for request in [*requests, *(other for other in recording.requests if not is_main(other))]
     ):
         return failed(
             component,
@@ -134,12 +141,13 @@ def _judge_call(trial: PromptTrial, recording: Recording, number: int, is_offere
 
 
 def _judge_typed(trial: PromptTrial, recording: Recording) -> Verdict:
+    """The verdict on a component that was typed as a slash command."""
     typed = [
-        each
-        for each in recording.requests
-        if not is_main(each) or any(_has(new_blocks(each), f"/{name}<") for name in trial.names)
+        request
+        for request in recording.requests
+        if not is_main(request) or any(_has(new_blocks(request), f"/{name}<") for name in trial.names)
     ]
-    if any(_has(new_blocks(each), trial.sample) for each in typed):
+    if any(_has(new_blocks(request), trial.sample) for request in typed):
         return Verdict(trial.component, "passed")
     said = [
         text
@@ -147,16 +155,19 @@ def _judge_typed(trial: PromptTrial, recording: Recording) -> Verdict:
         if row.get("type") in ("user", "assistant")
         for text in strings_in(row.get("message"))
     ]
-    shell = [each for text in said if "hell command" in (each := re.sub(r"</?local-command-\w+>", "", text))]
+    untagged = [re.sub(r"</?local-command-\w+>", "", text) for text in said]
+    # Without its first letter, it matches both "Shell" and "shell".
+    shell = [text for text in untagged if "hell command" in text]
     return failed(trial.component, f"Typing /{trial.names[0]} does not bring its text.", "\n".join(shell))
 
 
 def _has(blocks: Any, sample: str) -> bool:
+    """Whether any text in `blocks` contains `sample`. An empty sample always matches."""
     return any(sample in text for text in ["", *strings_in(blocks)])
 
 
 def _sample_of(file: Markdown | None) -> str:
-    """The longest plain line of the body."""
+    """The start of the longest line of the body that Claude Code passes on unchanged."""
     if not file:
         return ""
     body = file.text.split("---", 2)[-1] if file.data is not None or file.fault else file.text

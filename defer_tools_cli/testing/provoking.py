@@ -20,6 +20,7 @@ _SAMPLE_FILE = "sample.txt"
 
 
 def agent_call(name: str) -> Call:
+    """The tool call that starts the agent `name` and waits for it."""
     return "Agent", {
         "description": "Try it",
         "prompt": "Say ok.",
@@ -31,7 +32,10 @@ def agent_call(name: str) -> Call:
 def scenarios_for(
     event: str, project: Path, condition: str = "", agents: Sequence[str] = ()
 ) -> dict[str, Scenario]:
-    """By the value that a matcher is compared with. `condition` is the hook's `if`."""
+    """The scenarios that trigger `event`, by the value that a matcher is compared with.
+
+    `condition` is the hook's `if`.
+    """
     if event in names.TOOL_EVENTS:
         return _tool_scenarios(event, project, condition)
     compact, clear = Scenario(commands=["/compact"]), Scenario(commands=["/clear"])
@@ -74,6 +78,7 @@ def scenarios_for(
 
 
 def _tool_scenarios(event: str, project: Path, condition: str) -> dict[str, Scenario]:
+    """The scenarios that trigger a tool event and try to meet `condition`, by tool."""
     rule = re.fullmatch(r"(\w+)\((.*)\)", condition)
     sample = re.sub(r":\*$|\*\*/", "", rule[2]).replace("*", "x") if rule else ""
     name = (normalized(sample) if rule and rule[1] != "Bash" else None) or _SAMPLE_FILE
@@ -112,7 +117,7 @@ def _tool_scenarios(event: str, project: Path, condition: str) -> dict[str, Scen
 
 
 def prepare_scratch(scratch: ScratchClaude) -> None:
-    """Give it what the scenarios need, beside the settings that it has."""
+    """Add the variables, files and permissions that the scenarios need to `scratch`."""
     scratch.variables |= _VARIABLES
     for name, text in _USER_FILES.items():
         (scratch.config / name).parent.mkdir(parents=True, exist_ok=True)

@@ -47,7 +47,7 @@ def run_tests(
     results = {plugin: _if_not_installable(marketplace, plugin) for plugin in plugins}
     if local := [plugin for plugin, result in results.items() if not result]:
         claude = Probe.prepare().claude
-        needed = [each for plugin in local for each in with_dependencies(marketplace, plugin)]
+        needed = [member for plugin in local for member in with_dependencies(marketplace, plugin)]
         with scratch_claude(claude) as first:
             clone = SnapshotClone(first, marketplace, needed, run_code)
             runs = [
@@ -60,32 +60,39 @@ def run_tests(
 
 
 def _if_not_installable(marketplace: Marketplace, plugin: Plugin) -> list[Verdict] | None:
+    """The verdicts for a plugin that cannot be installed here, or None if it can."""
     family = with_dependencies(marketplace, plugin)
-    elsewhere = [each.name for each in family if remote_of(each)]
+    elsewhere = [member.name for member in family if remote_of(member)]
     elsewhere += [
-        one.name for each in family for one in dependencies_of(each) if not one.is_within(marketplace)
+        dependency.name
+        for member in family
+        for dependency in dependencies_of(member)
+        if not dependency.is_within(marketplace)
     ]
     if elsewhere:
         whose = "It has" if remote_of(plugin) else f"Its dependency {elsewhere[0]} has"
         return [
-            Verdict(each, "not tried", f"{whose} a remote source.") for each in _components_or_whole(plugin)
+            Verdict(component, "not tried", f"{whose} a remote source.")
+            for component in _components_or_whole(plugin)
         ]
     try:
-        for each in family:
-            list_contents(each.tree, each.local_folder()).read()
+        for member in family:
+            list_contents(member.tree, member.local_folder()).read()
     except DtmError as error:
         return [
-            failed(each, "The plugin cannot be published.", error.cause)
-            for each in _components_or_whole(plugin)
+            failed(component, "The plugin cannot be published.", error.cause)
+            for component in _components_or_whole(plugin)
         ]
     return None
 
 
 def _components_or_whole(plugin: Plugin) -> list[Component]:
+    """The plugin's components or, if it has none, one that stands for the whole plugin."""
     return inventory(plugin) or [_whole(plugin)]
 
 
 def _whole(plugin: Plugin) -> Component:
+    """A component that stands for the whole plugin."""
     assert plugin.entry
     return Component("plugin", plugin.name, plugin.entry.document.path, node=plugin.entry)
 
@@ -104,8 +111,8 @@ def _test_plugin(
             if problem := clone.install(plugin, scratch):
                 problem = problem.replace(str(scratch.config), "~/.claude")
                 return [
-                    failed(each, "The plugin does not install.", problem)
-                    for each in _components_or_whole(plugin)
+                    failed(component, "The plugin does not install.", problem)
+                    for component in _components_or_whole(plugin)
                 ]
             prepare_scratch(scratch)
             tested = PluginUnderTest(scratch, plugin, run_code, seconds)
@@ -120,22 +127,26 @@ def _test_plugin(
             verdicts = _drive(tested, run_code or _is_bundled_mod(plugin))
         except HungError:
             return [
-                failed(each, f"Claude Code hung with the plugin for {seconds:g} s.")
-                for each in _components_or_whole(plugin)
+                failed(component, f"Claude Code hung with the plugin for {seconds:g} s.")
+                for component in _components_or_whole(plugin)
             ]
         # Errors name the installed copy, which is about to go.
         copy = installed_copies(scratch)[plugin.name].tree.root
-        return [replace(each, message=each.message.replace(copy, plugin.folder or ".")) for each in verdicts]
+        return [
+            replace(verdict, message=verdict.message.replace(copy, plugin.folder or "."))
+            for verdict in verdicts
+        ]
 
 
 def _drive(tested: PluginUnderTest, may_run_mod: bool) -> list[Verdict]:
+    """Try every component of an installed plugin, and return the verdicts."""
     plugin, trials, starting = (
         tested.plugin,
         prompts.plan_trials(tested),
         servers.servers_to_start(tested),
     )
     has_more_than_text = any(
-        each.kind not in (Skills.name, Commands.name, Agents.name) for each in inventory(plugin)
+        component.kind not in (Skills.name, Commands.name, Agents.name) for component in inventory(plugin)
     )
     errors = load_errors(tested.scratch, plugin) if has_more_than_text else None
     files, scenario = HookFiles(tested), prompts.scenario_for(trials)
@@ -146,7 +157,7 @@ def _drive(tested: PluginUnderTest, may_run_mod: bool) -> list[Verdict]:
             first=partial(servers.wait_for, tested, starting),
         )
     has_broken_hooks = any("hook" in error.lower() and "module" not in error for error in errors or ())
-    if tested.run_code and any("resume" in each.when for each in Hooks.of(plugin).components()):
+    if tested.run_code and any("resume" in hook.when for hook in Hooks.of(plugin).components()):
         # So that there is a conversation to resume.
         tested.play(Scenario())
     # Hooks come first, since one may install what a server needs.
@@ -159,8 +170,8 @@ def _drive(tested: PluginUnderTest, may_run_mod: bool) -> list[Verdict]:
         + servers.judge_servers(tested, recording)
     )
     is_loaded = any(
-        each.get("source", "").rpartition("@")[0] == plugin.name
-        for each in recording.opening.get("plugins", ())
+        loaded.get("source", "").rpartition("@")[0] == plugin.name
+        for loaded in recording.opening.get("plugins", ())
     )
     if errors is None:
         errors = (
@@ -170,21 +181,22 @@ def _drive(tested: PluginUnderTest, may_run_mod: bool) -> list[Verdict]:
         )
     if not is_loaded:
         return [
-            failed(each, "The plugin does not load.", "\n".join(errors) or recording.last_line)
-            for each in _components_or_whole(plugin)
+            failed(component, "The plugin does not load.", "\n".join(errors) or recording.last_line)
+            for component in _components_or_whole(plugin)
         ]
     return verdicts + _judge_others(plugin, verdicts, errors, recording.log)
 
 
 def _judge_others(plugin: Plugin, judged: list[Verdict], errors: list[str], log: str) -> list[Verdict]:
-    """A kind with no trial of its own passes if Claude Code reports no error for it."""
+    """The verdicts on kinds with no trial of their own, which pass unless Claude Code reports an error."""
     errors = errors + [
         line.partition("] ")[2]
         for line in log.split("\n")
         if "[ERROR]" in line and plugin.name in line and "LSP" in line
     ]
     verdicts, kinds = [], {verdict.component.kind for verdict in judged}
-    for component in (each for each in inventory(plugin) if each.kind not in kinds):
+    unjudged = [component for component in inventory(plugin) if component.kind not in kinds]
+    for component in unjudged:
         marks = (component.kind, posixpath.basename(component.file))
         own = [error for error in errors if any(mark.lower() in error.lower() for mark in marks)]
         if own or component.is_unreadable:

@@ -17,18 +17,19 @@ _SIGN_IN = re.compile(r"\b40[13]\b|unauthori[sz]ed|authentication required|needs
 
 def servers_to_start(tested: PluginUnderTest) -> list[Component]:
     return [
-        each
-        for each in McpServers.of(tested.plugin).components()
-        if each.node and not tested.why_not_run(each, True)
+        server
+        for server in McpServers.of(tested.plugin).components()
+        if server.node and not tested.why_not_run(server, True)
     ]
 
 
 def wait_for(tested: PluginUnderTest, servers: list[Component]) -> None:
-    """Claude Code goes on without a server that is slow to start."""
+    """Wait until each server has connected or failed, for at most half the time limit."""
+    # Otherwise Claude Code would go on without a server that is slow to start.
     deadline = time.monotonic() + tested.seconds / 2
     while time.monotonic() < deadline:
-        said = [" ".join(_messages_of(tested, each, tested.scratch.log)) for each in servers]
-        if all(re.search("Connection (established|failed)", each) for each in said):
+        said = [" ".join(_messages_of(tested, server, tested.scratch.log)) for server in servers]
+        if all(re.search("Connection (established|failed)", text) for text in said):
             break
         time.sleep(0.1)
     time.sleep(_LISTING_SECONDS if servers else 0)
@@ -47,33 +48,40 @@ def judge_servers(tested: PluginUnderTest, recording: Recording) -> list[Verdict
 
 
 def _judge_unnamed(server: Component) -> Verdict:
+    """The verdict on a bundle or an unreadable file, whose servers dtm cannot name."""
     if server.name == "unknown":
         return failed(server, f"{server.runs}.")
     return Verdict(server, "not tried", "dtm cannot see which servers a bundle has.")
 
 
 def _judge(tested: PluginUnderTest, server: Component, recording: Recording) -> Verdict:
+    """The verdict on one server, from its status and its messages in the log."""
     name, messages = _full_name(tested, server), _messages_of(tested, server, recording.log)
     said = "\n".join(messages)
     status = next(
-        (each["status"] for each in recording.opening.get("mcp_servers", ()) if each["name"] == name), None
+        (listed["status"] for listed in recording.opening.get("mcp_servers", ()) if listed["name"] == name),
+        None,
     )
     is_remote = bool(server.node and server.node.has("url"))
     if "Connection established" in said:
         if error := next(
-            (each for each in messages if "Failed to fetch tools" in each or "tools/list failed" in each),
+            (
+                message
+                for message in messages
+                if "Failed to fetch tools" in message or "tools/list failed" in message
+            ),
             None,
         ):
             return failed(server, "It connects, but does not list its tools.", error)
         if '"hasTools":true' in said and server_prefix(name) not in json.dumps(recording.requests):
             return Verdict(server, "not tried", "It connects, but listed no tool in time.")
         return Verdict(server, "passed")
-    errors = [each for each in messages if "Connection failed" in each]
+    errors = [message for message in messages if "Connection failed" in message]
     if status == "needs-auth" or (is_remote and _SIGN_IN.search(" ".join(errors))):
         return Verdict(server, "not tried", "It needs a sign-in.")
     if not status:
         return failed(server, "Claude Code does not load it.", said)
-    own = [each.partition("Server stderr: ")[2] for each in messages if "Server stderr: " in each]
+    own = [message.partition("Server stderr: ")[2] for message in messages if "Server stderr: " in message]
     what = "It does not connect." if errors else f"It did not connect in {tested.seconds / 2:g} s."
     return failed(server, what, "\n".join(dict.fromkeys(own or errors[-1:])))
 
@@ -83,6 +91,7 @@ def _full_name(tested: PluginUnderTest, server: Component) -> str:
 
 
 def _messages_of(tested: PluginUnderTest, server: Component, log: str) -> list[str]:
+    """The messages about `server` in the debug log."""
     start = f'MCP server "{_full_name(tested, server)}"'
     return [
         message.removeprefix(start).lstrip(": ") for message in log_messages(log) if message.startswith(start)

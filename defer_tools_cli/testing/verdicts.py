@@ -44,13 +44,13 @@ class PluginResult:
 
 
 def failed(component: Component, what: str, own_error: str = "") -> Verdict:
-    """With the last lines of the component's own error."""
+    """A failed verdict that says `what` and the last lines of the component's own error, without secrets."""
     ending = "\n".join(own_error.strip().splitlines()[-_MOST_LINES:])[-_MOST_CHARACTERS:]
     return Verdict(component, "failed", redacted(without_credentials(f"{what}\n{ending}".strip())))
 
 
 def log_messages(log: str) -> Iterator[str]:
-    """Those of a debug log, which quotes a message of several lines as JSON."""
+    """The messages in a debug log, which quotes a message of several lines as JSON."""
     for line in log.split("\n"):
         message = line.partition("] ")[2]
         with suppress(ValueError):

@@ -23,6 +23,7 @@ Resolver = Callable[[str], str | None]
 
 
 def render_markdown(text: str, link: Resolver, picture: Resolver) -> str:
+    """Markdown as sanitised HTML. `link` and `picture` rewrite or drop the addresses in it."""
     import nh3
     from markdown_it import MarkdownIt
 
@@ -64,6 +65,7 @@ def render_markdown(text: str, link: Resolver, picture: Resolver) -> str:
 
 
 def highlighted(code: str, file_name: str = "", language: str = "") -> str:
+    """`code` as HTML, highlighted by its `language`, else by its file's suffix, else by its shebang."""
     from pygments import highlight
     from pygments.formatters import HtmlFormatter
     from pygments.lexers import get_lexer_by_name
@@ -81,7 +83,7 @@ def highlighted(code: str, file_name: str = "", language: str = "") -> str:
 
 
 def _as_on_github(tokens: list["Token"]) -> None:
-    """Anchors on headings, task lists, and aligned cells with no inline style, which the page's policy forbids."""
+    """Edit `tokens` in place to give anchors on headings, task lists and aligned cells, as on GitHub."""
     seen: Counter[str] = Counter()
     for token, following in pairwise([*tokens, *tokens[:1]]):
         words = following.children or []
@@ -93,6 +95,7 @@ def _as_on_github(tokens: list["Token"]) -> None:
         if token.type.startswith("heading_"):
             # The page has the first level.
             token.tag = f"h{min(6, int(token.tag[1]) + 1)}"
+        # The page's content policy forbids inline styles.
         if style := token.attrs.pop("style", None):
             token.attrs["align"] = str(style).rpartition(":")[2]
         if token.type == "paragraph_open" and words and words[0].content[:4] in ("[ ] ", "[x] "):

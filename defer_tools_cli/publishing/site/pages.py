@@ -45,7 +45,7 @@ CONTENT_POLICY = (
 
 
 class Page(NamedTuple):
-    """`linked` are the paths of the plugin's further pages that it leads to."""
+    """A page or file of the site. `linked` are the paths of the plugin's further pages that it leads to."""
 
     body: bytes
     type: str
@@ -54,7 +54,10 @@ class Page(NamedTuple):
 
 @dataclass(frozen=True)
 class Site:
-    """`url` is what users give Claude Code. `suffix` ends the path of a page, for a host that has only files."""
+    """Renders the pages for one snapshot.
+
+    `url` is what users give Claude Code. `suffix` ends the path of a page, for a host that has only files.
+    """
 
     snapshot: Snapshot
     url: str
@@ -74,7 +77,7 @@ class Site:
 
     def page(self, path: str) -> Page | None:
         if not path:
-            return self._catalog()
+            return self._catalog_page()
         if path in _ASSETS:
             return Page(
                 resources.files(__package__).joinpath("web", path.rpartition("/")[2]).read_bytes(),
@@ -82,8 +85,8 @@ class Site:
             )
         if path == _INDEX:
             fields = [
-                fields_of(each.summary, [one.component for one in each.components])
-                for each in self.snapshot.listings
+                fields_of(listing.summary, [listed.component for listed in listing.components])
+                for listing in self.snapshot.listings
             ]
             return Page(
                 f"const PLUGIN_FIELDS = {json.dumps(fields, separators=(',', ':'))}\n".encode(),
@@ -91,7 +94,7 @@ class Site:
             )
         match path.split("/"):
             case ["plugins", name] if listing := self.snapshot.by_name.get(name.removesuffix(self.suffix)):
-                return self._plugin(listing)
+                return self._plugin_page(listing)
             case ["plugins", name, "files" | "pictures" as group, last] if (
                 listing := self.snapshot.by_name.get(name)
             ):
@@ -100,22 +103,24 @@ class Site:
                 return (
                     None
                     if inner is None
-                    else self._file(listing, files, inner)
+                    else self._file_page(listing, files, inner)
                     if group == "files"
                     else _picture(files, inner)
                 )
         return None
 
-    def _catalog(self) -> Page:
+    def _catalog_page(self) -> Page:
         listings = self.snapshot.listings
         present = {kind for listing in listings for kind in listing.kinds}
         kinds, categories = (
             [kind for kind in KINDS_BY_NAME if kind in present],
-            sorted({each.summary.category for each in listings} - {""}),
+            sorted({listing.summary.category for listing in listings} - {""}),
         )
-        return self._render("catalog.html", "", kinds=kinds, categories=categories, **self._getting([]))
+        return self._render(
+            "catalog.html", "", kinds=kinds, categories=categories, **self._install_instructions([])
+        )
 
-    def _plugin(self, listing: Listing) -> Page:
+    def _plugin_page(self, listing: Listing) -> Page:
         files = PluginFiles(self.snapshot, listing, "../", self.suffix)
 
         def page_of(fact: Fact) -> str | None:
@@ -135,16 +140,16 @@ class Site:
             "readme": readme,
             "tokens": listing.listed_bytes // BYTES_PER_TOKEN,
         }
-        return self._render("plugin.html", "../", **values, **self._getting([listing.name]))._replace(
-            linked=files.linked
-        )
+        return self._render(
+            "plugin.html", "../", **values, **self._install_instructions([listing.name])
+        )._replace(linked=files.linked)
 
-    def _file(self, listing: Listing, files: PluginFiles, path: str) -> Page:
+    def _file_page(self, listing: Listing, files: PluginFiles, path: str) -> Page:
         text = files.text(path)
         # What Claude reads is shown as it is written, comments and all.
-        is_prose = path.lower().endswith(".md") and all(each.file != path for each in listing.components)
+        is_prose = path.lower().endswith(".md") and all(listed.file != path for listed in listing.components)
         values = {
-            "inside": sorted(each for each in files.paths if each and posixpath.dirname(each) == path),
+            "inside": sorted(child for child in files.paths if child and posixpath.dirname(child) == path),
             "picture": files.picture_of(path),
             "prose": files.rendered(path) if is_prose else "",
             "lines": highlighted(text, path).removesuffix("\n").split("\n")
@@ -156,7 +161,7 @@ class Site:
             "file.html", "../../../", plugin=listing, files=files, path=path, **values
         )._replace(linked=files.linked)
 
-    def _getting(self, plugins: list[str]) -> dict[str, Any]:
+    def _install_instructions(self, plugins: list[str]) -> dict[str, Any]:
         """The commands and settings with which to get `plugins`."""
         name, source = self.snapshot.name, source_at(self.url)
         adding = self.url.replace("://", "://dtm:TOKEN@", 1) if self.needs_token else self.url
@@ -169,6 +174,7 @@ class Site:
         }
 
     def _render(self, template: str, base: str, **values: Any) -> Page:
+        """Render a page's template. `base` is the relative address of the site's top."""
         return _html(
             template,
             site=self,
@@ -181,7 +187,7 @@ class Site:
 
 
 def error_page(title: str, advice: str, links: Mapping[str, str]) -> Page:
-    """With its style inside, since whoever has no token gets no stylesheet."""
+    """An error page with its style inline, since whoever has no token gets no stylesheet."""
     return _html("error.html", title=title, advice=advice, links=links, style=_ERROR_STYLE)
 
 

@@ -23,7 +23,10 @@ _WEB_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
 
 class PluginFiles:
-    """`base` leads from the page that is being made to the site's top. Each address given out is added to `linked`."""
+    """One plugin's files as a page shows them and links to them.
+
+    `base` leads from that page to the site's top. Each address given out is added to `linked`.
+    """
 
     def __init__(self, snapshot: Snapshot, listing: Listing, base: str, suffix: str) -> None:
         self._snapshot, self._listing, self._base, self._suffix = snapshot, listing, base, suffix
@@ -31,7 +34,7 @@ class PluginFiles:
 
     @cached_property
     def paths(self) -> set[str]:
-        """Of files and folders."""
+        """The path of every file and folder in the plugin."""
         return {path for name in self._listing.files for path in ("", *parents_of(name), name)}
 
     @property
@@ -39,6 +42,7 @@ class PluginFiles:
         return next((name for name in self._listing.files if name.lower() == "readme.md"), None)
 
     def path_called(self, last_part: str) -> str | None:
+        """The path in the plugin that the last part of a page's address stands for, if any."""
         return next(
             (
                 path
@@ -49,6 +53,7 @@ class PluginFiles:
         )
 
     def content(self, path: str) -> Content | None:
+        """The file at `path`, following one symlink. None if there is none."""
         content = self._listing.files.get(path)
         if content and content.is_link:
             content = self._listing.files.get(
@@ -57,7 +62,7 @@ class PluginFiles:
         return content
 
     def text(self, path: str) -> str | None:
-        """Its start, without secrets. None if it is no text."""
+        """The start of a file's text, with secrets hidden. None if it is binary or not a file."""
         content = self.content(path)
         data = next(content.chunks(), b"") if content else b"\0"
         text = data.decode("utf-8-sig", "replace")
@@ -69,9 +74,11 @@ class PluginFiles:
         return next((kind for mark, kind in _PICTURES.items() if start.startswith(mark)), None)
 
     def page_of(self, path: str) -> str | None:
+        """The address of the page that shows `path`, or None if the plugin has no such path."""
         return self._address("files", path, self._suffix) if path in self.paths else None
 
     def picture_of(self, path: str) -> str | None:
+        """The address for an <img> of `path`, or None if it is not a picture that can be shown."""
         content = self.content(path)
         if kind := self.picture_type(path):
             return self._address("pictures", path, f".{kind}")
@@ -81,10 +88,12 @@ class PluginFiles:
         return None
 
     def rendered(self, path: str) -> str:
+        """The Markdown file at `path` as HTML."""
         link, picture = cache(partial(self._link, path)), cache(partial(self._picture, path))
         return render_markdown(self.text(path) or "", link, picture)
 
     def _link(self, source: str, address: str) -> str | None:
+        """Where a link to `address` in the file `source` leads on the site, or None to drop it."""
         if _WEB_LINK.match(address):
             return address
         name, _, anchor = address.partition("#")
@@ -98,15 +107,16 @@ class PluginFiles:
         if contains_path(folder, in_root) and (page := self.page_of(relative_path(folder, in_root))):
             return page + anchor
         others = (
-            each
-            for each in self._snapshot.listings
-            if each.folder and in_root in (each.folder, f"{each.folder}/README.md")
+            listing
+            for listing in self._snapshot.listings
+            if listing.folder and in_root in (listing.folder, f"{listing.folder}/README.md")
         )
         if other := next(others, None):
             return f"{self._base}{plugin_path(other.name)}{self._suffix}{anchor}"
         return self._base if in_root in ("", "README.md") else None
 
     def _picture(self, source: str, address: str) -> str | None:
+        """The site's address for the picture at `address` in the file `source`, or None to drop it."""
         in_root, folder = self._from_root(source, address), self._listing.folder or ""
         return (
             self.picture_of(relative_path(folder, in_root))
@@ -124,15 +134,17 @@ class PluginFiles:
         )
 
     def _address(self, group: str, path: str, suffix: str) -> str:
+        """The relative address of a file's page or picture, which is also recorded in `linked`."""
         address = f"{plugin_path(self._listing.name)}/{group}/{_flat_name(path)}{suffix}"
         self.linked.add(address)
         return self._base + address
 
 
 def plugin_path(name: str) -> str:
+    """The path of a plugin's page, from the site's top."""
     return f"plugins/{quote(name, safe='', errors='replace')}"
 
 
 def _flat_name(path: str) -> str:
-    """One that any host can store, whatever the path has in it."""
+    """A unique file name for `path` that any host can store, whatever characters the path has."""
     return f"{slug(posixpath.basename(path))[:40] or 'folder'}-{sha256(encode(path)).hexdigest()[:10]}"
