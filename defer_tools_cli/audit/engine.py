@@ -30,42 +30,49 @@ class Audit(NamedTuple):
 def audit(
     marketplace: Marketplace, plugins: list[Plugin], outer: Policy | None, fetched: Mapping[Plugin, Plugin]
 ) -> Audit:
-    """`outer` is a policy from outside the repository. `fetched` has the files of remote plugins."""
+    """Take the inventory of `plugins`, and check them and their dependencies for risks and against policy.
+
+    `outer` is a policy from outside the repository. `fetched` maps remote plugins to their downloaded files.
+    """
     own = Policy.of(marketplace)
     family = list(
-        dict.fromkeys(each for plugin in plugins for each in with_dependencies(marketplace, plugin))
+        dict.fromkeys(member for plugin in plugins for member in with_dependencies(marketplace, plugin))
     )
 
-    def look_into(share: Sequence[Plugin]) -> list[tuple[Inventory, list[Finding]]]:
-        return [_look_into(marketplace, plugin, fetched.get(plugin), own, outer) for plugin in share]
+    def audit_batch(batch: Sequence[Plugin]) -> list[tuple[Inventory, list[Finding]]]:
+        return [_audit_plugin(marketplace, plugin, fetched.get(plugin), own, outer) for plugin in batch]
 
-    results = dict(zip(family, itertools.chain(*map_in_processes(look_into, family)), strict=True))
+    results = dict(zip(family, itertools.chain(*map_in_processes(audit_batch, family)), strict=True))
     inventories = [
-        with_dependencies_of(marketplace, plugin, lambda each: results[each][0]) for plugin in plugins
+        with_dependencies_of(marketplace, plugin, lambda member: results[member][0]) for plugin in plugins
     ]
-    findings = [finding for _, found in results.values() for finding in found]
+    findings = [finding for _, plugin_findings in results.values() for finding in plugin_findings]
     return Audit(
         inventories, Report(marketplace.root, f"marketplace {marketplace.name}", len(family), findings)
     )
 
 
 def findings_about(subject: Subject, own: Policy, outer: Policy | None = None) -> list[Finding]:
-    """dtm.toml's severities and ignored paths do not apply. With an outer policy, only that can excuse a risk."""
+    """A plugin's risks and policy violations, less those that a policy has an exception for.
+
+    dtm.toml's severities and ignored paths do not apply. With an `outer` policy, only its exceptions can
+    excuse a risk.
+    """
     found: dict[Finding, None] = {}
-    for each in [own, outer] if outer else [own]:
+    for applied in [own, outer] if outer else [own]:
         checker = Checker(subject.plugin.tree, Config())
         checker.plugin = subject.plugin.name
         risks.check_risks(checker, subject)
-        each.check(checker, subject)
+        applied.check(checker, subject)
         found |= {
             finding: None
             for finding in checker.findings
-            if not each.excuses(finding) and (finding.rule in policy.BREACHES or each is (outer or own))
+            if not applied.excuses(finding) and (finding.rule in policy.BREACHES or applied is (outer or own))
         }
     return list(found)
 
 
-def _look_into(
+def _audit_plugin(
     marketplace: Marketplace, plugin: Plugin, fetched: Plugin | None, own: Policy, outer: Policy | None
 ) -> tuple[Inventory, list[Finding]]:
     subject = Subject.listed(marketplace, plugin)

@@ -1,4 +1,4 @@
-"""The files that users can get with a plugin, sorted by what they are for."""
+"""The files that users can get with a plugin, classified by what they are for."""
 
 import re
 from collections.abc import Collection
@@ -35,7 +35,11 @@ _LOCK_FILES = ("lock.json", "lock.yaml", "shrinkwrap.json")
 
 
 class ShippedFile(NamedTuple):
-    """`name` is its path in the plugin. `document` has no text if the file is binary or too large, unless it is code."""
+    """A file that users get with a plugin.
+
+    `name` is its path in the plugin. `document` has no text if the file is binary or too large, unless it is
+    a script or a settings file.
+    """
 
     name: str
     document: Document
@@ -47,7 +51,8 @@ class ShippedFile(NamedTuple):
 
     @property
     def is_configuration(self) -> bool:
-        """The manifest's own addresses are only for people to read."""
+        """Whether it is a settings or .env file, other than a manifest or a lock file."""
+        # The addresses in a manifest are only for people to read.
         is_data = self.name.endswith(_SETTING_SUFFIXES) or ".env" in self.name
         return is_data and not self.name.endswith(
             (*_LOCK_FILES, "plugin.json", "marketplace.json", "package.json")
@@ -55,7 +60,10 @@ class ShippedFile(NamedTuple):
 
 
 def shipped_files(plugin: Plugin, commands: Collection[str]) -> list[ShippedFile]:
-    """With those that git tracks although dtm would withhold them. `commands` are all that the plugin starts."""
+    """The plugin's files, including those that git tracks although dtm would not serve them.
+
+    `commands` are all the commands that the plugin runs: a file that one of them names counts as a script.
+    """
     tree, folder = plugin.tree, plugin.local_folder()
     paths = list_contents(tree, folder).files
     if worktree := IgnoreRules.of(tree).worktree:
@@ -82,7 +90,8 @@ def shipped_files(plugin: Plugin, commands: Collection[str]) -> list[ShippedFile
 
 
 def legible_part(content: Content) -> str:
-    """Of a file that is no UTF-8 text. PowerShell runs UTF-16, in which ASCII has a zero beside each character."""
+    """The readable text in a file that may not be UTF-8, got by dropping its zero bytes."""
+    # PowerShell runs UTF-16, in which ASCII has a zero byte beside each character.
     return decode(content.head(MAX_TEXT_BYTES).replace(b"\0", b""))
 
 
@@ -95,7 +104,7 @@ def is_shell_script(name: str, text: str) -> bool:
 
 
 def is_comment(text: str, offset: int) -> bool:
-    """Whether `offset` is in a line that is only a comment or a message."""
+    """Whether `offset` is in a line that is only a comment or a printed message."""
     start = text.rfind("\n", max(0, offset - 300), offset) + 1 or max(0, offset - 300)
     line = text[start:offset].lstrip()
     is_message = line.startswith(("echo ", "print(", "printf ", "console.")) and not re.search(

@@ -14,7 +14,7 @@ _ADDRESS = re.compile(
 # With a variable before it, as in https://$TENANT.example.com.
 _SUBDOMAIN = re.compile(r"://[\w.-]*(?:\$\w+|\$?\{[^{}\s]+\})[\w-]*((?:\.[A-Za-z0-9-]+){2,}+)(?![\w.-]*[${])")
 _BARE = r"((?:[a-z0-9-]+\.)+(?:[a-z]{2,}|[0-9]+))(?=[/:\s\"']|$)"
-# A host with no scheme shows by what stands before it. The words are far quicker to look for than the pattern.
+# A host with no scheme is known by what precedes it. The words are far quicker to look for than the pattern.
 _BARE_HOSTS = {
     ("curl", "wget", "nc ", "ssh ", "scp "): re.compile(
         rf"\b(?:curl|wget|nc|ssh|scp)(?: +-[\w-]+)* +(?:\w+@)?{_BARE}"
@@ -36,18 +36,19 @@ _NAMESPACE_HOSTS = re.compile(
 
 
 def hosts_in(text: str, skips_comments: bool = True) -> Iterator[tuple[int, str]]:
+    """The offset and name of each host that `text` names, except loopback and XML or schema namespaces."""
     bare = [pattern for signs, pattern in _BARE_HOSTS.items() if any(map(text.__contains__, signs))]
-    named = [(found.start(), found[1]) for pattern in (_ADDRESS, *bare) for found in pattern.finditer(text)]
-    named += [(found.start(), f"*{found[1]}") for found in _SUBDOMAIN.finditer(text)]
+    named = [(match.start(), match[1]) for pattern in (_ADDRESS, *bare) for match in pattern.finditer(text)]
+    named += [(match.start(), f"*{match[1]}") for match in _SUBDOMAIN.finditer(text)]
     if "docker " in text or "podman " in text:
         images = images_in(without_continuations(text))
-        named += [(offset, found[1]) for offset, image in images if (found := _REGISTRY.match(image))]
+        named += [(offset, match[1]) for offset, image in images if (match := _REGISTRY.match(image))]
     for offset, written in named:
         host = written.lower().strip("[]")
         if (
             not _NAMESPACE_HOSTS.fullmatch(host)
             and not is_loopback(host)
-            # A server that listens there reaches nobody.
+            # This is an address to listen on, not a host to contact.
             and host != "0.0.0.0"
             and not (skips_comments and is_comment(text, offset))
         ):

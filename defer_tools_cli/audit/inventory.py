@@ -26,7 +26,7 @@ from defer_tools_cli.validation.rules.manifest import unknown_fields
 
 
 class Fact(NamedTuple):
-    """Something that a plugin has, and where. For what runs, `when` says when."""
+    """One item of an inventory, with its file and line. For a command, `when` says when it runs."""
 
     value: str
     file: str
@@ -36,9 +36,10 @@ class Fact(NamedTuple):
 
 @dataclass(frozen=True)
 class Inventory:
-    """Unless it `is_known`, the plugin's files were out of sight, and only its entry speaks.
+    """What one plugin runs, ships, pre-approves and contacts, with its licences and origin.
 
-    `unknown_keys` may declare a kind of component that dtm does not know.
+    If `is_known` is false, its files were not available, and only its catalog entry was read. `unknown_keys`
+    may declare a kind of component that dtm does not know.
     """
 
     name: str
@@ -52,7 +53,7 @@ class Inventory:
     hosts: list[Fact]
     licences: list[Fact]
     unknown_keys: list[Fact] = field(default_factory=list)
-    # For each of `runs`, all its settings. They may hold secrets, and serve only to tell a change.
+    # For each of `runs`, all its settings. They may hold secrets, and serve only to detect a change.
     settings: list[Any] = field(default_factory=list, repr=False)
     dependencies: list["Inventory"] = field(default_factory=list)
 
@@ -62,8 +63,8 @@ class Inventory:
 
     @property
     def runs_nothing(self) -> bool:
-        """Known for sure, of its dependencies too."""
-        return all(each.is_complete and not each.runs for each in (self, *self.dependencies))
+        """Whether it is certain that neither the plugin nor its dependencies run anything."""
+        return all(member.is_complete and not member.runs for member in (self, *self.dependencies))
 
     @property
     def is_complete(self) -> bool:
@@ -82,32 +83,34 @@ class Inventory:
             "pin": self.pin or None,
             "kinds": self.kinds,
         }
-        facts = {key: [fact._asdict() for fact in each] for key, each in lists.items()}
+        facts = {key: [fact._asdict() for fact in listed] for key, listed in lists.items()}
         return (
             about
             | {"license": self.licence or None}
             | facts
-            | {"dependencies": [each.as_json() for each in self.dependencies]}
+            | {"dependencies": [dependency.as_json() for dependency in self.dependencies]}
         )
 
 
 class Subject:
-    """A plugin to look into. `origin` is where its files come from, unless they were written here.
+    """A plugin to audit.
 
-    With `only`, files at other paths count for nothing.
+    `origin` is where its files come from, or None if they were written here. With `only`, files at other
+    paths are ignored.
     """
 
     def __init__(
         self, plugin: Plugin, origin: PinnedSource | None, only: Collection[str] | None = None
     ) -> None:
         self.plugin, self.origin, self._only = plugin, origin, only
-        self.components = [each for each in inventory(plugin) if self._counts(each.file)]
+        self.components = [component for component in inventory(plugin) if self._is_included(component.file)]
         self.running = [component for component in self.components if component.runs]
 
     @classmethod
     def listed(
         cls, marketplace: Marketplace, plugin: Plugin, only: Collection[str] | None = None
     ) -> "Subject":
+        """The subject for a plugin in the catalog, with the origin from its remote source or from dtm.toml."""
         if remote := remote_of(plugin):
             pin = remote.pin or (
                 remote.node.text("version") if versions.is_semver(remote.node.text("version")) else ""
@@ -123,11 +126,11 @@ class Subject:
     def files(self) -> list[ShippedFile]:
         commands = [component.runs for component in self.running]
         files = shipped_files(self.plugin, commands) if self.plugin.is_present else []
-        return [file for file in files if self._counts(file.document.path)]
+        return [file for file in files if self._is_included(file.document.path)]
 
     @cached_property
     def inventory(self) -> Inventory:
-        """Without its dependencies."""
+        """The plugin's own inventory, without its dependencies."""
         origin = self.origin
         return Inventory(
             self.plugin.name,
@@ -136,23 +139,28 @@ class Subject:
             origin.revision if origin else "",
             list(dict.fromkeys(component.kind for component in self.components)),
             [
-                Fact(str(each), each.file, each.line, each.when or KINDS_BY_NAME[each.kind].runs_when)
-                for each in self.running
+                Fact(
+                    str(component),
+                    component.file,
+                    component.line,
+                    component.when or KINDS_BY_NAME[component.kind].runs_when,
+                )
+                for component in self.running
             ],
             [Fact(file.name, file.document.path) for file in self.files if file.is_script],
             self._approved_tools(),
             self._hosts(),
             self._licences(),
             self._unknown_keys(),
-            [each.node.value if each.node else None for each in self.running],
+            [component.node.value if component.node else None for component in self.running],
         )
 
-    def _counts(self, path: str) -> bool:
+    def _is_included(self, path: str) -> bool:
         return self._only is None or path in self._only or self.plugin.tree.target(path) in self._only
 
     def _approved_tools(self) -> list[Fact]:
         prompts = Skills.of(self.plugin).documents + Commands.of(self.plugin).documents
-        nodes = [file.root["allowed-tools"] for file in prompts if self._counts(file.path)]
+        nodes = [file.root["allowed-tools"] for file in prompts if self._is_included(file.path)]
         nodes += [
             command["allowedTools"]
             for value in Commands.of(self.plugin).declared
@@ -166,12 +174,17 @@ class Subject:
         return [_fact_at(node, node.label) for node in unknown if _may_declare_components(node)]
 
     def _hosts(self) -> list[Fact]:
+        """Each host that the plugin's commands, option defaults, scripts and settings name, at its first use."""
         first: dict[str, Fact] = {}
         for component in self.running:
             texts = [lead + node.value for lead, node in settings_of(component.node)]
             for _, host in hosts_in("\n".join([component.runs, *texts]), skips_comments=False):
                 first.setdefault(host, Fact(host, component.file, component.line))
-        options = (option for each in self.plugin.declarations for _, option in each["userConfig"].fields())
+        options = (
+            option
+            for declaration in self.plugin.declarations
+            for _, option in declaration["userConfig"].fields()
+        )
         for default in (option["default"] for option in options if option.text("default")):
             for _, host in hosts_in(f"{str(default.path[-2]).upper()}={default.value}"):
                 first.setdefault(host, _fact_at(default, host))
@@ -186,19 +199,22 @@ class Subject:
         return list(first.values())
 
     def _licences(self) -> list[Fact]:
-        """As declared, and as each licence file reads. The marketplace's own covers what was written in it."""
+        """The licences that the plugin and its skills declare, and those recognised in its licence files.
+
+        A plugin that was written here and has none takes the marketplace's.
+        """
         plugin = self.plugin
         declared = [
             _fact_at(node["license"], node.text("license"))
             for node in plugin.declarations
             if node.text("license")
         ]
-        documents = [file.document for file in self.files if _is_licence(posixpath.basename(file.name))]
+        documents = [file.document for file in self.files if _is_licence_file(posixpath.basename(file.name))]
         if not declared and not documents and not self.origin:
             documents = [
                 Document(plugin.tree, name)
                 for name, kind in plugin.tree.entries("").items()
-                if kind == "file" and _is_licence(name)
+                if kind == "file" and _is_licence_file(name)
             ]
         stated = " ".join(fact.value for fact in declared).lower()
         read = [Fact(licence_in(document.text), document.path) for document in documents]
@@ -210,7 +226,7 @@ class Subject:
         read += [
             _fact_at(file.root["license"], licence)
             for file in Skills.of(plugin).documents
-            if self._counts(file.path) and (licence := licence_named(file.root.text("license")))
+            if self._is_included(file.path) and (licence := licence_named(file.root.text("license")))
         ]
         read = [
             fact
@@ -223,12 +239,12 @@ class Subject:
 def with_dependencies_of(
     marketplace: Marketplace, plugin: Plugin, inventory_of: Callable[[Plugin], Inventory]
 ) -> Inventory:
-    """A dependency that is not in this marketplace is listed as unknown."""
+    """The plugin's inventory with its dependencies' filled in. One not in this marketplace is unknown."""
     family = with_dependencies(marketplace, plugin)
     elsewhere = {
         f"{needed.name}@{needed.marketplace or marketplace.name}": None
-        for each in family
-        for needed in dependencies_of(each)
+        for member in family
+        for needed in dependencies_of(member)
         if not needed.is_within(marketplace) or needed.name not in marketplace.by_name
     }
     unknown = [Inventory(name, False, "", "", [], [], [], [], [], []) for name in elsewhere]
@@ -236,7 +252,10 @@ def with_dependencies_of(
 
 
 def with_siblings(found: Inventory, siblings: dict[str, Inventory]) -> Inventory:
-    """Fills in the unknown dependencies that join the marketplace together with it, by NAME@MARKETPLACE."""
+    """`found` with its unknown dependencies filled in from the plugins that are added together with it.
+
+    `siblings` is keyed by NAME@MARKETPLACE.
+    """
     family: dict[str, Inventory] = {}
     pending = list(found.dependencies)
     while pending:
@@ -249,11 +268,17 @@ def with_siblings(found: Inventory, siblings: dict[str, Inventory]) -> Inventory
 
 
 def take_inventory(marketplace: Marketplace, plugin: Plugin) -> Inventory:
-    return with_dependencies_of(marketplace, plugin, lambda each: Subject.listed(marketplace, each).inventory)
+    """The inventory of a plugin in the catalog, including its dependencies."""
+    return with_dependencies_of(
+        marketplace, plugin, lambda member: Subject.listed(marketplace, member).inventory
+    )
 
 
 def settings_of(node: Node | None) -> Iterator[tuple[str, Node]]:
-    """Each string of a component that runs, after what tells its meaning: its option, or its variable's name."""
+    """Each string setting of a hook, server or other running component, as a (prefix, node) pair.
+
+    The prefix tells what the string means: it is the preceding argument, or `NAME=` for a variable or header.
+    """
     if node and isinstance(node.value, str):
         yield "", node
     for key, value in node.fields() if node else ():
@@ -265,12 +290,12 @@ def settings_of(node: Node | None) -> Iterator[tuple[str, Node]]:
 
 
 def _may_declare_components(node: Node) -> bool:
-    """Every known kind is declared with paths or objects. Other values only describe the plugin."""
-    values = [each.value for each in node.one_or_more() if each.value]
+    """Whether an unknown key's value has paths or objects, as every known kind's declaration does."""
+    values = [item.value for item in node.one_or_more() if item.value]
     return any(isinstance(value, dict) or str(value).startswith("./") for value in values)
 
 
-def _is_licence(name: str) -> bool:
+def _is_licence_file(name: str) -> bool:
     return (
         bool(LICENCE_FILE.match(name))
         and not name.lower().startswith("notice")

@@ -1,4 +1,4 @@
-"""Licences: telling a file's from its text, and judging an SPDX expression."""
+"""Licences: recognising one from its text, and checking an SPDX expression against a list."""
 
 import re
 from collections.abc import Collection
@@ -8,7 +8,7 @@ LICENCE_FILE = re.compile(r"(?:(?:un)?licen[cs]e|copying|eula|notice)(?:$|[.-])"
 REUSE_FILE = re.compile(r"LICENSES/[\w.+-]+\.txt")
 PROPRIETARY = "LicenseRef-Proprietary"
 UNRECOGNISED = "LicenseRef-Unrecognised"
-# By words near the start of the text. The first that fits counts.
+# Words near the start of each licence's text. The first match wins.
 _TELLTALES = {
     "AGPL-3.0": r"gnu affero general public license version 3",
     "LGPL-3.0": r"gnu lesser general public license version 3",
@@ -33,6 +33,7 @@ _OPENING_CHARACTERS = 2500
 
 
 def licence_in(text: str) -> str:
+    """The SPDX id of the licence whose text this is, or PROPRIETARY or UNRECOGNISED."""
     opening = " ".join(text[:_OPENING_CHARACTERS].lower().replace("#", " ").split())
     if "commons clause" in opening:
         return PROPRIETARY
@@ -40,7 +41,7 @@ def licence_in(text: str) -> str:
 
 
 def licence_named(text: str) -> str:
-    """In a skill's frontmatter, which often just points to a file."""
+    """The licence that a skill's `license` field names, or "" if it is prose or only points to a file."""
     if forbids_copying(text):
         return PROPRIETARY
     is_expression = re.fullmatch(r"[\w.+()-]+(?: (?:OR|AND|WITH) [\w.+()-]+)*", text)
@@ -52,20 +53,22 @@ def forbids_copying(licence: str) -> bool:
 
 
 def is_one_id(text: str) -> bool:
-    """By its form alone, since SPDX's list keeps growing."""
+    """Whether `text` has the form of a single SPDX id."""
+    # It is not looked up, since SPDX's list keeps growing.
     return re.fullmatch(r"[a-z0-9.:-]+", _base(text)) is not None
 
 
 def is_allowed(expression: str, allowed: Collection[str]) -> bool:
-    """Whether a user can keep to `allowed` under the expression, with its OR, AND, WITH and brackets."""
+    """Whether the `allowed` licences satisfy an SPDX expression, with its OR, AND, WITH and brackets."""
     names = set(map(_base, allowed))
     # Innermost brackets first, each replaced by its verdict.
     verdicts = {True: "\1", False: "\0"}
 
     def judge(flat: str) -> bool:
+        """Whether an expression with no brackets is satisfied."""
         choices = (re.split(r"\s+and\s+", choice.strip()) for choice in re.split(r"\s+or\s+", flat.strip()))
         return any(
-            all(each == verdicts[True] or _base(each) in names for each in choice) for choice in choices
+            all(term == verdicts[True] or _base(term) in names for term in choice) for choice in choices
         )
 
     text = expression[:1000].lower().replace(verdicts[True], "")
@@ -75,4 +78,5 @@ def is_allowed(expression: str, allowed: Collection[str]) -> bool:
 
 
 def _base(name: str) -> str:
+    """A licence id in lower case, without -only, -or-later, + or a WITH clause."""
     return re.sub(r"(?:-only|-or-later|\+)?(?:\s+with\s+.*)?$", "", name.strip().lower(), count=1)

@@ -7,12 +7,12 @@ from itertools import pairwise, takewhile
 from defer_tools_cli.claude_code.names import words
 from defer_tools_cli.formats.shell import without_continuations
 
-# The arguments are only looked at, since another runner may stand among them.
+# The arguments are matched by lookahead, since another runner may be among them.
 _PACKAGE_RUN = re.compile(
     r"\b(npx|bunx|uvx|npm exec|(?:pnpm|yarn) dlx|pipx run|uv (?:tool )?run)(?:\.cmd|\.exe)?"
     r"(?! +(?:not|is)\b)(?=((?: +[^\s;&|)]+){1,40}))"
 )
-# One of a list. A comma also joins the bounds of one version, and a package's own extras.
+# One package in a comma-separated list. A comma also joins the bounds of one version, and a package's own extras.
 _LISTED_PACKAGE = re.compile(r"(?:\[[^\[\]]*\]|,(?![A-Za-z])|[^,])+")
 # These name the package, and the first other word is then only its command. For uv, -p is --python.
 _SOURCE_OPTIONS = words("--from --package -p --spec")
@@ -22,7 +22,7 @@ _OTHER_OPTIONS_WITH_VALUE = words(
     " --index --index-url --default-index --extra-index-url --registry --prefix --cache --loglevel"
 )
 _EXACT_PACKAGE = re.compile(r".(?:@|==)v?[0-9]+\.[0-9]+|[#@][0-9a-f]{40}$|^[./$~<]")
-# Only where a command starts, since messages so often advise one.
+# Only where a command starts, since messages often suggest an install command.
 _INSTALL = re.compile(
     r"(?:^|[;&|(]|-[cm] [\"']?|\b(?:then|do|sudo) )[ \t]*+"
     r"(?P<command>(?:(?:uv )?pip3?|pipx|uv tool) install|npm (?:install|i))(?P<arguments>(?: +[^\s;&|)]+){1,40})",
@@ -32,7 +32,7 @@ _INSTALL_OPTIONS_WITH_VALUE = words(
     "-r --requirement -c --constraint -e --editable -t --target -i -f --find-links"
 )
 _PACKAGE_NAME = re.compile(r"@?[A-Za-z][\w./-]*(?:$|[\[@<>=~!])")
-# Go and Deno name a package so that it shows anywhere.
+# Go and Deno name a package in a form that can be recognised anywhere.
 _MOVING_MODULE = re.compile(
     r"\b(?:go (?:run|install)|deno run)(?: +-\S+){0,20} +(\S+@(?:latest|main|master)\b|(?:npm|jsr):@?[\w./-]++(?!@))"
 )
@@ -51,19 +51,20 @@ _IMAGE_FLAGS = words("-i -t -d -it -ti -P --rm --init --interactive --tty --deta
 
 
 def unpinned_packages(command: str) -> Iterator[tuple[int, str]]:
-    """Each with the offset of its command."""
+    """Each package or image that shell code fetches with no exact version, after its command's offset."""
     command = without_continuations(command)
     named = [
-        (found.start(), package)
-        for found in _PACKAGE_RUN.finditer(command)
-        for package in _packages_among(_unquoted(found[2]), runner=found[1])
+        (match.start(), package)
+        for match in _PACKAGE_RUN.finditer(command)
+        for package in _packages_among(_unquoted_words(match[2]), runner=match[1])
     ]
-    for found in _INSTALL.finditer(command) if " i" in command else ():
+    for match in _INSTALL.finditer(command) if " i" in command else ():
         named += [
-            (found.start("command"), package) for package in _installed_among(_unquoted(found["arguments"]))
+            (match.start("command"), package)
+            for package in _installed_among(_unquoted_words(match["arguments"]))
         ]
     yield from ((offset, package) for offset, package in named if not _EXACT_PACKAGE.search(package))
-    yield from ((found.start(), found[1]) for found in _MOVING_MODULE.finditer(command))
+    yield from ((match.start(), match[1]) for match in _MOVING_MODULE.finditer(command))
     yield from (
         (offset, image)
         for offset, image in images_in(command)
@@ -72,26 +73,30 @@ def unpinned_packages(command: str) -> Iterator[tuple[int, str]]:
 
 
 def unpinned_in_code(text: str) -> Iterator[tuple[int, str]]:
-    """In a script that is not for a shell."""
-    for found in (
+    """Each package that a non-shell script fetches with no exact version, after its offset."""
+    for match in (
         _LISTED_COMMAND.finditer(text) if any(map(text.__contains__, ("npx", "bunx", "uvx"))) else ()
     ):
-        command = " ".join(re.findall(r"""["']([^"']*)["']""", found[0]))
-        yield from ((found.start(), package) for _, package in unpinned_packages(command))
+        command = " ".join(re.findall(r"""["']([^"']*)["']""", match[0]))
+        yield from ((match.start(), package) for _, package in unpinned_packages(command))
     if "# /// script" in text and (found_list := _SCRIPT_DEPENDENCIES.search(text)):
         packages = re.findall(r'"([^"]+)"', found_list[1])
         # One finding will do for the list. It is at the start of a line, so not inside a comment.
-        if package := next((each for each in packages if not _EXACT_PACKAGE.search(each)), None):
+        if package := next(
+            (requirement for requirement in packages if not _EXACT_PACKAGE.search(requirement)), None
+        ):
             yield found_list.start(), package
 
 
 def images_in(command: str) -> Iterator[tuple[int, str]]:
-    for found in _IMAGE_RUN.finditer(command):
-        if _IMAGE.fullmatch(image := _image_among(_unquoted(found[1]))):
-            yield found.start(), image
+    """The offset of each `docker run` or `podman run` in `command`, and the image that it runs."""
+    for match in _IMAGE_RUN.finditer(command):
+        if _IMAGE.fullmatch(image := _image_among(_unquoted_words(match[1]))):
+            yield match.start(), image
 
 
 def _installed_among(arguments: list[str]) -> list[str]:
+    """The package names among the arguments of an install command."""
     with_value = _INSTALL_OPTIONS_WITH_VALUE | _OTHER_OPTIONS_WITH_VALUE
     until_redirection = takewhile(lambda word: not re.match(r"[0-9]?>|#", word), arguments)
     return [
@@ -102,7 +107,8 @@ def _installed_among(arguments: list[str]) -> list[str]:
 
 
 def _packages_among(arguments: list[str], runner: str) -> list[str]:
-    """The runner's own options end at the first other word. The rest are for what it runs."""
+    """The packages that a `runner` such as npx or uvx fetches, given its arguments."""
+    # The runner's own options end at the first other word. The rest are for what it runs.
     is_uv = runner.startswith("uv")
     sources: list[str] = []
     extras: list[str] = []
@@ -125,6 +131,7 @@ def _packages_among(arguments: list[str], runner: str) -> list[str]:
 
 
 def _image_among(arguments: list[str]) -> str:
+    """The image among the arguments of `docker run`, or "" if there is none."""
     for before, word in pairwise(["", *arguments]):
         is_value = before.startswith("-") and "=" not in before and before not in _IMAGE_FLAGS
         if not word.startswith("-") and not is_value:
@@ -132,5 +139,5 @@ def _image_among(arguments: list[str]) -> str:
     return ""
 
 
-def _unquoted(text: str) -> list[str]:
+def _unquoted_words(text: str) -> list[str]:
     return [word.strip("\"'") for word in re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", text)]

@@ -28,23 +28,23 @@ from defer_tools_cli.validation.findings import Finding
 from defer_tools_cli.validation.rule import Group, Rule
 
 
-def _breach(name: str, finds: str) -> Rule:
-    fix = "Change the plugin, or name it in a [[policy.exceptions]]."
+def _policy_rule(name: str, finds: str) -> Rule:
+    fix = "Change the plugin, or add an exception for it under [[policy.exceptions]]."
     return Rule(f"policy-{name}", "error", Group.AUDIT, finds, "The plugin breaks the policy.", fix)
 
 
-POLICY_LICENSE = _breach("license", "A licence that `licenses` does not allow, or none.")
-POLICY_HOST = _breach("host", "A host that `hosts` does not allow.")
-POLICY_ORIGIN = _breach("origin", "A copy or remote source from a place that `origins` does not allow.")
-POLICY_KIND = _breach("kind", "A kind of component that `kinds` does not allow.")
-POLICY_PIN = _breach("pin", "With `require_pins`: a source or package that is not pinned.")
+POLICY_LICENSE = _policy_rule("license", "A licence that `licenses` does not allow, or no licence.")
+POLICY_HOST = _policy_rule("host", "A host that `hosts` does not allow.")
+POLICY_ORIGIN = _policy_rule("origin", "A copy or remote source from a place that `origins` does not allow.")
+POLICY_KIND = _policy_rule("kind", "A kind of component that `kinds` does not allow.")
+POLICY_PIN = _policy_rule("pin", "With `require_pins`: a source or package that is not pinned.")
 POLICY_UNCHECKED = Rule(
     "policy-unchecked",
     "error",
     Group.AUDIT,
-    finds="A plugin whose files the policy needs, and which are out of sight.",
+    finds="A plugin that cannot be checked against the policy, because its files or a dependency's are not available.",
     effect="It may break the policy.",
-    fix="Add --online, or name it in a [[policy.exceptions]].",
+    fix="Add --online, or add an exception for it under [[policy.exceptions]].",
 )
 BREACHES = {
     rule.id
@@ -64,7 +64,7 @@ _TABLE = Record(
 
 @dataclass(frozen=True)
 class Policy:
-    """A list that is None sets no limit."""
+    """The limits of a [policy] table. A list that is None sets no limit."""
 
     licenses: list[str] | None = None
     hosts: list[str] | None = None
@@ -75,25 +75,26 @@ class Policy:
 
     @classmethod
     def from_table(cls, table: Any, file: str) -> "Policy":
-        """A mistake is refused, since a limit that is ignored looks just like one that is kept."""
-        for fault in _TABLE.faults(table):
-            place = ".".join(map(str, ["policy", *fault.path]))
+        """The policy in a parsed [policy] table from `file`. Any mistake in it raises DtmError."""
+        # A limit that was silently ignored would look just like one that is met.
+        for mismatch in _TABLE.faults(table):
+            place = ".".join(map(str, ["policy", *mismatch.path]))
             raise DtmError(
-                f"In {file}, {place} {fault.problem}.",
-                did_you_mean(str(fault.path[-1]), fault.known) if fault.known else "",
+                f"In {file}, {place} {mismatch.problem}.",
+                did_you_mean(str(mismatch.path[-1]), mismatch.known) if mismatch.known else "",
             )
         if unknown := [kind for kind in table.get("kinds", ()) if kind not in KINDS_BY_NAME]:
             raise DtmError(
-                f"In {file}, {unknown[0]} is no kind of component.",
+                f"In {file}, {unknown[0]} is not a kind of component.",
                 f"The kinds are {', '.join(KINDS_BY_NAME)}.",
             )
         if addresses := [host for host in table.get("hosts", ()) if "/" in host]:
             raise DtmError(
-                f"In {file}, {addresses[0]} is no host.", "Give just the name, as in api.example.com."
+                f"In {file}, {addresses[0]} is not a host name.", "Give just the name, as in api.example.com."
             )
         if misspelt := [licence for licence in table.get("licenses", ()) if not is_one_id(licence)]:
             raise DtmError(
-                f'In {file}, "{misspelt[0]}" is no SPDX id.',
+                f'In {file}, "{misspelt[0]}" is not an SPDX id.',
                 did_you_mean(misspelt[0], RECOGNISED, 'Give each in full, as in ["MIT", "ISC"].', 0.85),
             )
         return cls(**table)
@@ -116,24 +117,28 @@ class Policy:
         )
 
     def excuses(self, finding: Finding) -> bool:
+        """Whether the policy has an exception for this finding's plugin and rule."""
         return any(
-            each["plugin"] == finding.plugin and each["rule"] == finding.rule for each in self.exceptions
+            exception["plugin"] == finding.plugin and exception["rule"] == finding.rule
+            for exception in self.exceptions
         )
 
     def check(self, checker: Checker, subject: Subject) -> None:
-        """Call it after the checks for risks, whose findings it reads."""
+        """Report the subject's policy violations. Call it after `check_risks`, whose findings it reads."""
         found, entry = subject.inventory, subject.plugin.entry
         assert entry
         if self.licenses is not None:
-            for licence in (each for each in found.licences if not is_allowed(each.value, self.licenses)):
+            for licence in (fact for fact in found.licences if not is_allowed(fact.value, self.licenses)):
                 checker.at_line(
                     POLICY_LICENSE, licence.file, licence.line, f"The licence {licence.value} is not allowed."
                 )
             if found.is_known and not found.licences:
                 checker.at_value(POLICY_LICENSE, entry["name"], "The plugin has no licence.")
-        for host in (each for each in found.hosts if not _is_among(each.value, self.hosts)):
+        for host in (fact for fact in found.hosts if not _is_among(fact.value, self.hosts)):
             checker.at_line(POLICY_HOST, host.file, host.line, f"The host {host.value} is not allowed.")
-        for component in (each for each in subject.components if not _is_among(each.kind, self.kinds)):
+        for component in (
+            candidate for candidate in subject.components if not _is_among(candidate.kind, self.kinds)
+        ):
             checker.at_line(
                 POLICY_KIND,
                 component.file,
@@ -150,7 +155,9 @@ class Policy:
                 f"The origin {without_credentials(source.location)} is not allowed.",
             )
         for unpinned in (
-            [each for each in checker.findings if each.rule == UNPINNED.id] if self.require_pins else ()
+            [finding for finding in checker.findings if finding.rule == UNPINNED.id]
+            if self.require_pins
+            else ()
         ):
             checker.at_line(POLICY_PIN, unpinned.file, unpinned.line, unpinned.message)
         if (self.licenses, self.hosts, self.kinds) != (None, None, None):
@@ -158,13 +165,16 @@ class Policy:
 
 
 def _check_all_was_seen(checker: Checker, subject: Subject, entry: Node) -> None:
+    """Report a plugin whose files were not available, or that has a dependency in another marketplace."""
     if not subject.inventory.is_known:
         checker.at_value(
             POLICY_UNCHECKED, entry["source"], "Its files were not seen, so the policy cannot be checked."
         )
     here = entry.document.root.text("name")
     for needed in (
-        each for each in dependencies_of(subject.plugin) if each.marketplace and each.marketplace != here
+        dependency
+        for dependency in dependencies_of(subject.plugin)
+        if dependency.marketplace and dependency.marketplace != here
     ):
         message = (
             f"Its dependency {needed.name} is in {needed.marketplace}, where the policy cannot be checked."
@@ -173,19 +183,21 @@ def _check_all_was_seen(checker: Checker, subject: Subject, entry: Node) -> None
             POLICY_UNCHECKED,
             entry["name"],
             message,
-            "Add it here, or name the plugin in a [[policy.exceptions]].",
+            "Add the dependency here, or add an exception under [[policy.exceptions]].",
         )
 
 
 def _is_among(value: str, patterns: list[str] | None) -> bool:
+    """Whether `value` matches one of the glob `patterns`, ignoring case. None allows every value."""
     return patterns is None or any(fnmatchcase(value.lower(), pattern.lower()) for pattern in patterns)
 
 
 def _plain_address(address: str) -> str:
-    """host/path, however it was written. `..` is resolved, so that it cannot lead out of an allowed folder."""
+    """An address as host/path, without its scheme, user or .git suffix."""
+    # `..` is resolved, so that it cannot lead out of an allowed folder.
     bare = re.sub(
         r"^(?:[\w+]+://(?:[^/@]*@)?|[\w.-]+@([\w.-]+):)",
-        lambda found: f"{found[1]}/" if found[1] else "",
+        lambda match: f"{match[1]}/" if match[1] else "",
         address,
     )
     return posixpath.normpath(unquote(bare)).removesuffix(".git")

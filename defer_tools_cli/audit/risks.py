@@ -41,7 +41,7 @@ DOWNLOAD_AND_RUN = Rule(
     "download-and-run",
     "warning",
     Group.AUDIT,
-    finds="A download that is piped into a shell or an interpreter, or saved and started at once.",
+    finds="A download that is piped into a shell or an interpreter, or saved and run at once.",
     effect="Whoever controls that address can run anything on users' machines.",
     fix="Ship the script in the plugin, or check its digest first.",
 )
@@ -62,7 +62,7 @@ PLAIN_HTTP = Rule(
     "plain-http",
     "warning",
     Group.AUDIT,
-    finds="An http:// address off this machine, in what a plugin runs.",
+    finds="An http:// address of another machine, in what a plugin runs.",
     effect="Others on the network can read and alter the traffic.",
     fix="Use https.",
     example=Example(
@@ -83,7 +83,7 @@ LICENSE_RESTRICTIVE = Rule(
     "license-restrictive",
     "warning",
     Group.AUDIT,
-    finds="A copy of a plugin whose licence reserves the right to copy it.",
+    finds="A copy of a plugin whose licence does not allow copying.",
     effect="You may have no right to pass it on.",
     fix="Read the licence. `dtm add --link` points at a plugin without copying it.",
 )
@@ -104,9 +104,11 @@ def check_risks(checker: Checker, subject: Subject) -> None:
         _check_component(checker, component)
     for file in subject.files:
         _check_file(
-            checker, file, any(each.node and each.file == file.document.path for each in subject.running)
+            checker,
+            file,
+            any(running.node and running.file == file.document.path for running in subject.running),
         )
-    for component in (each for each in subject.components if not each.description.isascii()):
+    for component in (candidate for candidate in subject.components if not candidate.description.isascii()):
         _check_escaped_text(checker, component)
     entry, origin = subject.plugin.entry, subject.origin
     for declaration in subject.plugin.declarations:
@@ -125,7 +127,7 @@ def check_risks(checker: Checker, subject: Subject) -> None:
 
 
 def _check_escaped_text(checker: Checker, component: Component) -> None:
-    """YAML and JSON can write any character as an escape, which a search of the file does not find."""
+    """Report an invisible character in a description that the file writes as a YAML or JSON escape."""
     hidden = _INVISIBLE.search(component.description)
     if hidden and hidden[0] not in Document(checker.tree, component.file).text:
         message = f"Its description has an invisible U+{ord(hidden[0][0]):04X}."
@@ -133,6 +135,7 @@ def _check_escaped_text(checker: Checker, component: Component) -> None:
 
 
 def _check_source(checker: Checker, entry: Node) -> None:
+    """Report a remote source that is unpinned, is fetched without TLS, or holds a secret."""
     source = entry["source"]
     if not (
         source.text("sha")
@@ -151,8 +154,9 @@ def _check_source(checker: Checker, entry: Node) -> None:
 
 
 def _check_component(checker: Checker, component: Component) -> None:
+    """Report secrets, plain http, download-and-run and unpinned packages in a component that runs."""
     for lead, node in settings_of(component.node):
-        # A token that shows by its form is reported with its file.
+        # A token that is recognised by its format is reported by the check of its file.
         if secrets_in_setting(node.value, lead) and not tokens_in(node.value):
             checker.at_value(SECRET_LITERAL, node, f"{node.label} holds a password or token.")
         for _, host in _plain_hosts(node.value, skips_comments=False):
@@ -169,6 +173,7 @@ def _check_component(checker: Checker, component: Component) -> None:
 
 
 def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> None:
+    """Report secrets and invisible text in a file, and risky commands if it is a script."""
     document, text = file.document, file.document.text
     # Components' settings are checked one by one.
     for secret in tokens_in(text) if has_components else _secrets_in(file):
@@ -206,7 +211,7 @@ def _secrets_in(file: ShippedFile) -> list[Secret]:
 
 
 def _plain_hosts(text: str, skips_comments: bool = True) -> list[tuple[int, str]]:
-    """Each once."""
+    """The offset and name of each host that `text` reaches over http:// or ws://, once per host."""
     found = hosts_in(text, skips_comments) if "http://" in text or "ws://" in text else ()
     first: dict[str, int] = {}
     for offset, host in found:

@@ -7,6 +7,7 @@ from defer_tools_cli.reporting.spelling import first_few
 
 
 def what_it_does(found: Inventory) -> list[str]:
+    """Lines that say what a plugin runs, ships, pre-approves and contacts, and its licence."""
     lines = (
         ["On a user's machine it runs:", *(f"  {fact.value}  ({fact.when})" for fact in found.runs)]
         if found.runs
@@ -28,6 +29,8 @@ def what_it_does(found: Inventory) -> list[str]:
 
 
 def what_changed(old: Inventory, new: Inventory, changed_files: Collection[str]) -> list[str]:
+    """One line for each change between two inventories that a reviewer should see, such as a new host."""
+
     def gained(before: list[Fact], after: list[Fact]) -> list[str]:
         return [value for value in values_of(after) if value not in values_of(before)]
 
@@ -48,9 +51,9 @@ def what_changed(old: Inventory, new: Inventory, changed_files: Collection[str])
         ),
         *(f"now pre-approves {tool}" for tool in gained(old.approved_tools, new.approved_tools)),
         *(
-            f"new dependency {each.name}"
-            for each in new.dependencies
-            if each.name not in {was.name for was in old.dependencies}
+            f"new dependency {dependency.name}"
+            for dependency in new.dependencies
+            if dependency.name not in {was.name for was in old.dependencies}
         ),
         *(
             [f"licence {old.licence or 'none'} -> {new.licence or 'none'}"]
@@ -61,8 +64,11 @@ def what_changed(old: Inventory, new: Inventory, changed_files: Collection[str])
 
 
 def _changed_settings(old: Inventory, new: Inventory) -> Iterator[str]:
-    """Those that do not show in a command, such as a server's environment. Only their names are given."""
-    before = {(fact.value, fact.when): each for fact, each in zip(old.runs, old.settings, strict=True)}
+    """Lines naming the changed settings that a command does not show, such as a server's environment."""
+    # Only the keys are given, since values may be secret.
+    before = {
+        (fact.value, fact.when): settings for fact, settings in zip(old.runs, old.settings, strict=True)
+    }
     for fact, now in zip(new.runs, new.settings, strict=True):
         was = before.get((fact.value, fact.when))
         if isinstance(was, dict) and isinstance(now, dict) and now not in old.settings:
@@ -71,4 +77,5 @@ def _changed_settings(old: Inventory, new: Inventory) -> Iterator[str]:
 
 
 def values_of(facts: list[Fact]) -> list[str]:
+    """The distinct values of `facts`, in order."""
     return list(dict.fromkeys(fact.value for fact in facts))

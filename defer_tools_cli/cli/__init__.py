@@ -1,1 +1,1 @@
-"""The command line: one module a command, which reads arguments, makes a call and renders the result."""
+"""The command line: one module per command, which reads arguments, makes a call and renders the result."""

@@ -1,4 +1,4 @@
-"""The commands, of which only the one that runs is imported."""
+"""Building and running the Typer application. Only the command that runs is imported."""
 
 import itertools
 import os
@@ -55,7 +55,7 @@ def _dtm(
 ) -> None:
     """Manage a marketplace of Claude Code plugins, and keep rarely used tools out of context.
 
-    With no command, dtm shows where you stand and the next step.
+    With no command, dtm shows the current marketplace's status and the next step.
     """
     if version:
         print(f"dtm {__version__}")
@@ -63,7 +63,7 @@ def _dtm(
     if not context.invoked_subcommand:
         show_status(marketplace, as_json)
     elif as_json:
-        raise typer.BadParameter("it goes after the command.", param_hint="--json")
+        raise typer.BadParameter("put it after the command's name.", param_hint="--json")
     elif marketplace:
         os.environ[MARKETPLACE_VARIABLE] = marketplace
 
@@ -79,6 +79,7 @@ def run_command(arguments: list[str]) -> None:
 
 
 def build_command(arguments: list[str]) -> Any:
+    """The root command, with only the subcommands that `arguments` need: all of them for help or completion."""
     groups = {name: group for group, names in GROUPS.items() for name in names}
     first = arguments[0] if arguments else ""
     is_completing = "_DTM_COMPLETE" in os.environ
@@ -93,12 +94,13 @@ def build_command(arguments: list[str]) -> Any:
 
 
 def option_given_twice(command: Any, arguments: list[str]) -> str | None:
-    """Typer would silently drop the first of two different values."""
+    """The first single-value option that `arguments` give two different values, if any."""
+    # Typer would silently drop the first value.
     chosen = next((command.commands[word] for word in arguments if word in command.commands), command)
     single = [
-        each
-        for each in chosen.params
-        if each.param_type_name == "option" and not each.is_flag and not each.multiple
+        parameter
+        for parameter in chosen.params
+        if parameter.param_type_name == "option" and not parameter.is_flag and not parameter.multiple
     ]
     names: dict[str, str] = {
         flag: option.opts[0]

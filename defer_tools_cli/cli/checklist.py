@@ -16,8 +16,8 @@ _LABELS = {
 }
 
 
-def show_checks(marketplace: Marketplace, checks: list[Check], as_json: bool, if_well: str) -> None:
-    """Exits with 1 on a failure."""
+def show_checks(marketplace: Marketplace, checks: list[Check], as_json: bool, success_message: str) -> None:
+    """Print the checks and a closing line, and exit with 1 if any of them failed."""
     if as_json:
         listed = [vars(check) for check in checks]
         output.say_json({"ok": all_pass(checks), "marketplace": str(marketplace.root), "checks": listed})
@@ -26,13 +26,13 @@ def show_checks(marketplace: Marketplace, checks: list[Check], as_json: bool, if
             output.say_wrapped(_LABELS[check.status], check.message)
             output.say_wrapped(Styled("      Fix: ", "dim"), check.fix)
         failures = sum(check.status == "failure" for check in checks)
-        output.say_wrapped(Styled(""), f"{counted(failures, 'failure')}." if failures else if_well)
+        output.say_wrapped(Styled(""), f"{counted(failures, 'failure')}." if failures else success_message)
     if not all_pass(checks):
         raise typer.Exit(1)
 
 
 def show_commands(marketplace: Marketplace, commands: list[list[str]], as_json: bool) -> None:
-    """For a dry run."""
+    """Print the `claude plugin` commands that a dry run would have run."""
     root = str(session.shown_root(marketplace.root))
     typed = [
         as_typed([root if word == str(marketplace.root) else word for word in command])

@@ -1,4 +1,4 @@
-"""The last resort, for a failure that dtm did not foresee."""
+"""Logging an unexpected exception."""
 
 import platform
 import sys

@@ -21,7 +21,7 @@ def show_report(report: Report, hidden_notes: int, strict: bool) -> None:
         say()
         say(Styled(plugin or "The marketplace", "bold"))
         for finding in findings:
-            _show(finding)
+            _show_finding(finding)
     if report.findings:
         say()
     counts = [
@@ -30,12 +30,12 @@ def show_report(report: Report, hidden_notes: int, strict: bool) -> None:
     verdict = Styled("Passed", "green") if report.passes(strict) else Styled("Failed", "red")
     say(verdict, f": {', '.join(counts)} in {counted(report.plugin_count, 'plugin')}.")
     if fixable := sum(finding.repair is not None for finding in report.findings):
-        say(Styled(f"--fix repairs {fixable}.", "dim"))
+        say(Styled(f"--fix can fix {fixable}.", "dim"))
     if hidden_notes:
         say(Styled(f"--notes shows {counted(hidden_notes, 'note')}.", "dim"))
 
 
-def _show(finding: Finding) -> None:
+def _show_finding(finding: Finding) -> None:
     colour = COLOURS[finding.severity]
     place = f"  {finding.file}:{finding.line}:{finding.column} "
     say(Styled(place, "cyan"), Styled(finding.severity, colour), Styled(f" [{finding.rule}]", "dim"))
@@ -53,6 +53,7 @@ def _show(finding: Finding) -> None:
 def print_for_programs(
     report: Report, form: str, strict: bool, rules: Iterable[Rule], more: dict[str, Any]
 ) -> None:
+    """Print the report as JSON, SARIF or GitHub annotations. `more` has extra keys for the JSON form."""
     if form == "json":
         findings = [finding.as_json() for finding in report.findings]
         output.say_json({"ok": report.passes(strict), "root": str(report.root), "findings": findings} | more)

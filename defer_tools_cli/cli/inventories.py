@@ -7,46 +7,56 @@ from defer_tools_cli.cli.output import Styled, Text, say
 
 
 def show_table(inventories: list[Inventory]) -> None:
+    """Print one row per plugin, with counts of what it runs, its scripts, pre-approved tools and hosts."""
     rows: list[list[Text]] = []
-    for found in inventories:
-        brought = [fact for each in found.dependencies for fact in each.runs]
-        runs = f"{len(found.runs)}+{len(brought)}" if brought else str(len(found.runs))
-        runs += "" if all(each.is_complete for each in (found, *found.dependencies)) else "+?"
+    for inventory in inventories:
+        brought = [fact for dependency in inventory.dependencies for fact in dependency.runs]
+        runs = f"{len(inventory.runs)}+{len(brought)}" if brought else str(len(inventory.runs))
+        runs += "" if all(member.is_complete for member in (inventory, *inventory.dependencies)) else "+?"
         counts = [
             runs,
-            *(str(len(values_of(facts))) for facts in (found.scripts, found.approved_tools, found.hosts)),
+            *(
+                str(len(values_of(facts)))
+                for facts in (inventory.scripts, inventory.approved_tools, inventory.hosts)
+            ),
         ]
-        licence = found.licence.replace("LicenseRef-", "") or ("none" if found.is_known else "unknown")
-        address = found.origin.removeprefix("https://").removeprefix("github.com/")
-        origin = f"{address}{', pinned' if found.pin else ''}" or "here"
-        rows.append([Styled(found.name, "cyan"), *(counts if found.is_known else ["?"] * 4), licence, origin])
+        licence = inventory.licence.replace("LicenseRef-", "") or (
+            "none" if inventory.is_known else "unknown"
+        )
+        address = inventory.origin.removeprefix("https://").removeprefix("github.com/")
+        origin = f"{address}{', pinned' if inventory.pin else ''}" or "here"
+        rows.append(
+            [Styled(inventory.name, "cyan"), *(counts if inventory.is_known else ["?"] * 4), licence, origin]
+        )
     output.table(
         ["Plugin", "Runs", "Scripts", "Tools", "Hosts", "Licence", "Origin"], rows, numbers=[1, 2, 3, 4]
     )
     say(
         Styled(
-            "Runs: commands, and after + its dependencies'. Tools: pre-approved ones. `dtm audit PLUGIN` has the details.",
+            "Runs: the plugin's commands + its dependencies' commands. Tools: pre-approved tools. "
+            "`dtm audit PLUGIN` has the details.",
             "dim",
         )
     )
 
 
-def show_facts(found: Inventory) -> None:
-    nothing = "none" if found.is_known else "unknown: its files are stored elsewhere"
-    if found.unknown_keys:
+def show_facts(inventory: Inventory) -> None:
+    """Print one plugin's inventory in full, with the file and line of each fact."""
+    nothing = "none" if inventory.is_known else "unknown: its files are stored elsewhere"
+    if inventory.unknown_keys:
         nothing = "none that dtm knows of"
     sections = {
-        "Runs": found.runs,
-        "Scripts": found.scripts,
-        "Pre-approves": found.approved_tools,
-        "Hosts": found.hosts,
-        "Licence": found.licences,
+        "Runs": inventory.runs,
+        "Scripts": inventory.scripts,
+        "Pre-approves": inventory.approved_tools,
+        "Hosts": inventory.hosts,
+        "Licence": inventory.licences,
     }
     for label, facts in sections.items():
         _show_section(label, facts, nothing)
-    if found.unknown_keys:
-        _show_section("Unknown keys", found.unknown_keys, "")
-    for needed in found.dependencies:
+    if inventory.unknown_keys:
+        _show_section("Unknown keys", inventory.unknown_keys, "")
+    for needed in inventory.dependencies:
         brought = [
             fact._replace(value=f"{needed.name}: {fact.value}") for fact in (*needed.runs, *needed.hosts)
         ]

@@ -54,8 +54,9 @@ def main() -> None:
 
 
 def _prepare_streams() -> None:
+    """Replace closed standard streams with the null device, and escape output that cannot be encoded."""
     for name in ("stdin", "stdout", "stderr"):
-        # A closed stream is None. Filling its place also keeps the next file from getting its number.
+        # A closed stream is None. Replacing it also keeps the next opened file from getting its descriptor.
         if getattr(sys, name) is None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "r" if name == "stdin" else "w"))
     for stream in (sys.stdout, sys.stderr):
@@ -64,7 +65,7 @@ def _prepare_streams() -> None:
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
-    # A second signal must not cut the clearing up short.
+    # A second signal must not interrupt the cleanup.
     _ignore_signals()
     raise KeyboardInterrupt
 
@@ -75,6 +76,7 @@ def _ignore_signals() -> None:
 
 
 def _fail(error: DtmError | None) -> None:
+    """Print the error, if there is one, and exit with 1."""
     # Python would try once more at exit to write what is left, and print a traceback.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if error:

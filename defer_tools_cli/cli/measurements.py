@@ -10,10 +10,11 @@ from defer_tools_cli.context.measure import BYTES_PER_TOKEN, Saving
 from defer_tools_cli.context.plugin_cost import Costs
 
 _ESTIMATE = f"Bytes are exact; tokens are estimates, at {BYTES_PER_TOKEN} bytes each."
-_CUT = "The skill listing overflows, so Claude Code cuts descriptions short"
+_TRUNCATED = "The skill listing overflows, so Claude Code truncates descriptions"
 
 
 def show_saving(saving: Saving) -> None:
+    """Print each tool's size and placement, and what the mod saves in total."""
     say(Styled(f"Claude Code {saving.claude_code}, {saving.after.model}", "dim"))
     largest = max(tool.bytes for tool in saving.tools)
     places = {
@@ -42,6 +43,7 @@ def show_saving(saving: Saving) -> None:
 
 
 def show_costs(costs: Costs) -> None:
+    """Print how many bytes each plugin adds to the first request."""
     say(Styled(f"Claude Code {costs.claude_code}, {costs.after.model}", "dim"))
     largest = max((cost.bytes or 0 for cost in costs.plugins), default=0)
     local = [cost for cost in costs.plugins if not cost.is_remote]
@@ -69,12 +71,13 @@ def show_costs(costs: Costs) -> None:
         which = ", ".join(remote) if len(remote) < 6 else f"{len(remote)} plugins"
         say(f"Unknown, because stored elsewhere: {which}.")
     if cut := [cost.name for cost in local if cost.listing_cut]:
-        output.warn(f"{_CUT}, with {', '.join(cut)} alone.")
+        output.warn(f"{_TRUNCATED}, with {', '.join(cut)} alone.")
     elif costs.after.cut_skill_listing:
-        output.warn(f"{_CUT}, when all these are loaded.")
+        output.warn(f"{_TRUNCATED}, when all these are loaded.")
 
 
 def show_breakdown(breakdown: Breakdown) -> None:
+    """Print the first request's size by source, and the steps that would save most."""
     say(Styled(f"Claude Code {breakdown.claude_code}, {breakdown.model}, in {os.getcwd()}", "dim"))
     total, home = breakdown.request_bytes, str(Path.home())
     largest = max(part.bytes for part in breakdown.parts)

@@ -16,13 +16,14 @@ from defer_tools_cli.reporting.errors import DtmError
 
 
 def choice(value: str, choices: Iterable[str], option: str) -> str:
+    """Return `value` if it is one of `choices`, and otherwise raise a usage error about `option`."""
     if value not in choices:
         raise typer.BadParameter(f"{value!r} is not one of {', '.join(choices)}.", param_hint=option)
     return value
 
 
 def separate_names(values: Iterable[str] | None) -> list[str]:
-    """Names may come one by one, or several together with commas or spaces between."""
+    """Split the arguments into names at commas and spaces, except inside parentheses."""
     return re.findall(r"(?:\([^()]*\)|[^\s,])+", " ".join(values or ()))
 
 
@@ -47,10 +48,10 @@ def _marketplace_of(context: typer.Context) -> Marketplace:
     return Marketplace.open(locate.find_root(context.params.get("marketplace")))
 
 
-ENTRY_HELP = "Tools in any letter case, 'mcp__server__*', 'Skill(name)', 'Skill(plugin:*)', 'Skill(*)' or 'Agent(...)'."
+ENTRY_HELP = "A tool's name (in any case), 'mcp__server__*', 'Skill(name)', 'Skill(plugin:*)', 'Skill(*)' or 'Agent(...)'."
 
 
-def _scope(value: str | None) -> str | None:
+def _checked_scope(value: str | None) -> str | None:
     return value and choice(value, ("user", "project", "local"), "--scope")
 
 
@@ -58,12 +59,17 @@ ListScope = Annotated[
     str | None,
     typer.Option(
         metavar="user|project|local",
-        callback=_scope,
-        help="Your own lists, or the project's. Without it, edits go to the marketplace's copy.",
+        callback=_checked_scope,
+        help="Which lists to use: yours or the project's. Without it, edits go to the marketplace's copy of defer-tools.",
     ),
 ]
 SettingsScope = Annotated[
-    str, typer.Option(metavar="user|project|local", callback=_scope, help="Whose settings to write.")
+    str,
+    typer.Option(
+        metavar="user|project|local",
+        callback=_checked_scope,
+        help="Which of Claude Code's settings files to change.",
+    ),
 ]
 MarketplaceOption = Annotated[
     str | None,
@@ -71,7 +77,7 @@ MarketplaceOption = Annotated[
         "--marketplace",
         "-m",
         metavar="DIR",
-        help="The marketplace's folder. Default: $DTM_MARKETPLACE, else the nearest one, else your own.",
+        help="The marketplace's folder. Default: $DTM_MARKETPLACE, else the nearest one, else your personal one.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
@@ -84,9 +90,9 @@ PublishedRef = Annotated[
     typer.Option("--ref", metavar="REF", help="Publish this branch or tag, not the working folder."),
 ]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
-RunCode = Annotated[bool, typer.Option("--run-code", help="Let plugins' own code run in the probe.")]
-Model = Annotated[str | None, typer.Option(metavar="NAME", help="The model to probe with.")]
-UnknownTool = Annotated[bool, typer.Option("--force", help="Admit a name that dtm does not know.")]
+RunCode = Annotated[bool, typer.Option("--run-code", help="Let plugins' own code run while measuring.")]
+Model = Annotated[str | None, typer.Option(metavar="NAME", help="The model to measure with.")]
+UnknownTool = Annotated[bool, typer.Option("--force", help="Accept a name that dtm does not know.")]
 ModByDefault = Annotated[
     list[str] | None,
     typer.Argument(metavar="PLUGIN", autocompletion=complete_plugins, help="Default: defer-tools."),
@@ -95,7 +101,9 @@ EveryByDefault = Annotated[
     list[str] | None,
     typer.Argument(metavar="PLUGIN", autocompletion=complete_plugins, help="Default: every plugin."),
 ]
-PluginName = Annotated[str, typer.Argument(metavar="NAME", autocompletion=complete_plugins, help="A plugin.")]
+PluginName = Annotated[
+    str, typer.Argument(metavar="NAME", autocompletion=complete_plugins, help="A plugin's name.")
+]
 ToolNames = Annotated[
     list[str],
     typer.Argument(metavar="NAME", autocompletion=complete_tools, help=ENTRY_HELP),
@@ -105,4 +113,4 @@ ToolNames = Annotated[
 EntriesOrPreset = Annotated[
     list[str] | None, typer.Argument(metavar="NAME", autocompletion=complete_tools, help=ENTRY_HELP)
 ]
-Preset = Annotated[str | None, typer.Option(metavar="default|lean|max", help="A whole set of entries.")]
+Preset = Annotated[str | None, typer.Option(metavar="default|lean|max", help="A predefined set of entries.")]

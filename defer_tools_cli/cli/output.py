@@ -1,4 +1,4 @@
-"""Writing to the terminal. All text is taken as text: escape codes in it are shown, not obeyed."""
+"""Writing to the terminal. Escape codes in the text are shown literally, never interpreted."""
 
 import json
 import os
@@ -27,6 +27,7 @@ Text = str | Styled
 
 
 def say(*parts: Text, stream: TextIO | None = None) -> None:
+    """Print one line, with control characters escaped, and in colour on a terminal."""
     stream = stream or sys.stdout
     is_coloured = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     pieces = [(visible(part.text), part.style) for part in map(_styled, parts)]
@@ -37,7 +38,7 @@ def say(*parts: Text, stream: TextIO | None = None) -> None:
 
 
 def say_wrapped(label: Styled, text: str, stream: TextIO | None = None) -> None:
-    """`text` beside `label`. On a terminal its lines break between words; in a pipe they stay whole."""
+    """Print `text` beside `label`, wrapped at the terminal's width. In a pipe, lines are not wrapped."""
     room = max(20, width() - len(label.text)) if (stream or sys.stdout).isatty() else sys.maxsize
     for paragraph in text.split("\n"):
         for line in textwrap.wrap(paragraph, room, break_long_words=False, break_on_hyphens=False):
@@ -46,6 +47,7 @@ def say_wrapped(label: Styled, text: str, stream: TextIO | None = None) -> None:
 
 
 def complain(label: str, colour: str, *paragraphs: str) -> None:
+    """Print a labelled message to standard error."""
     sys.stdout.flush()
     say_wrapped(Styled(f"{label}: ", colour), "\n".join(paragraphs), sys.stderr)
 
@@ -63,23 +65,31 @@ def say_json(value: Any) -> None:
 
 
 def visible(text: str) -> str:
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    """`text` with its control characters replaced by backslash escapes."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def width() -> int:
+    """The terminal's width in columns."""
     return get_terminal_size().columns
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[Text]], numbers: Sequence[int] = ()) -> None:
-    """One line a row. The last column is cut to fit; those in `numbers` are aligned right."""
+    """Print a table, one line per row.
+
+    The last column is truncated to fit. `numbers` are the indexes of the columns to align right.
+    """
     lines = [[Styled(header, "bold") for header in headers]]
     lines += [
         [Styled(visible(" ".join(cell.text.split())), cell.style) for cell in map(_styled, row)]
         for row in rows
     ]
     room = width()
-    # One very long name overflows its own row, and leaves the others their room.
-    sizes = [min(room * 2 // 5, max(cells(line[n].text) for line in lines)) for n in range(len(headers) - 1)]
+    # One very long name overflows its own row, rather than widening the column for every row.
+    sizes = [
+        min(room * 2 // 5, max(cells(line[column].text) for line in lines))
+        for column in range(len(headers) - 1)
+    ]
     if sizes and room - sum(sizes) - 2 * len(sizes) < _NARROW_COLUMN:
         # So does a fairly long one, if the last column would otherwise show nothing.
         sizes[0] = min(sizes[0], _NARROW_COLUMN)
@@ -91,27 +101,31 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[Text]], numbers: Seque
             text = f"{padding}{cell.text}  " if number in numbers else f"{cell.text}{padding}  "
             parts.append(Styled(text, cell.style))
             used += cells(text)
-        say(*parts, Styled(_cut(line[-1].text, room - used), line[-1].style))
+        say(*parts, Styled(_truncated(line[-1].text, room - used), line[-1].style))
 
 
 def bar(size: int, largest: int, length: int = 20) -> str:
+    """A chart bar for `size`, scaled so that `largest` is `length` characters long."""
     block = "\u2588" if sys.stdout.encoding.lower() == "utf-8" else "#"
     return block * max(size > 0, round(length * size / max(1, largest)))
 
 
 def cells(text: str) -> int:
-    """How many columns `text` takes."""
+    """How many terminal columns `text` takes."""
     if text.isascii():
         return len(text)
     return sum(
-        0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF")
-        for each in text
+        0 if unicodedata.combining(character) else 1 + (unicodedata.east_asian_width(character) in "WF")
+        for character in text
     )
 
 
 @contextmanager
 def progress_bar(label: str, wanted: bool = True, in_pipe: bool = False) -> Iterator[Progress]:
-    """With `in_pipe`, a log that is no terminal gets a line for every tenth step."""
+    """Show a progress bar on a terminal, if `wanted`, and yield the callback that advances it.
+
+    With `in_pipe`, a standard error that is not a terminal gets a line for every tenth step.
+    """
 
     def as_lines(done: int, total: int | None) -> None:
         if done % 10 == 0:
@@ -132,7 +146,7 @@ def _styled(part: Text) -> Styled:
     return part if isinstance(part, Styled) else Styled(part)
 
 
-def _cut(text: str, room: int) -> str:
+def _truncated(text: str, room: int) -> str:
     if cells(text) <= room:
         return text
     text = text[: max(0, room - 3)]

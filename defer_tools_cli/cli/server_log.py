@@ -1,4 +1,4 @@
-"""The server's log on standard error. One that nobody reads loses lines, and never holds up the serving."""
+"""The server's log on standard error. If nobody reads it, lines are dropped rather than block the server."""
 
 import os
 import queue
@@ -14,6 +14,8 @@ _PATIENCE_SECONDS = 0.5
 
 
 class ServerLog:
+    """A callable that queues timestamped messages for a background thread to write."""
+
     def __init__(self) -> None:
         self._waiting: queue.Queue[tuple[bytes, threading.Event]] = queue.Queue(_MOST_WAITING)
         self._is_stalled = False

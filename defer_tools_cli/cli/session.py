@@ -1,4 +1,4 @@
-"""Opening the marketplace that a command means, and carrying out an edit of it."""
+"""Opening the marketplace that a command applies to, and carrying out an edit of it."""
 
 import atexit
 from collections.abc import Callable, Iterable
@@ -19,9 +19,10 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def find_root(given: str | None, dry_run: bool = False, own: bool = False) -> Path:
-    """The marketplace's folder. The personal one is made on first use: for a dry run, in a scratch folder.
+    """The marketplace's folder. The personal one is created on first use: for a dry run, in a scratch folder.
 
-    `own` is for the commands about the user's own context.
+    `given` is the value of --marketplace. `own` is for the commands about the user's own context: in a clone
+    of dtm, they use the personal marketplace.
     """
     root = locate.users_root(given) if own else locate.find_root(given)
     if not locate.is_marketplace(root):
@@ -33,25 +34,27 @@ def find_root(given: str | None, dry_run: bool = False, own: bool = False) -> Pa
 
 @cache
 def _scratch_until_exit() -> Path:
+    """A scratch folder that is deleted when the process exits."""
     stack = ExitStack()
     atexit.register(stack.close)
     return stack.enter_context(scratch_folder("dry-run"))
 
 
 def shown_root(root: Path) -> Path:
-    """A dry run's stand-in goes by the name of the personal marketplace."""
+    """The path to show for `root`: the personal marketplace's, if `root` is a dry run's stand-in for it."""
     is_stand_in = _scratch_until_exit.cache_info().currsize and root.parent == _scratch_until_exit()
     return locate.personal_root() if is_stand_in else root
 
 
 def recover(root: Path) -> None:
-    """Wait for an edit that is under way, or undo one that was cut short."""
+    """Wait for an edit that is under way, or undo one that was interrupted."""
     recover_if_interrupted(root, output.note)
 
 
 def open_marketplace(
     given: str | None, as_json: bool, dry_run: bool = False, own: bool = False
 ) -> Marketplace:
+    """Find, recover and open the marketplace, and print its name and folder unless `as_json`."""
     root = find_root(given, dry_run, own)
     recover(root)
     marketplace = Marketplace.open(root)
@@ -65,6 +68,7 @@ def say_marketplace(marketplace: Marketplace) -> None:
 
 
 def apply(root: Path, planner: Callable[[], Plan], dry_run: bool) -> Outcome:
+    """Plan an edit under the lock and write it, or for a dry run only compute its diff."""
     return make_edit(root, planner, dry_run, output.note)
 
 
@@ -75,7 +79,11 @@ def edit(
     as_json: bool,
     fetch: Callable[[Marketplace], None] | None = None,
 ) -> Plan:
-    """`fetch` does what is slow before the lock is taken. The planner gets the marketplace as it is after."""
+    """Plan and apply an edit of the marketplace, print the outcome, and return the plan.
+
+    `fetch` does slow work, such as downloads, before the lock is taken. `planner` gets the marketplace
+    freshly read under the lock.
+    """
     root = find_root(given, dry_run)
     if fetch:
         recover(root)
@@ -88,6 +96,7 @@ def edit(
 
 
 def report(outcome: Outcome, as_json: bool) -> None:
+    """Print an edit's notes, diff, backup folder, warnings and next step."""
     plan, diff, backup = outcome
     if as_json:
         about = {

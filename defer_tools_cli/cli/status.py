@@ -1,4 +1,4 @@
-"""What bare `dtm` shows. It makes nothing and runs nothing."""
+"""What `dtm` shows with no command. It creates nothing and runs nothing."""
 
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.output import Styled, say
@@ -34,6 +34,7 @@ def show_status(given: str | None, as_json: bool) -> None:
 
 
 def _describe(marketplace: Marketplace) -> tuple[list[str], str]:
+    """The status lines for the marketplace, and the suggested next step."""
     plugins = counted(len(marketplace.plugins), "plugin")
     mod = mod_name(marketplace)
     if not mod:

@@ -1,4 +1,4 @@
-"""What the commands about the lists have in common: which lists are meant, and whether an edit takes effect."""
+"""What the tool-list commands share: choosing which lists to edit, and saying if an edit has no effect."""
 
 from functools import cache
 from typing import NamedTuple
@@ -22,7 +22,10 @@ from defer_tools_cli.vcs.worktree import ignore_privately
 
 
 class ChosenLists(NamedTuple):
-    """`marketplace` has the copy to edit, unless there is a `scope`. `mod` is the copy whose lists lie beneath."""
+    """The tool lists that a command works on: a `scope`'s file, or else the mod's copy in `marketplace`.
+
+    `mod` is the copy of the mod whose own lists the scopes are combined with.
+    """
 
     scope: str | None
     marketplace: Marketplace | None
@@ -30,6 +33,7 @@ class ChosenLists(NamedTuple):
 
 
 def choose_lists(given: str | None, scope: str | None, dry_run: bool, as_json: bool) -> ChosenLists:
+    """Decide which lists a command works on, from --marketplace, --scope and the copy that is enabled."""
     is_outside = not locate.named_root(given) and locate.users_root(None) == locate.personal_root()
     in_use = copy_in_use() if scope or is_outside else None
     if scope or (in_use and in_use.installed.marketplace_name != locate.PERSONAL_NAME):
@@ -42,6 +46,7 @@ def choose_lists(given: str | None, scope: str | None, dry_run: bool, as_json: b
 
 
 def apply_edit(chosen: ChosenLists, edit: ListEdit, dry_run: bool) -> Outcome:
+    """Apply `edit` to the chosen lists, without printing the outcome."""
     scope, marketplace, mod = chosen
 
     @cache
@@ -63,12 +68,14 @@ def apply_edit(chosen: ChosenLists, edit: ListEdit, dry_run: bool) -> Outcome:
 
 
 def edit_lists(given: str | None, scope: str | None, edit: ListEdit, dry_run: bool, as_json: bool) -> None:
+    """Choose the lists, apply `edit` to them and print the outcome."""
     chosen = choose_lists(given, scope, dry_run, as_json)
     session.report(apply_edit(chosen, edit, dry_run), as_json)
     say_if_not_in_use(chosen)
 
 
 def say_if_not_in_use(chosen: ChosenLists) -> None:
+    """Tell the user if Claude Code does not use the chosen lists."""
     if chosen.marketplace:
         if check := why_not_in_use(chosen.marketplace, chosen.mod.plugin.name):
             (output.warn if check.status == "failure" else output.note)(check.message, check.fix)
@@ -79,6 +86,7 @@ def say_if_not_in_use(chosen: ChosenLists) -> None:
 
 
 def entries_meant(names: list[str] | None, preset: str | None) -> list[str]:
+    """The preset's entries followed by the named ones. Giving neither is a usage error."""
     entries = [*(PRESETS[choice(preset, PRESETS, "--preset")] if preset else ()), *separate_names(names)]
     if not entries:
         raise typer.BadParameter("give a tool's name, or --preset.")

@@ -1,1 +1,1 @@
-"""Findings, their reporters and fixes, and one module of checks for each kind of file."""
+"""Validation: findings, their report formats and fixes, and one module of checks for each kind of file."""

@@ -14,6 +14,7 @@ from defer_tools_cli.vcs.history import branch_point
 
 
 def only_new(report: Report, target: Target, ref: str, ignore: Collection[str], online: bool) -> Report:
+    """`report` without the findings that already existed where this branch forked from `ref`."""
     root = str(target.root)
     with checked_out(root, branch_point(root, ref)) as checkout:
         earlier = checkout.path
@@ -26,19 +27,20 @@ def only_new(report: Report, target: Target, ref: str, ignore: Collection[str], 
         )
         inherited = validate(was, ignore, online=online).findings if existed else []
     findings = report.findings
-    # Among findings that read alike, one on an unchanged line is the old one.
-    for key in (_with_its_line, attrgetter("identity")):
+    # Among findings with the same message, the one on an unchanged line is the inherited one.
+    for key in (_identity_and_excerpt, attrgetter("identity")):
         findings, inherited = _unpaired(findings, inherited, key), _unpaired(inherited, findings, key)
     return replace(report, findings=findings)
 
 
-def _with_its_line(finding: Finding) -> object:
+def _identity_and_excerpt(finding: Finding) -> object:
     return finding.identity, finding.excerpt.strip()
 
 
 def _unpaired(
     findings: list[Finding], others: list[Finding], key: Callable[[Finding], object]
 ) -> list[Finding]:
+    """The `findings` that are left after each of `others` has cancelled one with the same `key`."""
     left = Counter(map(key, others))
     unpaired = []
     for finding in findings:

@@ -1,4 +1,4 @@
-"""What the checks report to. It places findings in their files, and applies dtm.toml's settings."""
+"""Collecting the findings that checks report."""
 
 import re
 from collections import Counter
@@ -24,6 +24,8 @@ _NEAR_A_SECRET = re.compile(
 
 
 class Checker:
+    """Collects findings, locates them in their files, and applies dtm.toml's severities and ignored paths."""
+
     def __init__(self, tree: Tree, config: Config, ignored_rules: Collection[str] = ()) -> None:
         self.tree, self.config = tree, config
         # The plugin being checked, and the files that it was seen to need.
@@ -36,26 +38,32 @@ class Checker:
     @property
     def findings(self) -> list[Finding]:
         return sorted(
-            self._found.values(), key=lambda each: (each.plugin or "", each.file, each.line, each.column)
+            self._found.values(),
+            key=lambda finding: (finding.plugin or "", finding.file, finding.line, finding.column),
         )
 
     @cached_property
     def is_vendor(self) -> bool:
+        """Whether this is one of Anthropic's own repositories, which may use reserved names."""
         return self.tree.is_on_disk and is_vendor_repository(self.tree.root)
 
     @cached_property
     def tools(self) -> frozenset[str]:
-        """Not those that `measure` has seen here: a verdict must be the same on every machine."""
+        """The names of the known tools: the built-in ones, and those that dtm.toml adds."""
+        # Names that `measure` has seen here are left out, since a verdict must be the same on every machine.
         return names.TOOLS | self.config.known_tools
 
     def add_findings(self, findings: list[Finding]) -> None:
         # Entries that share a folder lead to the same finding, which counts once.
-        for each in findings:
-            self._found.setdefault((each.rule, each.file, each.line, each.column, each.message), each)
+        for finding in findings:
+            self._found.setdefault(
+                (finding.rule, finding.file, finding.line, finding.column, finding.message), finding
+            )
 
     def at_value(
         self, rule: Rule, node: Node, message: str, fix: str = "", repair: Repair | None = None
     ) -> None:
+        """Report a finding at a node's value."""
         place = node.document.locate(node.path)
         self._add(
             rule, node.document.path, node.document, (place.value_start, place.end), message, fix, repair
@@ -64,6 +72,7 @@ class Checker:
     def at_key(
         self, rule: Rule, node: Node, message: str, fix: str = "", repair: Repair | None = None
     ) -> None:
+        """Report a finding at a node's key."""
         place = node.document.locate(node.path)
         self._add(rule, node.document.path, node.document, (place.start, place.end), message, fix, repair)
 
@@ -76,17 +85,23 @@ class Checker:
         fix: str = "",
         repair: Repair | None = None,
     ) -> None:
+        """Report a finding at a character offset in a document."""
         self._add(rule, document.path, document, (offset, offset), message, fix, repair)
 
     def at_line(self, rule: Rule, path: str, line: int, message: str) -> None:
+        """Report a finding at the start of a line."""
         document = Document(self.tree, path)
         self.in_text(
-            rule, document, sum(len(each) + 1 for each in document.text.split("\n")[: line - 1]), message
+            rule,
+            document,
+            sum(len(earlier_line) + 1 for earlier_line in document.text.split("\n")[: line - 1]),
+            message,
         )
 
     def at_path(
         self, rule: Rule, path: str, message: str, fix: str = "", repair: Repair | None = None
     ) -> None:
+        """Report a finding about a whole file or folder."""
         self._add(rule, path or ".", None, (0, 0), message, fix, repair)
 
     def _add(
@@ -99,6 +114,7 @@ class Checker:
         fix: str,
         repair: Repair | None,
     ) -> None:
+        """Record a finding, with secrets hidden, unless its rule is off, ignored or over its limit here."""
         severity = cast(Severity | Literal["off"], self.config.severity.get(rule.id, rule.severity))
         self._counts[rule.id, path, self.plugin] += 1
         is_too_many = self._counts[rule.id, path, self.plugin] > MOST_FAULTS
@@ -136,6 +152,6 @@ class Checker:
 
 
 def prefix_repair(node: Node) -> Repair:
-    """Puts ./ at the start of a string."""
+    """The repair that puts ./ at the start of a string value."""
     inside_quote = node.document.locate(node.path).value_start + 1
     return Repair("replace", inside_quote, inside_quote, "./")

@@ -37,16 +37,16 @@ def validate(
     """Run every check on `target`, and report the findings.
 
     A caller that has read the target's `marketplace` already passes it, and may check `only` some plugins.
-    `may_fork` shares a large marketplace between processes, and is never for a caller that holds the lock.
+    `may_fork` splits a large marketplace across processes; a caller that holds the lock must not set it.
     """
     marketplace = marketplace or (Marketplace(target.marketplace) if target.marketplace else None)
     tree = marketplace.tree if marketplace else Tree(str(target.folder))
     try:
-        config, config_fault = marketplace.config if marketplace else read_config(target.root), None
+        config, config_error = marketplace.config if marketplace else read_config(target.root), None
     except UnreadableError as error:
-        config, config_fault = Config(), error
+        config, config_error = Config(), error
     checker = Checker(tree, config, ignore)
-    check_config(checker, config_fault, RULES)
+    check_config(checker, config_error, RULES)
 
     if marketplace and not target.one_plugin:
         plugins, subject = (
@@ -67,8 +67,8 @@ def validate(
 
     findings = checker.findings
     if target.root != target.folder:
-        paths = (HOST.path_from(target.folder, target.root / each.file) for each in findings)
-        findings = [replace(each, file=path) for each, path in zip(findings, paths, strict=True)]
+        paths = (HOST.path_from(target.folder, target.root / finding.file) for finding in findings)
+        findings = [replace(finding, file=path) for finding, path in zip(findings, paths, strict=True)]
     return Report(target.folder, subject, len(plugins), findings)
 
 

@@ -10,19 +10,22 @@ from defer_tools_cli.validation.rule import Severity
 
 
 class Repair(NamedTuple):
-    """A safe change to a file. `replace` puts `text` between `start` and `end`."""
+    """A safe change to a file. The action `replace` puts `text` between `start` and `end`."""
 
     action: Literal["replace", "executable-bit", "line-ends", "move-catalog"]
     start: int = 0
     end: int = 0
     text: str = ""
-    # The hash of the text that `start` and `end` count in.
+    # The hash of the text that `start` and `end` are offsets into.
     made_for: int | None = None
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`excerpt` is part of the offending line, and `caret` the column's place in it."""
+    """One problem, with its place, effect and fix.
+
+    `excerpt` is part of the offending line, and `caret` is the offset of `column` within it.
+    """
 
     rule: str
     severity: Severity
@@ -41,7 +44,7 @@ class Finding:
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """What stays the same when lines move."""
+        """A key for the finding that stays the same when lines or list items move."""
         return self.rule, self.plugin or "", self.file, re.sub(r"\[[0-9]+\]", "[]", self.message)
 
     def as_json(self) -> dict[str, Any]:
@@ -54,7 +57,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Report:
-    """Files are relative to `root`, the marketplace or lone plugin that `subject` names."""
+    """The findings about the marketplace or lone plugin that `subject` names. Paths are relative to `root`."""
 
     root: Path
     subject: str
@@ -69,13 +72,15 @@ class Report:
 
 
 def listing(findings: list[Finding], most: int = 10) -> str:
-    """Findings as lines, for the message of a command that they stop."""
+    """Up to `most` findings as indented lines, for use in an error or warning message."""
     more = [f"and {len(findings) - most} more"] if len(findings) > most else []
     return "\n".join(f"  {line}" for line in [*map(str, findings[:most]), *more])
 
 
 def path_from_here(root: Path, file: str) -> str:
-    """CI services place a finding by its path from the checkout, where commands run, and cannot follow a link."""
+    """The path of `file` from the current folder, with symlinks resolved; `file` itself if it lies outside."""
+    # CI services locate a finding by its path from the checkout, where commands run, and cannot follow a
+    # symlink.
     here, written = Path.cwd(), Path(os.path.normpath(root / file))
     real = Path(os.path.realpath(written))
     inside = (path for path in ([real] if real.exists() else []) + [written] if path.is_relative_to(here))

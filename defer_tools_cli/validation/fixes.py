@@ -19,7 +19,7 @@ from defer_tools_cli.validation.target import Target
 
 def plan_fixes(target: Target, report: Report) -> Plan:
     change = Change(target.root)
-    # By real path, since two plugins may link to one file.
+    # By real path, since two plugins may have symlinks to one file.
     by_file: dict[str, list[Finding]] = {}
     for finding in report.findings:
         real = os.path.realpath(report.root / finding.file)
@@ -46,15 +46,15 @@ def plan_fixes(target: Target, report: Report) -> Plan:
     scripts = [
         path
         for path, findings in by_file.items()
-        if any(each.repair and each.repair.action == "executable-bit" for each in findings)
+        if any(finding.repair and finding.repair.action == "executable-bit" for finding in findings)
     ]
     if scripts and (worktree := IgnoreRules.of(Tree(str(target.root))).worktree):
         change.finish = partial(worktree.set_executable_bits, scripts)
     fixed = [finding for findings in by_file.values() for finding in findings]
     return Plan(
         change,
-        [f"Fixed {finding}" for finding in fixed] or ["There is nothing that --fix can repair."],
-        data={"fixed": [each.as_json() for each in fixed]},
+        [f"Fixed {finding}" for finding in fixed] or ["There is nothing that --fix can fix."],
+        data={"fixed": [finding.as_json() for finding in fixed]},
     )
 
 

@@ -20,6 +20,7 @@ _PACKAGE_OR_TARBALL = re.compile(
 
 
 def why_unreachable(remote: Remote) -> str | None:
+    """Why the remote source cannot be fetched, or None if it can or dtm cannot check it."""
     source = remote.source
     try:
         if remote.type == "npm":
@@ -36,6 +37,7 @@ def why_unreachable(remote: Remote) -> str | None:
 
 
 def _archive_problem(url: str) -> str | None:
+    """Why the archive cannot be downloaded, if it cannot."""
     import httpx
 
     from defer_tools_cli.system.web import web_client
@@ -48,6 +50,7 @@ def _archive_problem(url: str) -> str | None:
 
 
 def _git_problem(url: str, ref: str, pin: str, path: str) -> str | None:
+    """Which of the ref and the folder is missing from the repository, if any. Raises if git fails."""
     refs = remote_refs(url, TIMEOUT_SECONDS)
     commit = pin or commit_of(ref or "HEAD", refs)
     if not commit or (ref and not commit_of(ref, refs)):
@@ -62,10 +65,11 @@ def _git_problem(url: str, ref: str, pin: str, path: str) -> str | None:
 
 
 def _npm_problem(remote: Remote) -> str | None:
-    """Claude Code installs through the user's own npm, which knows their registries and tokens."""
+    """Why npm cannot find the package or version, if it cannot."""
+    # Claude Code installs through the user's own npm, which knows their registries and tokens.
     npm, version, registry = shutil.which("npm"), remote.node.text("version"), remote.node.text("registry")
     if not npm:
-        return "there is no npm on PATH to ask"
+        return "there is no npm on PATH to check it with"
     wanted = f"{remote.address}@{version}" if version and not is_url(remote.address) else remote.address
     if not _PACKAGE_OR_TARBALL.match(wanted):
         # npm would run the scripts of a git repository or a folder to pack it.

@@ -20,7 +20,7 @@ class Group(StrEnum):
 
 
 class Example(NamedTuple):
-    """A file in a plugin, with a text that breaks the rule and one that keeps it. The tests try both."""
+    """A file in a plugin, with one text that breaks the rule and one that passes. The tests try both."""
 
     file: str
     wrong: str
@@ -28,7 +28,10 @@ class Example(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """`effect` is what happens to users, and `fix` the usual remedy. An id never changes."""
+    """One kind of finding, with its explanation. Its id never changes.
+
+    `finds` is what it detects, `effect` what happens to users, and `fix` the usual remedy.
+    """
 
     id: str
     severity: Severity

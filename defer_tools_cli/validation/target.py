@@ -12,7 +12,10 @@ from defer_tools_cli.reporting.errors import DtmError
 
 @dataclass(frozen=True)
 class Target:
-    """`folder` is what was asked for. `marketplace` is that folder, one that lists it, or None."""
+    """The marketplace or plugin to validate.
+
+    `folder` is what was asked for. `marketplace` is that folder, a marketplace that lists it, or None.
+    """
 
     folder: Path
     marketplace: Path | None
@@ -28,6 +31,10 @@ def whole_marketplace(root: Path) -> Target:
 
 
 def find_target(path: str | None, marketplace: str | None, may_fall_back: bool) -> Target:
+    """The target at `path`, else the named marketplace, else the nearest marketplace or plugin.
+
+    With `may_fall_back`, the personal marketplace is the last resort, except in CI and under pre-commit.
+    """
     if path:
         folder = locate.folder_meant(path)
         if locate.is_marketplace(folder) and not path.endswith("plugin.json"):
@@ -35,7 +42,8 @@ def find_target(path: str | None, marketplace: str | None, may_fall_back: bool) 
         target = _plugin_at(folder)
         if not target.marketplace and not looks_like_plugin(folder):
             raise DtmError(
-                f"{folder} is neither a marketplace nor a plugin.", "Give the folder with .claude-plugin."
+                f"{folder} is neither a marketplace nor a plugin.",
+                "Give the folder that contains .claude-plugin/.",
             )
         return target
     if named := locate.named_root(marketplace):
@@ -56,6 +64,7 @@ def find_target(path: str | None, marketplace: str | None, may_fall_back: bool) 
 
 
 def _plugin_at(folder: Path) -> Target:
+    """The target for the plugin in `folder`, with the marketplace that lists it, if one does."""
     root = locate.nearest_marketplace(folder)
     is_listed = root and Marketplace(root).plugins_in(folder)
     return Target(folder, root if is_listed else None, one_plugin=True)

@@ -1,1 +1,1 @@
-"""One module a command, each with a `run`. Its docstring is the help."""
+"""One module per command, each with a `run` function whose docstring is the command's help."""

@@ -23,7 +23,9 @@ def run(
             help="A folder, zip file, https zip, git URL, owner/repo, GitHub folder URL, or defer-tools.",
         ),
     ],
-    name: Annotated[str | None, typer.Option(metavar="TEXT", help="Call it this here.")] = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The name to give it in this marketplace.")
+    ] = None,
     ref: Annotated[str | None, typer.Option(metavar="TEXT", help="A branch, tag or commit.")] = None,
     path: Annotated[
         str | None, typer.Option(metavar="DIR", help="The plugin's folder within the source.")
@@ -38,9 +40,9 @@ def run(
         str | None, typer.Option(metavar="HEX", help="The digest that a zip must have.")
     ] = None,
     link: Annotated[
-        bool, typer.Option("--link", help="Write a pinned remote entry instead of a copy.")
+        bool, typer.Option("--link", help="List it as a pinned remote source instead of copying it.")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Add it despite errors.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Add it despite validation errors.")] = False,
     marketplace: MarketplaceOption = None,
     dry_run: DryRun = False,
     as_json: Json = False,
@@ -53,9 +55,12 @@ def run(
     """
     chosen = list(dict.fromkeys(separate_names(plugin))) or [""]
     if name and len(chosen) > 1:
-        raise typer.BadParameter("it can name only one plugin.", param_hint="--name")
+        raise typer.BadParameter("it can be used with only one --plugin.", param_hint="--name")
     parsed = parse_source(source, ref or "", path or "", is_zip=bool(sha256))
-    requests = [AddRequest(parsed._replace(plugin=each), name, link, sha256 or "", force) for each in chosen]
+    requests = [
+        AddRequest(parsed._replace(plugin=plugin_name), name, link, sha256 or "", force)
+        for plugin_name in chosen
+    ]
     with open_downloads() as downloads:
 
         def fetch(opened: Marketplace) -> None:

@@ -22,7 +22,7 @@ def run(
 ) -> None:
     """Defer tools, servers, skills or agents.
 
-    The lean preset is the default list with Agent, AskUserQuestion and ReportFindings. The max preset adds
+    The lean preset is the default list plus Agent, AskUserQuestion and ReportFindings. The max preset adds
     every skill and agent.
 
     Example: dtm add-tool --preset max --scope user

@@ -28,10 +28,12 @@ from defer_tools_cli.reporting.spelling import counted
 def run(
     plugins: EveryByDefault = None,
     policy: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A [policy] that the repository cannot loosen.")
+        str | None,
+        typer.Option(metavar="FILE", help="A TOML file with a policy that dtm.toml cannot loosen."),
     ] = None,
     online: Annotated[
-        bool, typer.Option("--online", help="Fetch remote plugins, which are otherwise unknown.")
+        bool,
+        typer.Option("--online", help="Fetch and audit remote plugins, which are otherwise marked unknown."),
     ] = False,
     strict: Strict = False,
     form: ReportFormat = "text",
@@ -41,7 +43,7 @@ def run(
     """Show what plugins can do, and check the policy.
 
     Lists what each runs and when, its scripts, pre-approved tools, hosts, licence and origin. It runs none
-    of their code. Exits with 1 on a secret or a breach of the policy.
+    of their code. Exits with 1 on a secret or a policy violation.
 
     Example: dtm audit reviews
     """
@@ -54,27 +56,29 @@ def run(
         inventories, report = audit(opened, chosen, outer, _fetch(stack, opened, chosen) if online else {})
     if form != "text":
         about = (
-            {"plugins": [each.as_json() for each in inventories], "note": NO_PROOF} if form == "json" else {}
+            {"plugins": [inventory.as_json() for inventory in inventories], "note": NO_PROOF}
+            if form == "json"
+            else {}
         )
         print_for_programs(report, form, strict, AUDIT_RULES.values(), about)
     else:
         if not plugins:
             show_table(inventories)
-        for found in inventories if plugins else ():
+        for inventory in inventories if plugins else ():
             say()
-            say(Styled(found.name, "bold"))
+            say(Styled(inventory.name, "bold"))
             say(
                 Styled(f"{'Origin':14}", "dim"),
-                found.origin or "written here",
-                f", pinned to {found.pin}" if found.pin else "",
+                inventory.origin or "written here",
+                f", pinned to {inventory.pin}" if inventory.pin else "",
             )
-            show_facts(found)
+            show_facts(inventory)
         say()
         show_report(report, 0, strict)
-        if unknown := sum(not each.is_known for each in inventories):
+        if unknown := sum(not inventory.is_known for inventory in inventories):
             say(
                 Styled(
-                    f"Not looked into: {counted(unknown, 'plugin')}.{'' if online else ' --online fetches remote ones.'}",
+                    f"Not inspected: {counted(unknown, 'plugin')}.{'' if online else ' --online fetches remote ones.'}",
                     "yellow",
                 )
             )
@@ -84,6 +88,7 @@ def run(
 
 
 def _fetch(stack: ExitStack, marketplace: Marketplace, plugins: list[Plugin]) -> dict[Plugin, Plugin]:
+    """Map each remote plugin to its downloaded files, and warn of those that cannot be fetched."""
     with output.progress_bar("Fetching") as progress:
         fetched, failures = fetch_remotes(
             marketplace, stack.enter_context(open_downloads()), plugins, progress

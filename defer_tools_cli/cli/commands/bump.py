@@ -15,7 +15,7 @@ from defer_tools_cli.formats import versions
 
 def run(
     name: Annotated[
-        str | None, typer.Argument(metavar="NAME", autocompletion=complete_plugins, help="A plugin.")
+        str | None, typer.Argument(metavar="NAME", autocompletion=complete_plugins, help="A plugin's name.")
     ] = None,
     level: Annotated[
         str | None, typer.Argument(metavar="LEVEL", help="major, minor, patch or X.Y.Z. Default: patch.")
@@ -23,7 +23,7 @@ def run(
     changed: Annotated[
         bool,
         typer.Option(
-            "--changed", help="In the place of NAME: every plugin that changed since its version was set."
+            "--changed", help="Instead of NAME: bump every plugin that changed since its version was set."
         ),
     ] = False,
     tag: Annotated[

@@ -13,7 +13,8 @@ def run(
     run_code: Annotated[
         bool,
         typer.Option(
-            "--run-code", help="Start your MCP servers and hooks, once for each step that is tried."
+            "--run-code",
+            help="Start your MCP servers and hooks to measure them. They start again for each saving measured.",
         ),
     ] = False,
     model: Model = None,

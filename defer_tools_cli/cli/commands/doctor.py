@@ -11,7 +11,7 @@ from defer_tools_cli.setup.registration import marketplace_in_use
 
 
 def run(run_code: RunCode = False, marketplace: MarketplaceOption = None, as_json: Json = False) -> None:
-    """Find why nothing is saved, or a plugin does not load.
+    """Find why no context is saved or a plugin fails to load.
 
     Run it in the project's folder, so that it sees that project's settings. Exits with 1 on a failure.
 

@@ -31,7 +31,7 @@ def run(
     rule = (AUDIT_RULES.get(name) or rule_named(name)) if name else None
     rules = [*RULES.values(), *AUDIT_RULES.values()]
     if as_json:
-        output.say_json(rule.as_json() if rule else [each.as_json() for each in rules])
+        output.say_json(rule.as_json() if rule else [listed.as_json() for listed in rules])
     elif rule:
         say(Styled(rule.id, "bold"), " ", Styled(rule.severity, COLOURS[rule.severity]))
         fix = f"{rule.fix}\n`dtm validate --fix` does it where that is safe." if rule.fixable else rule.fix
@@ -41,7 +41,7 @@ def run(
             _show_example(rule.example)
     else:
         rows: list[list[Text]] = [
-            [each.id, Styled(each.severity, COLOURS[each.severity]), each.finds] for each in rules
+            [listed.id, Styled(listed.severity, COLOURS[listed.severity]), listed.finds] for listed in rules
         ]
         output.table(["Rule", "Severity", "Finds"], rows)
 

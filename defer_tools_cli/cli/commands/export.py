@@ -16,13 +16,15 @@ from defer_tools_cli.vcs.checkout import checked_out
 
 
 def run(
-    folder: Annotated[str, typer.Argument(metavar="DIR", help="The folder to write, and to upload.")],
-    url: Annotated[str, typer.Option("--url", metavar="URL", help="The https address at which DIR will be.")],
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="The output folder, which you then upload.")],
+    url: Annotated[
+        str, typer.Option("--url", metavar="URL", help="The https address at which DIR will be served.")
+    ],
     ref: PublishedRef = None,
     force: Annotated[bool, typer.Option("--force", help="Export despite validation errors.")] = False,
     marketplace: MarketplaceOption = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Name what would be written, and change nothing.")
+        bool, typer.Option("--dry-run", help="List the files that would be written, and change nothing.")
     ] = False,
     as_json: Json = False,
 ) -> None:

@@ -8,7 +8,9 @@ from defer_tools_cli.cli.options import DryRun, Json, MarketplaceOption, separat
 
 
 def run(
-    folder: Annotated[str, typer.Argument(metavar="DIR", help="A project, its .claude folder, or a user's.")],
+    folder: Annotated[
+        str, typer.Argument(metavar="DIR", help="A project, its .claude folder, or a user's ~/.claude.")
+    ],
     name: Annotated[str, typer.Option(metavar="TEXT", help="The new plugin's name.")],
     only: Annotated[
         list[str] | None,
@@ -20,7 +22,7 @@ def run(
     description: Annotated[
         str, typer.Option(metavar="TEXT", help="What the plugin does.", show_default=False)
     ] = "",
-    force: Annotated[bool, typer.Option("--force", help="Make it despite errors.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Import it despite validation errors.")] = False,
     marketplace: MarketplaceOption = None,
     dry_run: DryRun = False,
     as_json: Json = False,

@@ -30,7 +30,7 @@ def run(
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Start a marketplace. It never overwrites.
+    """Create a marketplace, without overwriting anything.
 
     Example: dtm init team-plugins
     """

@@ -19,7 +19,7 @@ def run(
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Keep in context what would be deferred.
+    """Keep tools, skills or agents loaded, not deferred.
 
     Example: dtm keep-tool WebFetch
     """

@@ -26,7 +26,8 @@ def run(
     query: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="QUERY", help="Words to find in names, descriptions, tags and components. Best first."
+            metavar="QUERY",
+            help="Words to find in names, descriptions, tags and components. The best match comes first.",
         ),
     ] = None,
     marketplace: MarketplaceOption = None,
@@ -34,7 +35,7 @@ def run(
 ) -> None:
     """List or search the plugins.
 
-    A * marks a plugin that changed since its version was set, and (patched) a copy with local edits.
+    A * marks a plugin that changed since its version was set, and (patched) marks a copy with local edits.
 
     Example: dtm list review
     """
@@ -49,21 +50,21 @@ def run(
     except NoHistoryError as error:
         drift, unknown = {}, error.cause
     summaries = [summarize(plugin) for plugin in plugins]
-    patched = _patched(opened, plugins)
+    patched = _patched_names(opened, plugins)
     if as_json:
         marks = [
-            {"drifted": None if unknown else each.name in drift, "patched": each.name in patched}
-            for each in summaries
+            {"drifted": None if unknown else summary.name in drift, "patched": summary.name in patched}
+            for summary in summaries
         ]
-        output.say_json([vars(each) | mark for each, mark in zip(summaries, marks, strict=True)])
+        output.say_json([vars(summary) | mark for summary, mark in zip(summaries, marks, strict=True)])
         return
     rows: list[list[Text]] = [
         [
-            Styled(each.name, "cyan"),
-            Styled(f"{each.version}*", "yellow") if each.name in drift else each.version or "-",
-            f"{'(patched) ' if each.name in patched else ''}{reasons.get(each.name, '')}{each.description}",
+            Styled(summary.name, "cyan"),
+            Styled(f"{summary.version}*", "yellow") if summary.name in drift else summary.version or "-",
+            f"{'(patched) ' if summary.name in patched else ''}{reasons.get(summary.name, '')}{summary.description}",
         ]
-        for each in summaries
+        for summary in summaries
     ]
     if rows:
         output.table(["Plugin", "Version", "Description"], rows)
@@ -75,8 +76,9 @@ def run(
         say(Styled(f"Unreleased changes are not marked. {unknown}", "dim"))
 
 
-def _patched(marketplace: Marketplace, plugins: list[Plugin]) -> set[str]:
-    # Listing must work however broken the rest is. The mod's copy is left out, since telling needs a parser.
+def _patched_names(marketplace: Marketplace, plugins: list[Plugin]) -> set[str]:
+    """The names of the copied plugins that have local edits."""
+    # Listing must work however broken the rest is. The mod is left out, since comparing it needs a parser.
     with suppress(DtmError):
         origins = {
             name: origin for name, origin in marketplace.config.origins.items() if origin.source != BUNDLED

@@ -46,12 +46,16 @@ def run(
         )
         output.say_json({"deferred": lists.entries_in("deferred"), "kept": lists.entries_in("kept")} | extra)
     elif lists or others:
-        _show(lists, others, known)
+        _show_table(lists, others, known)
     else:
         say("The lists are empty. `dtm add-tool --preset default` fills them.")
     for layer in layers:
         if layer.removed and not as_json:
-            say(Styled(f"The {layer.scope} list takes back {', '.join(layer.removed)}.", "dim"))
+            say(
+                Styled(
+                    f"The {layer.scope} list cancels the inherited entries {', '.join(layer.removed)}.", "dim"
+                )
+            )
         if layer.fault:
             output.warn(f"{layer.fault} It is ignored.")
     if (
@@ -65,7 +69,7 @@ def run(
     say_if_not_in_use(chosen)
 
 
-def _show(lists: Combined, others: list[str], known: frozenset[str]) -> None:
+def _show_table(lists: Combined, others: list[str], known: frozenset[str]) -> None:
     places = {"deferred": Styled("deferred", "green"), "kept": Styled("kept", "cyan")}
     rows: list[list[Text]] = [
         [
@@ -83,6 +87,7 @@ def _show(lists: Combined, others: list[str], known: frozenset[str]) -> None:
 
 
 def _purpose(name: str, known: frozenset[str]) -> str:
+    """The text for an entry's "What it is for" column."""
     if is_skill_or_agent(name):
         noun = name.partition("(")[0].lower()
         return (

@@ -33,8 +33,8 @@ def run(
 ) -> None:
     """Measure what the mod saves, or what plugins cost.
 
-    Runs a bare Claude Code against a stub API on loopback: for your own set-up, see `dtm context`.
-    It needs no account and spends nothing. Exits with 1 if plugins are over a budget in dtm.toml.
+    Runs Claude Code with none of your set-up, against a stub API on loopback. To measure your own set-up, use
+    `dtm context`. It needs no account and spends nothing. Exits with 1 if plugins are over a budget in dtm.toml.
 
     Example: dtm measure
     """

@@ -11,9 +11,9 @@ def run(
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Take entries out of either list.
+    """Remove entries from the deferred or kept list.
 
-    Claude Code then places them as it would without the mod.
+    Claude Code then loads or defers them as it would without the mod.
 
     Example: dtm remove-tool Workflow
     """

@@ -13,15 +13,17 @@ from defer_tools_cli.cli.options import (
 
 
 def run(
-    old: Annotated[str, typer.Argument(metavar="OLD", autocompletion=complete_plugins, help="A plugin.")],
+    old: Annotated[
+        str, typer.Argument(metavar="OLD", autocompletion=complete_plugins, help="The plugin's current name.")
+    ],
     new: Annotated[str, typer.Argument(metavar="NEW", help="Its new name.")],
     marketplace: MarketplaceOption = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Rename a plugin, so that installed copies follow.
+    """Rename a plugin, and migrate its installed copies.
 
-    Changes its folder, manifest, entry, dependants and dtm.toml.
+    Changes its folder, its manifest, its catalog entry, the plugins that depend on it, and dtm.toml.
 
     Example: dtm rename reviews team-reviews
     """

@@ -22,17 +22,28 @@ DEFAULT_PORT = 7857
 
 def run(
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token, or --no-auth.")
+        str,
+        typer.Option(
+            metavar="ADDRESS", help="The address to listen on. A non-loopback one needs a token or --no-auth."
+        ),
     ] = "127.0.0.1",
     port: Annotated[
-        int, typer.Option(min=0, max=65535, metavar="N", help="Clients store it. 0 takes a free one.")
+        int,
+        typer.Option(
+            min=0,
+            max=65535,
+            metavar="N",
+            help="The port to listen on; 0 picks a free one. Clients store it, so keep it the same.",
+        ),
     ] = DEFAULT_PORT,
     token_file: Annotated[
         str | None, typer.Option(metavar="FILE", help="A file with the token. Default: $DTM_TOKEN.")
     ] = None,
-    no_auth: Annotated[bool, typer.Option("--no-auth", help="Let anyone read it.")] = False,
+    no_auth: Annotated[
+        bool, typer.Option("--no-auth", help="Serve without a token, to anyone who can connect.")
+    ] = False,
     public_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="The address of a reverse proxy in front.")
+        str | None, typer.Option(metavar="URL", help="The public address, if dtm is behind a reverse proxy.")
     ] = None,
     ref: PublishedRef = None,
     force: Annotated[bool, typer.Option("--force", help="Start despite validation errors.")] = False,
@@ -68,9 +79,7 @@ def run(
             for source in [url] if ref else [str(opened.root), url]:
                 say(Styled(f"  claude plugin marketplace add {HOST.quote(source)}", "bold"))
             if access.token:
-                say(
-                    "Put the token, percent-encoded, in the place of TOKEN. The catalog page does that for you."
-                )
+                say("Replace TOKEN with the token, percent-encoded. The catalog page does that for you.")
             say(f"Catalog page: {page}")
             say(Styled("Ctrl-C stops it.", "dim"))
         if names := server.state.snapshot.root_plugins:

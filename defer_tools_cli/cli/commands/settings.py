@@ -34,15 +34,20 @@ def run(
     managed: Annotated[
         bool,
         typer.Option(
-            "--managed", help="For an administrator: with automatic updates, and no other marketplace."
+            "--managed",
+            help="Print managed settings, which turn on automatic updates and allow no other marketplace.",
         ),
     ] = False,
     write: Annotated[
-        bool, typer.Option("--write", help="Merge them into .claude/settings.json in the current folder.")
+        bool,
+        typer.Option("--write", help="Merge the settings into .claude/settings.json in the current folder."),
     ] = False,
     check: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="Find misspelt, renamed and removed plugins in this file instead."),
+        typer.Option(
+            metavar="FILE",
+            help="Instead, check this settings file for misspelt, renamed and removed plugins.",
+        ),
     ] = None,
     marketplace: MarketplaceOption = None,
     dry_run: DryRun = False,
@@ -54,7 +59,7 @@ def run(
     """
     if (check and (plugins or write or managed)) or (managed and write):
         raise typer.BadParameter(
-            "--check takes no plugins, and goes with neither --managed nor --write; nor do those two."
+            "use only one of --check, --managed and --write, and give no plugin names with --check."
         )
     opened = session.open_marketplace(marketplace, as_json=as_json or not check)
     if check:

@@ -49,7 +49,7 @@ def run(
     summary, parts, remote = summarize(plugin), inventory(plugin), remote_of(plugin)
     origin = opened.config.origins.get(name)
     runs = [fact.value for fact in found.runs]
-    needs = [f"{each.name} {each.stated_range}".strip() for each in dependencies_of(plugin)]
+    needs = [f"{dependency.name} {dependency.stated_range}".strip() for dependency in dependencies_of(plugin)]
     install = as_typed(["install", f"{name}@{opened.name}"])
     if as_json:
         details = {"components": [part.as_json() for part in parts], "runs": runs, "dependencies": needs}
@@ -93,9 +93,12 @@ def run(
 
 
 def _patch_of(marketplace: Marketplace, plugin: Plugin) -> list[str]:
+    """The diff lines of a copied plugin's local edits, with secrets hidden."""
     origin = marketplace.config.origins.get(plugin.name)
     if not origin or plugin.folder is None:
-        raise DtmError(f"{plugin.name} is no copy made by `dtm add`, so it has no upstream to differ from.")
+        raise DtmError(
+            f"{plugin.name} was not copied here by `dtm add`, so it has no upstream to compare with."
+        )
     with open_downloads() as downloads:
         lines = Copy(marketplace, plugin, origin).patch(downloads)
     shown = hide_secrets(lines)

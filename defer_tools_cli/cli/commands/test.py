@@ -21,13 +21,13 @@ def run(
     plugins: EveryByDefault = None,
     run_code: Annotated[
         bool,
-        typer.Option("--run-code", help="Run hooks, mods, servers and inline shell. This is no sandbox."),
+        typer.Option("--run-code", help="Run hooks, mods, servers and inline shell. They are not sandboxed."),
     ] = False,
     since: Annotated[
         str | None, typer.Option(metavar="REF", help="Only plugins that changed since REF.")
     ] = None,
     timeout: Annotated[
-        int, typer.Option(min=1, metavar="SECONDS", help="The limit on each conversation.")
+        int, typer.Option(min=1, metavar="SECONDS", help="The time limit for each conversation.")
     ] = DEFAULT_SECONDS,
     form: Annotated[str, typer.Option("--format", metavar="FORMAT", help="text, json or github.")] = "text",
     marketplace: MarketplaceOption = None,
@@ -48,24 +48,28 @@ def run(
         chosen = [plugin for plugin in chosen if plugin in touched]
     if run_code:
         output.note(
-            "The plugins' code runs as you, with a scratch home. This is no sandbox: it can reach your files and network."
+            "The plugins' code runs as you, with a scratch home. It is not sandboxed: it can reach your files and network."
         )
     with output.progress_bar("Testing", in_pipe=True) as progress:
         results = run_tests(opened, chosen, run_code, timeout, progress)
     is_ok = all(result.ok for result in results)
     if form == "json":
         output.say_json(
-            {"ok": is_ok, "marketplace": str(opened.root), "plugins": [each.as_json() for each in results]}
+            {
+                "ok": is_ok,
+                "marketplace": str(opened.root),
+                "plugins": [result.as_json() for result in results],
+            }
         )
     elif form == "github":
         _annotate(opened.root, results)
     else:
-        _show(results, is_ok)
+        _show_results(results, is_ok)
     if not is_ok:
         raise typer.Exit(1)
 
 
-def _show(results: list[PluginResult], is_ok: bool) -> None:
+def _show_results(results: list[PluginResult], is_ok: bool) -> None:
     for result in results:
         say()
         say(Styled(result.name, "bold"))
@@ -88,6 +92,7 @@ def _summary(results: list[PluginResult]) -> str:
 
 
 def _annotate(root: Path, results: list[PluginResult]) -> None:
+    """Print a GitHub annotation for each failed component, then the summary line."""
     for verdict in (
         verdict for result in results for verdict in result.verdicts if verdict.status == "failed"
     ):

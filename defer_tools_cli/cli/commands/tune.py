@@ -25,11 +25,14 @@ from defer_tools_cli.reporting.spelling import counted
 
 
 def run(
-    days: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="How far back to look.")] = 30,
+    days: Annotated[
+        int, typer.Option(min=1, max=100_000, metavar="N", help="How many days of transcripts to read.")
+    ] = 30,
     threshold: Annotated[
         str,
         typer.Option(
-            metavar="PERCENT", help="Defer what is used in fewer conversations: 10, 10% and 0.1 are the same."
+            metavar="PERCENT",
+            help="Defer what is used in less than this share of conversations. 10, 10% and 0.1 mean the same.",
         ),
     ] = "10",
     apply: Annotated[bool, typer.Option("--apply", help="Write the lists, and measure the result.")] = False,
@@ -40,14 +43,14 @@ def run(
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Fit the lists to what you really use.
+    """Propose what to defer or keep, based on your usage.
 
     Reads your transcripts on this machine; with --scope project or local, only this project's. No conversation
     text is shown, stored or sent.
 
     Example: dtm tune --apply
     """
-    share = _share(threshold)
+    share = _parse_threshold(threshold)
     chosen = choose_lists(marketplace, scope, dry_run, as_json)
     history = (
         settings.transcripts_folder(Path.cwd())
@@ -57,14 +60,12 @@ def run(
     with output.progress_bar("Reading transcripts") as progress:
         usage = read_usage(history, days, progress)
         tuning = tune(chosen.mod, usage, share, model, run_code)
-    if not scope and (overriding := narrowest_scope_with({each.tool for each in tuning.proposals})):
-        output.note(
-            f"The {overriding} lists have the last word on some of these, so they are the ones to edit."
-        )
+    if not scope and (overriding := narrowest_scope_with({proposal.tool for proposal in tuning.proposals})):
+        output.note(f"The {overriding} lists override some of these entries, so they are the ones to edit.")
         chosen = ChosenLists(overriding, None, chosen.mod)
     document = tuning.as_json() | {"marketplace": chosen.mod.plugin.tree.root}
     if not as_json:
-        _show(tuning, days)
+        _show_tuning(tuning, days)
     if tuning.probe and tuning.proposals and (apply or dry_run):
         outcome = apply_edit(chosen, tuning.edit, dry_run)
         if not as_json:
@@ -85,7 +86,8 @@ def run(
         output.say_json(document)
 
 
-def _share(typed: str) -> float:
+def _parse_threshold(typed: str) -> float:
+    """The --threshold value as a fraction: "10", "10%" and "0.1" all give 0.1."""
     try:
         number = float(typed.removesuffix("%"))
     except ValueError:
@@ -95,24 +97,28 @@ def _share(typed: str) -> float:
     return number if number < 1 and not typed.endswith("%") else number / 100
 
 
-def _show(tuning: Tuning, days: int) -> None:
+def _show_tuning(tuning: Tuning, days: int) -> None:
     usage, proposals = tuning.usage, tuning.proposals
     say(f"{counted(usage.conversations, 'conversation')} in the last {counted(days, 'day')}.")
     if any(usage.skipped.values()):
         skipped = (f"{count:,} {what.replace('_', ' ')}" for what, count in usage.skipped.items() if count)
         say(Styled(f"Skipped: {', '.join(skipped)}.", "dim"))
     if usage.conversations < FEWEST_CONVERSATIONS:
-        say(f"The evidence is too thin: dtm proposes nothing under {FEWEST_CONVERSATIONS} conversations.")
+        say(f"Too little data: dtm needs at least {FEWEST_CONVERSATIONS} conversations to propose anything.")
     elif not proposals:
         say("The lists already fit how you work.")
     else:
         rows = [
             [
-                *(each.action, each.tool, "unknown" if each.bytes is None else f"{each.bytes:,}"),
-                f"{each.conversations} of {usage.conversations} ({each.conversations / usage.conversations:.0%}), "
-                + counted(each.calls, "call"),
+                *(
+                    proposal.action,
+                    proposal.tool,
+                    "unknown" if proposal.bytes is None else f"{proposal.bytes:,}",
+                ),
+                f"{proposal.conversations} of {usage.conversations} ({proposal.conversations / usage.conversations:.0%}), "
+                + counted(proposal.calls, "call"),
             ]
-            for each in proposals
+            for proposal in proposals
         ]
         output.table(["Proposal", "Entry", "Bytes", "Used in conversations"], rows, numbers=[2])
     if tuning.request_bytes:

@@ -12,9 +12,9 @@ def run(
     dry_run: ShowCommands = False,
     as_json: Json = False,
 ) -> None:
-    """Undo install. Your lists stay.
+    """Undo `dtm install`, keeping your tool lists.
 
-    With a marketplace's last plugin, its registration goes too. Safe to repeat.
+    Uninstalling a marketplace's last plugin also unregisters the marketplace. Safe to repeat.
 
     Example: dtm uninstall
     """

@@ -18,20 +18,25 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 def run(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="NAME", autocompletion=complete_plugins, help="Default: every copy and pin."),
+        typer.Argument(
+            metavar="NAME", autocompletion=complete_plugins, help="Default: every copied or pinned plugin."
+        ),
     ] = None,
     check: Annotated[
-        bool, typer.Option("--check", help="Only report. Exit with 1 if something is behind.")
+        bool,
+        typer.Option("--check", help="Change nothing, and exit with 1 if a plugin is behind its upstream."),
     ] = False,
     to: Annotated[
         str | None, typer.Option(metavar="REF", help="Move one plugin to this branch, tag or commit.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite local edits, and accept errors.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Overwrite local edits, and accept validation errors.")
+    ] = False,
     marketplace: MarketplaceOption = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Bring copies and pins up to their upstream.
+    """Update copied and pinned plugins from their upstream.
 
     A plugin keeps its name here, and local edits are merged in. defer-tools keeps its lists. A plugin that
     cannot be updated stays as it is, and the command exits with 1.

@@ -35,10 +35,12 @@ def run(
         str | None, typer.Option(metavar="REF", help="Fail on plugins changed since REF with no new version.")
     ] = None,
     new: Annotated[
-        bool, typer.Option("--only-new", help="With --since: leave out the findings that REF has too.")
+        bool, typer.Option("--only-new", help="With --since: report only findings that REF does not have.")
     ] = False,
     online: Annotated[bool, typer.Option("--online", help="Also check that remote sources exist.")] = False,
-    fix: Annotated[bool, typer.Option("--fix", help="Make the repairs that cannot change meaning.")] = False,
+    fix: Annotated[
+        bool, typer.Option("--fix", help="Apply the fixes that cannot change what the author meant.")
+    ] = False,
     form: ReportFormat = "text",
     marketplace: MarketplaceOption = None,
     dry_run: Annotated[
@@ -46,7 +48,7 @@ def run(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Find all that would not install or load.
+    """Find problems that stop plugins installing or loading.
 
     Works offline, without Claude Code, and runs none of a plugin's code. Exits with 1 on an error.
 
@@ -58,12 +60,14 @@ def run(
     ignored = [rule_named(rule).id for rule in separate_names(ignore)]
     target = find_target(path, marketplace, may_fall_back=not strict and since is None)
     session.recover(target.root)
-    about_fixes = _fix(target, ignored, dry_run, show=form == "text") if fix else {}
+    about_fixes = _apply_fixes(target, ignored, dry_run, show=form == "text") if fix else {}
     with output.progress_bar("Checking remote sources", online) as progress:
         report = validate(target, ignored, since, online, progress, may_fork=True)
     if new and since:
         report = only_new(report, target, since, ignored, online)
-    shown = replace(report, findings=[each for each in report.findings if notes or each.severity != "note"])
+    shown = replace(
+        report, findings=[finding for finding in report.findings if notes or finding.severity != "note"]
+    )
     if form == "text":
         show_report(shown, len(report.findings) - len(shown.findings), strict)
     else:
@@ -72,7 +76,8 @@ def run(
         raise typer.Exit(1)
 
 
-def _fix(target: Target, ignored: list[str], dry_run: bool, show: bool) -> dict[str, Any]:
+def _apply_fixes(target: Target, ignored: list[str], dry_run: bool, show: bool) -> dict[str, Any]:
+    """Apply the automatic fixes, and return the keys that they add to the JSON report."""
     outcome = session.apply(target.root, lambda: plan_fixes(target, validate(target, ignored)), dry_run)
     if show:
         session.report(outcome, as_json=False)

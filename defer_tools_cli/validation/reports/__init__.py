@@ -1,1 +1,1 @@
-"""Reports for programs, one module a format."""
+"""Machine-readable reports, one module per format."""

@@ -13,7 +13,7 @@ from defer_tools_cli.validation.rule import Rule
 
 
 def sarif(report: Report, rules: Iterable[Rule]) -> dict[str, Any]:
-    driver = {"name": "dtm", "version": __version__, "rules": [_rule(rule) for rule in rules]}
+    driver = {"name": "dtm", "version": __version__, "rules": [_rule_descriptor(rule) for rule in rules]}
     seen: Counter[tuple[str, ...]] = Counter()
     results = []
     for finding in report.findings:
@@ -26,7 +26,7 @@ def sarif(report: Report, rules: Iterable[Rule]) -> dict[str, Any]:
     }
 
 
-def _rule(rule: Rule) -> dict[str, Any]:
+def _rule_descriptor(rule: Rule) -> dict[str, Any]:
     return {
         "id": rule.id,
         "shortDescription": _message(rule.finds),
@@ -37,6 +37,7 @@ def _rule(rule: Rule) -> dict[str, Any]:
 
 
 def _result(report: Report, finding: Finding, occurrence: int) -> dict[str, Any]:
+    """A finding as a SARIF result. `occurrence` tells apart findings with the same identity."""
     end_line, end_column = finding.end or (finding.line, finding.column + 1)
     fingerprint = sha256(ascii(finding.identity).encode()).hexdigest()[:16]
     location = {
@@ -59,5 +60,6 @@ def _result(report: Report, finding: Finding, occurrence: int) -> dict[str, Any]
 
 
 def _message(text: str) -> dict[str, str]:
+    """`text` as a SARIF message object, escaped."""
     # In SARIF, [text](address) is a link, and {0} a placeholder.
     return {"text": text.replace("](", "\\](").replace("{", "{{").replace("}", "}}")}

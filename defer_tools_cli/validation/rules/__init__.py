@@ -1,1 +1,1 @@
-"""Each rule stands beside its check. `registry` finds the rules, and lists the checks."""
+"""Each rule is defined beside its check. `registry` finds the rules, and lists the checks."""

@@ -24,7 +24,7 @@ CATALOG_LOCATION = Rule(
     "catalog-location",
     "error",
     Group.CATALOG,
-    finds="A marketplace.json at the top, with none in .claude-plugin/.",
+    finds="A marketplace.json in the root folder, with none in .claude-plugin/.",
     effect="Claude Code cannot add the marketplace.",
     fix="Move it to .claude-plugin/marketplace.json.",
     fixable=True,
@@ -33,9 +33,9 @@ CATALOG_LINK = Rule(
     "catalog-link",
     "warning",
     Group.CATALOG,
-    finds="A .claude-plugin/marketplace.json that is a link.",
-    effect="Where git has links turned off, Claude Code cannot add the marketplace.",
-    fix="Keep the real file in .claude-plugin/, and the link elsewhere.",
+    finds="A .claude-plugin/marketplace.json that is a symlink.",
+    effect="Where git has symlinks turned off, Claude Code cannot add the marketplace.",
+    fix="Keep the real file in .claude-plugin/, and the symlink elsewhere.",
 )
 CATALOG_FIELD = Rule(
     "catalog-field",
@@ -97,7 +97,7 @@ RENAME_BROKEN = Rule(
     "rename-broken",
     "error",
     Group.CATALOG,
-    finds="A chain of `renames` that ends at no plugin, or runs in a circle.",
+    finds="A chain of `renames` that ends at no plugin, or is circular.",
     effect="Installed copies under the old name stop loading.",
     fix="Point it at a listed plugin, or at null for a removal.",
 )
@@ -148,9 +148,9 @@ def check_catalog(checker: Checker, marketplace: Marketplace) -> None:
     if is_link and (
         marketplace.tree.kind(catalog.path) == "dangling" or marketplace.tree.target(catalog.path) is None
     ):
-        checker.at_path(LINK_BROKEN, catalog.path, "The link leads to nothing in the marketplace.")
+        checker.at_path(LINK_BROKEN, catalog.path, "The symlink points to nothing in the marketplace.")
     elif is_link and catalog.path == CATALOG:
-        checker.at_path(CATALOG_LINK, CATALOG, "The catalog is a link.")
+        checker.at_path(CATALOG_LINK, CATALOG, "The catalog is a symlink.")
     if not check_readable(checker, catalog):
         return
     check_shape(checker, CATALOG_FIELD, root, _CATALOG)
@@ -225,26 +225,25 @@ def _check_renames(checker: Checker, marketplace: Marketplace) -> None:
             end = marketplace.current_name(node.value) if node.value is not None else None
         if end is not None and end not in marketplace.by_name:
             how = (
-                "runs in a circle"
-                if end in marketplace.renames
-                else f"ends at {shown(end)}, which is not listed"
+                "is circular" if end in marketplace.renames else f"ends at {shown(end)}, which is not listed"
             )
             checker.at_value(RENAME_BROKEN, node, f"The rename of {old} {how}.")
 
 
 def _check_unlisted(checker: Checker, marketplace: Marketplace) -> None:
+    """Report plugin folders that no catalog entry lists."""
     tree = marketplace.tree
     listed = {plugin.folder for plugin in marketplace.plugins if plugin.folder is not None}
     parents = {
         "plugins",
         marketplace.plugin_root or "plugins",
-        *(posixpath.dirname(each) for each in listed if each),
+        *(posixpath.dirname(listed_folder) for listed_folder in listed if listed_folder),
     }
     folders = [join(parent, name) for parent in sorted(parents) for name in tree.entries(parent)]
     listed |= {tree.target(folder) or "" for folder in listed & tree.links}
     for folder in ["", *folders]:
         if folder not in listed and tree.kind(join(folder, MANIFEST)):
-            # `dtm remove` leaves the folder, and records that this is meant.
+            # `dtm remove` leaves the folder, and records the removal.
             if marketplace.current_name(Plugin(tree, folder).name) is None:
                 continue
             fix = f"Register it with `dtm add ./{folder}`."

@@ -28,14 +28,15 @@ CONFIG_UNKNOWN = Rule(
 )
 
 
-def check_config(checker: Checker, fault: UnreadableError | None, rule_ids: Collection[str]) -> None:
+def check_config(checker: Checker, read_error: UnreadableError | None, rule_ids: Collection[str]) -> None:
+    """Report a dtm.toml that could not be read (`read_error`), and unknown keys and rules in it."""
     config = checker.config
     unknown_rules = [rule for rule in (*config.severity, *config.ignore) if rule not in rule_ids]
-    if not fault and not config.unknown_keys and not unknown_rules:
+    if not read_error and not config.unknown_keys and not unknown_rules:
         return
     file = Document(checker.tree, CONFIG)
-    if fault:
-        report_unreadable(checker, CONFIG_INVALID, file, fault)
+    if read_error:
+        report_unreadable(checker, CONFIG_INVALID, file, read_error)
     for key in config.unknown_keys:
         offset = max(0, file.text.find(key.rpartition(".")[2]))
         checker.in_text(CONFIG_UNKNOWN, file, offset, f"{key} is not a setting.")

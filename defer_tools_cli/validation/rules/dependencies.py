@@ -16,7 +16,7 @@ DEPENDENCY_MISSING = Rule(
     "dependency-missing",
     "error",
     Group.MANIFESTS,
-    finds="A dependency that is not in the marketplace, or in another that is not allowed.",
+    finds="A dependency that is not in the marketplace, or is in another marketplace that is not allowed.",
     effect="The plugin installs and does not load.",
     fix="Add the dependency to the marketplace, or remove it.",
 )
@@ -24,7 +24,7 @@ DEPENDENCY_VERSION = Rule(
     "dependency-version",
     "error",
     Group.MANIFESTS,
-    finds="A dependency's range that is malformed or unmet.",
+    finds="A dependency's version range that is malformed or unmet.",
     effect="The plugin installs and does not load.",
     fix="Change the range, or the dependency's version.",
     example=Example(
@@ -46,7 +46,7 @@ DEPENDENCY_RANGE_UNENFORCED = Rule(
 def check_dependencies(
     checker: Checker, plugin: Plugin, marketplace: Marketplace | None, coming: Collection[str] = ()
 ) -> None:
-    """`coming` are plugins that are about to join the marketplace."""
+    """Report malformed and unmet dependencies. `coming` names plugins about to join the marketplace."""
     for dependency in dependencies_of(plugin):
         if dependency.version and not versions.is_range(dependency.version):
             message = f"{shown(dependency.version)} is not a version range."
@@ -58,6 +58,7 @@ def check_dependencies(
 
 
 def _check_met(checker: Checker, dependency: Dependency, marketplace: Marketplace) -> None:
+    """Report a dependency that is missing, in a marketplace that is not allowed, or at the wrong version."""
     node, name = dependency.node, dependency.name
     if not dependency.is_within(marketplace):
         if dependency.marketplace not in marketplace.allowed_marketplaces:
@@ -76,7 +77,7 @@ def _check_met(checker: Checker, dependency: Dependency, marketplace: Marketplac
         checker.at_value(DEPENDENCY_MISSING, node, f"The marketplace has no plugin {name}.", fix)
         return
     wanted = dependency.stated_range
-    # A remote plugin's version is in its own manifest, out of sight.
+    # A remote plugin's version is in its own manifest, which is not available here.
     if wanted and needed.is_present and not versions.satisfies(needed.version, wanted):
         # Claude Code can take an earlier release from its tag.
         if any(

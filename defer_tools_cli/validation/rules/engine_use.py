@@ -1,4 +1,8 @@
-"""Claude Code lists a mod's calls from its text, so `$` may only be called, or handed to a top-level function."""
+"""Finding misuses of a mod's `$` parameter.
+
+Claude Code lists a mod's calls from its source text, so `$` may only be called, or passed to a top-level
+function.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -21,7 +25,7 @@ _PASSED_OVER = (
 
 
 def misuses_of_engine(module: "Syntax", hook: "Syntax") -> Iterator["Syntax"]:
-    """In `hook`, and in the functions of `module` that it hands `$` to."""
+    """The places that use `$` as a value, in `hook` and in the functions of `module` that it passes `$` to."""
     # Each function, with the position of the parameter that holds `$`. The list grows as it is read.
     holders = [(hook, 0)]
     for function, position in holders:
@@ -49,7 +53,7 @@ def _uses_of_parameter(function: "Syntax", position: int) -> list["Syntax"]:
     uses = (
         [node for node in descendants(body) if node.type in _NAMES and text_of(node) == name] if body else []
     )
-    # Where the name is declared again, it takes more than the text to tell what it means.
+    # Where the name is declared again, telling which one is meant would need scope analysis.
     return [] if any(map(_is_declaration, uses)) else uses
 
 
@@ -60,7 +64,7 @@ def _is_declaration(name: "Syntax") -> bool:
 
 
 def _member_chain(name: "Syntax") -> list["Syntax"]:
-    """`$`, `$.a`, `$.a.b` and so on, as far as they are written with plain dots."""
+    """The nodes for `$`, `$.a`, `$.a.b` and so on, as far as they are written with plain dots."""
     steps = [name]
     while (parent := steps[-1].parent) and parent.type == "member_expression":
         if parent.child_by_field_name("optional_chain"):
@@ -70,6 +74,7 @@ def _member_chain(name: "Syntax") -> list["Syntax"]:
 
 
 def _is_proper_use(steps: list["Syntax"]) -> bool:
+    """Whether a member chain is an allowed use of `$`: a call `$.a.b()`, under `$.plugin`, or a type."""
     parent = steps[-1].parent
     if not parent or parent.type in _PASSED_OVER:
         return True

@@ -57,7 +57,7 @@ _SIGNALS = Record({}, _SIGNAL_LISTS).where(
     "an object with a signal in it", lambda signals: any(map(signals.get, _SIGNAL_LISTS))
 )
 _EXPERIMENTAL_ONLY = [key.name for key in MANIFEST_KEYS if key.level == "experimental"]
-# `check_shared_fields` skips a declaration with no others, as most are. Take a key out before checking it there.
+# `check_shared_fields` skips a declaration that has only these keys. To check one there, remove it here.
 _KEYS_WITH_ONLY_A_SHAPE = words("name version description author homepage license keywords source category")
 # A value of the wrong type is only ignored.
 _LENIENT = ("metadata", "engines", "binaries", "network", "experimental")
@@ -85,7 +85,7 @@ ENTRY_ONLY_FIELDS: dict[str, Shape] = keys_with(TEXT, "category headersHelper") 
 
 
 def check_shared_fields(checker: Checker, rule: Rule, declaration: Node) -> None:
-    """What a field's type alone does not show."""
+    """Check what the types of a manifest's or entry's fields do not show, such as keys in the wrong place."""
     if not isinstance(declaration.value, dict) or declaration.value.keys() <= _KEYS_WITH_ONLY_A_SHAPE:
         return
     for key in _LENIENT:

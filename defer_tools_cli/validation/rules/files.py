@@ -12,7 +12,7 @@ FILE_UNREADABLE = Rule(
     "file-unreadable",
     "error",
     Group.FILES,
-    finds="A file or folder that cannot be read: binary, special, forbidden or over a limit.",
+    finds="A file or folder that cannot be read: binary, not a regular file, without read permission, or over a limit.",
     effect="Claude Code cannot load it.",
     fix="Replace it with a readable UTF-8 text file.",
 )
@@ -47,7 +47,7 @@ _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def check_readable(checker: Checker, document: Document, syntax_rule: Rule = JSON_SYNTAX) -> bool:
-    """Whether `document` was read and parsed. If not, that is reported."""
+    """Report a `document` that could not be read or parsed, and return whether it could."""
     checker.needed.add(document.path)
     if document.fault:
         if checker.tree.kind(document.path) != "dangling":

@@ -41,7 +41,7 @@ HOOK_EVENT = Rule(
     "hook-event",
     "error",
     Group.HOOKS,
-    finds="An unknown hook event. --fix corrects letter case alone.",
+    finds="An unknown hook event. --fix corrects only its letter case.",
     effect="Its hooks never run.",
     fix="Correct it. If it is new, add it to `known.events` in dtm.toml.",
     fixable=True,
@@ -130,13 +130,14 @@ def _check_file(checker: Checker, plugin: Plugin, file: JsonDocument) -> None:
     check_shape(checker, HOOKS_FILE, root, _FILE)
     outside = [node for key, node in root.fields() if key in names.HOOK_EVENTS]
     for node in outside:
-        checker.at_key(HOOKS_FILE, node, f'{node.label} stands outside the "hooks" map.')
+        checker.at_key(HOOKS_FILE, node, f'{node.label} is outside the "hooks" map.')
     if isinstance(root.value, dict) and not outside and not root.has("hooks") and not root.get("modules"):
         checker.at_value(HOOKS_FILE, root, 'The file has neither "hooks" nor a module.')
     check_events(checker, plugin, root["hooks"])
 
 
 def check_events(checker: Checker, plugin: Plugin, events: Node) -> None:
+    """Check a map from hook events to their groups of handlers."""
     for event, groups in events.fields():
         if event not in names.HOOK_EVENTS and event not in checker.config.known_events:
             proper = _check_unknown_event(checker, events, event)
@@ -153,7 +154,7 @@ def check_events(checker: Checker, plugin: Plugin, events: Node) -> None:
 
 
 def _check_unknown_event(checker: Checker, events: Node, event: str) -> str | None:
-    """Report `event`, and give the known one that differs only in letter case."""
+    """Report an unknown `event`, and return the known one that differs only in letter case, if any."""
     node, document = events[event], events.document
     proper = next((known for known in names.HOOK_EVENTS if known.lower() == event.lower()), None)
     repair = None
@@ -188,8 +189,9 @@ def _check_handler(checker: Checker, plugin: Plugin, event: str, handler: Node) 
 
 
 def _check_support(checker: Checker, event: str, handler: Node) -> None:
+    """Report a handler type, or an `if` condition, that the event does not support."""
     kind, facts = handler.text("type"), hook_facts.facts_of(event)
-    # At the start no server is there yet, but these events come later too.
+    # No MCP server is connected at startup, but these events also fire later.
     comes_later = event == "InstructionsLoaded" or (
         event == "SessionStart" and hook_facts.matching(matcher_of(handler), ["startup"]) == []
     )
@@ -211,6 +213,7 @@ def _check_support(checker: Checker, event: str, handler: Node) -> None:
 
 
 def _check_shell_form(checker: Checker, plugin: Plugin, handler: Node) -> None:
+    """Check a command hook that has no `args`, and so is run by a shell."""
     command = handler["command"]
     for name in options.references_in(command):
         fix = f"Give the command `args`, or read $CLAUDE_PLUGIN_OPTION_{name.upper()}."
@@ -220,11 +223,14 @@ def _check_shell_form(checker: Checker, plugin: Plugin, handler: Node) -> None:
     script = read_script(command.value)
     if script.unquoted_folders:
         message = f"{script.unquoted_folders[0].name} is not in double quotes."
-        checker.at_value(ROOT_UNQUOTED, command, message, repair=_quoting(command, script.unquoted_folders))
+        checker.at_value(
+            ROOT_UNQUOTED, command, message, repair=_quoting_repair(command, script.unquoted_folders)
+        )
     scripts.check_commands(checker, plugin, command, script.commands)
 
 
-def _quoting(command: Node, variables: list[Variable]) -> Repair | None:
+def _quoting_repair(command: Node, variables: list[Variable]) -> Repair | None:
+    """The repair that puts double quotes around `variables`, if the command is in a JSON file."""
     # In YAML a leading quote would change how the whole value is read.
     if not isinstance(command.document, JsonDocument):
         return None

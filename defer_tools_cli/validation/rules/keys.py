@@ -10,7 +10,7 @@ UNKNOWN_KEY = Rule(
     "unknown-key",
     "warning",
     Group.FILES,
-    finds="A key that Claude Code does not know, or a near miss of one that it does.",
+    finds="A key that Claude Code does not know, or a likely misspelling of one that it does.",
     effect="The key is ignored.",
     fix="Correct or remove it. If it is new, add it to `known.keys` in dtm.toml.",
     example=Example(
@@ -30,18 +30,18 @@ IGNORED_KEY = Rule(
 
 
 def check_shape(checker: Checker, rule: Rule, node: Node, shape: Shape, fix: str = "") -> bool:
-    """Whether `node` has `shape`. Each fault is reported."""
+    """Report each way in which `node` does not match `shape`, and return whether none of them is fatal."""
     is_valid = True
-    for fault in shape.faults(node.value)[:MOST_FAULTS]:
-        place = Node(node.document, (*node.path, *fault.path), None)
-        message = f"{place.label} {fault.problem}."
-        if fault.known is None:
+    for mismatch in shape.faults(node.value)[:MOST_FAULTS]:
+        place = Node(node.document, (*node.path, *mismatch.path), None)
+        message = f"{place.label} {mismatch.problem}."
+        if mismatch.known is None:
             checker.at_value(rule, place, message, fix)
-        elif fault.path[-1] in checker.config.known_keys:
+        elif mismatch.path[-1] in checker.config.known_keys:
             continue
         else:
-            allowed = f"Remove it. The keys are {', '.join(fault.known)}." if fault.is_fatal else ""
-            hint = did_you_mean(str(fault.path[-1]), fault.known, allowed)
-            checker.at_key(rule if fault.is_fatal else UNKNOWN_KEY, place, message, hint)
-        is_valid = is_valid and not fault.is_fatal
+            allowed = f"Remove it. The keys are {', '.join(mismatch.known)}." if mismatch.is_fatal else ""
+            hint = did_you_mean(str(mismatch.path[-1]), mismatch.known, allowed)
+            checker.at_key(rule if mismatch.is_fatal else UNKNOWN_KEY, place, message, hint)
+        is_valid = is_valid and not mismatch.is_fatal
     return is_valid

@@ -1,4 +1,4 @@
-"""Components that stand where Claude Code does not look."""
+"""Components that are placed where Claude Code does not look."""
 
 import re
 
@@ -36,7 +36,8 @@ FILE_NOT_LOADED = Rule(
     "file-not-loaded",
     "warning",
     Group.LAYOUT,
-    finds="A plugin's CLAUDE.md, a loose Markdown file among skills, or a near miss of a component's place.",
+    finds="A plugin's CLAUDE.md, a loose Markdown file among skills, or a component's file or folder "
+    "with a slightly wrong name or place.",
     effect="Claude never sees it.",
     fix="Put instructions in a skill.",
 )
@@ -58,8 +59,8 @@ _SKILL_NAMES = ("/skill.md", "/skill.md.txt", "/skill.md.md")
 
 
 _MARKDOWN_KINDS = [kind for kind in KINDS if issubclass(kind, MarkdownKind)]
-# The names, at the top or beside the manifest, under which a kind's JSON file may have gone astray.
-_TELLTALES = {
+# The names, at the top or beside the manifest, under which a kind's JSON file may have been misplaced.
+_MISPLACED_NAMES = {
     kind: {kind.top_level_place(), kind.default_place.rpartition("/")[2].removeprefix(".")}
     for kind in KINDS
     if issubclass(kind, JsonKind)
@@ -85,9 +86,9 @@ def check_layout(checker: Checker, plugin: Plugin) -> None:
     if skills.picks_from_root:
         return
     beside_manifest = plugin.tree.entries(plugin.path(".claude-plugin"))
-    for kind, telltales in _TELLTALES.items():
+    for kind, misplaced_names in _MISPLACED_NAMES.items():
         if (
-            not (telltales.isdisjoint(top) and telltales.isdisjoint(beside_manifest))
+            not (misplaced_names.isdisjoint(top) and misplaced_names.isdisjoint(beside_manifest))
             and not kind.of(plugin).is_present
         ):
             _check_misplaced_file(checker, plugin, kind.default_place, is_empty)
@@ -109,16 +110,17 @@ def check_layout(checker: Checker, plugin: Plugin) -> None:
                 FILE_NOT_LOADED, plugin.path(name), "Claude Code does not look here.", f"Call it {meant}."
             )
     if "plugin.json" in top and not plugin.manifest and (is_empty or _says_more_than_entry(plugin)):
-        _misplaced(checker, plugin.path("plugin.json"), MANIFEST)
+        _report_misplaced(checker, plugin.path("plugin.json"), MANIFEST)
     if "CLAUDE.md" in top and (plugin.folder or plugin.manifest):
         checker.at_path(FILE_NOT_LOADED, plugin.path("CLAUDE.md"), "A plugin's CLAUDE.md is not loaded.")
     if is_empty and "skill.md" in top:
-        _misplaced(checker, plugin.path("skill.md"), SKILL_FILE)
+        _report_misplaced(checker, plugin.path("skill.md"), SKILL_FILE)
     if is_empty and not any(node.get("dependencies") for node in plugin.declarations):
         _report_empty(checker, plugin)
 
 
 def _report_empty(checker: Checker, plugin: Plugin) -> None:
+    """Report a plugin that loads nothing: as a wrong source if there is a plugin in a subfolder."""
     inner = [
         path.removesuffix(f"/{MANIFEST}")
         for path, _ in plugin.tree.walk(plugin.path(""))
@@ -132,7 +134,7 @@ def _report_empty(checker: Checker, plugin: Plugin) -> None:
 
 
 def _says_more_than_entry(plugin: Plugin) -> bool:
-    """Whether users lose something because a plugin.json at the top is not read."""
+    """Whether a misplaced plugin.json declares something that the entry does not, which users thus lose."""
     if not plugin.entry:
         return not _is_shared_with_other_tools(plugin)
     root = JsonDocument(plugin.tree, plugin.path("plugin.json")).root
@@ -140,8 +142,8 @@ def _says_more_than_entry(plugin: Plugin) -> bool:
     return not _is_shared_with_other_tools(plugin) and any(
         node.value != plugin.entry.get(key)
         and not all(
-            contains_path(defaults.get(key, "/"), normalized(str(each.value)) or "")
-            for each in node.one_or_more()
+            contains_path(defaults.get(key, "/"), normalized(str(declared_path.value)) or "")
+            for declared_path in node.one_or_more()
         )
         for key, node in root.fields()
         if key in (*defaults, "version", "userConfig", "dependencies")
@@ -149,6 +151,7 @@ def _says_more_than_entry(plugin: Plugin) -> bool:
 
 
 def _is_shared_with_other_tools(plugin: Plugin) -> bool:
+    """Whether the plugin or its marketplace also has a manifest for another tool, such as Cursor."""
     return any(
         _OTHER_TOOLS.fullmatch(name)
         for folder in {"", plugin.path("")}
@@ -156,11 +159,12 @@ def _is_shared_with_other_tools(plugin: Plugin) -> bool:
     )
 
 
-def _misplaced(checker: Checker, path: str, proper: str) -> None:
+def _report_misplaced(checker: Checker, path: str, proper: str) -> None:
     checker.at_path(COMPONENT_MISPLACED, path, "Claude Code does not look here.", f"Move it to {proper}.")
 
 
 def _check_misplaced_file(checker: Checker, plugin: Plugin, proper: str, is_empty: bool) -> None:
+    """Report a JSON file that belongs at `proper`, but is in the plugin's root or in .claude-plugin/."""
     name = proper.rpartition("/")[2].removeprefix(".")
     for place in (name, f".claude-plugin/{name}", f".claude-plugin/{proper}"):
         if plugin.tree.kind(path := plugin.path(place)) != "file":
@@ -168,7 +172,7 @@ def _check_misplaced_file(checker: Checker, plugin: Plugin, proper: str, is_empt
         text = Document(plugin.tree, path).text
         is_for_claude = "CLAUDE_PLUGIN" in text or any(f'"{event}"' in text for event in names.HOOK_EVENTS)
         if is_empty or place != name or (is_for_claude and not _is_shared_with_other_tools(plugin)):
-            _misplaced(checker, path, proper)
+            _report_misplaced(checker, path, proper)
         else:
             checker.at_path(
                 FILE_NOT_LOADED,
@@ -179,12 +183,14 @@ def _check_misplaced_file(checker: Checker, plugin: Plugin, proper: str, is_empt
 
 
 def _check_hidden(checker: Checker, plugin: Plugin, hiding_place: str, kind: str) -> None:
+    """Report the components in `hiding_place`/`kind`, such as .claude/skills, where they do not load."""
     for path, _ in plugin.tree.walk(plugin.path(f"{hiding_place}/{kind}")):
         if path.endswith(f"/{SKILL_FILE}" if kind == "skills" else ".md"):
-            _misplaced(checker, path, relative_path(plugin.path(hiding_place), path))
+            _report_misplaced(checker, path, relative_path(plugin.path(hiding_place), path))
 
 
 def _check_skill_folder(checker: Checker, plugin: Plugin, folder: str, loaded: set[str]) -> None:
+    """Report what does not load from a folder of skills."""
     tree = plugin.tree
     entries = tree.entries(folder)
     if SKILL_FILE in entries:
@@ -208,30 +214,33 @@ def _check_skill_folder(checker: Checker, plugin: Plugin, folder: str, loaded: s
 
 
 def _check_folder_without_skill(checker: Checker, plugin: Plugin, folder: str, loaded: set[str]) -> None:
+    """Report skill files that are misnamed or nested too deep, in a folder with no SKILL.md of its own."""
     found = [path for path, _ in plugin.tree.walk(folder) if path.lower().endswith(_SKILL_NAMES)]
     # One inside another skill is that skill's template.
     skills = tuple(path.rpartition("/")[0] + "/" for path in found)
     for path in found:
         parent = path.rpartition("/")[0]
         if path not in loaded and not parent.startswith(skills):
-            _misplaced(checker, path, f"skills/{parent.rpartition('/')[2]}/{SKILL_FILE}")
+            _report_misplaced(checker, path, f"skills/{parent.rpartition('/')[2]}/{SKILL_FILE}")
 
 
 def _check_loose_file(checker: Checker, plugin: Plugin, path: str, loaded: set[str]) -> None:
+    """Report a Markdown file that lies directly in a folder of skills."""
     stem = path.removesuffix(".md")
     name = stem.rpartition("/")[2]
     if name.lower() in _NOTES or join(stem, SKILL_FILE) in loaded:
         return
     file = Markdown(plugin.tree, path)
     if name.lower() == "skill":
-        _misplaced(checker, path, SKILL_FILE)
+        _report_misplaced(checker, path, SKILL_FILE)
     elif file.data or file.fault or not loaded:
-        _misplaced(checker, path, f"skills/{name}/{SKILL_FILE}")
+        _report_misplaced(checker, path, f"skills/{name}/{SKILL_FILE}")
     else:
         checker.at_path(FILE_NOT_LOADED, path, f"Only a folder with a {SKILL_FILE} is a skill.")
 
 
 def _check_overridden(checker: Checker, kind: FileKind, loaded: set[str]) -> None:
+    """Report components in a kind's default folder that do not load because other paths are declared."""
     if overriding := kind.overriding_values:
         plugin, in_use = kind.plugin, loaded.union(kind.files)
         in_default = kind.files_at(plugin.path(kind.default_place))

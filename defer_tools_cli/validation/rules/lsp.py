@@ -60,7 +60,10 @@ def check_lsp(checker: Checker, plugin: Plugin) -> None:
         for name, server in servers.fields():
             if name == "lspServers" and not server.has("command"):
                 checker.at_key(
-                    LSP_INVALID, server, "LSP servers take no wrapper.", "Remove this key's level."
+                    LSP_INVALID,
+                    server,
+                    "LSP servers take no wrapper.",
+                    "Remove this key, and move its contents up a level.",
                 )
             elif check_shape(checker, LSP_INVALID, server, SERVER):
                 scripts.check_program(checker, plugin, server, LSP_INVALID)

@@ -35,7 +35,7 @@ DESCRIPTION_OVERRIDDEN = Rule(
     Group.CATALOG,
     finds="An entry whose description differs from plugin.json's.",
     effect="Lists of plugins show the entry's, so an edit of plugin.json's does not appear there.",
-    fix="Remove the entry's, unless that is meant.",
+    fix="Remove the entry's, unless that is intended.",
 )
 ENTRY_CONFLICT = Rule(
     "entry-conflict",
@@ -88,8 +88,8 @@ ENGINE_UNMET = Rule(
     "engine-unmet",
     "warning",
     Group.MANIFESTS,
-    finds="An `engines` range that the Claude Code which dtm knows does not meet.",
-    effect="That Claude Code refuses to install the plugin from git.",
+    finds="An `engines` range that excludes the Claude Code version whose rules dtm checks.",
+    effect="That version refuses to install the plugin from git.",
     fix="Give only a lower bound, such as >=2.1.0.",
     example=Example(
         ".claude-plugin/plugin.json",
@@ -132,7 +132,7 @@ def check_manifest(checker: Checker, plugin: Plugin) -> None:
 
 
 def unknown_fields(declaration: Node) -> list[Node]:
-    """Of a manifest, or of the entry that stands in for one."""
+    """The fields that dtm does not know in a manifest, or in the entry that stands in for one."""
     tables = ((declaration, _MANIFEST), (declaration["experimental"], EXPERIMENTAL))
     return [
         node
@@ -164,11 +164,12 @@ def _check_name(checker: Checker, node: Node) -> None:
         )
     elif reserved.mentions_vendor(name) and not reserved.is_vendor_plugin(name) and not checker.is_vendor:
         checker.at_value(
-            PLUGIN_NAME_STYLE, node, f"The name {name} reads as Anthropic's.", "Leave that word out."
+            PLUGIN_NAME_STYLE, node, f"The name {name} looks like one of Anthropic's.", "Leave that word out."
         )
 
 
 def _check_agreement(checker: Checker, manifest: Node, entry: Node) -> None:
+    """Report where a plugin's manifest and its catalog entry disagree."""
     for key in ("name", "version"):
         if entry.text(key) and manifest.text(key) and entry.text(key) != manifest.text(key):
             listed, actual = shown(entry.get(key)), shown(manifest.get(key))

@@ -41,7 +41,7 @@ AGENT_WITHOUT_TOOLS = Rule(
     Group.LAYOUT,
     finds="An agent none of whose `tools` exists.",
     effect="Claude Code refuses to start it.",
-    fix="Name tools in their exact case, or remove the key to give it all.",
+    fix="Name tools in their exact case, or remove the key to allow every tool.",
     example=Example(
         "agents/taster.md", wrong="---\ntools: read, bash\n---", right="---\ntools: Read, Bash\n---"
     ),
@@ -51,16 +51,16 @@ SKILL_SHADOWED = Rule(
     "warning",
     Group.LAYOUT,
     finds="A command or workflow with the name of a skill or command.",
-    effect="Calling that name brings the other one, so this cannot be reached.",
+    effect="That name calls only one of them, so the other cannot be reached.",
     fix="Rename one, or remove the command: users can type a skill's name too.",
 )
-# No error, since it would block a whole marketplace for one skill that teaches the syntax.
+# Not an error, since it would block a whole marketplace for one skill that teaches the syntax.
 EXAMPLE_RUNS = Rule(
     "example-runs",
     "warning",
     Group.LAYOUT,
     finds="An example of inline shell, in a code fence, whose script is not in the plugin.",
-    effect="Claude Code runs it all the same, and then the skill does not load.",
+    effect="Claude Code runs it anyway, and then the skill does not load.",
     fix="Put a space after the !, or move the example to another file.",
     example=Example(
         "skills/tea/SKILL.md",
@@ -72,7 +72,7 @@ FRONTMATTER_SYNTAX = Rule(
     "frontmatter-syntax",
     "error",
     Group.LAYOUT,
-    finds="Frontmatter that does not parse, starts late or is never closed.",
+    finds="Frontmatter that does not parse, is not at the start of the file or is never closed.",
     effect="All its fields are lost.",
     fix="Start it on the first line, close it, and quote values that hold `: `.",
     example=Example(
@@ -97,7 +97,7 @@ DESCRIPTION_MISSING = Rule(
     "warning",
     Group.LAYOUT,
     finds="A skill, command or agent with no frontmatter or no description.",
-    effect="Claude has little to tell when to use it.",
+    effect="Claude can hardly tell when to use it.",
     fix="Add a `description` to the frontmatter.",
     example=Example(
         "skills/tea/SKILL.md",
@@ -161,7 +161,7 @@ def check_markdown(checker: Checker, plugin: Plugin) -> None:
             checker.at_value(
                 EXAMPLE_RUNS,
                 shell.node,
-                "This is run, although it stands in a code fence, and its script is missing.",
+                "This is run, although it is in a code fence, and its script is missing.",
             )
 
 
@@ -173,11 +173,12 @@ def _is_in_code_fence(shell: Node) -> bool:
 
 
 def _check_shadowing(checker: Checker, plugin: Plugin) -> None:
+    """Report skills, commands and workflows that another one with the same name hides."""
     skills, commands = Skills.of(plugin), Commands.of(plugin)
     # Of those with one name, the last that is listed here wins.
     named = [(skills.name_of(path), path) for path in skills.files]
     named += [(commands.qualified_name(path, commands.name_of(path)), path) for path in commands.files]
-    named += [(each.name, each.file) for each in Workflows.of(plugin).components()]
+    named += [(workflow.name, workflow.file) for workflow in Workflows.of(plugin).components()]
     winners = dict(named)
     for name, path in named:
         if winners[name] != path:
@@ -205,7 +206,7 @@ def _check_agents(checker: Checker, plugin: Plugin) -> None:
                 UNKNOWN_TOOL,
                 file.root["tools"],
                 "The agent starts with no tools.",
-                "Remove the key to give it all.",
+                "Remove the key to allow every tool.",
             )
         folder, filename = posixpath.split(file.path)
         name = file.root.text("name") or filename.removesuffix(".md")
@@ -217,7 +218,7 @@ def _check_agents(checker: Checker, plugin: Plugin) -> None:
 
 
 def _check_frontmatter(checker: Checker, plugin: Plugin, file: Markdown, shape: Record) -> bool:
-    """Returns whether the file has frontmatter that parses."""
+    """Check a file's frontmatter against `shape`, and return whether it has frontmatter that parses."""
     if not check_readable(checker, file, FRONTMATTER_SYNTAX):
         return False
     if file.data is None:
@@ -229,7 +230,7 @@ def _check_frontmatter(checker: Checker, plugin: Plugin, file: Markdown, shape: 
             f"\n{key}:" in late[2] for key in shape.fields
         ):
             message = "The frontmatter does not start the file."
-            checker.in_text(FRONTMATTER_SYNTAX, file, late.start(1), message, "Remove what stands before it.")
+            checker.in_text(FRONTMATTER_SYNTAX, file, late.start(1), message, "Remove what comes before it.")
         elif shape is not _STYLE:
             checker.in_text(DESCRIPTION_MISSING, file, 0, "The file has no frontmatter.")
         return False

@@ -19,7 +19,7 @@ UNKNOWN_TOOL = Rule(
     "unknown-tool",
     "warning",
     Group.FILES,
-    finds="A near miss of a tool's name, or a matcher or list that names no tool.",
+    finds="A likely misspelling of a tool's name, or a matcher or list that names no tool.",
     effect="The name matches no tool.",
     fix="Correct it. If it is new, add it to `known.tools` in dtm.toml.",
     example=Example(
@@ -31,14 +31,15 @@ NAME_UNSCOPED = Rule(
     "warning",
     Group.HOOKS,
     finds="One of the plugin's own MCP tools or agents, named without the plugin's prefix.",
-    effect="The name fits only a server or agent that the user happens to have.",
+    effect="The name matches only a server or agent that the user happens to have.",
     fix="Use the full name.",
 )
 HOOK_MATCHER = Rule(
     "hook-matcher",
     "error",
     Group.HOOKS,
-    finds="A matcher that can match nothing: an invalid regular expression, `Tool(pattern)`, or no value of its event.",
+    finds="A matcher that can match nothing: an invalid regular expression, `Tool(pattern)`, "
+    "or a value that its event never has.",
     effect="The hook never fires.",
     fix="Give names joined by |, or a regular expression.",
     example=Example(
@@ -78,11 +79,11 @@ def check_matcher(checker: Checker, plugin: Plugin, event: str, node: Node) -> N
             name[0].isupper() or name in checker.tools or is_mcp_tool(name) or near_miss(name, checker.tools)
             for name in listed
         ):
-            fix = "A matcher has whole names of tools. For all of a server's, write mcp__SERVER__.*"
+            fix = "A matcher needs whole tool names. For all of a server's tools, write mcp__SERVER__.*"
             checker.at_value(UNKNOWN_TOOL, node, f"{shown(matcher)} names no tool.", fix)
     elif event.startswith("Subagent"):
         own = {
-            Agents.of(plugin).offered_as(each)[0] for each in Agents.of(plugin).components()
+            Agents.of(plugin).offered_as(agent)[0] for agent in Agents.of(plugin).components()
         } - names.BUILT_IN_AGENTS
         for name in own.intersection(listed or ()):
             checker.at_value(
@@ -92,7 +93,7 @@ def check_matcher(checker: Checker, plugin: Plugin, event: str, node: Node) -> N
 
 @lru_cache
 def why_never_matched(event: str, matcher: str, tools: frozenset[str]) -> str | None:
-    """None unless it is certain."""
+    """Why `matcher` can never match on `event`, or None unless that is certain."""
     facts, listed = hook_facts.facts_of(event), hook_facts.names_in(matcher)
     if listed is None and matcher != "*" and event != "FileChanged" and (problem := regex_problem(matcher)):
         return f"is not a regular expression: {problem}"
@@ -100,13 +101,16 @@ def why_never_matched(event: str, matcher: str, tools: frozenset[str]) -> str | 
         return f"matches none of the values of {event}: {', '.join(facts.values)}"
     # Any word may be in the name of an MCP tool, but no space, slash or dot is.
     alternatives = matcher.split("|") if listed is None else listed
-    is_text = bool(alternatives) and all(_NOT_IN_A_NAME.search(each.strip()) for each in alternatives)
+    is_text = bool(alternatives) and all(
+        _NOT_IN_A_NAME.search(alternative.strip()) for alternative in alternatives
+    )
     if event in names.TOOL_EVENTS and is_text and hook_facts.matching(matcher, tools) == []:
         return "is compared with a tool's name, not with its command or file"
     return None
 
 
 def check_tool_names(checker: Checker, plugin: Plugin, node: Node, listed: Iterable[str]) -> None:
+    """Report misspelt tool names, and the plugin's own MCP tools named without the plugin's prefix."""
     others = [name for name in listed if name not in names.TOOLS and name not in names.FORMER_TOOLS]
     for name in others[:_MOST_NAMES_COMPARED]:
         server = server_of(name)
@@ -122,7 +126,8 @@ def check_tool_names(checker: Checker, plugin: Plugin, node: Node, listed: Itera
 
 
 def regex_problem(pattern: str) -> str | None:
-    """Why JavaScript refuses `pattern`. Python's own parser differs in both directions."""
+    """Why JavaScript refuses `pattern` as a regular expression, if it does."""
+    # Python's own parser cannot tell: each language accepts patterns that the other refuses.
     if pattern.count("[") > 1000:
         return None
     classes = "".join(re.sub(r"\\.\w*", "__", atom) for atom in _ATOM.findall(pattern))
@@ -142,6 +147,7 @@ def regex_problem(pattern: str) -> str | None:
 
 
 def _permission_rule(checker: Checker, matcher: str) -> re.Match[str] | None:
+    """The first part of `matcher` that is a permission rule such as `Bash(git *)`, if any."""
     for rule in _PERMISSION_RULE.finditer(matcher):
         # Task(Create|Update) and Bash(.*) are regular expressions that do match tools.
         endings = rule[2].split("|")

@@ -45,7 +45,7 @@ MCP_INSECURE = Rule(
     "mcp-insecure",
     "warning",
     Group.SERVERS,
-    finds="An MCP server on plain http off loopback, or a header that looks like a secret.",
+    finds="An MCP server on plain http at a non-loopback address, or a header that looks like a secret.",
     effect="Others can read the traffic or the secret.",
     fix="Use https, and take secrets from ${VARIABLE} or an option.",
     example=Example(
@@ -107,6 +107,7 @@ def _check_server(checker: Checker, plugin: Plugin, name: str, server: Node) -> 
 
 
 def _check_exposure(checker: Checker, server: Node) -> None:
+    """Report a remote server that is reached without TLS, or has a literal secret in a header."""
     url = server.text("url")
     host = host_of(url)
     if url.lower().startswith(("http://", "ws://")) and "$" not in host and not is_loopback(host):

@@ -49,7 +49,7 @@ MOD_EVENT_UNHEARD = Rule(
     "mod-event-unheard",
     "warning",
     Group.HOOKS,
-    finds="A near miss of an event, which Claude Code takes for another plugin's.",
+    finds="A likely misspelling of an event, which Claude Code treats as another plugin's event.",
     effect="The mod loads, and that hook never runs.",
     fix="Correct the name.",
 )
@@ -77,6 +77,7 @@ def check_modules(checker: Checker, plugin: Plugin) -> None:
 
 
 def _beside(file: str, relative: str) -> str:
+    """The path `relative`, resolved from the folder that holds `file`."""
     return posixpath.normpath(posixpath.join(posixpath.dirname(file), relative))
 
 
@@ -85,6 +86,7 @@ def _is_file_of(plugin: Plugin, path: str) -> bool:
 
 
 def _check_with_imports(checker: Checker, plugin: Plugin, entry: str) -> None:
+    """Check the module `entry` and every file that it imports, directly or not."""
     pending, seen, modules = [entry], set(), []
     while pending:
         path = pending.pop()
@@ -106,6 +108,8 @@ def _check_with_imports(checker: Checker, plugin: Plugin, entry: str) -> None:
 
 
 class _Module:
+    """One parsed source file of a mod, with the checks on it."""
+
     def __init__(self, checker: Checker, plugin: Plugin, document: Document) -> None:
         self.checker, self.plugin, self.document = checker, plugin, document
         self.followed: set[tuple[int, int]] = set()
@@ -117,7 +121,7 @@ class _Module:
         self.checker.in_text(rule, self.document, typescript.offset_of(self.source, place), message, fix)
 
     def check_imports(self) -> list[str]:
-        """Report bad imports, and give the files that the others lead to."""
+        """Report bad imports, and return the paths of the files that the valid ones import."""
         found = []
         for statement in parts(self.root):
             source = statement.child_by_field_name("source")
@@ -135,16 +139,18 @@ class _Module:
         return [path for path in found if path]
 
     def _imported_file(self, source: "Syntax", name: str) -> str | None:
+        """The path that a relative import resolves to. If there is none, report that and return None."""
         path = _beside(self.document.path, name)
         stems = (path, path.removesuffix("js").removesuffix("."), f"{path}/index")
         candidates = [path, *(stem + suffix for stem in stems for suffix in names.MOD_SUFFIXES)]
-        found = next((each for each in candidates if _is_file_of(self.plugin, each)), None)
+        found = next((candidate for candidate in candidates if _is_file_of(self.plugin, candidate)), None)
         if found and found.endswith(names.MOD_SUFFIXES):
             return found
         self.report(MOD_CODE, source, f"{shown(name)} is not a TypeScript or JavaScript file of the plugin.")
         return None
 
     def check_register(self) -> None:
+        """Check that the module exports a `register` function, and check the hooks that it registers."""
         register = typescript.top_level_value(self.root, self._exported_as_register() or "")
         if not register or register.type not in _FUNCTIONS:
             fix = "Write `export const register: Register = (on) => {...}`."
@@ -153,13 +159,16 @@ class _Module:
         self._check_registrations(register, 0, set())
 
     def _check_registrations(self, function: "Syntax", position: int, unmatched: set[str]) -> None:
-        """Check the calls of `on`, the function's parameter at `position`, and of helpers that get it."""
+        """Check the calls of `on`, the function's parameter at `position`, also in helpers that receive it.
+
+        `unmatched` collects the events that have been registered with no matcher.
+        """
         on = typescript.parameter(function, position)
         if not on or (function.id, position) in self.followed:
             return
         self.followed.add((function.id, position))
         for call in (node for node in descendants(function) if node.type == "call_expression"):
-            given = [text_of(each) for each in parts(call.child_by_field_name("arguments"))]
+            given = [text_of(argument) for argument in parts(call.child_by_field_name("arguments"))]
             name = text_of(call.child_by_field_name("function"))
             for module in (self, *self.imported) if on in given else ():
                 if helper := typescript.top_level_value(module.root, name):
@@ -170,7 +179,7 @@ class _Module:
             if event and len(arguments) == 2:
                 if event in unmatched:
                     message = f"{event} is registered twice with no matcher."
-                    self.report(MOD_EVENT, call, message, "Join the two hooks.")
+                    self.report(MOD_EVENT, call, message, "Merge the two hooks.")
                 unmatched.add(event)
             hook = typescript.unwrapped(arguments[-1]) if arguments else None
             if hook and hook.type == "identifier":
@@ -181,6 +190,7 @@ class _Module:
                     self.report(MOD_CODE, use, f"{text_of(use)[:60]} is used as a value.", fix)
 
     def _exported_as_register(self) -> str | None:
+        """The local name of what the module exports as `register`, if anything."""
         for statement in parts(self.root):
             is_own = statement.type == "export_statement" and not statement.child_by_field_name("source")
             if not is_own or any(child.type == "default" for child in statement.children):
@@ -192,6 +202,7 @@ class _Module:
         return None
 
     def _checked_event(self, argument: "Syntax") -> str | None:
+        """The event name in `argument`, or None if it is not a literal. A bad event is reported."""
         event = typescript.literal(typescript.unwrapped(argument) or argument)
         if event is None:
             self.report(MOD_EVENT, argument, "The event is not a string literal.", "Write the name out.")

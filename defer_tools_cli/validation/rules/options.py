@@ -24,7 +24,7 @@ OPTION_REFERENCE = Rule(
     "option-reference",
     "error",
     Group.MANIFESTS,
-    finds="`${user_config.x}` that is undeclared, or in a shell-form hook.",
+    finds="`${user_config.x}` that is undeclared, or is in a hook with no `args`, which a shell runs.",
     effect="The hook or server fails.",
     fix="Declare the option in `userConfig`.",
     example=Example(
@@ -75,11 +75,12 @@ def check_options(checker: Checker, declaration: Node) -> None:
 
 
 def references_in(node: Node) -> list[str]:
+    """The names of the options that `node` uses as ${user_config.NAME}."""
     return _REFERENCE.findall(json.dumps(node.value)) if "user_config." in node.document.text else []
 
 
 def check_references(checker: Checker, plugin: Plugin, node: Node) -> dict[str, Node]:
-    """Report undeclared options in `node`, and give the declared ones that it uses."""
+    """Report undeclared options in `node`, and return the declared ones that it uses."""
     names = references_in(node)
     # A remote plugin's own manifest may declare them.
     if not names or plugin.folder is None or (plugin.manifest and plugin.manifest.fault):
@@ -93,6 +94,7 @@ def check_references(checker: Checker, plugin: Plugin, node: Node) -> dict[str, 
 
 
 def _options_in(declaration: Node) -> list[tuple[str, Node]]:
+    """The name and node of each `userConfig` option, including those of channels."""
     owners = (
         [declaration, *declaration["channels"].elements()] if declaration.has("channels") else [declaration]
     )

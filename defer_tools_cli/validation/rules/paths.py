@@ -40,7 +40,7 @@ PATH_INVALID = Rule(
 )
 
 
-# The types that a mod offers to other mods are no component, but their path follows the same rules.
+# The types that a mod offers to other mods are not a component, but their path follows the same rules.
 _TYPES = ManifestKey("types", TEXT, file_suffixes=(".d.ts",))
 _KEYS = [(key, kind.paths_among) for kind in KINDS if (key := kind.manifest_key) and key.takes_paths]
 _KEYS.append((_TYPES, Kind.paths_among))
@@ -71,6 +71,7 @@ def _check_path(checker: Checker, plugin: Plugin, key: ManifestKey, node: Node) 
 
 
 def _problem_in_form(key: ManifestKey, text: str) -> str:
+    """What is wrong with how a declared path is written, or "" if nothing is."""
     if not text:
         return "is empty"
     if "\\" in text:
@@ -83,6 +84,7 @@ def _problem_in_form(key: ManifestKey, text: str) -> str:
 
 
 def _problem_on_disk(plugin: Plugin, key: ManifestKey, path: str) -> tuple[str, str]:
+    """What is wrong with the file or folder at a declared path, and the fix; both are "" if nothing is."""
     kind = plugin.tree.kind(path)
     if kind is None:
         if "*" in path:
@@ -90,7 +92,7 @@ def _problem_on_disk(plugin: Plugin, key: ManifestKey, path: str) -> tuple[str, 
         other = plugin.tree.in_other_case(path)
         return (
             "does not exist",
-            f"Mind the letter case: it is ./{relative_path(plugin.path(''), other)}." if other else "",
+            f"Check the letter case: it is ./{relative_path(plugin.path(''), other)}." if other else "",
         )
     if kind == "file" and not key.file_suffixes:
         return "is a file, not a folder", "Name the folder that holds SKILL.md."

@@ -38,7 +38,7 @@ PLUGIN_CHECKS: tuple[Callable[[Checker, Plugin], None], ...] = (
 
 
 def _declared_rules() -> list[Rule]:
-    """Whatever a module of this package declares, so that a rule needs no second mention."""
+    """Every rule that a module of this package declares, sorted by group and id."""
     names = sorted(name for name in os.listdir(rules.__path__[0]) if name.endswith(".py"))
     modules = [import_module(f"{rules.__name__}.{name.removesuffix('.py')}") for name in names]
     found = {value: None for module in modules for value in vars(module).values() if isinstance(value, Rule)}

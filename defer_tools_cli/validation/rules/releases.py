@@ -1,4 +1,4 @@
-"""Changes that no version announces."""
+"""Plugins that changed without getting a new, unused version."""
 
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
@@ -19,7 +19,7 @@ VERSION_REUSED = Rule(
     "version-reused",
     "error",
     Group.MANIFESTS,
-    finds="With --since: a version that was tagged, or in history, with other content.",
+    finds="With --since: a version that a tag or an earlier commit already used for different content.",
     effect="Those who ever had that version get the old content from Claude Code's cache.",
     fix="Run `dtm bump`, which goes past every released version.",
 )
@@ -41,4 +41,5 @@ def check_releases(checker: Checker, plugins: list[Plugin], ref: str) -> None:
 
 
 def _version_of(plugin: Plugin) -> Node:
+    """The node of the plugin's version, in its manifest or its entry."""
     return next(node["version"] for node in plugin.declarations if node.text("version"))

@@ -1,4 +1,4 @@
-"""The scripts that hooks and servers start. What cannot be known for sure is passed over."""
+"""The scripts that hooks and servers start. What cannot be known for sure is not reported."""
 
 import posixpath
 import re
@@ -29,7 +29,7 @@ SCRIPT_SKIPPED = Rule(
     "script-skipped",
     "warning",
     Group.HOOKS,
-    finds="A script that is not in the plugin, in a command that goes on with ||.",
+    finds="A script that is not in the plugin, in a command that has a || fallback.",
     effect="That part of the hook never runs.",
     fix="Put the script in the plugin, or correct the path.",
 )
@@ -37,7 +37,8 @@ SCRIPT_PATH = Rule(
     "script-path",
     "error",
     Group.HOOKS,
-    finds="A script named relative to the project, by this machine's path, with backslashes or an unexpanded root.",
+    finds="A script path that is relative to the project, is specific to this machine, or has backslashes "
+    "or an unexpanded plugin root.",
     effect="The script is not found when the hook or server starts.",
     fix="Start the path with ${CLAUDE_PLUGIN_ROOT}/, in double quotes for a shell.",
     example=Example(
@@ -83,9 +84,12 @@ _CRLF_BLOCK = re.compile(rb"(?m)(?:^|;)[ \t]*(?:then|do|fi|done|esac)\r$")
 
 
 def check_program(checker: Checker, plugin: Plugin, server: Node, if_malformed: Rule) -> None:
-    """Check a `command` with `args`, which no shell reads. Claude Code ignores `cwd`."""
+    """Check a `command` with `args`, which no shell reads.
+
+    A `command` that holds its own arguments is reported under `if_malformed`. Claude Code ignores `cwd`.
+    """
     if _holds_arguments(plugin, server.text("command")):
-        message = f"{shown(server.get('command'))} is taken for one program's name."
+        message = f"{shown(server.get('command'))} is treated as one program's name."
         checker.at_value(if_malformed, server["command"], message, "Move the arguments to `args`.")
         return
     command = Command([literal_word(text) for text in (server.text("command"), *server["args"].strings())])
@@ -93,6 +97,7 @@ def check_program(checker: Checker, plugin: Plugin, server: Node, if_malformed: 
 
 
 def _holds_arguments(plugin: Plugin, command: str) -> bool:
+    """Whether `command` has arguments in it, rather than being just a program's name or path."""
     first, space, rest = re.sub(r"\$\{[^}$]*:-[^}$]*\}", "$", command).partition(" ")
     if first.startswith(f"{ROOT}/"):
         return bool(space) and plugin.tree.kind(plugin.path(first.removeprefix(f"{ROOT}/"))) == "file"
@@ -102,17 +107,18 @@ def _holds_arguments(plugin: Plugin, command: str) -> bool:
 
 
 def check_commands(checker: Checker, plugin: Plugin, node: Node, commands: list[Command]) -> None:
+    """Check that each script which `commands` start is in the plugin and can run."""
     if plugin.folder is None:
         return
     for start in script_starts(commands):
         if start.script.is_dynamic:
             _check_foreign_root(checker, plugin, node, start)
-        elif path := _find(checker, plugin, node, start):
+        elif path := _locate_script(checker, plugin, node, start):
             _check_runnable(checker, path, start.reader)
 
 
 def _check_foreign_root(checker: Checker, plugin: Plugin, node: Node, start: Start) -> None:
-    """A script of the plugin's, after a variable that stands for its folder in another tool, or in none."""
+    """Report a script path that starts with a plugin-root variable which Claude Code does not set."""
     variable = start.script.first_variable
     name = normalized(start.script.text.partition("/")[2])
     is_unset = _ROOT_LOOKALIKE.fullmatch(variable) and f"{variable}=" not in node.document.text
@@ -120,19 +126,19 @@ def _check_foreign_root(checker: Checker, plugin: Plugin, node: Node, start: Sta
         checker.at_value(SCRIPT_PATH, node, f"Claude Code sets no {variable}, so {name} is not found.")
 
 
-def _find(checker: Checker, plugin: Plugin, node: Node, start: Start) -> str | None:
-    """The script's path in the tree, if the command reaches it."""
+def _locate_script(checker: Checker, plugin: Plugin, node: Node, start: Start) -> str | None:
+    """The script's path in the tree, if the command reaches it. A wrong or missing path is reported."""
     tree, script = plugin.tree, start.script
     if_missing = SCRIPT_SKIPPED if start.has_fallback else SCRIPT_MISSING
     if script.has_unexpanded_root:
-        message = f"{script.text} is taken as it stands: nothing fills in the plugin root."
+        message = f"{script.text} is used literally: nothing fills in the plugin root."
         checker.at_value(SCRIPT_PATH, node, message)
         return None
     if script.text.startswith(ROOT) and "\\" in script.text:
         checker.at_value(SCRIPT_PATH, node, f"{script.text} has backslashes.", "Write / on every system.")
         return None
     if script.text.startswith(tree.absolute(plugin.path("")) + "/"):
-        checker.at_value(SCRIPT_PATH, node, f"{script.text} is the plugin's place on this machine only.")
+        checker.at_value(SCRIPT_PATH, node, f"{script.text} is the plugin's path on this machine only.")
         return None
     if not script.text.startswith(f"{ROOT}/"):
         relative = normalized(script.text)
@@ -152,14 +158,17 @@ def _find(checker: Checker, plugin: Plugin, node: Node, start: Start) -> str | N
     elif start.must_exist and name != "." and not _may_resolve(plugin, name):
         other = tree.in_other_case(path)
         fix = (
-            f"Mind the letter case: the file is {relative_path(plugin.folder or '', other)}." if other else ""
+            f"Check the letter case: the file is {relative_path(plugin.folder or '', other)}."
+            if other
+            else ""
         )
         checker.at_value(if_missing, node, f"The plugin has no file {name}.", fix if other != path else "")
     return None
 
 
 def _may_resolve(plugin: Plugin, name: str) -> bool:
-    """Node finds `server` as server.js or a folder, and packages come with the first run."""
+    """Whether a path that is not a file may still be found at run time."""
+    # Node finds `server` as server.js or a folder, and packages are installed on the first run.
     kinds = (plugin.tree.kind(plugin.path(name + suffix)) for suffix in ("", ".js", ".ts"))
     return not _INSTALLED_LATER.isdisjoint(name.split("/")) or any(
         kind in ("file", "folder") for kind in kinds
@@ -167,6 +176,10 @@ def _may_resolve(plugin: Plugin, name: str) -> bool:
 
 
 def _check_runnable(checker: Checker, path: str, reader: str) -> None:
+    """Report a missing executable bit, a BOM or CRLF line ends that stop a script from running.
+
+    `reader` is the interpreter that is given the script, or "" if it is run directly.
+    """
     if reader and reader not in SHELLS:
         return
     try:
@@ -193,7 +206,7 @@ def _check_runnable(checker: Checker, path: str, reader: str) -> None:
     has_shebang = first_line.startswith(b"#!")
     if not reader and has_shebang and not data.startswith(b"#!"):
         checker.at_path(
-            SCRIPT_BOM, path, "A byte order mark stands before the #!.", repair=Repair("replace", 0, 1)
+            SCRIPT_BOM, path, "A byte order mark comes before the #!.", repair=Repair("replace", 0, 1)
         )
     repair = None if b"\0" in data or attributes else Repair("line-ends")
     if not reader and has_shebang and first_line.endswith(b"\r"):
@@ -202,10 +215,10 @@ def _check_runnable(checker: Checker, path: str, reader: str) -> None:
         b"\0" not in data
         and (reader or not has_shebang)
         and b"\r" in data
-        and _CRLF_BLOCK.search(_code_of(data))
+        and _CRLF_BLOCK.search(_without_comments(data))
     ):
         checker.at_path(SCRIPT_CRLF, path, "A shell cannot read this script's blocks with CRLF.", fix, repair)
 
 
-def _code_of(script: bytes) -> bytes:
+def _without_comments(script: bytes) -> bytes:
     return re.sub(rb"(?m)(?:^|(?<=\s))#[^\n]*", b"", script)

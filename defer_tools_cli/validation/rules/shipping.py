@@ -18,7 +18,7 @@ LINK_BROKEN = Rule(
     "link-broken",
     "error",
     Group.FILES,
-    finds="A component that is a dangling link, or a link out of the marketplace.",
+    finds="A component that is a dangling symlink, or a symlink out of the marketplace.",
     effect="It is dropped silently on install.",
     fix="Put the real files there.",
 )
@@ -26,7 +26,7 @@ FILE_DROPPED = Rule(
     "file-dropped",
     "warning",
     Group.FILES,
-    finds="A dangling link, a link out of the marketplace or a special file that is no component.",
+    finds="A dangling symlink, a symlink out of the marketplace or a special file, where it is not a component.",
     effect="It is missing from an installed copy.",
     fix="Put the real file there, or remove it.",
 )
@@ -34,9 +34,9 @@ LINK_COPIED = Rule(
     "link-copied",
     "note",
     Group.FILES,
-    finds="A link to elsewhere in the marketplace.",
+    finds="A symlink to elsewhere in the marketplace.",
     effect="An install from git replaces it with a copy.",
-    fix="Nothing, if that is meant.",
+    fix="Nothing, if that is intended.",
 )
 FILE_IGNORED = Rule(
     "file-ignored",
@@ -72,7 +72,10 @@ _COMPONENT_FOLDERS = {
 
 
 class Shipping:
-    """Runs after a plugin's other checks, which tell what it needs."""
+    """Checks that a plugin's files survive an install from git.
+
+    It must run after the plugin's other checks, which record the files that the plugin needs.
+    """
 
     def __init__(self, checker: Checker, is_lone: bool) -> None:
         self._checker, self._tree, self._is_lone = checker, checker.tree, is_lone
@@ -99,6 +102,7 @@ class Shipping:
             self._checker.at_path(FILE_UNREADABLE, ".gitignore", error.cause)
 
     def _check_oddity(self, folder: str, path: str, kind: EntryType) -> None:
+        """Report a symlink, special file or unreadable folder that an install would drop or copy."""
         checker = self._checker
         if path in self._tree.unreadable:
             checker.at_path(
@@ -116,19 +120,20 @@ class Shipping:
                 checker.at_path(FILE_DROPPED, path, "This is not a regular file.")
         elif kind == "dangling":
             rule = LINK_BROKEN if is_component else FILE_DROPPED
-            checker.at_path(rule, path, "The link leads to nothing, or runs in a circle.")
+            checker.at_path(rule, path, "The symlink points to nothing, or is circular.")
         elif kind == "folder" and self._tree.loops(path):
-            checker.at_path(FILE_DROPPED, path, "The link leads to a folder that holds it.")
+            checker.at_path(FILE_DROPPED, path, "The symlink points to a folder that holds it.")
         elif target is None:
             # Around a lone plugin there may be a marketplace that holds the target.
             rule = LINK_BROKEN if is_component and not self._is_lone else FILE_DROPPED
             checker.at_path(
-                rule, path, f"The link leads out of the {'plugin' if self._is_lone else 'marketplace'}."
+                rule, path, f"The symlink points out of the {'plugin' if self._is_lone else 'marketplace'}."
             )
         elif path != folder and not contains_path(folder, target):
-            checker.at_path(LINK_COPIED, path, f"The link leads to {target}, outside the plugin.")
+            checker.at_path(LINK_COPIED, path, f"The symlink points to {target}, outside the plugin.")
 
     def _check_ignored(self, folder: str) -> None:
+        """Report the plugin's folder, or files that it needs, if they are ignored."""
         whole = folder and self._rules.excludes(folder, True)
         for path in [folder] if whole else sorted(filter(self._rules.excludes, self._checker.needed)):
             if any(

@@ -50,7 +50,7 @@ SOURCE_UNPINNED = Rule(
     Group.SOURCES,
     finds="A git or archive source with no commit or digest.",
     effect="Users get whatever its owner publishes next.",
-    fix="Add `sha` or `sha256`; `dtm add --link` does.",
+    fix="Add `sha` or `sha256`, as `dtm add --link` does.",
 )
 SOURCE_CREDENTIALS = Rule(
     "source-credentials",
@@ -91,7 +91,8 @@ _TYPES: dict[str, Shape] = {
     "archive": Record(
         {
             "url": text_that(
-                "an https URL on a host that is not loopback, link-local or for metadata", is_archive_url
+                "an https URL on a host that is not loopback, link-local or a cloud metadata service",
+                is_archive_url,
             )
         },
         {"source": TEXT, "sha256": matching("64 hex digits", "[0-9a-fA-F]{64}")},
@@ -131,6 +132,7 @@ def check_source(checker: Checker, marketplace: Marketplace, plugin: Plugin, sou
 
 
 def _check_relative(checker: Checker, marketplace: Marketplace, plugin: Plugin, source: Node) -> None:
+    """Check a source that is a path within the marketplace."""
     text: str = source.value
     tree, plugin_root = marketplace.tree, marketplace.plugin_root
     is_bare = plugin_root is not None and "/" not in text
@@ -158,7 +160,7 @@ def _check_relative(checker: Checker, marketplace: Marketplace, plugin: Plugin, 
         checker.at_value(SOURCE_MISSING, source, f"{shown(text)} is not a folder.")
     elif not plugin.is_present:
         other = tree.in_other_case(plugin.folder)
-        fix = f"Mind the letter case: it is ./{other}." if other else ""
+        fix = f"Check the letter case: it is ./{other}." if other else ""
         if under_root and tree.kind(under_root):
-            fix = f"pluginRoot applies to bare names alone. Write ./{under_root}."
+            fix = f"pluginRoot applies only to bare names. Write ./{under_root}."
         checker.at_value(SOURCE_MISSING, source, f"There is no folder {plugin.folder}.", fix)

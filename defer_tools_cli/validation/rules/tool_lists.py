@@ -18,7 +18,7 @@ TOOL_LIST_INVALID = Rule(
     "error",
     Group.HOOKS,
     finds="ToolSearch in a list of defer-tools.",
-    effect="Claude needs it to load any deferred tool, so it cannot be moved.",
+    effect="Claude needs it to load any deferred tool, so it cannot be in either list.",
     fix="Run `dtm remove-tool ToolSearch`.",
 )
 TOOL_LIST_NAME = Rule(
@@ -44,16 +44,16 @@ def check_tool_lists(checker: Checker, plugin: Plugin) -> None:
             report_unreadable(checker, TOOL_LIST_NAME, document, error)
         return
     seen = set()
-    for each in listed:
-        if each.name == names.TOOL_SEARCH:
-            checker.in_text(TOOL_LIST_INVALID, document, each.offset, "ToolSearch is listed.")
-        elif each.name in seen:
+    for entry in listed:
+        if entry.name == names.TOOL_SEARCH:
+            checker.in_text(TOOL_LIST_INVALID, document, entry.offset, "ToolSearch is listed.")
+        elif entry.name in seen:
             checker.in_text(
-                TOOL_LIST_NAME, document, each.offset, f"{each.name} is listed twice.", "Remove one."
+                TOOL_LIST_NAME, document, entry.offset, f"{entry.name} is listed twice.", "Remove one."
             )
-        elif each.name not in checker.tools and not is_mcp_tool(each.name) and not is_extended(each.name):
-            message = f"dtm knows no tool {shown(each.name)}."
+        elif entry.name not in checker.tools and not is_mcp_tool(entry.name) and not is_extended(entry.name):
+            message = f"dtm knows no tool {shown(entry.name)}."
             checker.in_text(
-                TOOL_LIST_NAME, document, each.offset, message, did_you_mean(each.name, checker.tools)
+                TOOL_LIST_NAME, document, entry.offset, message, did_you_mean(entry.name, checker.tools)
             )
-        seen.add(each.name)
+        seen.add(entry.name)
