@@ -1,4 +1,4 @@
-"""Adding a plugin: as a copy, as a link to its source, or where it already stands."""
+"""Adding a plugin: as a copy, as a link to its source, or in place if it is already inside."""
 
 import os
 import re
@@ -38,7 +38,11 @@ _ANOTHER_NAME = "Give it another with --name."
 
 
 class AddRequest(NamedTuple):
-    """`name` is None for the plugin's own. With `link`, an entry points at the source, and nothing is copied."""
+    """One plugin to add, with the options of `dtm add`.
+
+    `name` is None to keep the plugin's own. With `link`, an entry points at the source, and nothing is
+    copied.
+    """
 
     source: Source
     name: str | None = None
@@ -48,7 +52,10 @@ class AddRequest(NamedTuple):
 
 
 class _Added(NamedTuple):
-    """`note` is for the user, and `data` for scripts. A plugin that was there already has no `inventory`."""
+    """The result of adding one plugin.
+
+    `note` is for the user, and `data` for scripts. A plugin that was there already has no `inventory`.
+    """
 
     name: str
     note: str
@@ -57,7 +64,7 @@ class _Added(NamedTuple):
 
 
 def fetch_for_add(marketplace: Marketplace, downloads: Downloads, request: AddRequest) -> None:
-    """The slow part, to be done before the lock. A name that cannot be had is refused first."""
+    """Download the plugin ahead of `plan_add`, before the lock is taken. An unusable name is refused first."""
     if request.name is not None:
         require_plugin_name(marketplace, request.name, _ANOTHER_NAME)
     if not _already_inside(marketplace, request):
@@ -65,24 +72,28 @@ def fetch_for_add(marketplace: Marketplace, downloads: Downloads, request: AddRe
 
 
 def plan_add(marketplace: Marketplace, downloads: Downloads, *requests: AddRequest) -> Plan:
-    """All of them, or none."""
+    """Plan adding every requested plugin. If one is refused, none is added."""
     edit, coming = Edit(marketplace), [request.source.plugin for request in requests]
     added = [_add_one(edit, downloads, request, coming) for request in requests]
-    names = [each.name for each in added]
+    names = [addition.name for addition in added]
     if len(set(names)) < len(names):
         raise DtmError(f"The source gives one plugin twice, among {', '.join(names)}.")
     change = edit.save()
-    own = {f"{each.name}@{marketplace.name}": each.inventory for each in added if each.inventory}
+    own = {
+        f"{addition.name}@{marketplace.name}": addition.inventory for addition in added if addition.inventory
+    }
     notes, described = [], []
-    for each in added:
-        found = with_siblings(each.inventory, own) if each.inventory else None
-        notes += [each.note, *(what_it_does(found) if found else ())]
-        described.append({"name": each.name} | each.data | ({"audit": found.as_json()} if found else {}))
-    needed = {one.name for found in own.values() for one in found.dependencies} - own.keys()
-    if missing := sorted(name.partition("@")[0] for name in needed if name.endswith(f"@{marketplace.name}")):
-        next_step = (
-            f"Add {', '.join(missing)} too, with --plugin if it is in the same source. Installing needs that."
+    for addition in added:
+        inventory = with_siblings(addition.inventory, own) if addition.inventory else None
+        notes += [addition.note, *(what_it_does(inventory) if inventory else ())]
+        described.append(
+            {"name": addition.name} | addition.data | ({"audit": inventory.as_json()} if inventory else {})
         )
+    needed = {
+        dependency.name for inventory in own.values() for dependency in inventory.dependencies
+    } - own.keys()
+    if missing := sorted(name.partition("@")[0] for name in needed if name.endswith(f"@{marketplace.name}")):
+        next_step = f"Add {', '.join(missing)} too, with --plugin if it is in the same source. Installing fails without it."
     else:
         next_step = f"`dtm install {' '.join(names)}` installs {'it' if len(names) == 1 else 'them'}."
     return Plan(
@@ -91,8 +102,9 @@ def plan_add(marketplace: Marketplace, downloads: Downloads, *requests: AddReque
 
 
 def _add_one(edit: Edit, downloads: Downloads, request: AddRequest, coming: list[str]) -> _Added:
+    """Check one plugin and add it to `edit`. `coming` names the plugins that are added together with it."""
     marketplace = edit.marketplace
-    edit.warnings += _about_project_folder(request)
+    edit.warnings += _project_folder_warnings(request)
     source, inside = request.source, _already_inside(marketplace, request)
     if inside:
         upstream = read_upstream(
@@ -125,7 +137,7 @@ def _add_one(edit: Edit, downloads: Downloads, request: AddRequest, coming: list
     edit.warnings += assessment.refuse_errors(request.force)
     entry_source: Any
     if request.link:
-        entry_source = _link(edit, upstream, name, request.force)
+        entry_source = _linked_source(edit, upstream, name, request.force)
         where = f", pinned to {upstream.pinned.revision[:12]}"
     elif inside:
         entry_source, where = f"./{inside.folder}", f" from ./{inside.folder}, where it stays"
@@ -137,7 +149,7 @@ def _add_one(edit: Edit, downloads: Downloads, request: AddRequest, coming: list
         edit.config.set_origin(name, origin)
     if not request.link:
         edit.warnings += upstream.left_out_warnings()
-    # A linked plugin's manifest is out of sight, so its entry tells the version.
+    # A linked plugin's manifest is not stored here, so its entry states the version.
     version = {"version": assessment.version} if request.link and assessment.version else {}
     edit.add_entry(name, entry_source, upstream.entry | version)
 
@@ -146,8 +158,9 @@ def _add_one(edit: Edit, downloads: Downloads, request: AddRequest, coming: list
     return _Added(name, note, data, assessment.inventory)
 
 
-def _about_project_folder(request: AddRequest) -> list[str]:
-    """A project's .claude/ looks like a plugin, but has its hooks and servers where a plugin does not."""
+def _project_folder_warnings(request: AddRequest) -> list[str]:
+    """Warn if the source is a project's .claude/, or without --force refuse one with hooks or servers."""
+    # It looks like a plugin, but has its hooks and servers where a plugin does not.
     folder = Path(request.source.location, request.source.path)
     if folder.name != ".claude" or locate.has_manifest(folder):
         return []
@@ -165,10 +178,14 @@ def _about_project_folder(request: AddRequest) -> list[str]:
     ]
 
 
-def _link(edit: Edit, upstream: UpstreamPlugin, name: str, force: bool) -> dict[str, str]:
+def _linked_source(edit: Edit, upstream: UpstreamPlugin, name: str, force: bool) -> dict[str, str]:
+    """The entry's `source` for --link. What a remote entry would lose is refused or warned of."""
     source = remote_source(upstream.pinned, force)
     if upstream.linked_in:
-        lost = f"Claude Code takes only the plugin's folder, and so drops what links bring in: {first_few(upstream.linked_in, 5)}"
+        lost = (
+            "Claude Code takes only the plugin's folder, and so drops what symlinks bring in: "
+            f"{first_few(upstream.linked_in, 5)}"
+        )
         if not force:
             raise DtmError(lost, "Leave out --link, to copy the plugin with those files.")
         edit.warnings.append(lost)
@@ -180,6 +197,7 @@ def _link(edit: Edit, upstream: UpstreamPlugin, name: str, force: bool) -> dict[
 
 
 def _already_inside(marketplace: Marketplace, request: AddRequest) -> Plugin | None:
+    """The plugin at the source, if that is a folder inside the marketplace which can be listed in place."""
     source = request.source
     if request.link or source.kind != "folder" or source.plugin:
         return None
@@ -192,14 +210,16 @@ def _already_inside(marketplace: Marketplace, request: AddRequest) -> Plugin | N
 
 
 def _as_recorded(source: Source, marketplace: Marketplace) -> Source:
+    """The source as dtm.toml records it: without credentials, and with a nearby folder's path made relative."""
     location = without_credentials(source.location)
-    # A neighbour's path still holds when both move, and names no home folder.
+    # A relative path still works when both folders move, and does not reveal a home folder.
     if source.is_on_this_machine and Path(location).is_relative_to(marketplace.root.parent):
         location = HOST.path_from(marketplace.root, location)
     return source._replace(location=location)
 
 
 def _is_added(marketplace: Marketplace, name: str, inside: Plugin | None, origin: Origin) -> bool:
+    """Whether the marketplace already lists this very plugin, from the same folder or origin."""
     listed = marketplace.by_name.get(name)
     if not listed:
         return False
@@ -211,11 +231,12 @@ def _is_added(marketplace: Marketplace, name: str, inside: Plugin | None, origin
 def _place_copy(
     edit: Edit, name: str, files: Files, entry: dict[str, Any], origin: Origin, force: bool
 ) -> str:
+    """Plan writing the copy's files into a new folder, and return that folder."""
     marketplace = edit.marketplace
     folder = folder_for(marketplace, name)
     if os.path.lexists(marketplace.root / folder):
         is_listed = folder in marketplace.by_folder
-        # As `remove` left it.
+        # `dtm remove` leaves the folder behind. If it has the same content, it is reused.
         if (
             not is_listed
             and fingerprint(list_contents(marketplace.tree, folder).read(), entry, origin.source)
@@ -231,14 +252,14 @@ def _place_copy(
 
 
 def remote_source(pinned: PinnedSource, force: bool = False) -> dict[str, str]:
-    """The `source` of an entry that points at it."""
+    """The `source` object of a catalog entry that points at `pinned`."""
     source = pinned.source
     url = without_credentials(source.location)
     if source.kind == "zip" and not source.path and (is_archive_url(url) or (force and is_url(url))):
         return {"source": "archive", "url": url, "sha256": pinned.revision}
     if source.kind != "git":
         raise DtmError(
-            "Claude Code follows a link only to a git repository, or to a whole zip on a public https host.",
+            "Claude Code can fetch a remote entry only from a git repository, or a whole zip on a public https host.",
             "Leave out --link, to copy the plugin.",
         )
     pin = ({} if not source.ref or is_commit(source.ref) else {"ref": source.ref}) | {"sha": pinned.revision}

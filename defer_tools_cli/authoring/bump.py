@@ -14,11 +14,13 @@ from defer_tools_cli.vcs.repository import repository_of
 
 
 def plan_bump(marketplace: Marketplace, name: str | None, level: str = "patch", tag: bool = False) -> Plan:
-    """With no name, bump each plugin that changed since its version was set."""
-    wanted = _to_finish(marketplace, name, level) if tag else {}
+    """Plan raising a plugin's version, or with no `name` that of each plugin changed since it was set."""
+    wanted = _interrupted_versions(marketplace, name, level) if tag else {}
     if not wanted:
         names = [name] if name else list(drifted(marketplace.tree, marketplace.plugins))
-        wanted = _next_versions(marketplace, [marketplace.plugin(each) for each in names], level)
+        wanted = _next_versions(
+            marketplace, [marketplace.plugin(plugin_name) for plugin_name in names], level
+        )
     plugins = list(wanted)
     raised = {plugin: version for plugin, version in wanted.items() if version != plugin.version}
     edit = Edit(marketplace)
@@ -42,11 +44,11 @@ def plan_bump(marketplace: Marketplace, name: str | None, level: str = "patch", 
         for plugin in raised
         if not plugin.version
     ]
-    # Naming the present version tags it, for a release that was bumped without --tag.
+    # Naming the current version tags it, for a release that was bumped without --tag.
     tags = [tag_of(plugin.name, version) for plugin, version in wanted.items()] if tag else []
     if tags:
         warnings += plan_release(marketplace, change, plugins, tags)
-        notes += [f"Tagged {each}." for each in tags]
+        notes += [f"Tagged {tag_name}." for tag_name in tags]
     nothing = f"{name} is at {level} already." if name else "No plugin has changed since its version was set."
     bumped = [
         {"name": plugin.name, "from": plugin.version or None, "to": new} for plugin, new in raised.items()
@@ -56,6 +58,7 @@ def plan_bump(marketplace: Marketplace, name: str | None, level: str = "patch", 
 
 
 def unmet_ranges(marketplace: Marketplace, new_versions: dict[str, str]) -> list[str]:
+    """A warning for each dependency range that one of `new_versions` does not satisfy."""
     needing = dependants(marketplace) if new_versions else {}
     return [
         f"{dependant.name} needs {name} {dependency.stated_range}, which {version} does not satisfy."
@@ -65,21 +68,25 @@ def unmet_ranges(marketplace: Marketplace, new_versions: dict[str, str]) -> list
     ]
 
 
-def _to_finish(marketplace: Marketplace, name: str | None, level: str) -> dict[Plugin, str]:
+def _interrupted_versions(marketplace: Marketplace, name: str | None, level: str) -> dict[Plugin, str]:
+    """The versions that an interrupted `bump --tag` left untagged, if this command repeats that one."""
     unfinished = unfinished_release(marketplace)
     is_same_command = (not name or name in unfinished) and level.removeprefix("v") in (
         *versions.LEVELS,
         *unfinished.values(),
     )
     return (
-        {marketplace.plugin(each): version for each, version in unfinished.items()} if is_same_command else {}
+        {marketplace.plugin(plugin_name): version for plugin_name, version in unfinished.items()}
+        if is_same_command
+        else {}
     )
 
 
 def _next_versions(marketplace: Marketplace, plugins: list[Plugin], level: str) -> dict[Plugin, str]:
-    """None is a version that was released before, which Claude Code would take from its cache."""
+    """The new version of each plugin, never one that was released before."""
+    # Claude Code would take a version that was released before from its cache.
     wanted = {plugin: _next_version(plugin, level) for plugin in plugins}
-    # After a rollback the newest tag behind HEAD is the place to go on from. Other branches' tags are only skipped.
+    # After a rollback the count continues from the newest tag behind HEAD. Other branches' tags are only skipped.
     behind = tagged_versions(marketplace.tree, "--merged=HEAD") if repository_of(marketplace.root) else {}
     for plugin, released in released_versions(marketplace.tree, plugins).items():
         version = wanted[plugin]
@@ -100,6 +107,7 @@ def _next_versions(marketplace: Marketplace, plugins: list[Plugin], level: str) 
 
 
 def _next_version(plugin: Plugin, level: str) -> str:
+    """The plugin's version raised by `level`, or `level` itself if that is a version."""
     plugin.local_folder()
     if plugin.manifest and plugin.manifest.fault:
         raise plugin.manifest.fault

@@ -23,6 +23,8 @@ from defer_tools_cli.validation.target import Target
 
 
 class Assessment(NamedTuple):
+    """What validating and auditing a staged plugin found. `breaches` are its policy violations."""
+
     name: str
     version: str
     inventory: Inventory
@@ -35,16 +37,16 @@ class Assessment(NamedTuple):
         return [fact.value for fact in self.inventory.runs]
 
     def refuse_errors(self, force: bool) -> list[str]:
-        """Returns the warnings to show, among which are the errors if they are forced."""
+        """Raise on policy violations, and on errors unless `force`. Return the warnings and forced errors."""
         if self.breaches:
             raise DtmError(
-                f"{self.name} breaks the policy in {CONFIG}, so it was not taken:\n{listing(self.breaches)}",
-                "To allow it, name it in a [[policy.exceptions]].",
+                f"{self.name} breaks the policy in {CONFIG}, so it was refused:\n{listing(self.breaches)}",
+                "To allow it, add an exception under [[policy.exceptions]].",
             )
         if self.errors and not force:
-            next_step = "Fix them, or take it as it is with --force."
+            next_step = "Fix them, or accept it as it is with --force."
             if any(error.repair for error in self.errors):
-                next_step += " `dtm validate --fix` can then repair some."
+                next_step += " `dtm validate --fix` can then fix some."
             raise DtmError(
                 f"{self.name} has errors, so nothing was changed:\n{listing(self.errors)}", next_step
             )
@@ -58,7 +60,7 @@ def check_staged(
     coming: Collection[str] = (),
     is_linked: bool = False,
 ) -> Assessment:
-    """`coming` are the names of plugins that are added together with it."""
+    """Validate and audit a staged plugin. `coming` names the plugins that are added together with it."""
     plugin, stand_in = staged.plugin, staged.marketplace
     # Only the real marketplace can tell about dependencies and reserved names.
     ignored = [DEPENDENCY_MISSING.id, CONFIG_UNKNOWN.id]
@@ -68,21 +70,27 @@ def check_staged(
     report = validate(target, ignored, marketplace=stand_in)
     against_real = Checker(plugin.tree, marketplace.config)
     check_dependencies(against_real, plugin, marketplace, coming)
-    warnings = [f"A dependency of {plugin.name} is not met. {each.message}" for each in against_real.findings]
-    if (doubts := report.of("warning")) and is_linked:
+    warnings = [
+        f"A dependency of {plugin.name} is not met. {finding.message}" for finding in against_real.findings
+    ]
+    if (validation_warnings := report.of("warning")) and is_linked:
         # `dtm validate` will not see these files.
-        warnings.append(f"{plugin.name} has {counted(len(doubts), 'warning')}:\n{listing(doubts, 5)}")
-    elif doubts:
-        warnings.append(f"`dtm validate` has {counted(len(doubts), 'warning')} about {plugin.name}.")
+        warnings.append(
+            f"{plugin.name} has {counted(len(validation_warnings), 'warning')}:\n{listing(validation_warnings, 5)}"
+        )
+    elif validation_warnings:
+        warnings.append(
+            f"`dtm validate` has {counted(len(validation_warnings), 'warning')} about {plugin.name}."
+        )
     subject = Subject(plugin, origin)
     audited = findings_about(subject, Policy.of(marketplace))
-    breaches = [each for each in audited if each.rule in BREACHES]
-    if risks := [each for each in audited if each not in breaches]:
-        risks.sort(key=lambda each: each.severity != "error")
+    breaches = [finding for finding in audited if finding.rule in BREACHES]
+    if risks := [finding for finding in audited if finding not in breaches]:
+        risks.sort(key=lambda finding: finding.severity != "error")
         warnings.append(f"`dtm audit` finds in {plugin.name}:\n{listing(risks, 5)}")
     found = with_dependencies_of(
         marketplace,
         plugin,
-        lambda each: (subject if each is plugin else Subject.listed(marketplace, each)).inventory,
+        lambda member: (subject if member is plugin else Subject.listed(marketplace, member)).inventory,
     )
     return Assessment(plugin.name, plugin.version, found, breaches, report.of("error"), warnings)

@@ -42,8 +42,8 @@ from defer_tools_cli.vcs.remotes import is_commit
 class Comparison:
     """How one plugin differs from its upstream.
 
-    `origin` is the record to keep, which only a copy has. `assessment` is of the new content, if there is any
-    that can be taken.
+    `origin` is the record to write to dtm.toml, which only a copy has. `assessment` is the check of the new
+    content, or None if there is no new content or it could not be merged.
     """
 
     name: str
@@ -68,6 +68,7 @@ class Comparison:
         return self.origin is None
 
     def with_new(self, new: Files, entry: dict[str, Any]) -> "Comparison":
+        """This comparison with the new files and entry, and with the list of files that change."""
         old = self.old_files
         changed = {
             name: "added" if name not in old else "removed" if name not in new else "changed"
@@ -77,17 +78,18 @@ class Comparison:
         return replace(self, new_files=new, entry=entry, changed_files=changed)
 
     def assessed(self, old: Inventory, assessment: Assessment) -> "Comparison":
+        """This comparison with the new content's assessment, and how its audit differs from `old`."""
         ran = values_of(old.runs)
         return replace(
             self,
             assessment=assessment,
-            new_runs=[each for each in assessment.runs if each not in ran],
+            new_runs=[command for command in assessment.runs if command not in ran],
             audit_changes=what_changed(old, assessment.inventory, self.changed_files),
         )
 
 
 class Release(NamedTuple):
-    """An upstream plugin as it would stand here with no local edits."""
+    """An upstream plugin as it would be here with no local edits."""
 
     files: Files
     entry: dict[str, Any]
@@ -103,14 +105,15 @@ class Copy(NamedTuple):
     to: str = ""
 
     def fetch(self, downloads: Downloads) -> UpstreamPlugin:
+        """Download all that `compare` will need, and return the upstream plugin to move to."""
         source, commit = destination(downloads, self.plugin.name, self.origin.source, self.to)
-        # What it started from is needed for a merge, or to go back, and fetching must not wait for the lock.
+        # The original is needed for a merge, or to go back, and fetching must not wait for the lock.
         if commit and commit != self.origin.commit and (self.to or is_patched(self.plugin, self.origin)):
-            self._start(downloads)
+            self._original(downloads)
         return self._fetch_at(downloads, source, commit)
 
     def compare(self, downloads: Downloads, force: bool) -> Comparison:
-        """With `force`, local edits are dropped rather than merged."""
+        """Compare the copy with its upstream. Local edits are merged in, or with `force` dropped."""
         marketplace, plugin, origin, _ = self
         assert plugin.entry
         source, commit = destination(downloads, plugin.name, origin.source, self.to)
@@ -138,7 +141,7 @@ class Copy(NamedTuple):
             return comparison
         comparison = replace(comparison, old_files=old_files, warnings=warnings).with_new(files, entry)
         if is_edited and not force:
-            start = self._start(downloads)
+            start = self._original(downloads)
             if not start:
                 return comparison
             base = self._release(start, old_files, version)
@@ -159,19 +162,20 @@ class Copy(NamedTuple):
         return comparison.assessed(take_inventory(marketplace, plugin), assessment)
 
     def wanted_paths(self, downloads: Downloads) -> list[str]:
-        """Where upstream's files would stand in the marketplace."""
+        """The paths that upstream's files would have in the marketplace."""
         source, commit = destination(downloads, self.plugin.name, self.origin.source, self.to)
         return [self.plugin.path(name) for name in self._fetch_at(downloads, source, commit).files]
 
     def patch(self, downloads: Downloads) -> list[str]:
+        """The diff lines from the files that were copied to the files as they are now."""
         if not is_patched(self.plugin, self.origin):
             return []
         ours, start = (
             self._files(),
-            self._start(downloads) or self._fetch_at(downloads, self.origin.source, ""),
+            self._original(downloads) or self._fetch_at(downloads, self.origin.source, ""),
         )
         base = self._release(start, ours, self.plugin.version)
-        if not self._start(downloads) and not is_as_recorded(self.origin, base.files, base.entry):
+        if not self._original(downloads) and not is_as_recorded(self.origin, base.files, base.entry):
             raise DtmError(
                 f"{self.plugin.name} has local edits, but its source no longer has the files that it was copied from."
             )
@@ -184,11 +188,12 @@ class Copy(NamedTuple):
         return list_contents(self.plugin.tree, self.plugin.local_folder()).read()
 
     def _fetch_at(self, downloads: Downloads, source: Source, pin: str) -> UpstreamPlugin:
+        """The upstream plugin at the commit or digest `pin`. A local source is relative to the marketplace."""
         if source.is_on_this_machine:
             source = source._replace(location=str(self.marketplace.root / source.location))
         return fetch_plugin(downloads, source, pin)
 
-    def _start(self, downloads: Downloads) -> UpstreamPlugin | None:
+    def _original(self, downloads: Downloads) -> UpstreamPlugin | None:
         """What the copy was made from, if its repository still has that."""
         with suppress(DtmError):
             if self.origin.source.kind == "git" and self.origin.commit:
@@ -196,14 +201,18 @@ class Copy(NamedTuple):
         return None
 
     def _version_after(self, downloads: Downloads, upstream: UpstreamPlugin) -> str:
-        """It goes down only with --to, and then only if the owner has not set one of their own."""
+        """The copy's version after the update: upstream's if that is higher, and otherwise its own.
+
+        It goes down only with --to, and then only if the owner has not set a version of their own.
+        """
         own, offered = self.plugin.version, _version_of(upstream)
         if offered and (not own or versions.is_lower(own, offered)):
             return offered
-        start = self._start(downloads) if self.to and offered else None
+        start = self._original(downloads) if self.to and offered else None
         return offered if start and _version_of(start) == own else own
 
     def _release(self, upstream: UpstreamPlugin, old_files: Files, version: str) -> Release:
+        """`upstream` adapted to this marketplace, with the local name, `version` and the mod's lists."""
         marketplace, plugin, origin, _ = self
         upstream = as_kept_here(upstream, marketplace, plugin.local_folder())
         files, warnings = (
@@ -222,7 +231,7 @@ class Copy(NamedTuple):
         return Release(files, entry, warnings)
 
     def _is_earlier_release(self) -> bool:
-        """For a copy of the mod that came with no record, its code has to tell whether it was edited."""
+        """Whether this is an unedited older release of the mod, with no hash recorded in dtm.toml."""
         with suppress(DtmError):
             return self.origin == Origin(BUNDLED) and is_out_of_date(read_copy(self.plugin))
         return False
@@ -252,7 +261,7 @@ class Pin(NamedTuple):
     to: str = ""
 
     def fetch(self, downloads: Downloads) -> tuple[Files, UpstreamPlugin] | None:
-        """The pinned files and the wanted plugin, unless those are the same."""
+        """The currently pinned files and the upstream plugin to move to, or None if the pin would not change."""
         source, commit = destination(downloads, self.plugin.name, self.pinned.source, self.to)
         if commit == self.remote.pin and source == self.pinned.source:
             return None
@@ -268,6 +277,7 @@ class Pin(NamedTuple):
         return {}, wanted
 
     def compare(self, downloads: Downloads, force: bool) -> Comparison:
+        """Compare the pinned commit or zip with the one to move to. `force` has no effect on a pin."""
         marketplace, plugin, remote, pinned, _ = self
         assert plugin.entry
         fetched = self.fetch(downloads)

@@ -1,4 +1,4 @@
-"""Edits to dtm.toml that keep its comments and form."""
+"""Edits to dtm.toml that keep its comments and formatting."""
 
 import os
 from functools import cached_property
@@ -54,6 +54,7 @@ class ConfigEdit:
             self._is_edited = True
 
     def rename_in_exceptions(self, old: str, new: str) -> None:
+        """Rename a plugin in the policy's exceptions."""
         exceptions = self._document.get("policy", {}).get("exceptions")
         for exception in exceptions if isinstance(exceptions, list) else ():
             if isinstance(exception, dict) and exception.get("plugin") == old:
@@ -61,6 +62,7 @@ class ConfigEdit:
                 self._is_edited = True
 
     def move_ignored_paths(self, old: str, new: str) -> None:
+        """Change the folder `old` to `new` in the patterns of [validate.ignore]."""
         for patterns in self._document.get("validate", {}).get("ignore", {}).values():
             for index, pattern in enumerate(patterns):
                 if contains_path(old, pattern.removeprefix("./")):
@@ -68,6 +70,7 @@ class ConfigEdit:
                     self._is_edited = True
 
     def save(self, change: Change) -> None:
+        """Add the write of dtm.toml to `change`, if anything was edited."""
         if self._is_edited:
             text = self._document.as_string()
             if self._text.count("\r\n") == self._text.count("\n"):

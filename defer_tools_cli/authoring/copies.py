@@ -14,14 +14,14 @@ from defer_tools_cli.marketplace.origin import Origin, Source
 from defer_tools_cli.system.blobs import Blob, Files, content_hash
 from defer_tools_cli.system.files import BOM, UnreadableError, encode
 
-# What an upstream marketplace's entry adds to the plugin's behaviour.
+# The keys of an upstream marketplace's entry that affect the plugin's behaviour.
 ENTRY_COMPONENTS = (
     *(key.name for key in MANIFEST_KEYS if key.in_entry != "ignored"),
     "experimental",
     "strict",
 )
 # The hashes that dtm 1.0.0 stored cover only these.
-_FIRST_HASHED_KEYS = (
+_OLD_HASHED_KEYS = (
     "skills",
     "commands",
     "agents",
@@ -35,6 +35,7 @@ _NO_TOOLS = f"const {DEFERRED} = [], {KEPT} = []"
 
 
 def manifest_of(files: Files) -> dict[str, Any] | None:
+    """The parsed plugin.json among `files`, or None if it is missing or not a JSON object."""
     with suppress(KeyError, UnreadableError):
         manifest = jsontext.parse(files[MANIFEST].text(MANIFEST), MANIFEST)
         return manifest if isinstance(manifest, dict) else None
@@ -54,7 +55,7 @@ def with_manifest(files: Files, edit: Callable[[dict[str, Any]], object]) -> Fil
 def fingerprint(
     files: Files, entry: dict[str, Any], source: Source, entry_keys: Collection[str] = ENTRY_COMPONENTS
 ) -> str:
-    """A hash that leaves out what dtm's own commands change: name, version, and the mod's lists."""
+    """A hash of a copy's content, less what dtm's own commands change: name, version and the mod's lists."""
     parts = {}
     if (manifest := manifest_of(files)) is not None:
         parts[MANIFEST] = {key: value for key, value in manifest.items() if key not in ("name", "version")}
@@ -71,31 +72,39 @@ def fingerprint(
 
 
 def is_as_recorded(origin: Origin, files: Files, entry: dict[str, Any]) -> bool:
-    return fingerprint(files, entry, origin.source) == origin.hash or _has_first_hash(origin, files, entry)
+    """Whether the files and entry still match the hash that `origin` records."""
+    return fingerprint(files, entry, origin.source) == origin.hash or _matches_old_hash(origin, files, entry)
 
 
 def recorded_hash(origin: Origin, *sides: tuple[Files, dict[str, Any]]) -> str:
-    """The hash of `origin`, made anew from the first of `sides` that fits it if dtm 1.0.0 left keys out of it."""
+    """The hash that `origin` records, in a form that can be compared with `fingerprint`.
+
+    A hash from dtm 1.0.0 covers fewer entry keys, so it is recomputed from the first of `sides` that matches
+    it. Each side is a plugin's files and its entry.
+    """
     # Keys that only one side has are that side's change.
     if all(_has_later_keys(entry) for _, entry in sides):
         for files, entry in sides:
-            if _has_first_hash(origin, files, entry):
+            if _matches_old_hash(origin, files, entry):
                 return fingerprint(files, entry, origin.source)
     return origin.hash
 
 
 def is_patched(plugin: Plugin, origin: Origin) -> bool:
+    """Whether a copied plugin has local edits."""
     assert plugin.entry
     return not is_as_recorded(
         origin, list_contents(plugin.tree, plugin.local_folder()).read(), plugin.entry.value
     )
 
 
-def _has_first_hash(origin: Origin, files: Files, entry: dict[str, Any]) -> bool:
+def _matches_old_hash(origin: Origin, files: Files, entry: dict[str, Any]) -> bool:
+    """Whether the entry has keys that dtm 1.0.0 did not hash, and the recorded hash matches without them."""
     return (
-        _has_later_keys(entry) and fingerprint(files, entry, origin.source, _FIRST_HASHED_KEYS) == origin.hash
+        _has_later_keys(entry) and fingerprint(files, entry, origin.source, _OLD_HASHED_KEYS) == origin.hash
     )
 
 
 def _has_later_keys(entry: dict[str, Any]) -> bool:
-    return any(key in entry and key not in _FIRST_HASHED_KEYS for key in ENTRY_COMPONENTS)
+    """Whether the entry has component keys that dtm 1.0.0 did not hash."""
+    return any(key in entry and key not in _OLD_HASHED_KEYS for key in ENTRY_COMPONENTS)

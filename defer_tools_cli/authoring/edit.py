@@ -12,6 +12,8 @@ from defer_tools_cli.system.files import UnreadableError
 
 
 class Edit:
+    """Pending edits to the catalog, manifests and dtm.toml, which `save` turns into one Change."""
+
     def __init__(self, marketplace: Marketplace) -> None:
         self.marketplace = marketplace
         self.change = Change(marketplace.root)
@@ -23,19 +25,20 @@ class Edit:
         self._moved: tuple[str, str] | None = None
 
     def file(self, document: JsonDocument) -> dict[str, Any]:
-        """The object in a JSON file, whose changes `save` writes."""
+        """The editable object in a JSON file. `save` writes any changes to it."""
         path = self.change.real_path(document.path)
         if path not in self._files:
             self._files[path] = document, document.editable()
         return self._files[path][1]
 
     def entry(self, plugin: Plugin) -> dict[str, Any]:
+        """The plugin's editable catalog entry."""
         assert plugin.entry
         entry: dict[str, Any] = self._entries[int(plugin.entry.path[1])]
         return entry
 
     def replace(self, node: Node, value: Any) -> None:
-        """Put `value` in the place of a value in the catalog or a manifest."""
+        """Replace the value at `node`, in the catalog or a manifest."""
         assert isinstance(node.document, JsonDocument)
         parent: Any = self.catalog if node.document is self.marketplace.catalog else self.file(node.document)
         for key in node.path[:-1]:
@@ -62,6 +65,7 @@ class Edit:
             del self.catalog["renames"]
 
     def record_rename(self, old: str, new: str | None) -> None:
+        """Record in the catalog's `renames` that `old` is now `new`, or with None that it was removed."""
         renames = self.catalog.setdefault("renames", {})
         if not isinstance(renames, dict):
             raise UnreadableError(self.marketplace.catalog.path, 'has "renames" that are not an object')
@@ -71,7 +75,7 @@ class Edit:
         self._moved = old, new
 
     def save(self) -> Change:
-        """Add the steps, in an order that leaves the marketplace loadable after each."""
+        """Return the Change with all the edits, ordered so that the marketplace loads after each step."""
         for path, (document, data) in self._files.items():
             self.change.write(path, jsonedit.rewrite(document.text, data), was=document.text)
         self.config.save(self.change)

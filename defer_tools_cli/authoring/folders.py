@@ -11,10 +11,12 @@ from defer_tools_cli.system.paths import contains_path, join
 
 
 def folder_for(marketplace: Marketplace, name: str) -> str:
+    """The folder that a new plugin called `name` goes in."""
     return join(marketplace.plugin_root or "plugins", name)
 
 
 def require_free(marketplace: Marketplace, folder: str, hint: str) -> None:
+    """Raise DtmError, with `hint` as the next step, if anything exists at `folder`."""
     if os.path.lexists(marketplace.root / folder):
         raise DtmError(f"{marketplace.root / folder} already exists.", hint)
 
@@ -25,7 +27,7 @@ def why_folder_must_stay(marketplace: Marketplace, plugin: Plugin) -> str | None
     if not folder or contains_path(folder, tree.target(marketplace.catalog.path) or ""):
         return "it holds the marketplace itself"
     if tree.target(folder) != folder:
-        return "it is reached through a link"
+        return "it is reached through a symlink"
     if tree.kind(join(folder, ".git")) == "file":
         return "it is a git submodule"
     others = {other.folder: other.name for other in marketplace.plugins if other is not plugin}
@@ -40,7 +42,7 @@ def why_folder_must_stay(marketplace: Marketplace, plugin: Plugin) -> str | None
                 and not contains_path(folder, path)
                 and contains_path(folder, tree.target(path) or "")
             ):
-                return f"{path} links into it"
+                return f"{path} is a symlink into it"
     for other_plugin in marketplace.by_folder.get("", []):
         if any(contains_path(folder, part.file) for part in inventory(other_plugin)):
             return f"{other_plugin.name} shares it"
@@ -58,7 +60,7 @@ def why_not_moved(marketplace: Marketplace, plugin: Plugin, new: str) -> str | N
         and os.path.lexists(tree.absolute(new))
         and tree.in_other_case(new) == folder
     ):
-        return "this disk takes both names for the same folder"
+        return "this file system treats both names as the same folder"
     if not IgnoreRules.of(tree).treats_alike(folder, new):
         return "a .gitignore would treat its files differently under the new name"
     for path, _ in tree.walk(folder):
@@ -68,5 +70,5 @@ def why_not_moved(marketplace: Marketplace, plugin: Plugin, new: str) -> str | N
             and target.startswith(("/", ".."))
             and contains_path(folder, tree.target(path) or "")
         ):
-            return f"{path} links to it by name"
+            return f"{path} is a symlink whose target has the folder's name in it"
     return None

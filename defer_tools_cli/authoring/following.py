@@ -24,13 +24,13 @@ def destination(downloads: Downloads, name: str, source: Source, to: str) -> tup
         return source._replace(ref=ref), commit
     refs = downloads.refs(source.location)
     commit = resolve_ref(source._replace(ref=to), refs)
-    # A commit on its own leaves a branch followed. In the place of a tag it is the new pin.
+    # Given only a commit, a source that follows a branch keeps following it. One on a tag is pinned to the commit.
     keeps_branch = not commit_of(to, refs) and (not source.ref or f"refs/heads/{source.ref}" in refs)
     return source if keeps_branch else source._replace(ref=to), commit
 
 
 def later_tag(downloads: Downloads, source: Source) -> str:
-    """The highest tag that is named like the one that the source is pinned to, if it is a later one."""
+    """The highest tag with the same prefix as the source's tag, or "" if there is no later one."""
     refs = downloads.refs(source.location) if source.kind == "git" and source.ref else {}
     pinned = _NUMBERED.fullmatch(source.ref)
     if not pinned or f"refs/tags/{source.ref}" not in refs:

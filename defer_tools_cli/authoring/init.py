@@ -42,6 +42,8 @@ def plan_init(
 
 
 def create_personal(root: Path) -> None:
+    """Create the personal marketplace at `root`, unless it exists."""
+
     def plan() -> Plan:
         # Another dtm may have been quicker.
         if locate.is_marketplace(root):
@@ -53,6 +55,7 @@ def create_personal(root: Path) -> None:
 
 
 def _add_mod(change: Change) -> dict[str, Any]:
+    """Add a copy of the bundled mod and its origin to `change`, and return its catalog entry."""
     folder = f"plugins/{MOD_NAME}"
     if os.path.lexists(change.root / folder):
         raise DtmError(f"{change.root / folder} already exists.", f"Use --empty, then `dtm add ./{folder}`.")

@@ -11,13 +11,14 @@ from defer_tools_cli.vcs.texts import merge_texts
 
 
 class Merge(NamedTuple):
-    """`files` counts only if there are no `conflicts`."""
+    """The result of a three-way merge. `files` is valid only if there are no `conflicts`."""
 
     files: Files
     conflicts: list[str]
 
 
 def merge_files(base: Files, ours: Files, theirs: Files) -> Merge:
+    """Merge our and their changes to `base`, file by file."""
     base, ours = _following_moves(base, ours, theirs)
     merged, conflicts = {}, []
     for name in sorted(base | ours | theirs):
@@ -37,7 +38,7 @@ def merge_files(base: Files, ours: Files, theirs: Files) -> Merge:
 
 
 def merge_fields(base: dict[str, Any], ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any] | None:
-    """None if both sides changed one key."""
+    """Merge our and their changes to an object by key, or return None if they conflict on one."""
     if any(
         base.get(key) not in (ours.get(key), theirs.get(key)) and ours.get(key) != theirs.get(key)
         for key in base | ours | theirs
@@ -48,7 +49,8 @@ def merge_fields(base: dict[str, Any], ours: dict[str, Any], theirs: dict[str, A
 
 
 def with_line_ends_of(was: Content, mine: Content, name: str) -> Content:
-    """An editor that saved the copy with other line ends has not changed every line."""
+    """`mine` converted to the line ends of `was`, if both are text."""
+    # Otherwise a copy that an editor saved with other line ends would differ on every line.
     if any(side.is_link or side.size > MAX_TEXT_BYTES for side in (was, mine)):
         return mine
     newline, text = newline_of(was.text(name)), mine.text(name)
@@ -58,7 +60,7 @@ def with_line_ends_of(was: Content, mine: Content, name: str) -> Content:
 
 
 def _following_moves(base: Files, ours: Files, theirs: Files) -> tuple[Files, Files]:
-    """Gives a patched file its new name, if upstream moved it to one place and changed nothing in it."""
+    """`base` and `ours`, with each edited file renamed if upstream moved it, unchanged, to one new path."""
     base, ours = dict(base), dict(ours)
     for old in sorted((base.keys() & ours.keys()) - theirs.keys()):
         if base[old] != ours[old]:
@@ -69,11 +71,12 @@ def _following_moves(base: Files, ours: Files, theirs: Files) -> tuple[Files, Fi
 
 
 def _merge_file(name: str, was: Content, mine: Content, new: Content) -> Content | None:
+    """The three-way merge of one file that both sides changed, or None if they conflict."""
     if any(side.is_link or side.size > MAX_TEXT_BYTES for side in (was, mine, new)):
         return None
     executable = new.executable if was.executable == mine.executable else mine.executable
     manifests = [manifest_of({name: side}) for side in (was, mine, new)]
-    # By key, since changes in neighbouring lines would clash.
+    # By key, since changes in neighbouring lines would conflict.
     if all(manifests) and (fields := merge_fields(*filter(None, manifests))):
         return Blob(encode(jsonedit.rewrite(mine.text(name), fields)), executable)
     data = merge_texts(was, with_line_ends_of(was, mine, name), new)

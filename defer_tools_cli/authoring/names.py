@@ -11,7 +11,7 @@ from defer_tools_cli.system.host import WINDOWS
 
 
 def slug(text: str) -> str:
-    """A name made from a folder's."""
+    """`text` as a kebab-case ASCII name."""
     unaccented = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^a-z0-9]+", "-", unaccented.lower()).strip("-")
 
@@ -39,7 +39,7 @@ def require_plugin_name(marketplace: Marketplace, name: str, hint: str, replacin
 
 
 def require_new_plugin_name(marketplace: Marketplace, name: str, hint: str) -> None:
-    """A plugin that dtm makes must also pass Claude Code's strict validation."""
+    """Refuse `name` unless a new entry can have it and Claude Code's strict validation accepts it."""
     require_plugin_name(marketplace, name, hint)
     if not reserved.is_kebab_case(name) or reserved.mentions_vendor(name):
         rule = "Use lower-case words joined by hyphens, without claude or anthropic."

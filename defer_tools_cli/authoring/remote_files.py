@@ -1,4 +1,4 @@
-"""Bringing remote plugins' files here, to be looked into."""
+"""Downloading remote plugins' files, so that they can be audited."""
 
 from functools import partial
 
@@ -19,7 +19,10 @@ _AT_ONCE = 6
 def fetch_remotes(
     marketplace: Marketplace, downloads: Downloads, plugins: list[Plugin], progress: Progress
 ) -> tuple[dict[Plugin, Plugin], list[str]]:
-    """For each remote one among `plugins` and their dependencies, its files as a plugin. And why others failed."""
+    """Download the remote plugins among `plugins` and their dependencies.
+
+    Returns a map from each one to a Plugin over its downloaded files, and a message for each that failed.
+    """
     failures = []
 
     def fetch(plugin: Plugin, remote: Remote) -> Plugin | None:
@@ -32,7 +35,7 @@ def fetch_remotes(
             return None
         return Plugin(Tree(str(download.root)), normalized(remote.source.path), plugin.entry)
 
-    family = {each for plugin in plugins for each in with_dependencies(marketplace, plugin)}
+    family = {member for plugin in plugins for member in with_dependencies(marketplace, plugin)}
     remotes = {plugin: remote for plugin in family if (remote := remote_of(plugin))}
     fetched = run_concurrently([partial(fetch, *pair) for pair in remotes.items()], _AT_ONCE, progress)
     return {plugin: files for plugin, files in zip(remotes, fetched, strict=True) if files}, sorted(failures)

@@ -35,13 +35,14 @@ def plan_remove(marketplace: Marketplace, name: str, delete: bool = False) -> Pl
 
 
 def _unlist(marketplace: Marketplace, plugin: Plugin) -> Change:
+    """The change that removes the plugin's entry and origin, and records the removal. Dependants prevent it."""
     name = plugin.name
     needing = sorted({other.name for other, _ in dependants(marketplace).get(name, [])} - {name})
     if needing:
         raise DtmError(f"{name} is a dependency of {', '.join(needing)}.", "Remove the dependency first.")
     edit = Edit(marketplace)
     entry = edit.entry(plugin)
-    edit.catalog["plugins"] = [each for each in edit.catalog["plugins"] if each is not entry]
+    edit.catalog["plugins"] = [listed for listed in edit.catalog["plugins"] if listed is not entry]
     if sum(other.name == name for other in marketplace.plugins) == 1:
         edit.record_rename(name, None)
         edit.config.drop_origin(name)

@@ -50,7 +50,7 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
     elif reason := why_not_moved(marketplace, plugin, join(posixpath.dirname(plugin.folder), new)):
         warnings.append(f"Its folder ./{plugin.folder} stays, because {reason}.")
     elif posixpath.basename(plugin.folder) != new:
-        moved_to = _move(edit, plugin, new)
+        moved_to = _move_folder(edit, plugin, new)
         notes.append(f"Moved {plugin.folder} to {moved_to}.")
         if stale := [
             join(moved_to, relative_path(plugin.folder, path)) if contains_path(plugin.folder, path) else path
@@ -69,7 +69,8 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
 
 
 def _files_that_mention(plugin: Plugin, name: str) -> list[str]:
-    """Only their author can tell which of these to change."""
+    """The plugin's files that use `name` as the prefix of a component or an MCP tool."""
+    # Only their author can tell which of these to change.
     if not plugin.is_present:
         return []
     prefix = re.compile(rf"(?<![\w-]){re.escape(name)}:[\w*]|mcp__plugin_{re.escape(name)}_")
@@ -78,7 +79,7 @@ def _files_that_mention(plugin: Plugin, name: str) -> list[str]:
 
 
 def _files_with_path(marketplace: Marketplace, folder: str) -> list[str]:
-    """Such as CODEOWNERS, links in a README, and a `homepage`."""
+    """The marketplace's files that mention the path `folder`, such as CODEOWNERS or a README."""
     tree, rules = marketplace.tree, IgnoreRules.of(marketplace.tree)
     found = []
     for name in (name for name, kind in tree.walk("") if kind == "file" and name not in tree.links):
@@ -96,7 +97,7 @@ def _files_with_path(marketplace: Marketplace, folder: str) -> list[str]:
 
 
 def _has_path(text: str, place: str, folder: str) -> bool:
-    """Whether a file in `place` leads to `folder`, from the root or from where it stands."""
+    """Whether `text`, from a file in the folder `place`, has a path to `folder` from the root or `place`."""
     name = posixpath.basename(folder)
     if name not in text:
         return False
@@ -105,10 +106,11 @@ def _has_path(text: str, place: str, folder: str) -> bool:
         return True
     # The name alone is just a word.
     relative = re.finditer(rf"(?<![\w./-])(?:(?:\.\.?/)+{re.escape(name)}(?![\w-])|{re.escape(name)}/)", text)
-    return any(posixpath.normpath(join(place, each[0])) == folder for each in relative)
+    return any(posixpath.normpath(join(place, match[0])) == folder for match in relative)
 
 
-def _move(edit: Edit, plugin: Plugin, name: str) -> str:
+def _move_folder(edit: Edit, plugin: Plugin, name: str) -> str:
+    """Plan renaming the plugin's folder to `name`, also in its entry and dtm.toml. Return the new path."""
     old = plugin.local_folder()
     new = join(posixpath.dirname(old), name)
     require_free(edit.marketplace, new, "Move it away, or choose another name.")
@@ -121,7 +123,7 @@ def _move(edit: Edit, plugin: Plugin, name: str) -> str:
 
 
 def _keep_unedited(edit: Edit, dependant: Plugin) -> None:
-    """Record a copy's new content, so that `update` does not take this change for a local edit."""
+    """Record a copy's new content, so that `update` does not treat this change as a local edit."""
     origin = edit.marketplace.config.origins.get(dependant.name)
     if not origin or not dependant.manifest or dependant.manifest.fault:
         return

@@ -36,6 +36,7 @@ def plan_scaffold(marketplace: Marketplace, name: str, kinds: Sequence[str], des
 
 
 def _create(edit: Edit, name: str, templates: list[Template], description: str) -> list[str]:
+    """Plan a new plugin with the templates' components, and return the lines to show."""
     marketplace = edit.marketplace
     folder = folder_for(marketplace, name)
     require_free(marketplace, folder, f"Register it with `dtm add ./{folder}`, or choose another name.")
@@ -63,6 +64,7 @@ def _readme(name: str, description: str, templates: list[Template]) -> str:
 
 
 def _extend(edit: Edit, plugin: Plugin, templates: list[Template]) -> list[str]:
+    """Plan adding the templates' components to an existing plugin, and return the lines to show."""
     notes = []
     for other in edit.marketplace.by_folder[plugin.local_folder()]:
         if other is not plugin:
@@ -101,7 +103,8 @@ def _why_not_added(plugin: Plugin, template: Template) -> str | None:
 
 
 def _declare(edit: Edit, plugin: Plugin, template: Template) -> None:
-    """A manifest that lists its components loads no others, so the new one joins the list."""
+    """Add the new component to the manifest's list of its kind, if there is such a list."""
+    # A manifest that lists its components loads no others.
     key, declaration = template.kind.manifest_key, plugin.main_declaration
     declared = next(iter(key.nodes_in(declaration)), None) if key and key.replaces_default else None
     if not declared or not declared.value:
@@ -114,6 +117,7 @@ def _declare(edit: Edit, plugin: Plugin, template: Template) -> None:
 
 
 def _merge(data: dict[str, Any], addition: dict[str, Any]) -> None:
+    """Merge `addition` into `data`, recursively. Lists are extended, and other existing values stay."""
     for key, value in addition.items():
         present = data.setdefault(key, value)
         if type(present) is not type(value):

@@ -1,4 +1,4 @@
-"""Staging: laying a fetched plugin out in a stand-in marketplace, just as it would stand in the real one."""
+"""Staging: laying a fetched plugin out in a stand-in marketplace, just as it would be in the real one."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -27,8 +27,8 @@ class Staged(NamedTuple):
 
 
 def stage(marketplace: Marketplace, name: str, files: Files, entry: dict[str, Any]) -> Staged:
-    """The stand-in has the real marketplace's name and settings. Nothing is written."""
-    # No such folder exists, so a check cannot read the plugin's present files by mistake.
+    """Lay the plugin out in an in-memory marketplace that has the real one's name and settings."""
+    # No such folder exists, so a check cannot read the plugin's current files by mistake.
     root, folder = marketplace.root / STATE_FOLDER / "staged", f"plugins/{name}"
     catalog = {"name": marketplace.name, "plugins": [entry | {"name": name, "source": f"./{folder}"}]}
     planned = {join(folder, path): file for path, file in files.items()}
@@ -39,7 +39,7 @@ def stage(marketplace: Marketplace, name: str, files: Files, entry: dict[str, An
 
 
 def adapted_files(upstream: UpstreamPlugin, name: str, marketplace: Marketplace, version: str = "") -> Files:
-    """The files, with the names, and any version, that the plugin and its dependencies have here."""
+    """Upstream's files, with the manifest given the local `name`, `version` and names of dependencies."""
 
     def edit(manifest: dict[str, Any]) -> None:
         if manifest.get("name"):
@@ -54,7 +54,7 @@ def adapted_files(upstream: UpstreamPlugin, name: str, marketplace: Marketplace,
 
 
 def as_kept_here(upstream: UpstreamPlugin, marketplace: Marketplace, folder: str) -> UpstreamPlugin:
-    """Without the files that the marketplace ignores in `folder`, and any executable bits that it cannot keep."""
+    """`upstream` without the files that would be ignored in `folder`, or executable bits that would be lost."""
     rules = IgnoreRules.of(marketplace.tree)
     if rules.excludes(folder, True):
         raise DtmError(
@@ -73,6 +73,7 @@ def as_kept_here(upstream: UpstreamPlugin, marketplace: Marketplace, folder: str
 
 
 def _follow_renames(declaration: dict[str, Any], marketplace: Marketplace) -> None:
+    """Rewrite the declaration's dependencies to the current names of renamed plugins."""
     listed = declaration.get("dependencies")
     for dependency in declared_in(Node(marketplace.catalog, (), declaration)):
         current = marketplace.current_name(dependency.name)

@@ -1,4 +1,4 @@
-"""The commit and tags of `bump --tag`, which end up whole or are finished by running it again."""
+"""The commit and tags of `bump --tag`. If it is interrupted, running it again finishes them."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -16,7 +16,7 @@ _SUBJECT = "Release "
 
 
 def unfinished_release(marketplace: Marketplace) -> dict[str, str]:
-    """If HEAD is a release that was cut short, the version of each plugin that still lacks its tag."""
+    """The version of each plugin that still lacks its tag, if HEAD is an interrupted release's commit."""
     subject = git.ask("log", "-1", "--no-show-signature", "--format=%s", cwd=marketplace.root) or ""
     tags = subject.removeprefix(_SUBJECT).split(", ") if subject.startswith(_SUBJECT) else []
     tagged = tagged_versions(marketplace.tree) if tags else {}
@@ -47,7 +47,7 @@ def plan_release(
         raise DtmError(
             f"{min(untracked or [catalog])} has changes that are not committed.", "Commit them first."
         )
-    change.finish = partial(_release, root, paths, tags)
+    change.finish = partial(_commit_and_tag, root, paths, tags)
     return [
         f"{plugin.name} has uncommitted changes, which the tag does not include."
         for plugin in plugins
@@ -58,7 +58,7 @@ def plan_release(
     ]
 
 
-def _release(root: Path, paths: list[str], tags: list[str]) -> None:
+def _commit_and_tag(root: Path, paths: list[str], tags: list[str]) -> None:
     before = git.run("rev-parse", "HEAD", cwd=root)
     try:
         if paths and git.run("diff", "--name-only", "HEAD", "--", *paths, cwd=root):
@@ -86,6 +86,7 @@ def _release(root: Path, paths: list[str], tags: list[str]) -> None:
 
 
 def _tag(root: Path, paths: list[str], tags: list[str]) -> None:
+    """Create those of `tags` that do not exist yet, after bringing the index up to date for `paths`."""
     if paths:
         # git may have been stopped between its commit and its update of the index.
         git.run("reset", "--quiet", "--", *paths, cwd=root)
@@ -94,4 +95,5 @@ def _tag(root: Path, paths: list[str], tags: list[str]) -> None:
 
 
 def _uncommitted(marketplace: Marketplace, path: str) -> list[str]:
+    """The lines of `git status --porcelain` for `path`."""
     return git.run("status", "--porcelain", "-z", "--", path, cwd=marketplace.root).split("\0")[:-1]

@@ -13,7 +13,10 @@ TEMPLATE_KINDS = [name for name in KINDS_BY_NAME if (_FOLDER / name).is_dir()]
 
 
 class Template(NamedTuple):
-    """Keys are paths in the plugin. JSON is merged into what is there, and text never overwrites."""
+    """The files of one new component, by their paths in the plugin.
+
+    JSON is merged into what is there, and text never overwrites.
+    """
 
     kind: type[Kind]
     text_files: dict[str, str]
@@ -27,7 +30,10 @@ class Template(NamedTuple):
 
 
 def fill_template(kind: str, plugin_name: str, host: Host = HOST) -> Template:
-    """{{name}} stands for the plugin's name, in paths too. On Windows, templates/KIND.windows/ goes first."""
+    """The template for `kind`, with {{name}} replaced by the plugin's name, in paths too.
+
+    On Windows, templates/KIND.windows/ is used if it exists.
+    """
 
     def filled(text: str) -> str:
         return text.replace("{{name}}", plugin_name).replace("{{python}}", host.python)

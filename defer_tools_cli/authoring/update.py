@@ -32,7 +32,7 @@ _AT_ONCE = 6
 
 
 class UpdateRequest(NamedTuple):
-    """With no `names`, it is for every copy and pin. With `check` nothing changes."""
+    """The options of `dtm update`. No `names` means every copy and pin, and with `check` nothing changes."""
 
     names: Sequence[str] = ()
     check: bool = False
@@ -42,11 +42,14 @@ class UpdateRequest(NamedTuple):
 
 
 class _Failure(NamedTuple):
+    """Why a plugin could not be updated. `is_gone` means that its local folder or zip no longer exists."""
+
     cause: str
     next_step: str
     is_gone: bool = False
 
     def about(self, name: str) -> str:
+        """The failure as a message about the plugin `name`."""
         cause = self.cause if self.cause.startswith(f"{name} ") else f"{name}: {self.cause}"
         return ("\n" if "\n" in cause else " ").join([cause, self.next_step]).strip()
 
@@ -54,17 +57,22 @@ class _Failure(NamedTuple):
 def fetch_for_update(
     marketplace: Marketplace, downloads: Downloads, request: UpdateRequest, progress: Progress
 ) -> None:
-    """The slow part, to be done before the lock. Planning meets the failures again, and reports them."""
+    """Download the upstreams ahead of `plan_update`, before the lock is taken.
+
+    Failures are ignored here: planning meets them again, and reports them.
+    """
 
     def fetch(updatable: Copy | Pin) -> None:
         with suppress(DtmError):
             updatable.fetch(downloads)
 
-    run_concurrently([partial(fetch, each) for each in _updatable(marketplace, request)], _AT_ONCE, progress)
+    run_concurrently(
+        [partial(fetch, updatable) for updatable in _updatable(marketplace, request)], _AT_ONCE, progress
+    )
 
 
 def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateRequest) -> Plan:
-    """A plugin that cannot be updated stays as it is, and holds up no other."""
+    """Plan the update of the requested plugins. One that cannot be updated stays as it is; the rest go on."""
     edit, is_forced = Edit(marketplace), request.force and not request.check
     comparisons, failures = _compare_all(marketplace, downloads, request, is_forced)
     moving = []
@@ -72,48 +80,58 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
         if comparison.is_behind or (is_forced and comparison.is_edited):
             try:
                 if not request.check:
-                    _move(edit, comparison, is_forced)
+                    _update_one(edit, comparison, is_forced)
                 moving.append(comparison)
             except DtmError as error:
                 failures[comparison.name] = _Failure(error.cause, error.next_step)
     # Back in the catalog's order.
     failures = {name: failures[name] for name in marketplace.by_name if name in failures}
-    # A downloaded zip gets deleted, and a teammate has other folders.
+    # A missing local source is only skipped: downloaded zips get deleted, and teammates have other folders.
     gone = {name for name, failure in failures.items() if failure.is_gone and not request.names}
     failed = [name for name in failures if name not in gone]
     problems = [
         (failure._replace(next_step="It is skipped.") if name in gone else failure).about(name)
         for name, failure in failures.items()
     ]
-    if failed and not request.check and not moving and not any(each.conflicts for each in comparisons):
+    if (
+        failed
+        and not request.check
+        and not moving
+        and not any(comparison.conflicts for comparison in comparisons)
+    ):
         raise DtmError("\n".join(problems))
-    sound = [each for each in comparisons if each.name not in failures]
-    for each in () if request.check else sound:
-        if each.origin and each.origin != marketplace.config.origins.get(each.name):
-            edit.config.set_origin(each.name, each.origin)
-    later = {each.name: later_tag(downloads, each.upstream.source) for each in sound}
-    notes = summary(sound, moving, later, request.check) or (
+    succeeded = [comparison for comparison in comparisons if comparison.name not in failures]
+    for comparison in () if request.check else succeeded:
+        if comparison.origin and comparison.origin != marketplace.config.origins.get(comparison.name):
+            edit.config.set_origin(comparison.name, comparison.origin)
+    later = {comparison.name: later_tag(downloads, comparison.upstream.source) for comparison in succeeded}
+    notes = summary(succeeded, moving, later, request.check) or (
         [] if failures else ["No plugin here is a copy or a pin that dtm can update."]
     )
     data: dict[str, Any] = {
-        "plugins": [as_json(each) | {"later_tag": later.get(each.name) or None} for each in comparisons],
-        "behind": [each.name for each in comparisons if each.is_behind],
+        "plugins": [
+            as_json(comparison) | {"later_tag": later.get(comparison.name) or None}
+            for comparison in comparisons
+        ],
+        "behind": [comparison.name for comparison in comparisons if comparison.is_behind],
         "failed": failed,
     }
     if request.check:
         return Plan(Change(marketplace.root), notes, problems, "Run `dtm update`." if moving else "", data)
     if request.is_dry_run:
         data["commands"] = [
-            command for each in moving if (command := _exact_command(marketplace, each, request))
+            command for comparison in moving if (command := _exact_command(marketplace, comparison, request))
         ]
         notes += (
-            ["To apply just this, although upstream may move:", *(f"  {each}" for each in data["commands"])]
+            ["To apply exactly this, even if upstream moves:", *(f"  {line}" for line in data["commands"])]
             if data["commands"]
             else []
         )
-        for each in (each for each in moving if each.is_pin):
-            edit.change.effects_elsewhere += diff_files(each.name, each.old_files, each.new_files)
-    new_versions = {each.name: each.assessment.version for each in moving if each.assessment}
+        for pin in (comparison for comparison in moving if comparison.is_pin):
+            edit.change.effects_elsewhere += diff_files(pin.name, pin.old_files, pin.new_files)
+    new_versions = {
+        comparison.name: comparison.assessment.version for comparison in moving if comparison.assessment
+    }
     return Plan(
         edit.save(), notes, problems + edit.warnings + unmet_ranges(marketplace, new_versions), data=data
     )
@@ -122,10 +140,11 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
 def _compare_all(
     marketplace: Marketplace, downloads: Downloads, request: UpdateRequest, is_forced: bool
 ) -> tuple[list[Comparison], dict[str, _Failure]]:
+    """Compare each requested plugin with its upstream. Return the comparisons, and the failures by name."""
     updatables = _updatable(marketplace, request)
-    # git reads its whole index for each question, so one question for each copy would take quadratic time.
+    # git reads its whole index for comparison question, so one question for comparison copy would take quadratic time.
     wanted: list[str] = []
-    for copy in (each for each in updatables if isinstance(each, Copy)):
+    for copy in (updatable for updatable in updatables if isinstance(updatable, Copy)):
         with suppress(DtmError):
             wanted += copy.wanted_paths(downloads)
     IgnoreRules.of(marketplace.tree).ask_ahead(wanted)
@@ -156,12 +175,13 @@ def _updatable(marketplace: Marketplace, request: UpdateRequest) -> list[Copy | 
             found.append(Copy(marketplace, plugin, origin, request.to))
         elif request.names:
             raise DtmError(
-                f"{plugin.name} has no upstream: it is no copy made by `dtm add`, and no pinned link."
+                f"{plugin.name} has no upstream: it was not copied here by `dtm add`, and is not a pinned remote entry."
             )
     return found
 
 
-def _move(edit: Edit, comparison: Comparison, force: bool) -> None:
+def _update_one(edit: Edit, comparison: Comparison, force: bool) -> None:
+    """Add one plugin's new files and entry to `edit`. Raise DtmError if they cannot be merged or accepted."""
     plugin, assessment, name = (
         edit.marketplace.by_name[comparison.name],
         comparison.assessment,
@@ -170,15 +190,15 @@ def _move(edit: Edit, comparison: Comparison, force: bool) -> None:
     if not assessment:
         cause = "It has local edits, and its source no longer has the files that it was copied from, so they cannot be merged."
         if comparison.conflicts:
-            cause = f"Its local edits clash with upstream's in {first_few(comparison.conflicts, 10)}, so it stays as it is."
+            cause = f"Its local edits conflict with upstream's in {first_few(comparison.conflicts, 10)}, so it stays as it is."
         keep = ""
         if comparison.conflicts:
             keep = (
-                f"`dtm show {name} --patch` shows them. To keep them, undo those that clash, update, and make "
+                f"`dtm show {name} --patch` shows them. To keep them, undo those that conflict, update, and make "
                 "them again: the others are merged. Or "
             )
         raise DtmError(
-            cause, f"{keep}`dtm update {name} --force` goes on, and moves all of them to a backup."
+            cause, f"{keep}`dtm update {name} --force` updates anyway, and moves all of them to a backup."
         )
     warnings = assessment.refuse_errors(force)
     if not comparison.is_pin:
@@ -201,6 +221,7 @@ def _move(edit: Edit, comparison: Comparison, force: bool) -> None:
 
 
 def _exact_command(marketplace: Marketplace, comparison: Comparison, request: UpdateRequest) -> str | None:
+    """The `dtm update` command that moves the plugin to exactly the compared commit or digest, if any."""
     source, commit = comparison.upstream
     if not commit:
         return None

@@ -1,4 +1,4 @@
-"""What `update` tells of its comparisons."""
+"""The output of `update`, as text and as JSON."""
 
 from typing import Any
 
@@ -12,15 +12,20 @@ _MOST_FILES_SHOWN = 15
 def summary(
     comparisons: list[Comparison], moving: list[Comparison], later_tags: dict[str, str], check: bool
 ) -> list[str]:
-    notes = [line for each in moving for line in _described(each, check)]
-    for each in comparisons:
-        if tag := later_tags[each.name]:
-            command = HOST.command_line(["dtm", "update", each.name, "--to", tag])
+    """The lines that say which plugins are updated or behind, have a later tag, or are up to date."""
+    notes = [line for comparison in moving for line in _described(comparison, check)]
+    for comparison in comparisons:
+        if tag := later_tags[comparison.name]:
+            command = HOST.command_line(["dtm", "update", comparison.name, "--to", tag])
             notes.append(
-                f"{each.name} is pinned to {each.upstream.source.ref}, and there is a {tag}: `{command}`"
+                f"{comparison.name} is pinned to {comparison.upstream.source.ref}, and there is a {tag}: `{command}`"
             )
-    moved = {each.name for each in moving}
-    if current := [each.name for each in comparisons if each.name not in moved and not later_tags[each.name]]:
+    moved = {comparison.name for comparison in moving}
+    if current := [
+        comparison.name
+        for comparison in comparisons
+        if comparison.name not in moved and not later_tags[comparison.name]
+    ]:
         subject = current[0] if len(comparisons) == 1 else f"{len(current)} of {len(comparisons)} plugins"
         verb = "is" if len(current) == 1 else "are"
         if moving and not check:
@@ -30,7 +35,7 @@ def summary(
 
 
 def _described(comparison: Comparison, check: bool) -> list[str]:
-    """What a reviewer most needs comes first."""
+    """The lines about one plugin's update: its version, audit changes, changed files and local edits."""
     name, files = comparison.name, comparison.changed_files
     old, new = (
         comparison.version,
@@ -48,7 +53,7 @@ def _described(comparison: Comparison, check: bool) -> list[str]:
     if len(files) > _MOST_FILES_SHOWN:
         lines.append(f"  and {len(files) - _MOST_FILES_SHOWN} more files")
     if comparison.conflicts:
-        lines.append(f"  Its local edits clash in {first_few(comparison.conflicts, 10)}.")
+        lines.append(f"  Its local edits conflict in {first_few(comparison.conflicts, 10)}.")
     elif comparison.is_edited:
         lines.append(
             "  Its local edits are merged in."

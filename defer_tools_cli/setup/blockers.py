@@ -24,12 +24,13 @@ _VARIABLES: dict[str, tuple[Callable[[str], object], str]] = {
 
 
 def check_settings() -> list[Check]:
+    """A check for each setting or variable that turns mods or ToolSearch off, or one "ok" if none does."""
     files = settings.settings_files()
-    found = [*_in_variables(files), *_in_settings(files)]
+    found = [*_check_variables(files), *_check_settings_files(files)]
     return found or [Check("settings", "ok", "No setting or variable turns mods or ToolSearch off.")]
 
 
-def _in_variables(files: list[settings.SettingsFile]) -> Iterator[Check]:
+def _check_variables(files: list[settings.SettingsFile]) -> Iterator[Check]:
     layers = [("the environment", dict(os.environ))]
     layers += [
         (f"the env block of {file.path}", file.variables) for file in settings.global_variables() + files
@@ -38,18 +39,20 @@ def _in_variables(files: list[settings.SettingsFile]) -> Iterator[Check]:
         states = [
             (place, bool(blocks(values[name].strip().lower()))) for place, values in layers if name in values
         ]
-        yield from _reported(name, effect, states)
+        yield from _blocker_checks(name, effect, states)
     for place, values in layers:
         if re.fullmatch(r"auto(?::[1-9][0-9]?)?", values.get("ENABLE_TOOL_SEARCH", "")):
             message = f"ENABLE_TOOL_SEARCH in {place} leaves it to Claude Code whether ToolSearch is on."
             yield Check("settings", "warning", message, "Remove it there.")
 
 
-def _in_settings(files: list[settings.SettingsFile]) -> Iterator[Check]:
+def _check_settings_files(files: list[settings.SettingsFile]) -> Iterator[Check]:
     for key in ("disableAllHooks", "allowManagedHooksOnly"):
         setting = [file for file in files if key in file.values]
         counts = [file for file in setting if key == "disableAllHooks" or file.scope == "managed"]
-        yield from _reported(key, _MODS, [(str(file.path), file.values[key] is True) for file in counts])
+        yield from _blocker_checks(
+            key, _MODS, [(str(file.path), file.values[key] is True) for file in counts]
+        )
         for file in setting:
             if file not in counts and file.values[key] is True:
                 message = f"{key} in {file.path} has no effect there; in managed settings it {_MODS}."
@@ -60,13 +63,16 @@ def _in_settings(files: list[settings.SettingsFile]) -> Iterator[Check]:
         denied = file.table("permissions").get("deny")
         rules = [rule for rule in denied if isinstance(rule, str)] if isinstance(denied, list) else []
         if any(fnmatchcase(names.TOOL_SEARCH, rule.removesuffix("(*)").removesuffix("()")) for rule in rules):
-            yield from _reported(
+            yield from _blocker_checks(
                 "A rule of permissions.deny that covers ToolSearch", _SEARCH, [(str(file.path), True)]
             )
 
 
-def _reported(name: str, effect: str, states: list[tuple[str, bool]]) -> Iterator[Check]:
-    """`states` says for each place that sets `name` whether it blocks. The last one counts."""
+def _blocker_checks(name: str, effect: str, states: list[tuple[str, bool]]) -> Iterator[Check]:
+    """A failure for each place where `name` has its blocking `effect`, or a warning if that is overridden.
+
+    `states` says, for each place that sets `name`, whether its value blocks. The last place wins.
+    """
     for place, blocks in states:
         if blocks and states[-1][1]:
             yield Check("settings", "failure", f"{name} in {place} {effect}.", "Remove it there.")

@@ -12,6 +12,7 @@ from defer_tools_cli.setup.checks import Check, all_pass
 
 
 def diagnose(marketplace: Marketplace, run_code: bool = False) -> list[Check]:
+    """Run every check of `dtm doctor`."""
     mod = mod_name(marketplace)
     claude, found = _find_claude()
     registered = registration.check_registration(marketplace)
@@ -31,7 +32,7 @@ def diagnose(marketplace: Marketplace, run_code: bool = False) -> list[Check]:
     checks += loading.check_files(marketplace, enabled.union(plugins))
     if mod:
         copy = registration.check_copy(marketplace, mod)
-        # That the mod is not enabled needs no second line beside the failure that causes it.
+        # Do not also warn that the mod is not enabled when an earlier failure already explains that.
         if copy.status == "failure" or mod in enabled or all_pass(checks):
             checks.append(copy)
         checks += loading.check_own_lists(marketplace)
@@ -42,11 +43,14 @@ def diagnose(marketplace: Marketplace, run_code: bool = False) -> list[Check]:
 
 
 def _find_claude() -> tuple[Claude | None, Check]:
+    """The `claude` command, if there is one, and the check of its presence and version."""
     try:
         claude, version = with_version(Claude.find())
     except DtmError as error:
         return None, Check("claude", "failure", error.cause, error.next_step)
     if versions.is_lower(version, names.OLDEST_TRIED):
-        message = f"Claude Code {version} is too old: mods were tried from {names.OLDEST_TRIED} on."
+        message = (
+            f"Claude Code {version} is too old: mods were tested only on {names.OLDEST_TRIED} and later."
+        )
         return claude, Check("claude", "failure", message, "Run `claude update`.")
     return claude, Check("claude", "ok", f"Claude Code {version} is at {claude.path}.")

@@ -12,21 +12,22 @@ from defer_tools_cli.setup.checks import Check
 
 
 def install_commands(marketplace: Marketplace, names: Sequence[str], scope: str) -> list[list[str]]:
-    """The arguments of each `claude plugin` call."""
+    """The arguments of each `claude plugin` call that `install` makes."""
     if marketplace.catalog.path != CATALOG:
         raise DtmError(
             f"Claude Code looks for the catalog only at {CATALOG}.", "`dtm validate --fix` moves it."
         )
     ids = [f"{marketplace.plugin(name).name}@{marketplace.name}" for name in _wanted(marketplace, names)]
-    if option := next((each for each in ids if each.startswith("-")), None):
+    if option := next((plugin_id for plugin_id in ids if plugin_id.startswith("-")), None):
         raise DtmError(f"{option} is not a name that Claude Code can install.", "Run `dtm validate`.")
-    calls = [["marketplace", "add", str(marketplace.root)], *(["install", each] for each in ids)]
+    calls = [["marketplace", "add", str(marketplace.root)], *(["install", plugin_id] for plugin_id in ids)]
     return [[*call, "--scope", scope] for call in calls]
 
 
 def install(
     marketplace: Marketplace, names: Sequence[str], scope: str, run_code: bool = False
 ) -> list[Check]:
+    """Register the marketplace, install the named plugins or else the mod, and check the result."""
     commands = install_commands(marketplace, names, scope)
     try:
         claude = Claude.find()
@@ -44,7 +45,7 @@ def install(
         try:
             claude.plugin(*command)
         except DtmError as error:
-            raise DtmError(error.cause, error.next_step or "`dtm validate` may tell more.") from error
+            raise DtmError(error.cause, error.next_step or "`dtm validate` may show the cause.") from error
 
     wanted, rows = _wanted(marketplace, names), loading.installed_plugins(claude, marketplace)
     checks = [registration.check_registration(marketplace)]
@@ -75,4 +76,5 @@ def install(
 
 
 def _wanted(marketplace: Marketplace, names: Sequence[str]) -> list[str]:
+    """The names of the plugins to install: `names` without repeats, or else the mod's."""
     return list(dict.fromkeys(names)) or [require_mod_name(marketplace)]

@@ -25,7 +25,7 @@ from defer_tools_cli.validation.target import whole_marketplace
 
 
 def installed_plugins(claude: Claude, marketplace: Marketplace) -> dict[str, list[dict[str, Any]]]:
-    """Claude Code's rows for this marketplace's plugins, one for each scope."""
+    """The rows of `claude plugin list` for this marketplace, by plugin name. Each scope has its own row."""
     rows: dict[str, list[dict[str, Any]]] = {}
     for row in claude.plugin("list"):
         name, _, source = row["id"].rpartition("@")
@@ -35,6 +35,7 @@ def installed_plugins(claude: Claude, marketplace: Marketplace) -> dict[str, lis
 
 
 def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]) -> Check:
+    """Check that a plugin is installed, enabled and free of load errors, from its `installed_plugins` rows."""
     plugin_id, fix = f"{name}@{marketplace.name}", f"dtm install {HOST.quote(name)}"
     errors = list(dict.fromkeys(str(error) for row in rows for error in row.get("errors") or []))
     current = marketplace.current_name(name)
@@ -48,7 +49,7 @@ def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]
     if errors:
         message = f"{plugin_id} has load errors: {without_credentials('; '.join(errors))}"
         return Check("plugin", "failure", message, "Run `dtm validate`.")
-    elsewhere = [each for each in records.installations(plugin_id) if each.get("projectPath")]
+    elsewhere = [record for record in records.installations(plugin_id) if record.get("projectPath")]
     if not any(row["enabled"] for row in rows) and elsewhere and not settings.disabling_scope(plugin_id):
         message = (
             f"{plugin_id} is installed for {elsewhere[0]['projectPath']}, and is not enabled in this folder."
@@ -64,17 +65,19 @@ def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]
 
 
 def check_files(marketplace: Marketplace, plugins: Collection[str]) -> list[Check]:
-    """Claude Code shows no error for most of what it drops."""
+    """A failure if `dtm validate` finds errors in the catalog or in `plugins`, and otherwise no check."""
+    # Claude Code shows no error for most of what it drops.
     errors = [
-        each
-        for each in validate(whole_marketplace(marketplace.root)).of("error")
-        if each.plugin in (None, *plugins)
+        finding
+        for finding in validate(whole_marketplace(marketplace.root)).of("error")
+        if finding.plugin in (None, *plugins)
     ]
     message = f"`dtm validate` finds errors:\n{listing(errors)}"
     return [Check("files", "failure", message, "Run `dtm validate` for the fixes.")] if errors else []
 
 
 def check_effect(marketplace: Marketplace, run_code: bool) -> Check:
+    """Check, by measuring it, that the mod makes the first request smaller."""
     try:
         mod = read_mod(marketplace)
         probe = Probe.prepare()
@@ -87,7 +90,9 @@ def check_effect(marketplace: Marketplace, run_code: bool) -> Check:
             message = "With your ENABLE_TOOL_SEARCH, ToolSearch is off in a probe of your set-up, so no tool is deferred."
             return Check("effect", "failure", message, "Remove that variable, or set it to true.")
     except (EditedModError, RedirectedError) as error:
-        return Check("effect", "warning", f"The effect is not proved. {error.cause}", error.next_step)
+        return Check(
+            "effect", "warning", f"The mod's effect was not measured. {error.cause}", error.next_step
+        )
     except DtmError as error:
         return Check("effect", "failure", error.cause, error.next_step or "Run `claude update`.")
     if saving.after.size >= saving.before.size and not any(layer.deferred for layer in read_layers()):
@@ -101,6 +106,7 @@ def check_effect(marketplace: Marketplace, run_code: bool) -> Check:
 
 
 def check_own_lists(marketplace: Marketplace) -> list[Check]:
+    """Run `check_lists` on this marketplace's mod: on the installed copy, if Claude Code uses one."""
     try:
         mod = read_mod(marketplace)
     except DtmError:

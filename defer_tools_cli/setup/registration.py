@@ -17,6 +17,7 @@ from defer_tools_cli.system.host import HOST
 
 
 def check_registration(marketplace: Marketplace) -> Check:
+    """Check that Claude Code has this folder registered under the marketplace's name."""
     name, source = marketplace.name, records.registered_source(marketplace.name)
     install = "`dtm install`" if mod_name(marketplace) else "`dtm install PLUGIN`"
     if source is None:
@@ -44,7 +45,7 @@ def check_registration(marketplace: Marketplace) -> Check:
 
 
 def name_is_taken_by(marketplace: Marketplace) -> str | None:
-    """The other source that Claude Code has under this marketplace's name."""
+    """The other source that Claude Code has under this marketplace's name, if any."""
     source = records.registered_source(marketplace.name)
     if isinstance(source, Path):
         return str(source) if source.exists() and locate.real(source) != marketplace.root else None
@@ -52,24 +53,29 @@ def name_is_taken_by(marketplace: Marketplace) -> str | None:
 
 
 def check_copy(marketplace: Marketplace, mod: str) -> Check:
-    """Of two enabled copies only one takes effect, and nothing says so."""
+    """Check that this marketplace's copy of the mod is the one that takes effect."""
+    # Of two enabled copies only one takes effect, and Claude Code does not say so.
     ours = f"{mod}@{marketplace.name}"
     enabled = _enabled(marketplace)
-    copies = [each for each in enabled if each.partition("@")[0] == mod]
+    copies = [plugin_id for plugin_id in enabled if plugin_id.partition("@")[0] == mod]
     if ours not in copies:
-        copies += [each for each in enabled if each.partition("@")[0] == MOD_NAME]
-    gone = [each.id for each in enabled_plugins_here(MOD_NAME) if not each.plugin and each.id != ours]
-    copies = [each for each in copies if each not in gone]
+        copies += [plugin_id for plugin_id in enabled if plugin_id.partition("@")[0] == MOD_NAME]
+    gone = [
+        installed.id
+        for installed in enabled_plugins_here(MOD_NAME)
+        if not installed.plugin and installed.id != ours
+    ]
+    copies = [plugin_id for plugin_id in copies if plugin_id not in gone]
     if not copies:
-        lost = "".join(f" The files of {each} are gone, so nothing is deferred." for each in gone)
+        lost = "".join(f" The files of {plugin_id} are gone, so nothing is deferred." for plugin_id in gone)
         message = f"{ours} is not enabled in Claude Code.{lost}"
         return Check("copy", "failure" if gone else "warning", message, how_to_enable(ours, "dtm install"))
-    # A copy for this project must not cost the user theirs everywhere else.
+    # If this copy is enabled only for this project, disable the others only here too.
     is_only_here = enabled.get(ours, "user") != "user"
     disable = " and ".join(
-        f"`{as_typed(['disable', each, '--scope', 'local' if is_only_here else enabled[each]])}`"
-        for each in dict.fromkeys(copies)
-        if each != ours
+        f"`{as_typed(['disable', plugin_id, '--scope', 'local' if is_only_here else enabled[plugin_id]])}`"
+        for plugin_id in dict.fromkeys(copies)
+        if plugin_id != ours
     )
     if copies[0] != ours:
         fix = f"Run {disable}{'' if ours in copies else ', then `dtm install`'}."
@@ -81,6 +87,7 @@ def check_copy(marketplace: Marketplace, mod: str) -> Check:
 
 
 def how_to_enable(plugin_id: str, install: str) -> str:
+    """Advice on enabling a plugin: to run the command `install`, unless a settings file disables it."""
     scope = settings.disabling_scope(plugin_id)
     if scope == "managed":
         return "Managed settings disable it: ask your administrator."
@@ -90,7 +97,7 @@ def how_to_enable(plugin_id: str, install: str) -> str:
 
 
 def check_lists(mod: Mod, how_to_update: str) -> list[Check]:
-    """Whether this copy can follow all that the lists say."""
+    """Report broken list files, and a copy of the mod that is out of date. All being well, there is no check."""
     layers = read_layers()
     checks = [
         Check("lists", "failure", f"{layer.fault} It is ignored.", "Fix or delete it.")
@@ -109,7 +116,7 @@ def check_lists(mod: Mod, how_to_update: str) -> list[Check]:
 
 
 def why_not_in_use(marketplace: Marketplace, mod: str) -> Check | None:
-    """What keeps an edit of this copy's lists from reaching the next conversation."""
+    """The check that says why an edit of this copy's lists would not reach the next conversation, if any."""
     copy = check_copy(marketplace, mod)
     if copy.status == "failure" or mod not in enabled_names(marketplace):
         return copy
@@ -118,22 +125,23 @@ def why_not_in_use(marketplace: Marketplace, mod: str) -> Check | None:
 
 
 def enabled_names(marketplace: Marketplace) -> set[str]:
-    """This marketplace's enabled plugins. Just after a rename, `claude plugin list` lacks one."""
-    pairs = (each.rpartition("@") for each in _enabled(marketplace))
+    """The names of this marketplace's enabled plugins."""
+    # These come from the settings, since just after a rename `claude plugin list` omits the plugin.
+    pairs = (plugin_id.rpartition("@") for plugin_id in _enabled(marketplace))
     return {name for name, _, source in pairs if source == marketplace.name}
 
 
 def marketplace_in_use() -> Path | None:
-    """Where the enabled defer-tools comes from, for a user who never installed the personal marketplace."""
+    """The marketplace folder of the enabled defer-tools, or None if the personal marketplace is registered."""
     if records.registered_source(locate.PERSONAL_NAME):
         return None
-    copies = (each.partition("@") for each in settings.enabled_plugins())
+    copies = (plugin_id.partition("@") for plugin_id in settings.enabled_plugins())
     folders = (records.stored_at(source) for name, _, source in copies if name == MOD_NAME)
     return next((locate.real(folder) for folder in folders if folder and locate.is_marketplace(folder)), None)
 
 
 def _enabled(marketplace: Marketplace) -> dict[str, str]:
-    """The enabled plugins, with this marketplace's under the names that Claude Code migrates them to."""
+    """The scope of each enabled plugin, by id. This marketplace's renamed plugins have their new names."""
     enabled = {}
     for plugin_id, scope in settings.enabled_plugins().items():
         name, _, source = plugin_id.partition("@")

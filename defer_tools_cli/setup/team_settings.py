@@ -33,7 +33,7 @@ MarketplaceSource = dict[str, str]
 
 
 def source_at(url: str, ref: str = "") -> MarketplaceSource:
-    """Of a git repository, or of the marketplace.json of an export. It has no credentials."""
+    """The settings' `source` object for a git repository or an exported marketplace.json, less credentials."""
     url, at_ref = without_credentials(url), {"ref": ref} if ref else {}
     if url.endswith(".json") and is_url(url) and not ref:
         return {"source": "url", "url": url}
@@ -48,6 +48,7 @@ def source_at(url: str, ref: str = "") -> MarketplaceSource:
 
 
 def remote_url(marketplace: Marketplace) -> str:
+    """The address of the marketplace's git remote: `origin`, or else the first."""
     remotes = (git.ask("remote", cwd=marketplace.root) or "").split()
     if not remotes or repository_of(marketplace.root) != marketplace.root:
         cause = (
@@ -62,6 +63,7 @@ def remote_url(marketplace: Marketplace) -> str:
 def team_settings(
     marketplace: str, source: MarketplaceSource, plugins: Iterable[str], is_managed: bool = False
 ) -> dict[str, Any]:
+    """The Claude Code settings that register the marketplace and enable `plugins`."""
     enabled = {f"{plugin}@{marketplace}": True for plugin in plugins}
     registered: dict[str, Any] = {"source": source, "autoUpdate": True} if is_managed else {"source": source}
     values = {
@@ -73,18 +75,17 @@ def team_settings(
 
 
 def warning_about(source: MarketplaceSource) -> str:
+    """A warning if `source` is unlikely to work for a team, or "" if it looks right."""
     url = source.get("url", "")
     if is_loopback(host := host_of(url)):
         return f"{host} means each reader's own machine, so these settings will not work in a shared file."
     if source["source"] == "git" and url.startswith("http") and not url.rstrip("/").endswith(".git"):
-        return (
-            f"{url} is taken for a git repository. For an export, give {url.rstrip('/')}/{TOP_LEVEL_CATALOG}."
-        )
+        return f"{url} is treated as a git repository. For an export, give {url.rstrip('/')}/{TOP_LEVEL_CATALOG}."
     return ""
 
 
 def plan_write(path: Path, values: dict[str, Any]) -> Plan:
-    """Merge `values` into a settings file, whose other keys and style stay."""
+    """Plan merging `values` into a settings file, keeping its other keys and its formatting."""
     change = Change(path.parent)
     was = read_text(path) if path.exists() else None
     is_blank = not (was or "").removeprefix(BOM).strip()
@@ -108,7 +109,7 @@ def plan_write(path: Path, values: dict[str, Any]) -> Plan:
 
 
 def check_settings_file(marketplace: Marketplace, path: Path) -> list[Check]:
-    """The plugins of this marketplace that the file enables, or seems to mean."""
+    """Check each of this marketplace's plugins that a settings file names, even with a misspelt marketplace."""
     file = settings.read_file("project", path)
     if file.fault or not path.exists():
         raise DtmError(f"{path} {file.fault or 'does not exist'}.")
@@ -133,14 +134,14 @@ def check_settings_file(marketplace: Marketplace, path: Path) -> list[Check]:
                 )
             )
         elif current is None:
-            checks.append(Check("plugin", "failure", f"{plugin_id} was removed.", "Take it out."))
+            checks.append(Check("plugin", "failure", f"{plugin_id} was removed.", "Remove it."))
         elif current not in marketplace.by_name:
             checks.append(
                 Check(
                     "plugin",
                     "failure",
                     f"{plugin_id} is not in the marketplace.",
-                    did_you_mean(name, marketplace.by_name, "Take it out."),
+                    did_you_mean(name, marketplace.by_name, "Remove it."),
                 )
             )
         elif current != name:

@@ -15,7 +15,7 @@ from defer_tools_cli.system.host import HOST
 
 
 def uninstall_commands(marketplace: Marketplace, names: Sequence[str], scope: str) -> list[list[str]]:
-    """The arguments of each `claude plugin` call. There are none for what is not installed."""
+    """The arguments of each `claude plugin` call that `uninstall` makes: none if nothing is installed."""
     if (
         registration.name_is_taken_by(marketplace)
         and locate.real(records.stored_at(marketplace.name) or "/") != marketplace.root
@@ -43,7 +43,7 @@ def uninstall_commands(marketplace: Marketplace, names: Sequence[str], scope: st
         and (scope == "user" or records.is_for_current_folder(record))
     ]
     commands = [["uninstall", plugin_id, "--scope", scope, "--keep-data"] for plugin_id in leaving]
-    # Removing a marketplace uninstalls all its plugins, so it goes only with the last of them.
+    # Removing a marketplace uninstalls all its plugins, so it is removed only with the last of them.
     if (
         leaving
         and len(leaving) == len(installs)
@@ -63,7 +63,7 @@ def uninstall(marketplace: Marketplace, names: Sequence[str], scope: str) -> lis
             checks.append(Check("marketplace", "ok", f"{marketplace.name} is no longer registered."))
     if not commands:
         checks.append(Check("plugin", "ok", f"There was nothing to uninstall in the {scope} scope."))
-    for left in (each for name in names or [MOD_NAME] for each in enabled_plugins_here(name)):
+    for left in (installed for name in names or [MOD_NAME] for installed in enabled_plugins_here(name)):
         fix = f"Run `{as_typed(['uninstall', left.id, '--scope', left.scope])}`."
         if left.marketplace_name == marketplace.name and left.scope in settings.SCOPES:
             fix = f"Run `{HOST.command_line(['dtm', 'uninstall', left.name, '--scope', left.scope])}`."

@@ -1,4 +1,4 @@
-"""Gathering a plugin's files, with paths that lead into the plugin and no secret."""
+"""Gathering an imported plugin's files, with paths rewritten to lead into it and secrets replaced."""
 
 import json
 import re
@@ -36,9 +36,10 @@ _APPROVED = "allowed-tools"
 
 
 class Gathering:
-    """`servers` are the MCP servers that the plugin `name` takes, whose tools get its prefix.
+    """Collects the files of the plugin `name` from a project, and rewrites them to work there.
 
-    `agents` maps the name of each agent that it takes to its name in the plugin.
+    `servers` are the imported MCP servers, whose tools get the plugin's prefix. `agents` maps the name of
+    each imported agent to its name in the plugin.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Gathering:
         self._mentions = Mentions(project)
 
     def take(self, path: str) -> None:
+        """Add a project file to the plugin, rewritten, together with the files that it needs."""
         content = None if path in self._taken else self.project.file(path)
         if not content:
             return
@@ -64,11 +66,16 @@ class Gathering:
         if any(secret.what == "a private key" for secret in tokens_in(text)):
             self.warnings.append(f"{path} holds a private key, and was left out.")
             return
-        text = self._prompt(text, path) if path.endswith(".md") else self._code(text, path)
+        text = (
+            self._rewritten_prompt(text, path) if path.endswith(".md") else self._rewritten_code(text, path)
+        )
         self.files[path_in_plugin(path)] = Blob(encode(self.with_tool_names(text)), content.executable)
 
     def program(self, node: Node, place: str, is_server: bool = False) -> dict[str, Any]:
-        """A hook or a server: a command with arguments, or an address."""
+        """The settings of a hook or server, with paths rewritten and secrets replaced. Its scripts are taken.
+
+        `place` is the file that it comes from, for messages.
+        """
         new = deepcopy(node.value)
         code, commands = _shell_code(node), self._commands_of(node)
         started = self._mentions.started_by(commands, is_server)
@@ -80,7 +87,7 @@ class Gathering:
         for lead, setting in settings_of(node):
             *keys, last = setting.path[len(node.path) :]
             if last == "headersHelper" or (code and setting.path == code.path):
-                text = self._command(setting.value, place, is_server)
+                text = self._rewritten_command(setting.value, place, is_server)
             else:
                 text = self._with_paths(setting.value, started, in_shell=False)
                 # The argument before this one may be a secret itself, so only an option's name goes in a label.
@@ -95,23 +102,26 @@ class Gathering:
         return result
 
     def with_tool_names(self, text: str) -> str:
+        """`text` with the imported servers' tools under the names that they have in the plugin."""
         for server in self._servers:
             old, new = (
-                server_prefix(each).removesuffix("__") for each in (server, f"plugin:{self.name}:{server}")
+                server_prefix(server_name).removesuffix("__")
+                for server_name in (server, f"plugin:{self.name}:{server}")
             )
             text = re.sub(rf"\b{old}(?=__|(?![\w-]))", new, text)
         return text
 
     def _take_as_it_is(self, path: str, content: Content) -> None:
+        """Add a binary or oversized file unchanged, unless it holds a secret."""
         if secrets_in_code(legible_part(content)):
             self.warnings.append(f"{path} holds a secret and is no UTF-8 text, so it was left out.")
         else:
             self.files[path_in_plugin(path)] = content
 
-    def _code(self, text: str, path: str) -> str:
-        """A script, or its data."""
+    def _rewritten_code(self, text: str, path: str) -> str:
+        """The text of a script or data file, rewritten for the plugin. The files that it needs are taken too."""
         if is_shell_script(path, text):
-            text = re.sub(r"(?m)^.+$", lambda line: self._command(line[0], path), text)
+            text = re.sub(r"(?m)^.+$", lambda line: self._rewritten_command(line[0], path), text)
         else:
             text = self._without_likely_secrets(text, path)
             if ".claude" in text:
@@ -128,23 +138,24 @@ class Gathering:
             self.take(neighbour)
         return text
 
-    def _command(self, text: str, place: str, is_server: bool = False) -> str:
-        """A shell command."""
+    def _rewritten_command(self, text: str, place: str, is_server: bool = False) -> str:
+        """A shell command, with its paths leading into the plugin and its secrets replaced by variables."""
         started = self._mentions.started_by(self._mentions.in_shell(text), is_server)
         text = self._with_paths(text, started, in_shell=True)
         secrets = secrets_in_setting(text) or secrets_in_code(text)
         return self.variables.in_place_of(secrets, text, place, "secret", in_shell=True)
 
-    def _prompt(self, text: str, path: str) -> str:
-        """Claude Code fills the plugin's root in here, in inline shell and in the frontmatter too."""
+    def _rewritten_prompt(self, text: str, path: str) -> str:
+        """A Markdown file, with its paths, agent, hooks and allowed tools rewritten and its secrets replaced."""
+        # Claude Code fills in the plugin root in the prose, in inline shell and in the frontmatter.
         fields = self.project.markdown(path).root
-        commands = [self._mentions.in_shell(found[1] or found[2]) for found in INLINE_SHELL.finditer(text)]
+        commands = [self._mentions.in_shell(match[1] or match[2]) for match in INLINE_SHELL.finditer(text)]
         commands += map(self._commands_of, _handlers_in(fields["hooks"]))
-        started = {path for each in commands for path in self._mentions.started_by(each)}
+        started = {path for parsed in commands for path in self._mentions.started_by(parsed)}
 
         def rewritten(shell: re.Match[str]) -> str:
             command = shell[1] or shell[2]
-            return shell[0].replace(command, self._command(command, path), 1)
+            return shell[0].replace(command, self._rewritten_command(command, path), 1)
 
         if (agent := self.agents.get(fields.text("agent"))) and (span := field_span(text, "agent")):
             text = f"{text[: span[0]]}agent: {json.dumps(agent, ensure_ascii=False)}{text[span[1] :]}"
@@ -153,7 +164,7 @@ class Gathering:
         return self._without_likely_secrets(self._with_paths(text, started, in_shell=False), path)
 
     def _with_hooks(self, text: str, hooks: Node, path: str) -> str:
-        """Those of the frontmatter are rewritten as those of the settings are."""
+        """`text` with the hooks in its frontmatter rewritten, just as the hooks in the settings are."""
         new = deepcopy(hooks.value)
         for handler in _handlers_in(hooks):
             *keys, last = handler.path[len(hooks.path) :]
@@ -166,7 +177,8 @@ class Gathering:
         return f"{text[: span[0]]}hooks:\n{block}{text[span[1] :]}"
 
     def _with_approved_tools(self, text: str, approved: Node, started: set[str]) -> str:
-        """A rule fits only a command with the same quotes. Inline shell has them, and prose has none."""
+        """`text` with the paths in `allowed-tools` rewritten, both quoted and unquoted for a Bash rule."""
+        # A rule matches only a command with the same quotes. Inline shell has them, and prose has none.
         rules = tool_rules(approved)
         forms = [
             self._with_paths(rule, started, in_shell)
@@ -185,23 +197,27 @@ class Gathering:
         return self.variables.in_place_of(secrets, text, path, Path(path).stem)
 
     def _commands_of(self, program: Node) -> list[Command]:
+        """The parsed commands that a hook or server runs."""
         if code := _shell_code(program):
             return self._mentions.in_shell(code.value)
         return self._mentions.in_arguments([program.text("command"), *program["args"].strings()])
 
     def _with_paths(self, text: str, started: set[str], in_shell: bool) -> str:
-        """Takes what is `started`, and any file of Claude Code's folder."""
+        """`text` with its paths to `started` files and to files in .claude/ leading into the plugin.
 
-        def rewritten(found: re.Match[str]) -> str:
-            path = normalized(found["path"]) or ""
+        Those files are added to the plugin.
+        """
+
+        def rewritten(match: re.Match[str]) -> str:
+            path = normalized(match["path"]) or ""
             files = [path] if (is_own(path) or path in started) and self.project.file(path) else []
             if path in started and not files:
                 files = self.project.files_in(path)
-            if not files or (in_shell and re.search(rf"{WRITING}\Z", text[: found.start()][-20:])):
-                return found[0]
-            for each in files:
-                self.take(each)
-            is_quoted = text.count('"', 0, found.start()) % 2 == 1 and not found[0].startswith('"')
+            if not files or (in_shell and re.search(rf"{WRITING}\Z", text[: match.start()][-20:])):
+                return match[0]
+            for file in files:
+                self.take(file)
+            is_quoted = text.count('"', 0, match.start()) % 2 == 1 and not match[0].startswith('"')
             root = f'"{ROOT}"' if in_shell and not is_quoted else ROOT
             return f"{root}/{path_in_plugin(path)}"
 
@@ -212,7 +228,7 @@ def _shell_code(program: Node) -> Node | None:
     """The setting that a shell reads: a hook's command with no `args`, or what follows `sh -c`."""
     if program.get("type") == "command" and not program.has("args"):
         return program["command"] if program.text("command") else None
-    arguments = [each for each in program["args"].elements() if isinstance(each.value, str)]
+    arguments = [argument for argument in program["args"].elements() if isinstance(argument.value, str)]
     return next(
         (
             code
@@ -225,4 +241,9 @@ def _shell_code(program: Node) -> Node | None:
 
 def _handlers_in(hooks: Node) -> list[Node]:
     groups = [group for _, event in hooks.fields() for group in event.elements()]
-    return [each for group in groups for each in group["hooks"].elements() if isinstance(each.value, dict)]
+    return [
+        handler
+        for group in groups
+        for handler in group["hooks"].elements()
+        if isinstance(handler.value, dict)
+    ]

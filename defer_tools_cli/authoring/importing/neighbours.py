@@ -21,19 +21,23 @@ _NODE_PACKAGE, _NODE_SUFFIXES = "package.json", (".js", ".ts")
 
 
 def neighbours_of(project: Project, path: str, text: str) -> list[str]:
-    """Paths that may lead to no file."""
+    """The paths that the script at `path` may need, judging by its `text`. Some may not exist."""
     folder, suffix = posixpath.dirname(path), Path(path).suffix
-    upward = [normalized(posixpath.normpath(join(folder, each))) or "" for each in _UPWARD_PATH.findall(text)]
-    # Only among these do files keep their places.
+    upward = [
+        normalized(posixpath.normpath(join(folder, mention))) or "" for mention in _UPWARD_PATH.findall(text)
+    ]
+    # Relative paths survive the import only if both files are inside .claude/, or both outside it.
     above = [
-        each + ending
-        for each in upward
-        if is_own(each) == is_own(path)
+        target + ending
+        for target in upward
+        if is_own(target) == is_own(path)
         for ending in ("", suffix, f"/index{suffix}")
     ]
     package = [join(folder, _NODE_PACKAGE)] if folder and suffix in _NODE_SUFFIXES else []
     return [
-        each for each in (*_named_below(project, path, text), *above, *package) if not _is_written(each, text)
+        candidate
+        for candidate in (*_named_below(project, path, text), *above, *package)
+        if not _is_written(candidate, text)
     ]
 
 
@@ -47,7 +51,7 @@ def needs_packages(project: Project, path: str) -> bool:
 
 
 def _is_written(path: str, text: str) -> bool:
-    """A script's own record of its runs is not part of it."""
+    """Whether the script `text` writes to `path`, which makes that its output and not something it needs."""
     name = re.escape(posixpath.basename(path))
     return (
         re.search(rf"(?<!\S)[0-9]?{WRITING}(?=[$~.])[^\n;&|<>]{{0,200}}/{name}(?![\w.-])", text) is not None
@@ -59,9 +63,9 @@ def _named_below(project: Project, path: str, text: str) -> list[str]:
     folder, suffix = posixpath.dirname(path), Path(path).suffix
     if folder:
         near = [
-            each
-            for each in project.files_in(folder)
-            if is_own(path) or Path(each).suffix in (suffix, ".json")
+            file
+            for file in project.files_in(folder)
+            if is_own(path) or Path(file).suffix in (suffix, ".json")
         ]
     else:
         near = [name for name in project.tree.entries("") if Path(name).suffix == suffix]
@@ -72,10 +76,10 @@ def _named_below(project: Project, path: str, text: str) -> list[str]:
         return any(fnmatchcase(relative_path(folder, file), pattern) for pattern in patterns)
 
     return [
-        each
-        for each in near
-        if not each.endswith(".md")
+        file
+        for file in near
+        if not file.endswith(".md")
         and (
-            words.issuperset(Path(relative_path(folder, each)).with_suffix("").parts) or is_in_a_pattern(each)
+            words.issuperset(Path(relative_path(folder, file)).with_suffix("").parts) or is_in_a_pattern(file)
         )
     ]

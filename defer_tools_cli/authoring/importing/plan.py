@@ -40,7 +40,10 @@ IMPORTED_KINDS = [*(kind.name for kind in _FILE_KINDS), Hooks.name, McpServers.n
 
 
 class ImportRequest(NamedTuple):
-    """Each of `only` is a kind, a name, or KIND:NAME. A hook's name is its event."""
+    """The options of `dtm import`.
+
+    Each of `only` is a kind, a name, or KIND:NAME. A hook's name is its event.
+    """
 
     folder: str
     name: str
@@ -54,9 +57,9 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     require_new_plugin_name(marketplace, name, "Choose another with --name.")
     folder = folder_for(marketplace, name)
     require_free(marketplace, folder, "Choose another name with --name.")
-    settings = _read(project.own_tree, "settings.json")
+    settings = _read_json(project.own_tree, "settings.json")
     chosen = _choose(_components(project, settings), request, settings[TURNED_OFF].strings())
-    servers = [each.name for each in chosen if each.kind == McpServers.name]
+    servers = [component.name for component in chosen if component.kind == McpServers.name]
     gathering = Gathering(project, name, servers, _agent_names(project, chosen, name))
     description = request.description or f"From the Claude Code folder of {project.root.name}."
     manifest = {
@@ -82,7 +85,9 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     edit.change.create_folder(folder, files)
     edit.add_entry(name, f"./{folder}", {})
     not_carried, to_remove = remainder.not_carried(project, settings, chosen), remainder.to_remove(chosen)
-    counts = Counter(each.kind for each in inventory(staged.plugin) if each.kind in IMPORTED_KINDS)
+    counts = Counter(
+        component.kind for component in inventory(staged.plugin) if component.kind in IMPORTED_KINDS
+    )
     parts = (
         counted(count, "MCP server" if kind == McpServers.name else kind) for kind, count in counts.items()
     )
@@ -105,7 +110,8 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     return Plan(edit.save(), notes, warnings + edit.warnings, next_step, data)
 
 
-def _read(tree: Tree, path: str) -> Node:
+def _read_json(tree: Tree, path: str) -> Node:
+    """The root of a JSON file that may be absent. Raises if it exists and cannot be parsed."""
     document = JsonDocument(tree, path)
     if document.fault and tree.kind(path):
         line = f"Fix line {document.lines.position(document.fault.offset)[0]}." if document.was_read else ""
@@ -114,11 +120,11 @@ def _read(tree: Tree, path: str) -> Node:
 
 
 def _components(project: Project, settings: Node) -> list[Component]:
-    """With their paths from the project's root."""
+    """All the project's components, with their paths from the project's root."""
     in_files = [
-        replace(each, file=own_path(each.file))
+        replace(component, file=own_path(component.file))
         for kind in _FILE_KINDS
-        for each in kind.of(project.as_plugin).components()
+        for component in kind.of(project.as_plugin).components()
     ]
     hooks = [
         Component(Hooks.name, event, SETTINGS, node=group)
@@ -127,17 +133,18 @@ def _components(project: Project, settings: Node) -> list[Component]:
     ]
     servers = [
         Component(McpServers.name, name, SERVERS, node=server)
-        for name, server in _read(project.tree, SERVERS)["mcpServers"].fields()
+        for name, server in _read_json(project.tree, SERVERS)["mcpServers"].fields()
     ]
-    return [each for each in in_files if project.file(each.file)] + hooks + servers
+    return [component for component in in_files if project.file(component.file)] + hooks + servers
 
 
 def _choose(
     components: list[Component], request: ImportRequest, turned_off: Sequence[str]
 ) -> list[Component]:
-    """A server that is `turned_off` is taken only by its name."""
+    """The components that --only selects, or else all. A `turned_off` server is chosen only by its name."""
 
     def words_for(component: Component) -> set[str]:
+        """The values of --only that select `component`."""
         own = {component.name, f"{component.kind}:{component.name}"}
         return own if is_off(component) else own | {component.kind, f"{component.kind}s"}
 
@@ -149,17 +156,19 @@ def _choose(
             f"{request.folder} has nothing to import: no {', '.join(IMPORTED_KINDS)}.",
             "Give a project's folder, or a .claude folder.",
         )
-    known = {word for each in components for word in words_for(each)}
+    known = {word for component in components for word in words_for(component)}
     if unknown := [word for word in request.only if word not in known]:
         raise DtmError(
             f"There is no {unknown[0]} to import.",
             did_you_mean(
-                unknown[0], known, f"It has {first_few(sorted({each.name for each in components}), 30)}."
+                unknown[0],
+                known,
+                f"It has {first_few(sorted({component.name for component in components}), 30)}.",
             ),
         )
     if request.only:
-        return [each for each in components if words_for(each).intersection(request.only)]
-    if not (chosen := [each for each in components if not is_off(each)]):
+        return [component for component in components if words_for(component).intersection(request.only)]
+    if not (chosen := [component for component in components if not is_off(component)]):
         raise DtmError(
             f"{request.folder} has only servers that it turns off.", "Name them with --only to take them."
         )
@@ -167,14 +176,16 @@ def _choose(
 
 
 def _agent_names(project: Project, chosen: list[Component], plugin: str) -> dict[str, str]:
-    """In a project an agent goes by its name alone, and in a plugin by the plugin's and its folders' too."""
-    agents, files = Agents.of(project.as_plugin), {each.file for each in chosen}
-    names = [agents.offered_as(each)[0] for each in agents.components() if own_path(each.file) in files]
+    """A map from each chosen agent's name in the project to its name in the plugin."""
+    # In a project an agent goes by its name alone. In a plugin, the plugin's name and its subfolders precede
+    # it.
+    agents, files = Agents.of(project.as_plugin), {component.file for component in chosen}
+    names = [agents.offered_as(agent)[0] for agent in agents.components() if own_path(agent.file) in files]
     return {name.rpartition(":")[2]: f"{plugin}:{name}" for name in names}
 
 
 def _gather(gathering: Gathering, chosen: list[Component]) -> dict[str, Any]:
-    """Takes the files, and returns the JSON ones that are to be made."""
+    """Take the chosen components' files, and return the hooks and MCP files to create, by path."""
     hooks: dict[str, list[Any]] = {}
     servers = {}
     for component in chosen:

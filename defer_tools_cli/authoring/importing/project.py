@@ -28,7 +28,10 @@ TURNED_OFF = "disabledMcpjsonServers"
 
 
 class Project:
-    """Paths are from `root`, with Claude Code's folder called .claude whatever its real name is."""
+    """The folder to import from.
+
+    Paths are from `root`, with Claude Code's folder called .claude whatever its real name is.
+    """
 
     def __init__(self, given: str) -> None:
         path = locate.real(given)
@@ -42,7 +45,7 @@ class Project:
         self.as_plugin = Plugin(self.own_tree, "")
 
     def file(self, path: str) -> Content | None:
-        """Unless it is absent, private or ignored."""
+        """The content of the file at `path`, or None if it is absent, private or ignored."""
         tree, name = self._place_of(path)
         if (
             tree.kind(name) != "file"
@@ -52,7 +55,7 @@ class Project:
         ):
             return None
         real = os.path.realpath(tree.absolute(name))
-        # Skills are often links to a shared folder, but a link must not bring what a name could not.
+        # Skills are often symlinks to a shared folder, but a symlink must not bring in a private file.
         if name in tree.links and (
             _NEVER_TAKEN.fullmatch(os.path.basename(real))
             or is_credentials_file(os.path.basename(real))
@@ -62,6 +65,7 @@ class Project:
         return DiskFile(real)
 
     def files_in(self, folder: str) -> list[str]:
+        """The files below `folder` that may be imported."""
         tree, name = self._place_of(folder)
         return [
             path
@@ -70,7 +74,7 @@ class Project:
         ]
 
     def withheld_in(self, folder: str) -> list[str]:
-        """The private and ignored files, but for those that a program makes anew."""
+        """The private and ignored files below `folder`, except those that a program generates."""
         tree, name = self._place_of(folder)
         paths = (
             join(folder, relative_path(name, inner)) for inner, kind in tree.walk(name) if kind == "file"
@@ -84,17 +88,21 @@ class Project:
         return JsonDocument(*self._place_of(path))
 
     def _place_of(self, path: str) -> tuple[Tree, str]:
+        """The tree that holds `path`, and its path within that tree."""
         return (self.own_tree, relative_path(_OWN, path)) if contains_path(_OWN, path) else (self.tree, path)
 
 
 def own_path(name: str) -> str:
+    """The path from the project's root of `name`, a path within .claude/."""
     return join(_OWN, name)
 
 
 def is_own(path: str) -> bool:
+    """Whether `path` is inside .claude/."""
     return contains_path(_OWN, path)
 
 
 def path_in_plugin(path: str) -> str:
-    """Files keep their places among each other, so that a script still finds its neighbours."""
+    """Where a project file goes in the plugin: its path within .claude/, or else its path under project/."""
+    # Files keep their relative places, so that a script still finds its neighbours.
     return relative_path(_OWN, path) if is_own(path) else join("project", path)

@@ -16,7 +16,7 @@ from defer_tools_cli.system.host import HOST
 
 
 def variables_needed(settings: Node, files: Files) -> list[str]:
-    """Those that the settings set, and that a file of the plugin names."""
+    """The variables that the settings' `env` sets and a file of the plugin names."""
     names = [name for name, _ in settings["env"].fields()]
     texts = map(legible_part, files.values() if names else ())
     used = {name for text in texts for name in names if re.search(rf"\b{re.escape(name)}\b", text)}
@@ -24,6 +24,7 @@ def variables_needed(settings: Node, files: Files) -> list[str]:
 
 
 def not_carried(project: Project, settings: Node, chosen: list[Component]) -> list[str]:
+    """One line for each thing in the project that the plugin does not take, such as CLAUDE.md."""
     places = [project.root / "CLAUDE.md", project.folder / "CLAUDE.md", project.folder / "rules"]
     lines = [
         f"{HOST.path_from(project.root, path)}: instructions, which only a project or a user can have"
@@ -32,18 +33,18 @@ def not_carried(project: Project, settings: Node, chosen: list[Component]) -> li
     ]
     if keys := [key for key, _ in settings.fields() if key not in ("hooks", "$schema", TURNED_OFF)]:
         lines.append(f"{SETTINGS}: {', '.join(keys)}")
-    taken = {each.name for each in chosen if each.kind == McpServers.name}
+    taken = {component.name for component in chosen if component.kind == McpServers.name}
     lines += [
         f"{SERVERS}: {name}, which {SETTINGS} turns off. --only takes it by name"
         for name in settings[TURNED_OFF].strings()
         if name not in taken
     ]
     for file in Agents.of(project.as_plugin).documents:
-        if own_path(file.path) in (each.file for each in chosen) and (
+        if own_path(file.path) in (component.file for component in chosen) and (
             ignored := sorted(filter(file.root.has, IGNORED_AGENT_KEYS))
         ):
             lines.append(f"{own_path(file.path)}: {', '.join(ignored)}, which a plugin's agent cannot have")
-    for skill in (each for each in chosen if each.kind == Skills.name):
+    for skill in (component for component in chosen if component.kind == Skills.name):
         withheld = project.withheld_in(posixpath.dirname(skill.file))
         lines += [f"{path}: private or ignored, so keep it when you remove its skill" for path in withheld]
     personal = [
@@ -57,12 +58,13 @@ def not_carried(project: Project, settings: Node, chosen: list[Component]) -> li
 
 
 def to_remove(chosen: list[Component]) -> list[str]:
+    """One line for each original to remove from the project once the plugin is installed."""
     lines = [
-        f"{each.file}: the {each.kind} {each.name}"
-        if each.node
-        else posixpath.dirname(each.file)
-        if each.kind == Skills.name
-        else each.file
-        for each in chosen
+        f"{component.file}: the {component.kind} {component.name}"
+        if component.node
+        else posixpath.dirname(component.file)
+        if component.kind == Skills.name
+        else component.file
+        for component in chosen
     ]
     return list(dict.fromkeys(lines))

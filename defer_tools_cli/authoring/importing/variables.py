@@ -7,7 +7,10 @@ from defer_tools_cli.formats.secrets import Secret, replaced
 
 
 class Variables:
-    """Those of the plugin `name`. No two secrets share one, or a service could be sent another's."""
+    """The variables that replace the secrets in the plugin `name`.
+
+    No two secrets share a variable, or one service could be sent another's secret.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -24,7 +27,10 @@ class Variables:
         usual_name: str = "",
         in_shell: bool = False,
     ) -> str:
-        """A variable gets its `usual_name` if that is free. Otherwise `label` says what it is for."""
+        """`text` with each of `secrets` replaced by a variable, recorded as coming from `place`.
+
+        A variable gets its `usual_name` if that is free, and is otherwise named after the plugin and `label`.
+        """
         for secret in sorted(secrets, reverse=True):
             before, value = text[: secret.start].rpartition("\n")[2], text[secret.start : secret.end]
             if (own := re.search(r"\$\{(\w+)(:[-=])\Z", before[-100:])) and text.startswith("}", secret.end):
@@ -51,6 +57,7 @@ class Variables:
         return text
 
     def _free_name(self, names: list[str], value: str) -> str:
+        """The first of `names` that no other secret has, or else the last one with a number added."""
         numbered = (f"{names[-1]}_{number}" for number in count(2))
         return next(name for name in chain(names, numbered) if self._values.get(name, value) == value)
 

@@ -47,6 +47,7 @@ def download(url: str, target: Path, progress: Progress) -> None:
 
 
 def checked_digest(archive: Path, expected: str) -> str:
+    """The archive's sha256. Raises DtmError if a different one is `expected`."""
     digest = digest_of(DiskFile(archive))
     if expected and digest != expected.lower():
         raise DtmError(f"The zip's sha256 is {digest}, not {expected}.", "Check the address and the digest.")
@@ -54,6 +55,7 @@ def checked_digest(archive: Path, expected: str) -> str:
 
 
 def unzip(archive: Path, folder: Path, name: str) -> Unpacked:
+    """Unpack `archive` into `folder`. `name` is what to call it in an error message."""
     # Some builds of Python lack it.
     from lzma import LZMAError
 
@@ -61,7 +63,7 @@ def unzip(archive: Path, folder: Path, name: str) -> Unpacked:
     try:
         with zipfile.ZipFile(archive) as opened:
             return unpack(
-                [_member(opened, each) for each in opened.infolist() if _is_content(_name_of(each))], folder
+                [_member(opened, info) for info in opened.infolist() if _is_content(_name_of(info))], folder
             )
     except (*damage, OSError) as error:
         # Damaged bzip2 gives an OSError with no number, and a damaged offset one for a bad seek.
@@ -82,6 +84,7 @@ def _name_of(member: zipfile.ZipInfo) -> str:
 
 
 def _is_content(name: str) -> bool:
+    """Whether a zip member is a real file, not a folder or macOS metadata."""
     return not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX/")
 
 

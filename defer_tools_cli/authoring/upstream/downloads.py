@@ -1,4 +1,4 @@
-"""Fetching: each source comes to this machine once, however many plugins are taken from it."""
+"""Fetching: each source is downloaded once, however many plugins are taken from it."""
 
 import itertools
 import os
@@ -27,7 +27,7 @@ Value = TypeVar("Value")
 
 
 class GoneError(DtmError):
-    """The source was a folder or file on this machine."""
+    """A source that was a folder or file on this machine no longer exists."""
 
 
 class Download(NamedTuple):
@@ -39,7 +39,10 @@ class Download(NamedTuple):
 
 
 class Downloads:
-    """Remembers failures too, so that planning under the lock asks no server again. Threads may share it."""
+    """A thread-safe cache of fetched sources.
+
+    It remembers failures too, so that planning under the lock asks no server again.
+    """
 
     def __init__(self, scratch: Path, progress: Progress = unreported) -> None:
         self._scratch, self.progress = scratch, progress
@@ -48,10 +51,11 @@ class Downloads:
         self._outcomes: dict[object, Any] = {}
 
     def new_folder(self) -> Path:
-        """A path that nothing has yet, and that goes with the downloads."""
+        """An unused path in the scratch folder, which is deleted with the downloads."""
         return self._scratch / str(next(self._numbers))
 
     def once(self, key: object, work: Callable[[], Value]) -> Value:
+        """The result of `work`, which runs only once for each `key`. A DtmError is cached and raised again."""
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._outcomes:
                 try:
@@ -70,7 +74,7 @@ class Downloads:
         return resolve_ref(source, self.refs(source.location))
 
     def get(self, source: Source, pin: str = "") -> Download:
-        """`pin` is the commit or digest wanted."""
+        """The source as a local folder, fetched if need be. `pin` is the commit or digest wanted."""
         if source.kind == "bundled":
             return Download(bundled_folder(), "")
         if source.is_on_this_machine and not os.path.exists(source.location):
@@ -87,6 +91,7 @@ class Downloads:
         )
 
     def _commit(self, source: Source, wanted: str) -> Download:
+        """The files of the commit `wanted`: all of them, or if that fails just the plugin's folder."""
         url = source.location
         repository, commit = self.once(("fetch", url, wanted), partial(self._fetch, url, wanted))
 
@@ -103,12 +108,14 @@ class Downloads:
             return self.once((url, commit, source.path), partial(files, source.path))
 
     def _fetch(self, url: str, commit: str) -> tuple[Path, str]:
+        """Fetch `commit` into a new repository, and return its folder and the full commit id."""
         _require_git_url(url)
         repository = self.new_folder()
         repository.mkdir()
         return repository, fetch_commit(url, commit, repository)
 
     def _zip(self, source: Source, digest: str) -> Download:
+        """Download the zip if it is remote, check it against `digest`, and unpack it."""
         archive, folder = Path(source.location), self.new_folder()
         if not source.is_on_this_machine:
             archive = self.new_folder()
@@ -124,7 +131,7 @@ def open_downloads() -> Iterator[Downloads]:
 
 
 def _without_wrapper(download: Download, path: str) -> Download:
-    """Most zips hold one folder with everything in it."""
+    """The download, rooted inside the single top-level folder that most zips wrap everything in."""
     folder = download.root
     wrapper, *others = sorted(folder.iterdir()) or [folder]
     if others or not wrapper.is_dir() or (path and (folder / path).exists()):

@@ -1,4 +1,4 @@
-"""From a source to the plugin that is meant in it."""
+"""Fetching a source, and finding the requested plugin in it."""
 
 import os
 from dataclasses import replace
@@ -27,7 +27,10 @@ _MOST_CHOICES_SHOWN = 300
 def fetch_plugin(
     downloads: Downloads, source: Source, pin: str = "", as_it_is: bool = False
 ) -> UpstreamPlugin:
-    """`pin` is the commit or digest wanted. `as_it_is` takes the folder as a remote entry would."""
+    """Fetch the source and read the plugin in it, once for each set of arguments.
+
+    `pin` is the commit or digest wanted. `as_it_is` takes the folder unchanged, as a remote entry would.
+    """
     return downloads.once((source, pin, as_it_is), partial(_fetch_plugin, downloads, source, pin, as_it_is))
 
 
@@ -37,14 +40,15 @@ def _fetch_plugin(downloads: Downloads, source: Source, pin: str, as_it_is: bool
     tree = downloads.once(("tree", root), lambda: Tree(str(root)))
     if path is None or tree.kind(path) != "folder":
         raise DtmError(f"{without_credentials(source.location)} has no folder {source.path}.")
-    plugin = Plugin(tree, path) if as_it_is else _choose(downloads, source, root, root / path)
+    plugin = Plugin(tree, path) if as_it_is else _choose_plugin(downloads, source, root, root / path)
     if plugin.folder is None:
         return _follow(downloads, plugin)
     folder = Path(plugin.tree.absolute(plugin.local_folder()))
     inside = HOST.path_from(root, folder) if folder != root else ""
     if unwritten := [path for path in download.unpacked.unwritten if contains_path(inside, path)]:
         raise DtmError(
-            f"The source has {first_few(unwritten, 3)}, which this disk takes for another file or cannot name.",
+            f"The source has {first_few(unwritten, 3)}, which this file system confuses with another file "
+            "or cannot name.",
             "Ask its author to rename that.",
         )
     pinned = PinnedSource(source._replace(path=inside, plugin=""), download.revision)
@@ -56,14 +60,15 @@ def _fetch_plugin(downloads: Downloads, source: Source, pin: str, as_it_is: bool
         if isinstance(file, DiskFile) and os.path.normpath(file.path) in executable:
             file.executable = True
     dropped = {
-        relative_path(inside, each): "a submodule, or a link that leads outside"
-        for each in download.unpacked.dropped
-        if contains_path(inside, each)
+        relative_path(inside, dropped_path): "a submodule, or a symlink that leads outside"
+        for dropped_path in download.unpacked.dropped
+        if contains_path(inside, dropped_path)
     }
     return replace(upstream, left_out=upstream.left_out | dropped)
 
 
-def _choose(downloads: Downloads, source: Source, root: Path, folder: Path) -> Plugin:
+def _choose_plugin(downloads: Downloads, source: Source, root: Path, folder: Path) -> Plugin:
+    """The plugin in `folder`, or the chosen entry if that is a marketplace. Raises if there is none."""
     if locate.is_marketplace(folder):
         marketplace = downloads.once(("marketplace", folder), lambda: Marketplace.open(folder))
         if source.plugin:
@@ -80,8 +85,8 @@ def _choose(downloads: Downloads, source: Source, root: Path, folder: Path) -> P
             raise DtmError(f"The source is a marketplace, {marketplace.name}.", _choices(marketplace))
         return marketplace.plugins[0]
     if source.plugin:
-        raise DtmError("--plugin applies only to a marketplace, and the source is none.")
-    # The marketplace around it has its entry, and the files that its links lead to.
+        raise DtmError("--plugin applies only to a marketplace, and the source is not one.")
+    # The marketplace around it has its entry, and the files that its symlinks lead to.
     around = locate.nearest_marketplace(folder)
     if around and (source.kind == "folder" or around.is_relative_to(root)):
         for plugin in downloads.once(("around", around), lambda: Marketplace(around)).plugins_in(folder):
@@ -93,20 +98,22 @@ def _choose(downloads: Downloads, source: Source, root: Path, folder: Path) -> P
         )
     if not looks_like_plugin(folder):
         raise DtmError(
-            "The source is no plugin: it has no .claude-plugin/plugin.json, SKILL.md or component.",
-            "If the plugin is in a folder of it, name that with --path.",
+            "The source is not a plugin: it has no .claude-plugin/plugin.json, SKILL.md or component.",
+            "If the plugin is in a subfolder, name that with --path.",
         )
     return Plugin(Tree(str(root)), normalized(folder.relative_to(root).as_posix()))
 
 
 def _is_project(folder: Path) -> bool:
+    """Whether `folder` is a project with a .claude folder, rather than a plugin."""
     if locate.has_manifest(folder) or not (folder / ".claude").is_dir():
         return False
     components = inventory(Plugin(Tree(str(folder)), ""))
-    return all(KINDS_BY_NAME[each.kind].is_common_in_projects for each in components)
+    return all(KINDS_BY_NAME[component.kind].is_common_in_projects for component in components)
 
 
 def _choices(marketplace: Marketplace) -> str:
+    """The hint that lists the plugins which --plugin can pick."""
     return f"Pick one with --plugin NAME: {first_few(list(marketplace.by_name), _MOST_CHOICES_SHOWN)}"
 
 
@@ -120,5 +127,6 @@ def _follow(downloads: Downloads, plugin: Plugin) -> UpstreamPlugin:
 
 
 def _fallback_name(source: Source, inside: str) -> str:
+    """The name for a plugin that declares none: the last part of its path or address."""
     last = join(source.location.partition("?")[0].rstrip("/"), inside).rpartition("/")[2]
     return last.removesuffix(".git").removesuffix(".zip")

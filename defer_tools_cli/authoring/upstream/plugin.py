@@ -28,7 +28,10 @@ _LEFT_OUT_SILENTLY = (".git", ".dtm", ".claude-plugin/types", "dtm.toml", "__pyc
 
 @dataclass(frozen=True)
 class UpstreamPlugin:
-    """Its files are still where they were fetched to. `entry` has an entry's fields but name and source."""
+    """A fetched plugin, ready to be copied. Its files are still where they were fetched to.
+
+    `entry` has the fields of its catalog entry, except name and source.
+    """
 
     name: str
     files: Files
@@ -37,12 +40,12 @@ class UpstreamPlugin:
     left_out: dict[str, str]
     is_bare_skill: bool
     pinned: PinnedSource
-    # The files that links bring in from outside its folder.
+    # The files that symlinks bring in from outside its folder.
     linked_in: list[str]
     lost_executable_bits: tuple[str, ...] = ()
 
     def without_executable_bits(self) -> "UpstreamPlugin":
-        """As it would read back from a disk that keeps none, so that it does not count as edited."""
+        """This plugin as a disk with no executable bits would store it, so that it does not count as edited."""
         programs = {path: copy(file) for path, file in self.files.items() if file.executable}
         for file in programs.values():
             file.executable = False
@@ -65,6 +68,7 @@ class UpstreamPlugin:
 
 
 def entry_fields(plugin: Plugin) -> dict[str, Any]:
+    """The fields to carry over into a new entry: not name or source, nor a version that the manifest has."""
     fields: dict[str, Any] = dict(plugin.entry.value) if plugin.entry else {}
     if plugin.description:
         fields["description"] = plugin.description
@@ -77,6 +81,10 @@ def entry_fields(plugin: Plugin) -> dict[str, Any]:
 def read_upstream(
     plugin: Plugin, pinned: PinnedSource, source_root: Path, fallback_name: str, as_it_is: bool
 ) -> UpstreamPlugin:
+    """Gather a fetched plugin's files, nearest licence and entry.
+
+    A bare skill is wrapped in a plugin, unless `as_it_is`.
+    """
     contents = list_contents(plugin.tree, plugin.local_folder())
     files = contents.read()
     if not files:
@@ -105,7 +113,7 @@ def read_upstream(
     if _has_project_folder(plugin):
         files = {path: blob for path, blob in files.items() if not contains_path(".claude", path)}
         left_out[".claude"] = "for those who work on it, and never loaded"
-    # A file or a folder of the plugin's own keeps its name.
+    # A licence from further up never replaces a file or folder of the plugin's own.
     taken = {path.partition("/")[0] for path in files}
     return UpstreamPlugin(
         plugin.name if plugin.entry else name,
@@ -131,7 +139,7 @@ def _has_project_folder(plugin: Plugin) -> bool:
 def _licences(folder: Path, *roots: Path) -> Files:
     """The nearest licence files, looking up as far as the source or the repository goes."""
     chain = [folder, *folder.parents]
-    top = max(chain.index(each) for each in (*roots, repository_of(folder) or folder) if each in chain)
+    top = max(chain.index(root) for root in (*roots, repository_of(folder) or folder) if root in chain)
     for place in chain[: top + 1]:
         paths = [place / name for name in os.listdir(place) if LICENCE_FILE.match(name)]
         if files := [path for path in paths if path.is_file() and not path.is_symlink()]:

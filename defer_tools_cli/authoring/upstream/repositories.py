@@ -26,7 +26,7 @@ def resolve_ref(source: Source, refs: dict[str, str]) -> str:
 
 
 def check_out(repository: Path, commit: str, folder: Path, only: str | None = None) -> Unpacked:
-    """With `only`, just that folder and the files at the top are written."""
+    """Write the commit's files into `folder`. With `only`, write just that subfolder and the top-level files."""
     members, submodules = [], []
     with git.objects(repository) as objects:
         for line in git.run("ls-tree", "-r", "-l", "-z", commit, cwd=repository).split("\0")[:-1]:

@@ -22,7 +22,7 @@ _WEB_ZIP = re.compile(r"https?://[^?#]*\.zip(?:[?#].*)?", re.IGNORECASE)
 
 
 def parse_source(text: str, ref: str = "", path: str = "", is_zip: bool = False) -> Source:
-    """A source whose location may still hold credentials."""
+    """The Source that the arguments of `dtm add` name. Its location may still hold credentials."""
     inside = normalized(path)
     if inside is None:
         raise DtmError(f"--path {path} leaves the source.", "Give a folder within it.")
@@ -37,6 +37,7 @@ def parse_source(text: str, ref: str = "", path: str = "", is_zip: bool = False)
 
 
 def _located(text: str, source: Source, is_zip: bool) -> Source:
+    """`source` with the kind and location that `text` names: the mod, a local path, a zip or a repository."""
     local = locate.real(text)
     if text == MOD_NAME:
         return source._replace(kind="bundled")
@@ -57,7 +58,7 @@ def _located(text: str, source: Source, is_zip: bool) -> Source:
     if is_git_url(text) or (is_repository and not text.endswith(".zip")):
         return source._replace(location=git_url(text))
     raise DtmError(
-        f"There is no folder or file {without_credentials(text)!r}, and it is no address that dtm can fetch.",
+        f"There is no folder or file {without_credentials(text)!r}, and it is not an address that dtm can fetch.",
         f"To defer the tool, run `dtm add-tool {text}`."
         if text in TOOLS
         else "Give a folder, a zip file, an https zip, a git URL or owner/repo.",
@@ -65,10 +66,13 @@ def _located(text: str, source: Source, is_zip: bool) -> Source:
 
 
 def _at_page(source: Source, ref_and_path: str) -> Source:
-    """A branch's name may have slashes, so only the repository can tell where it ends."""
+    """`source` with the ref and path from the part of a GitHub URL after /tree/ or /blob/."""
+    # A branch's name may have slashes, so only the repository can tell where it ends.
     refs = remote_refs(source.location)
     parts = ref_and_path.split("/")
-    length = next((n for n in range(len(parts), 0, -1) if commit_of("/".join(parts[:n]), refs)), 1)
+    length = next(
+        (count for count in range(len(parts), 0, -1) if commit_of("/".join(parts[:count]), refs)), 1
+    )
     path = normalized(_FILE_IN_FOLDER.sub("", "/".join(parts[length:])))
     if path is None:
         raise DtmError(f"{ref_and_path} leaves the repository.")

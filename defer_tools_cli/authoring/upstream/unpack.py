@@ -18,12 +18,12 @@ from defer_tools_cli.system.host import HOST, can_make_links
 from defer_tools_cli.system.paths import contains_path, normalized, parents_of
 from defer_tools_cli.system.tree import MAX_FOLDER_DEPTH
 
-_FAULTS_OF_A_NAME = (errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EILSEQ, errno.ENOENT)
+_BAD_NAME_ERRORS = (errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EILSEQ, errno.ENOENT)
 _LONGEST_LINK = 4096
 
 
 class Member(NamedTuple):
-    """A file or link of an archive or a commit. `chunks` gives its bytes."""
+    """A file or symlink of an archive or a commit. `chunks` gives its bytes."""
 
     name: str
     mode: int
@@ -32,17 +32,18 @@ class Member(NamedTuple):
 
 
 class Unpacked(NamedTuple):
-    """What the folder itself cannot tell. All are paths within it."""
+    """What unpacking could not represent on disk, as paths within the folder."""
 
-    # Submodules, and links that lead outside.
+    # Submodules, and symlinks that lead outside.
     dropped: list[str]
-    # Names that this disk refuses, or takes for another's. They matter only inside the plugin that is wanted.
+    # Names that this disk refuses, or confuses with another. They matter only inside the wanted plugin.
     unwritten: list[str]
-    # Windows keeps no executable bits.
+    # The executable files, since Windows keeps no executable bits.
     executable: list[str]
 
 
 def unpack(members: list[Member], folder: Path) -> Unpacked:
+    """Write `members` into the new `folder`, refusing any that would land outside it."""
     _require_within_limits(members)
     folder.mkdir()
     files: dict[str, Member] = {}
@@ -57,7 +58,7 @@ def unpack(members: list[Member], folder: Path) -> Unpacked:
     if not can_make_links():
         copies, dropped = _as_copies(links, files)
         files, links = files | copies, {}
-    # Links come last, so that no file is written through one.
+    # Symlinks come last, so that no file is written through one.
     unwritten = [name for name, member in (files | links).items() if not _save(member, folder, name)]
     links = {name: link for name, link in links.items() if name not in unwritten}
     unwritten += _in_merged_folders([*files, *links], folder)
@@ -68,7 +69,7 @@ def unpack(members: list[Member], folder: Path) -> Unpacked:
 
 
 def _in_merged_folders(names: list[str], folder: Path) -> list[str]:
-    """Those in folders that differ only in letter case, and that this disk has made one."""
+    """The `names` in folders that differ only in letter case, and that this disk has merged into one."""
     spellings: dict[str, list[str]] = {}
     for parent in {parent for name in names for parent in parents_of(name)}:
         spellings.setdefault(parent.lower(), []).append(parent)
@@ -91,13 +92,13 @@ def _require_within_limits(members: list[Member]) -> None:
 
 
 def _as_copies(links: dict[str, Member], files: dict[str, Member]) -> tuple[dict[str, Member], list[str]]:
-    """The files that the links lead to, under the links' names, and the links that lead to none."""
+    """Copies of the symlinks' target files under the symlinks' names, and the symlinks that lead to none."""
     targets = {
         name: posixpath.normpath(posixpath.join(posixpath.dirname(name), _target_of(link, name)))
         for name, link in links.items()
     }
     known = dict(files)
-    # A link waits for those that lie on its way, or in the folder that it leads to.
+    # A symlink is resolved after those on the way to its target, or in the folder that it leads to.
     while ready := [
         name
         for name, target in targets.items()
@@ -117,11 +118,12 @@ def _as_copies(links: dict[str, Member], files: dict[str, Member]) -> tuple[dict
 
 def _target_of(link: Member, name: str) -> str:
     if link.size > _LONGEST_LINK:
-        raise DtmError(f"The source has a link {name!r} whose target is no path.")
+        raise DtmError(f"The source has a symlink {name!r} whose target is too long to be a path.")
     return os.fsdecode(b"".join(link.chunks()))
 
 
 def _safe_name(written: str) -> str:
+    """A member's name, normalised. Raises if it leaves the folder or is nested too deep."""
     name = normalized(written)
     if not name or ".." in written.split("\\") or re.match(r"[A-Za-z]:|\\", name):
         raise DtmError(f"The source has a file {written!r}, which would land outside its folder.")
@@ -133,11 +135,11 @@ def _safe_name(written: str) -> str:
 
 
 def _save(member: Member, folder: Path, name: str) -> bool:
-    """False if this disk cannot have a file of that name."""
+    """Write one member, and return False if this disk cannot have a file of that name."""
     raise_if_cancelled()
     path, is_link = folder / name, stat.S_ISLNK(member.mode)
     if is_link and os.path.normcase(os.path.realpath(path.parent)) != os.path.normcase(path.parent):
-        raise DtmError(f"The source has {name!r} behind a link, which could land outside its folder.")
+        raise DtmError(f"The source has {name!r} behind a symlink, which could land outside its folder.")
     if not HOST.allows_name(name):
         return False
     try:
@@ -147,7 +149,7 @@ def _save(member: Member, folder: Path, name: str) -> bool:
         else:
             write_new_file(path, member.chunks(), bool(member.mode & stat.S_IXUSR))
     except OSError as error:
-        if error.errno in _FAULTS_OF_A_NAME:
+        if error.errno in _BAD_NAME_ERRORS:
             return False
         raise
     except ValueError as error:
