@@ -1,7 +1,8 @@
-"""Run dtm or its tests from a checkout, in an environment that this script makes.
+"""Run dtm, its tests or its linters from a checkout, in an environment that this script makes.
 
 python3 scripts/dev.py dtm [ARGUMENTS]
-python3 scripts/dev.py test [PYTEST ARGUMENTS]
+python3 scripts/dev.py test [--quick] [PYTEST ARGUMENTS]
+python3 scripts/dev.py lint
 """
 
 import os
@@ -11,6 +12,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+LINTERS = (["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"], ["lint-imports"])
 
 
 def python_in(folder: str, requirement: str) -> str:
@@ -35,12 +37,21 @@ def python_in(folder: str, requirement: str) -> str:
     return str(python)
 
 
+def lint() -> int:
+    """Run every linter, and return 1 if any of them fails."""
+    programs = Path(python_in(".venv", ".[dev]")).parent
+    codes = [subprocess.call([programs / name, *arguments], cwd=ROOT) for name, *arguments in LINTERS]
+    return int(any(codes))
+
+
 def main(command: str = "", *arguments: str) -> None:
     if command == "dtm":
         program = [python_in(".venv-run", "."), "-m", "defer_tools_cli", *arguments]
     elif command == "test":
         program = [python_in(".venv", ".[dev]"), "-m", "pytest", *arguments]
         os.chdir(ROOT)
+    elif command == "lint":
+        sys.exit(lint())
     else:
         sys.exit(__doc__)
     if os.name == "nt":

@@ -27,6 +27,25 @@ OUTER_ENVIRONMENT = dict(os.environ)
 CLAUDE = Path(os.environ.get("DTM_TEST_CLAUDE", PINNED_CLAUDE))
 
 
+SLOW_MARKS = ("claude", "browser", "install", "large")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help=f"Leave out the tests marked {', '.join(SLOW_MARKS)}."
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("quick"):
+        config.option.markexpr = f"not ({' or '.join(SLOW_MARKS)})"
+
+
+def pytest_itemcollected(item):
+    if "converse" in item.fixturenames:
+        item.add_marker("claude")
+
+
 @pytest.fixture(scope="session")
 def idle_api():
     with stub_api() as stub:
@@ -34,10 +53,13 @@ def idle_api():
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, tmp_path, monkeypatch, idle_api):
-    """Every test has an empty home, a fresh environment and the pinned Claude Code, and starts in tmp_path."""
+def home(request, tmp_path_factory, tmp_path, monkeypatch, idle_api):
+    """Give every test an empty home and a fresh environment, and start it in tmp_path."""
     scratch = tmp_path_factory.mktemp("machine")
     environment = environment_in(scratch, idle_api.url, CLAUDE)
+    # So a test that needs Claude Code, and lacks the mark, fails.
+    if not request.node.get_closest_marker("claude"):
+        next((scratch / "bin").iterdir()).unlink()
     for name in set(os.environ) - {"PYTEST_CURRENT_TEST", "COVERAGE_PROCESS_CONFIG"}:
         monkeypatch.delenv(name)
     for name, value in environment.items():

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from defer_tools_cli import __version__
+from defer_tools_cli.cli import session
 from defer_tools_cli.cli.options import Json, MarketplaceOption
 from defer_tools_cli.cli.status import show_status
 from defer_tools_cli.marketplace.locate import MARKETPLACE_VARIABLE
@@ -75,7 +76,8 @@ def run_command(arguments: list[str]) -> None:
     if option := option_given_twice(command, arguments):
         print(f"Error: {option} is given twice, and takes one value.", file=sys.stderr)
         sys.exit(2)
-    command(arguments, prog_name="dtm")
+    with session.UNTIL_COMMAND_ENDS:
+        command(arguments, prog_name="dtm")
 
 
 def build_command(arguments: list[str]) -> Any:

@@ -1,9 +1,7 @@
 """Opening the marketplace that a command applies to, and carrying out an edit of it."""
 
-import atexit
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 
 from defer_tools_cli.authoring.init import create_personal
@@ -16,6 +14,8 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.system.folders import scratch_folder
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+UNTIL_COMMAND_ENDS = ExitStack()
+_stand_ins: set[Path] = set()
 
 
 def find_root(given: str | None, dry_run: bool = False, own: bool = False) -> Path:
@@ -27,23 +27,15 @@ def find_root(given: str | None, dry_run: bool = False, own: bool = False) -> Pa
     root = locate.users_root(given) if own else locate.find_root(given)
     if not locate.is_marketplace(root):
         if dry_run:
-            root = _scratch_until_exit() / root.name
+            root = UNTIL_COMMAND_ENDS.enter_context(scratch_folder("dry-run")) / root.name
+            _stand_ins.add(root)
         create_personal(root)
     return root
 
 
-@cache
-def _scratch_until_exit() -> Path:
-    """A scratch folder that is deleted when the process exits."""
-    stack = ExitStack()
-    atexit.register(stack.close)
-    return stack.enter_context(scratch_folder("dry-run"))
-
-
 def shown_root(root: Path) -> Path:
     """The path to show for `root`: the personal marketplace's, if `root` is a dry run's stand-in for it."""
-    is_stand_in = _scratch_until_exit.cache_info().currsize and root.parent == _scratch_until_exit()
-    return locate.personal_root() if is_stand_in else root
+    return locate.personal_root() if root in _stand_ins else root
 
 
 def recover(root: Path) -> None:

@@ -1,7 +1,6 @@
 """Counting tool calls in Claude Code's transcripts. Nothing but the names of tools, skills and agents leaves this module."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,20 +14,8 @@ from defer_tools_cli.deferral.entries import is_skill_or_agent
 from defer_tools_cli.reporting.progress import Progress, unreported
 
 _BATCH_BYTES = 2**20
-_HEAD_BYTES = 1024
-# A row's kind shows near its start, so that most bytes need never be looked at.
-_KIND = re.compile(
-    rb'(?:\xef\xbb\xbf)?\{(?:"(?!type")\w++": ?+(?:"[^"\\]*+"|\w++), ?+)*+'
-    rb'(?:"type": ?"([\w-]+)"|"(attachment)": ?\{|"message": ?\{[^{\[]*?"role": ?"(assistant|user)")'
-)
-_CALL = re.compile(rb'"type": ?"tool_use", ?"id": ?"([\w-]+)", ?"name": ?"([\w.-]+)"')
-_SESSION = re.compile(rb'"sessionId": ?"([\w-]+)"')
-_TIME = re.compile(rb'"timestamp": ?"([0-9T:.-]+)Z"')
 # These tools' calls also count for the skill or agent that their input names.
 _NAMING_KEYS = {"Skill": "skill", "Agent": "subagent_type"}
-_NAMING_TOOLS = frozenset(tool.encode() for tool in _NAMING_KEYS)
-_TOOL_USE = b'"tool_use"'
-_KNOWN_KINDS = frozenset(kind.encode() for kind in names.TRANSCRIPT_ROW_TYPES)
 
 
 @dataclass(frozen=True)
@@ -62,80 +49,31 @@ def read_usage(projects: Path, days: int, progress: Progress = unreported) -> Us
     tally, done, total = _Tally(start), 0, sum(size for _, size, _ in files)
     # Oldest first, so that a call belongs to the conversation that made it, not to one that repeats it.
     for _, _, path in sorted(files):
-        tally.is_subagent = "subagents" in path.parts
         try:
-            with path.open("rb", buffering=_BATCH_BYTES) as file:
+            with path.open("rb") as file:
                 while lines := file.readlines(_BATCH_BYTES):
-                    tally.read(lines)
+                    for line in filter(bytes.strip, lines):
+                        tally.read(line, is_subagent="subagents" in path.parts)
                     progress(done + file.tell(), total)
                 done += file.tell()
         except OSError:
             tally.unreadable += 1
-        tally.end_file()
     return tally.usage()
 
 
 class _Tally:
-    """The running counts of calls since `start`, fed with one transcript after another."""
+    """The running counts of calls since `start`, fed with one row after another."""
 
     def __init__(self, start: datetime) -> None:
         self.start = start
-        self.start_text = start.strftime("%Y-%m-%dT%H:%M:%S").encode()
-        self.tools_by_session: defaultdict[bytes, set[bytes]] = defaultdict(set)
-        self.calls: Counter[bytes] = Counter()
+        self.tools_by_session: defaultdict[str, set[str]] = defaultdict(set)
+        self.calls: Counter[str] = Counter()
+        self.seen_calls: set[tuple[str, str]] = set()
+        self.loaded: dict[str, int] = {}
         self.torn = self.unknown = self.unreadable = 0
-        self.last_reply = self.last_shape = b""
-        self.is_subagent = False
-        # Hashes of calls' ids, packed, since a set of millions of ids would take hundreds of MB.
-        self.seen = [bytearray() for _ in range(2**16)]
 
-    def read(self, lines: list[bytes]) -> None:
-        """Count a batch of rows. Only those whose kind does not show at their start are parsed as JSON."""
-        match_kind = _KIND.match
-        for line in lines:
-            head = match_kind(line, 0, _HEAD_BYTES)
-            if not head or not line.endswith((b"}\n", b"}\r\n")):
-                self.parse(line)
-                continue
-            kind = head[head.lastindex or 0]
-            if kind == b"assistant":
-                self.read_reply(line)
-            elif kind == b"api-request-shape" and not self.is_subagent:
-                self.last_shape = line
-            elif kind not in _KNOWN_KINDS:
-                self.unknown += 1
-
-    def read_reply(self, line: bytes) -> None:
-        """Count the calls in one of Claude's rows, if possible without parsing it."""
-        first = line.find(_TOOL_USE)
-        if first < 0:
-            self.last_reply = line
-            return
-        calls = _CALL.findall(line, max(0, first - 8))
-        session = _SESSION.match(line, max(0, line.rfind(b'"sessionId"')))
-        time = _TIME.match(line, max(0, line.rfind(b'"timestamp"')))
-        # Claude Code writes one call a row, and these two after it. Anything else is parsed in full,
-        # as is a call whose input matters.
-        if (
-            len(calls) != 1
-            or calls[0][1] in _NAMING_TOOLS
-            or not session
-            or not time
-            or min(session.start(), time.start()) < first
-        ):
-            self.parse(line)
-        elif time[1] >= self.start_text:
-            self.count(session[1], calls)
-
-    def end_file(self) -> None:
-        """Finish a transcript by parsing its last reply, so that a conversation with no call counts too."""
-        self.parse(self.last_reply)
-        self.last_reply = b""
-
-    def parse(self, line: bytes) -> None:
-        """Count one row by parsing it in full."""
-        if not line.strip():
-            return
+    def read(self, line: bytes, is_subagent: bool) -> None:
+        """Count one row of a transcript."""
         try:
             row = json.loads(line)
         except (ValueError, RecursionError):
@@ -144,45 +82,40 @@ class _Tally:
         try:
             if row["type"] not in names.TRANSCRIPT_ROW_TYPES:
                 self.unknown += 1
-            elif row["type"] == "api-request-shape" and not self.is_subagent:
-                self.last_shape = line
+            elif row["type"] == "api-request-shape" and not is_subagent:
+                self.loaded = loaded_sizes(row["shape"]["tools"])
             elif (
                 row["type"] == "assistant"
                 and datetime.fromisoformat(row["timestamp"]).astimezone() >= self.start
             ):
-                self.count(row["sessionId"].encode(), _calls_in(row["message"]["content"]))
+                self._count(row["sessionId"], _calls_in(row["message"]["content"]))
         except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
             self.unknown += 1
 
-    def count(self, session: bytes, calls: list[tuple[bytes, bytes]]) -> None:
-        """Record a conversation and its calls, each an (id, name). A call that was seen before is skipped."""
+    def _count(self, session: str, calls: list[tuple[str, str]]) -> None:
         tools = self.tools_by_session[session]
         for call_id, name in calls:
-            digest = hash(call_id)
-            bucket, key = self.seen[digest & 0xFFFF], digest.to_bytes(8, "big", signed=True)[:6]
-            if key not in bucket:
-                bucket += key
+            # A resumed or forked conversation repeats the calls of the one that it came from.
+            if (call_id, name) not in self.seen_calls:
+                self.seen_calls.add((call_id, name))
                 tools.add(name)
                 self.calls[name] += 1
 
     def usage(self) -> Usage:
-        loaded: dict[str, int] = {}
-        with suppress(ValueError, KeyError, TypeError, AttributeError):
-            loaded = loaded_sizes(json.loads(self.last_shape)["shape"]["tools"])
-        used_in = Counter(name.decode() for tools in self.tools_by_session.values() for name in tools)
-        calls = Counter({name.decode(): count for name, count in self.calls.items()})
+        used_in = Counter(name for tools in self.tools_by_session.values() for name in tools)
         skipped = {"torn_rows": self.torn, "unknown_rows": self.unknown, "unreadable_files": self.unreadable}
-        return Usage(len(self.tools_by_session), used_in, calls, loaded, skipped)
+        return Usage(len(self.tools_by_session), used_in, self.calls, self.loaded, skipped)
 
 
-def _calls_in(content: Any) -> list[tuple[bytes, bytes]]:
+def _calls_in(content: Any) -> list[tuple[str, str]]:
     """The (id, name) of each tool call in a message, and one more for the skill or agent that it names."""
     blocks = [] if isinstance(content, str) else content
     calls = []
     for block in (block for block in blocks if block["type"] == "tool_use"):
-        calls.append((block["id"].encode(), block["name"].encode()))
-        if block["name"] in _NAMING_KEYS and isinstance(block.get("input"), dict):
-            entry = f"{block['name']}({str(block['input'].get(_NAMING_KEYS[block['name']], '')).lstrip('/')})"
+        name = str(block["name"])
+        calls.append((block["id"], name))
+        if name in _NAMING_KEYS and isinstance(block.get("input"), dict):
+            entry = f"{name}({str(block['input'].get(_NAMING_KEYS[name], '')).lstrip('/')})"
             if is_skill_or_agent(entry) and "*" not in entry:
-                calls.append((f"{block['id']} names".encode(), entry.encode()))
+                calls.append((block["id"], entry))
     return calls

@@ -9,7 +9,7 @@ from defer_tools_cli.editing import locking, transaction
 from defer_tools_cli.editing.executable_bits import record_executable_bits
 from defer_tools_cli.editing.journal import UnusableJournalError
 from defer_tools_cli.editing.plan import Plan
-from defer_tools_cli.editing.recovery import Leftovers, clear_up, is_under_way
+from defer_tools_cli.editing.recovery import Leftovers, clean_up, is_under_way
 from defer_tools_cli.editing.transaction import ConflictError
 
 _TRIES = 4
@@ -69,14 +69,14 @@ def _apply(plan: Plan) -> Outcome:
 def _locked(root: Path, tell: Callable[[str], None]) -> Iterator[None]:
     """Hold the lock on `root`, and first recover from any interrupted edit."""
     with locking.exclusive(root, lambda: tell(f"Waiting for another dtm, which has locked {root}")):
-        if is_under_way(root) and (message := _describe(clear_up(root))):
+        if is_under_way(root) and (message := _describe(clean_up(root))):
             tell(message)
         yield
 
 
 def _describe(left: Leftovers) -> str:
     """What to tell the user about the recovery from an earlier edit. Empty if there is nothing to tell."""
-    if not left.was_cut_short:
+    if not left.was_interrupted:
         return f"An earlier edit is now finished. Its backup is {left.backup}" if left.backup else ""
     if not left.is_undone:
         said = "An earlier edit was interrupted. git is now on another commit, so the files stay as they are."

@@ -22,7 +22,7 @@ class Leftovers(NamedTuple):
 
     backup: Path | None = None
     is_undone: bool = False
-    was_cut_short: bool = False
+    was_interrupted: bool = False
 
 
 def work_folder(root: Path) -> Path:
@@ -71,7 +71,7 @@ def swap_places(places: Places) -> None:
         rename_to_free(target, slot)
 
 
-def clear_up(root: Path, trusts_head: bool = False) -> Leftovers:
+def clean_up(root: Path, trusts_head: bool = False) -> Leftovers:
     """Undo a change that is not committed, keep what must be kept, and remove the work folder."""
     work, leftovers = work_folder(root), Leftovers()
     if (work / "committed").exists():
@@ -87,7 +87,7 @@ def clear_up(root: Path, trusts_head: bool = False) -> Leftovers:
         if is_undone:
             _undo(root, journal)
         displaced = [swap for swap in journal.swaps if swap.stamp_at(root / swap.slot) != swap.stamp]
-        leftovers = Leftovers(_back_up(root, journal, displaced), is_undone, was_cut_short=True)
+        leftovers = Leftovers(_back_up(root, journal, displaced), is_undone, was_interrupted=True)
         (work / "journal").unlink()
     _remove_work_folder(root)
     return leftovers

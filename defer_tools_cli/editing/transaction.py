@@ -13,7 +13,7 @@ from pathlib import Path
 
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.journal import STATE_FOLDER, WORK_FOLDER, Journal, Swap
-from defer_tools_cli.editing.recovery import Places, clear_up, head_of, swap_places, work_folder
+from defer_tools_cli.editing.recovery import Places, clean_up, head_of, swap_places, work_folder
 from defer_tools_cli.editing.steps import Step
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.paths import parents_of
@@ -41,10 +41,10 @@ def apply(change: Change) -> Path | None:
         if change.finish:
             change.finish()
         os.rename(work / "journal", work / "committed")
-        return clear_up(root).backup
+        return clean_up(root).backup
     except BaseException as error:
         # Only `finish` may move HEAD on purpose. After a checkout, git's own files are left alone one by one.
-        left = clear_up(root, trusts_head=change.finish is None)
+        left = clean_up(root, trusts_head=change.finish is None)
         if left.backup and isinstance(error, DtmError):
             raise DtmError(error.cause, f"What dtm had replaced by then is in {left.backup}") from error
         raise

@@ -25,6 +25,8 @@ class Document:
             self.was_read = True
             self.data = self._parse(tree.absolute(path))
         except UnreadableError as error:
+            # A traceback would keep every caller's variables alive for as long as this document.
+            error.__traceback__ = error.__cause__ = error.__context__ = None
             self.fault = error
 
     def _parse(self, name: str) -> Any:

@@ -408,10 +408,10 @@ def test_add_and_update_enforce_the_policy_and_tell_of_a_licence(home):
     [
         ("[policies]\nhosts = []", "[policy]?"),
         ("[Policy]\nhosts = []", "[policy]?"),
-        ('[policy]\nhosts = ["https://a.test"]', "is no host"),
+        ('[policy]\nhosts = ["https://a.test"]', "is not a host name"),
         ('[policy]\nlicenses = ["MIT", "Apache 2.0"]', "Did you mean Apache-2.0?"),
-        ('[policy]\nlicenses = ["MIT, ISC"]', '"MIT, ISC" is no SPDX id'),
-        ('[policy]\nlicenses = ["MIT OR ISC"]', "is no SPDX id"),
+        ('[policy]\nlicenses = ["MIT, ISC"]', '"MIT, ISC" is not an SPDX id'),
+        ('[policy]\nlicenses = ["MIT OR ISC"]', "is not an SPDX id"),
         ('[policy]\nlicenses = ["BSD-*"]', "Give each in full"),
     ],
 )

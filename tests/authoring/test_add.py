@@ -262,6 +262,7 @@ def test_links_that_leave_a_zip_or_a_repository_are_dropped(home):
         assert not {"a", "b"} & state_of(f"plugins/{name}").keys()
 
 
+@pytest.mark.large
 def test_a_zip_bomb_is_refused():
     members = [(f"big{number}", 0o644, bytes(2**27)) for number in range(4)]
     Path("../a.zip").write_bytes(zip_of(write("../source", {MANIFEST: manifest()}), extra=members))

@@ -362,6 +362,7 @@ def test_what_hooks_have_recorded_and_files_of_passwords_stay_behind(market):
     assert "$CLAUDE_PROJECT_DIR/.claude/said.txt" in Path("plugins/shop/hooks/hooks.json").read_text()
 
 
+@pytest.mark.claude
 def test_a_folder_that_a_script_loops_over_comes_along(market):
     script = 'for each in "$(dirname "$0")"/checks.d/*.sh; do sh "$each" || exit 1; done\n'
     settings = hooks("sh .claude/hooks/all.sh")

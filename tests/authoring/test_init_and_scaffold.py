@@ -8,6 +8,7 @@ from tests.support.commands import dtm, refused
 from tests.support.files import CATALOG, MANIFEST, edit_json, hooks, read_json, skill, state_of, write
 
 
+@pytest.mark.claude
 def test_init_names_the_marketplace_after_its_folder_and_never_overwrites():
     dtm("init", "Équipe Thé")
     assert read_json(f"Équipe Thé/{CATALOG}")["name"] == "equipe-the"
@@ -44,6 +45,7 @@ def test_scaffold_refuses_a_name_before_writing(market, name):
     assert state_of("..") == before
 
 
+@pytest.mark.claude
 @pytest.mark.parametrize("kind", TEMPLATE_KINDS)
 def test_each_kind_passes_both_strict_validators(market, kind):
     description = 'Says: "thé" --- {{name}}'

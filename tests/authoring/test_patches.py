@@ -206,7 +206,7 @@ def test_the_advice_on_a_conflict_keeps_the_other_edits(upstream):
     mine = LINES.replace("line 1\n", "mine\n")
     write("plugins/kettle", {"notes.md": mine.replace("line 9", "mine"), "own.md": "Mine."})
     release(upstream, "1.1.0", {"notes.md": LINES.replace("line 9", "theirs")})
-    assert "undo those that clash" in dtm("update", code=1).err
+    assert "undo those that conflict" in dtm("update", code=1).err
     write("plugins/kettle", {"notes.md": mine})
     dtm("update")
     assert (notes_of("kettle"), Path("plugins/kettle/own.md").read_text()) == (

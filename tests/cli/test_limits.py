@@ -20,6 +20,7 @@ def test_a_huge_file_is_refused_from_its_size(market):
         assert "over the limit of 500 MiB" in dtm(*command.split(), code=1).text
 
 
+@pytest.mark.large
 def test_memory_does_not_grow_with_a_files_size(market):
     require("/proc")
     resource = resource_limits()

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from scripts.announcement import read_announcement
@@ -113,32 +114,33 @@ def key_paths(value, prefix=""):
     }
 
 
-def flags_of(program, command):
-    shown = run(*program, *command.split(), "--help", env={"COLUMNS": "200"}).out
+def flags_of(dtm, command):
+    shown = dtm(*command.split(), "--help", env={"COLUMNS": "200"}).out
     rows = re.findall(r"^\W [ *]*(--[\w-]+)(?: +(-\w)\b)?", shown, re.MULTILINE)
     return sorted(flag for row in rows for flag in row if flag)
 
 
-def outcome_of(program, command):
-    result = run(*program, *command.split(), "--json", code=None, cwd="team")
+def outcome_of(dtm, command):
+    result = dtm(*command.split(), "--json", code=None, cwd="team")
     return {"exit_code": result.code, "keys": sorted(key_paths(result.json))}
 
 
 def record(program):
+    dtm = partial(run, *program)
     write_upstreams()
     write_transcripts()
-    run(*program, "init", "team")
+    dtm("init", "team")
     for command in BUILD:
-        run(*program, *command.split(), cwd="team")
+        dtm(*command.split(), cwd="team")
     files = {name: content for name, content in state_of("team").items() if content}
-    commands = re.findall(r"^\W ([a-z][a-z-]+)  ", run(*program, "--help").out, re.MULTILINE)
+    commands = re.findall(r"^\W ([a-z][a-z-]+)  ", dtm("--help").out, re.MULTILINE)
     return {
-        "flags": {command: flags_of(program, command) for command in ["", *commands]},
-        "rules": {rule["id"]: rule["severity"] for rule in run(*program, "explain", "--json").json},
+        "flags": {command: flags_of(dtm, command) for command in ["", *commands]},
+        "rules": {rule["id"]: rule["severity"] for rule in dtm("explain", "--json").json},
         "files": {name: data.decode() for name, (data, _) in sorted(files.items())},
         "executable": sorted(name for name, (_, mode) in files.items() if mode & 0o100),
         "announcement": announced_keys(program),
-        "script": {command: outcome_of(program, command) for command in SCRIPT},
+        "script": {command: outcome_of(dtm, command) for command in SCRIPT},
     }
 
 

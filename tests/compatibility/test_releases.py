@@ -30,7 +30,7 @@ def stored(release):
 
 def test_commands_and_flags_remain(release):
     for command, flags in release["flags"].items():
-        assert set(flags) <= set(flags_of(DTM, command)), command
+        assert set(flags) <= set(flags_of(dtm, command)), command
 
 
 def test_rules_keep_their_ids_and_severities(release):
@@ -38,13 +38,14 @@ def test_rules_keep_their_ids_and_severities(release):
     assert release["rules"].items() <= rules.items()
 
 
+@pytest.mark.claude
 def test_a_script_gets_the_same_exit_codes_and_keys(release, stored):
     # The recorded `validate` warned of a removed plugin's folder, wrongly. This gives it a true cause.
     write(stored / "plugins/stray", plugin("stray"))
     write_transcripts()
     assert set(release["announcement"]) <= set(announced_keys(DTM))
     for command, then in release["script"].items():
-        now = outcome_of(DTM, command)
+        now = outcome_of(dtm, command)
         assert (now["exit_code"], set(then["keys"]) - set(now["keys"])) == (then["exit_code"], set()), command
 
 

@@ -41,7 +41,7 @@ def test_one_component_makes_a_plugin(files, kind):
 
 
 def test_a_repository_with_a_bin_folder_is_no_plugin():
-    assert "no plugin" in refused("add", write("../tool", {"bin/tool": Script("")}))
+    assert "not a plugin" in refused("add", write("../tool", {"bin/tool": Script("")}))
 
 
 def workflow(name):

@@ -11,6 +11,8 @@ from tests.support.commands import commit_all, dtm, run
 from tests.support.files import hooks, skill, state_of, write
 from tests.support.servers import give_user, mcp_server
 
+pytestmark = pytest.mark.claude
+
 
 @pytest.fixture
 def project(converse, market, home, monkeypatch, tmp_path):

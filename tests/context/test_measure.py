@@ -75,6 +75,7 @@ def test_managed_settings_that_redirect_are_refused_before_anything_runs(name, v
         probe.Probe.prepare()
 
 
+@pytest.mark.claude
 def test_model_and_newly_seen_names(monkeypatch):
     assert "sonnet" in dtm("measure", "--model", "sonnet", "--json").json["model"]
     monkeypatch.setattr(names, "TOOLS", names.TOOLS - {"Monitor"})
@@ -124,6 +125,7 @@ def test_an_interruption_leaves_no_file_or_process(home, interruption):
     assert_nothing_left(home)
 
 
+@pytest.mark.claude
 def test_an_edited_mod_runs_only_when_asked_and_a_broken_one_gives_no_figure():
     code = Path(REGISTER).read_text()
     write(".", {REGISTER: code.replace("(on) => {", "(on) => {\n  throw new Error('oops')")})
@@ -183,12 +185,14 @@ def test_plugins_are_ranked_and_their_code_runs_only_when_asked(home, converse):
     assert (home / "ran").exists()
 
 
+@pytest.mark.claude
 def test_a_plugin_that_does_not_load_gives_no_figure():
     dtm("scaffold", "tea")
     edit_json(f"plugins/tea/{MANIFEST}", agents="./skills")
     assert "did not load tea" in refused("measure", "tea")
 
 
+@pytest.mark.claude
 def test_budgets_and_an_overflowing_listing():
     dtm("scaffold", "wordy")
     write("plugins/wordy", {f"skills/s{n}/SKILL.md": skill("Makes tea. " * 80) for n in range(120)})
@@ -198,6 +202,7 @@ def test_budgets_and_an_overflowing_listing():
         assert named in refused("measure", "wordy")
 
 
+@pytest.mark.claude
 def test_a_hook_in_a_file_that_dtm_cannot_read_does_not_run(home):
     hidden = hooks(f"touch {home}/ran", "SessionStart") | {
         "modules": ["./register.ts"],

@@ -11,6 +11,8 @@ from defer_tools_cli.context.transcripts import read_usage
 from tests.support.commands import dtm
 from tests.support.files import DEFAULT_TOOLS, state_of
 
+pytestmark = pytest.mark.claude
+
 SECRET = "a private thought"
 LIST_AGENTS, CRON_LIST = ("ListAgents", {}), ("CronList", {})
 
@@ -29,7 +31,7 @@ def test_known_histories_give_the_right_lists(market, converse, home):
         converse(prompts=[SECRET], calls=calls)
     thin = dtm("tune", "--apply", "--json").json
     assert (thin["conversations"], thin["defer"], thin["restore"], thin["keep"]) == (9, [], [], [])
-    assert "too thin" in dtm("tune").out
+    assert "Too little data" in dtm("tune").out
     converse(prompts=[SECRET])
 
     before = state_of(home / ".claude")

@@ -14,6 +14,8 @@ from tests.support.commands import dtm, git, refused, run
 from tests.support.files import MANIFEST, REGISTER, REPOSITORY, edit_json, read_json, state_of, write
 from tests.support.servers import give_user, mcp_server
 
+pytestmark = pytest.mark.claude
+
 FIRST_RELEASE = Path(__file__).with_name("first_release.ts.txt").read_text()
 
 

@@ -22,6 +22,7 @@ def test_generated_pages_are_fresh(name, text):
     assert (REPOSITORY / "docs" / name).read_text() == text, "Run `python -m scripts.generate_docs`."
 
 
+@pytest.mark.claude
 def test_the_readmes_examples_run(home):
     examples = [block for block in blocks("README.md", "sh") if block.startswith("dtm ")]
     assert len(examples) == 2
@@ -40,6 +41,7 @@ def test_the_readmes_examples_run(home):
             server.terminate()
 
 
+@pytest.mark.claude
 @pytest.mark.parametrize("page", ["docs/start-context.md", "docs/start-marketplace.md"])
 def test_a_walk_through_shows_real_output(page, monkeypatch):
     ticket = "---\ndescription: Opens a ticket.\n---\nOpen a ticket.\n"

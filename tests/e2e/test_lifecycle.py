@@ -12,6 +12,8 @@ from tests.support.commands import commit_all, dtm, git
 from tests.support.files import CATALOG, MANIFEST, catalog, manifest, marketplace, plugin, skill, under, write
 from tests.support.web import stand_in_for_github, web_server, zip_of
 
+pytestmark = pytest.mark.claude
+
 
 def test_each_kind_of_source_installs(market, converse, home):
     for name in ("folder", "zip", "web", "url", "repo", "link-url", "link-repo"):

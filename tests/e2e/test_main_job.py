@@ -17,6 +17,8 @@ from tests.support.claude import claude_plugin, installed
 from tests.support.commands import DTM, commit_all, dtm, git, run, serving
 from tests.support.files import DEFAULT_TOOLS, REPOSITORY, write
 
+pytestmark = pytest.mark.claude
+
 
 @pytest.fixture
 def mod(market):
@@ -131,27 +133,17 @@ def test_the_mod_installs_from_this_repository_without_dtm(checkout, converse):
 
 
 @pytest.mark.parametrize("route", ["wheel", "git URL"])
+@pytest.mark.install
 def test_an_installed_dtm_does_the_main_job_outside_the_checkout(route, checkout, converse):
-    # pip, unlike Claude Code, needs this machine's own settings to find packages.
-    def pip(*arguments):
-        run(
-            "env",
-            "-i",
-            *(f"{name}={value}" for name, value in OUTER_ENVIRONMENT.items()),
-            "tool/bin/python",
-            "-m",
-            "pip",
-            *arguments,
-        )
+    def uv(*arguments):
+        # Unlike Claude Code, it needs this machine's own settings to find packages.
+        run("env", "-i", *map("=".join, OUTER_ENVIRONMENT.items()), sys.executable, "-m", "uv", *arguments)
 
-    run(sys.executable, "-m", "venv", "tool")
+    uv("venv", "--python", sys.executable, "tool")
     if route == "wheel":
-        pip("wheel", "--no-deps", checkout)
-    pip(
-        "install",
-        "--no-compile",
-        *(Path().glob("*.whl") if route == "wheel" else [f"git+{checkout.as_uri()}"]),
-    )
+        uv("build", "--python", sys.executable, "--wheel", "--out-dir", ".", checkout)
+    package = next(Path().glob("*.whl")) if route == "wheel" else f"git+{checkout.as_uri()}"
+    uv("pip", "install", "--python", "tool", package)
     shutil.rmtree(checkout)
     program = [Path("tool/bin/dtm").absolute()]
     main_job_by_folder(program, converse)

@@ -1,7 +1,11 @@
 import json
 
+import pytest
+
 from tests.support.commands import dtm
 from tests.support.files import write
+
+pytestmark = pytest.mark.claude
 
 
 def test_every_scaffolded_component_works(market, converse, tmp_path):

@@ -12,6 +12,8 @@ from tests.support.files import plugin, skill, write
 from tests.support.servers import give_user, mcp_server
 from tests.support.terminal import interactive
 
+pytestmark = pytest.mark.claude
+
 SEARCH = "mcp__defer-tools__SkillSearch"
 ORIGAMI = "fold some origami cranes"
 

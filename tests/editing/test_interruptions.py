@@ -14,7 +14,7 @@ from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.editing.editor import recover_if_interrupted
 from defer_tools_cli.marketplace.catalog import Marketplace
 from tests.support.capabilities import KILL
-from tests.support.commands import DTM, dtm, refused
+from tests.support.commands import DTM, dtm, dtm_process, refused
 from tests.support.files import CATALOG, MANIFEST, edit_json, hooks, manifest, plugin, state_of, write
 from tests.support.interrupting import interrupted_at
 from tests.support.limits import as_ordinary_user, with_room_for
@@ -105,7 +105,9 @@ def test_twenty_commands_at_once_lose_no_update():
     """They also race to make the personal marketplace."""
     commands = [("add-tool", f"mcp__db__t{n}") for n in range(8)] + [("scaffold", f"p{n}") for n in range(6)]
     with ThreadPoolExecutor(20) as pool:
-        list(pool.map(lambda command: dtm(*command), commands + [("bump", "defer-tools", "major")] * 6))
+        list(
+            pool.map(lambda command: dtm_process(*command), commands + [("bump", "defer-tools", "major")] * 6)
+        )
     listed = dtm("list", "--json").json
     assert (len(listed), listed[0]["version"], len(dtm("list-tools", "--json").json["deferred"])) == (
         7,
@@ -131,7 +133,7 @@ def test_output_to_a_full_disk_is_a_clean_error(market):
 
 def test_users_with_different_homes_wait_for_each_other(market, tmp_path):
     def add(number):
-        dtm("add-tool", f"mcp__db__t{number}", env={"HOME": str(tmp_path / f"home{number}")})
+        dtm_process("add-tool", f"mcp__db__t{number}", env={"HOME": str(tmp_path / f"home{number}")})
 
     with ThreadPoolExecutor(12) as pool:
         list(pool.map(add, range(12)))

@@ -125,6 +125,7 @@ def test_a_needed_file_that_git_tracks_but_the_server_would_withhold_is_an_error
     assert "file-not-served" in refused("serve-marketplace", "--port", "0")
 
 
+@pytest.mark.large
 def test_clones_succeed_during_edits_and_beside_stalled_clients():
     write("plugins/pot", {"large.bin": os.urandom(8 * 2**20)})
     with serving() as server, ExitStack() as stack:

@@ -16,10 +16,13 @@ from tests.support.files import CATALOG, MANIFEST, Script, catalog, manifest, ma
 from tests.support.web import static_host
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(
-    not CHROMIUM and not OUTER_ENVIRONMENT.get("DTM_TEST_BROWSER_REQUIRED"),
-    reason="There is no chromium on PATH.",
-)
+pytestmark = [
+    pytest.mark.browser,
+    pytest.mark.skipif(
+        not CHROMIUM and not OUTER_ENVIRONMENT.get("DTM_TEST_BROWSER_REQUIRED"),
+        reason="There is no chromium on PATH.",
+    ),
+]
 
 ATTACK = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 TOKEN = "hunter/2+&"

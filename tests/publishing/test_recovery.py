@@ -17,7 +17,7 @@ from defer_tools_cli.publishing.live import LiveMarketplace
 from scripts.announcement import read_announcement
 from tests.publishing.client import UPLOAD, ask, clone, head, wanting
 from tests.support.capabilities import KILL, require, resource_limits
-from tests.support.commands import DTM, Served, dtm, git, serving
+from tests.support.commands import DTM, Served, dtm, dtm_process, git, serving
 from tests.support.files import marketplace, plugin, write
 from tests.support.interrupting import interrupted_at
 from tests.support.processes import open_bytes, wait_until
@@ -35,7 +35,7 @@ def test_every_clone_during_updates_is_of_a_whole_state(home):
     release(0)
     dtm("add", home / "pot")
     with serving() as server, ThreadPoolExecutor(1) as pool:
-        updates = pool.submit(lambda: [(release(number), dtm("update")) for number in range(1, 5)])
+        updates = pool.submit(lambda: [(release(number), dtm_process("update")) for number in range(1, 5)])
         states = []
         while not updates.done():
             states.append({path.read_text() for path in (clone(server) / "plugins/pot/data").iterdir()})
@@ -89,6 +89,7 @@ def test_an_unforeseen_exception_does_not_freeze_it(monkeypatch):
     assert live.advertise() != before
 
 
+@pytest.mark.large
 def test_a_log_that_nobody_reads_holds_nothing_up():
     command = [*DTM, "serve-marketplace", "--port", "0", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
@@ -105,6 +106,7 @@ def disk_used_by(server):
     return open_bytes(server.process.pid, os.environ["TMPDIR"])
 
 
+@pytest.mark.large
 def test_the_disk_is_bounded_however_many_edits_are_fetched():
     write(".", {"plugins/kettle/large": os.urandom(5 * 2**20)})
     with serving() as server:
@@ -121,6 +123,7 @@ def test_the_disk_is_bounded_however_many_edits_are_fetched():
         ).read_bytes()
 
 
+@pytest.mark.large
 def test_a_stalled_client_is_dropped():
     write(".", {"plugins/kettle/large": os.urandom(20 * 2**20)})
     impatient = "import defer_tools_cli.publishing.server as s, defer_tools_cli.cli.main as m; s.STALLED_SECONDS = 1; m.main()"

@@ -14,6 +14,7 @@ def failures(*arguments, **options):
     return " ".join(check["message"] for check in checks if check["status"] == "failure")
 
 
+@pytest.mark.claude
 def test_each_step_of_the_set_up(market, monkeypatch):
     assert "not registered" in failures()
     claude_plugin("marketplace", "add", market)
@@ -89,6 +90,7 @@ def test_managed_settings_overrides_and_secrets(home, monkeypatch):
     assert "hunter2" not in repr(checks)
 
 
+@pytest.mark.claude
 def test_renamed_and_removed_plugins_are_no_failure(market):
     dtm("scaffold", "tea")
     dtm("install", "defer-tools", "tea")
@@ -98,6 +100,7 @@ def test_renamed_and_removed_plugins_are_no_failure(market):
     assert "was renamed to mod" in dtm("doctor").out
 
 
+@pytest.mark.claude
 def test_a_user_with_only_the_teams_copy_gets_that_one_examined(market, tmp_path):
     dtm("add-tool", "ReportFindings")
     with serving() as server:
@@ -106,6 +109,7 @@ def test_a_user_with_only_the_teams_copy_gets_that_one_examined(market, tmp_path
     assert "48% less" in dtm("doctor", cwd=tmp_path).out
 
 
+@pytest.mark.claude
 def test_a_renamed_plugins_errors_and_a_shadowed_copy_still_show(market):
     dtm("scaffold", "tea")
     dtm("install", "defer-tools", "tea")

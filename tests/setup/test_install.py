@@ -11,6 +11,7 @@ from tests.support.files import MANIFEST, edit_json, read_json
 pytestmark = pytest.mark.usefixtures("market")
 
 
+@pytest.mark.claude
 def test_it_is_safe_to_repeat_and_finds_plugins_added_since():
     dtm("install")
     dtm("scaffold", "tea")
@@ -22,6 +23,7 @@ def test_it_is_safe_to_repeat_and_finds_plugins_added_since():
     }
 
 
+@pytest.mark.claude
 @pytest.mark.parametrize(("scope", "file"), [("project", "settings.json"), ("local", "settings.local.json")])
 def test_scopes(scope, file, market, tmp_path):
     dtm("install", "--scope", scope, "-m", market, cwd=tmp_path)
@@ -30,6 +32,7 @@ def test_scopes(scope, file, market, tmp_path):
     assert "FAIL" in dtm("doctor", code=1).out
 
 
+@pytest.mark.claude
 @pytest.mark.parametrize("fault", [{"skills": "./absent"}, {"hooks": {"stop": []}}])
 def test_a_plugin_that_installs_but_does_not_load_fails(fault):
     dtm("scaffold", "tea")
@@ -58,6 +61,7 @@ def test_without_claude_it_prints_the_commands(market):
     assert "claude plugin install defer-tools@team" in message
 
 
+@pytest.mark.claude
 def test_a_name_clash_is_explained_and_nothing_is_removed(market):
     dtm("install")
     dtm("init", "../other", "--name", "team")

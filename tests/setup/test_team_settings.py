@@ -56,7 +56,7 @@ def test_check_finds_misspelt_renamed_and_removed_plugins():
         "Did you mean kettle?",
         "Write kettle@teahouse.",
         "Write urn@teahouse.",
-        "Take it out.",
+        "Remove it.",
     ]
 
 

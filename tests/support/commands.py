@@ -11,8 +11,11 @@ from pathlib import Path
 
 from scripts.announcement import read_announcement
 from tests.support.capabilities import require
+from tests.support.in_process import run_in_process
 
 DTM = (sys.executable, "-m", "defer_tools_cli")
+# Not a test's own, which some tests require to stay empty.
+_OUTER_TEMPORARY_FOLDER = tempfile.gettempdir()
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Result:
 
 
 def run(*command, code=0, env=None, may_crash=False, **options):
+    """Run a program, and require the exit code `code` unless that is None."""
     environment = os.environ | (env or {})
     if "preexec_fn" in options:
         require("signals")
@@ -46,6 +50,10 @@ def run(*command, code=0, env=None, may_crash=False, **options):
         **({} if "input" in options else {"stdin": subprocess.DEVNULL}),
         **options,
     )
+    return _checked(done, code, may_crash)
+
+
+def _checked(done, code, may_crash=False):
     result = Result(done.returncode, done.stdout, done.stderr)
     assert code is None or result.code == code, result.text
     assert "Traceback" not in result.err, result.err
@@ -53,7 +61,16 @@ def run(*command, code=0, env=None, may_crash=False, **options):
     return result
 
 
-def dtm(*arguments, **options):
+def dtm(*arguments, code=0, cwd=".", env=None, preexec_fn=None):
+    """Run dtm in this process. With `preexec_fn`, which sets limits on a process, it gets one of its own."""
+    if preexec_fn:
+        return dtm_process(*arguments, code=code, cwd=cwd, env=env, preexec_fn=preexec_fn)
+    with tempfile.TemporaryDirectory(dir=_OUTER_TEMPORARY_FOLDER) as folder:
+        return _checked(run_in_process(arguments, cwd, env or {}, folder), code)
+
+
+def dtm_process(*arguments, **options):
+    """Run dtm as a program, for a test of its locks, signals, streams or start-up."""
     return run(*DTM, *arguments, **options)
 
 

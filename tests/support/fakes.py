@@ -11,6 +11,6 @@ def replace_claude(script=None):
     """Put a shell script in the place of `claude`, or nothing."""
     require("executable bits")
     path = Path(os.get_exec_path()[0], "claude")
-    path.unlink()
+    path.unlink(missing_ok=True)
     if script:
         write(path.parent, {"claude": Script(f"#!/bin/sh\n{script}\n")})

@@ -203,6 +203,7 @@ REDIRECT = {"env": {"ANTHROPIC_BASE_URL": "https://gateway.example.com"}}
 
 @pytest.mark.parametrize("form", [plistlib.FMT_XML, plistlib.FMT_BINARY, None])
 @pytest.mark.parametrize("folder", [".", "sam"])
+@pytest.mark.claude
 def test_the_probe_heeds_macos_preferences(form, folder, monkeypatch):
     content = plistlib.dumps(REDIRECT, fmt=form) if form else b"<plist><dict>"
     monkeypatch.setenv("LOGNAME", "sam")
@@ -217,6 +218,7 @@ def test_the_probe_heeds_macos_preferences(form, folder, monkeypatch):
 
 
 @pytest.mark.parametrize("hive", ["HKEY_LOCAL_MACHINE", "HKEY_CURRENT_USER"])
+@pytest.mark.claude
 def test_the_probe_heeds_the_windows_registry(hive, monkeypatch):
     def open_key(*place):
         if place != (hive, r"SOFTWARE\Policies\ClaudeCode"):
@@ -232,6 +234,7 @@ def test_the_probe_heeds_the_windows_registry(hive, monkeypatch):
         probe.Probe.prepare()
 
 
+@pytest.mark.claude
 def test_a_shim_finds_its_program_but_not_the_users_configuration(home):
     expected = dtm("measure", "--json").json["after"]["tool_bytes"]
     write(
@@ -256,7 +259,7 @@ def test_a_shim_is_lent_no_file_that_dtm_writes_in_a_scratch_home(home):
 @needs("links", "case-sensitive names")
 def test_no_link_is_written_behind_one_that_changes_only_case(tmp_path):
     members = [("a/file", 0o644, b""), ("A", stat.S_IFLNK, b"a"), ("A/link", stat.S_IFLNK, b"file")]
-    with pytest.raises(probe.DtmError, match="behind a link"):
+    with pytest.raises(probe.DtmError, match="behind a symlink"):
         unpack.unpack(
             [unpack.Member(name, mode, len(data), lambda data=data: [data]) for name, mode, data in members],
             tmp_path / "source",

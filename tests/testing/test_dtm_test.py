@@ -4,6 +4,8 @@ import json
 import os
 import re
 
+import pytest
+
 from defer_tools_cli.authoring.template import TEMPLATE_KINDS
 from tests.support.commands import commit_all, dtm
 from tests.support.files import (
@@ -21,6 +23,8 @@ from tests.support.files import (
     write,
 )
 from tests.support.processes import assert_ended, pids_in
+
+pytestmark = pytest.mark.claude
 
 ROOT = "${CLAUDE_PLUGIN_ROOT}"
 
@@ -65,7 +69,7 @@ def test_all_that_scaffold_makes_passes_and_nothing_of_the_users_changes(market,
     assert {(each["kind"], each["status"]) for each in components} == {
         (kind, "passed") for kind in TEMPLATE_KINDS
     }
-    assert "no sandbox" in result.err
+    assert "not sandboxed" in result.err
     assert (state_of(home), state_of(market)) == before
     assert os.listdir(os.environ["TMPDIR"]) == []
 

@@ -54,7 +54,8 @@ def test_a_damaged_file_is_named_and_hides_no_other(name, damage):
     write(".", marketplace("kettle", "pot") | module | {"plugins/pot/.mcp.json": "{"})
     Path(name).unlink(missing_ok=True)
     DAMAGE[damage](Path(name))
-    findings = dtm("validate", ".", "--json", code=1, preexec_fn=as_ordinary_user).json["findings"]
+    limit = as_ordinary_user if damage == "unreadable" else None
+    findings = dtm("validate", ".", "--json", code=1, preexec_fn=limit).json["findings"]
     assert {name, name if name == CATALOG else "plugins/pot/.mcp.json"} <= {each["file"] for each in findings}
     is_only_a_warning = name.endswith(".md") and damage == "invalid UTF-8"
     assert any(each["severity"] == "error" for each in findings if each["file"] == name) != is_only_a_warning

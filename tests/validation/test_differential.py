@@ -12,6 +12,8 @@ from tests.support.files import CATALOG, MANIFEST, catalog, manifest, under, wri
 from tests.validation import samples
 from tests.validation.samples import BASE, COMPONENT_FILES, mutations
 
+pytestmark = pytest.mark.claude
+
 
 def official_errors(path="."):
     report = claude_plugin("validate", path, "--json", code=None).json

@@ -1,7 +1,6 @@
 """The fields that plugin.json and a catalog's entry share."""
 
 from defer_tools_cli.claude_code import reserved
-from defer_tools_cli.claude_code.names import words
 from defer_tools_cli.components.registry import MANIFEST_KEYS
 from defer_tools_cli.formats import shapes, versions
 from defer_tools_cli.formats.document import Node
@@ -57,8 +56,6 @@ _SIGNALS = Record({}, _SIGNAL_LISTS).where(
     "an object with a signal in it", lambda signals: any(map(signals.get, _SIGNAL_LISTS))
 )
 _EXPERIMENTAL_ONLY = [key.name for key in MANIFEST_KEYS if key.level == "experimental"]
-# `check_shared_fields` skips a declaration that has only these keys. To check one there, remove it here.
-_KEYS_WITH_ONLY_A_SHAPE = words("name version description author homepage license keywords source category")
 # A value of the wrong type is only ignored.
 _LENIENT = ("metadata", "engines", "binaries", "network", "experimental")
 
@@ -86,8 +83,6 @@ ENTRY_ONLY_FIELDS: dict[str, Shape] = keys_with(TEXT, "category headersHelper") 
 
 def check_shared_fields(checker: Checker, rule: Rule, declaration: Node) -> None:
     """Check what the types of a manifest's or entry's fields do not show, such as keys in the wrong place."""
-    if not isinstance(declaration.value, dict) or declaration.value.keys() <= _KEYS_WITH_ONLY_A_SHAPE:
-        return
     for key in _LENIENT:
         if declaration.has(key) and not isinstance(declaration.get(key), dict):
             checker.at_value(IGNORED_KEY, declaration[key], f"{key} is not an object.", "Make it one.")

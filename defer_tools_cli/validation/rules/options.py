@@ -76,7 +76,7 @@ def check_options(checker: Checker, declaration: Node) -> None:
 
 def references_in(node: Node) -> list[str]:
     """The names of the options that `node` uses as ${user_config.NAME}."""
-    return _REFERENCE.findall(json.dumps(node.value)) if "user_config." in node.document.text else []
+    return _REFERENCE.findall(json.dumps(node.value))
 
 
 def check_references(checker: Checker, plugin: Plugin, node: Node) -> dict[str, Node]:
