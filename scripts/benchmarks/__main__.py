@@ -5,7 +5,7 @@ serve OFFICIAL            beside `git http-backend`, and under load
 startup OFFICIAL          beside a one-command Typer program
 scaling                   every command on 300 and on 3,000 plugins
 release OFFICIAL DTM      beside DTM, the program of an earlier release
-update DTM                of 3,000 copies, beside the same
+update                    3,000 copies, beside 300
 ranking SKILLSBENCH METATOOL COLLECTION...   what the mod sends among 640 skills
 test MARKETPLACE...       beside a bare `claude -p`, and against validate
 audit OFFICIAL            beside validate

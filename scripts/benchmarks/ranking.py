@@ -47,7 +47,7 @@ def read_tasks(skillsbench: Path) -> dict[str, set[str]]:
     """Each task's text, with the names of its skills."""
     needed = {
         path.read_text("utf-8"): {
-            each.parent.name for each in path.parent.glob("environment/skills/*/SKILL.md")
+            skill_file.parent.name for skill_file in path.parent.glob("environment/skills/*/SKILL.md")
         }
         for path in sorted(skillsbench.glob("tasks/*/instruction.md"))
     }
@@ -99,7 +99,7 @@ def _report_times(work: Path, mod: list[str], skills: list[str], longest_task: s
         "defer-tools, the longest task": (mod, longest_task),
     }
     for what, (arguments, prompt) in runs.items():
-        commands = (["claude", *each, *skills, "-p", "--", prompt] for each in (arguments, []))
+        commands = (["claude", *options, *skills, "-p", "--", prompt] for options in (arguments, []))
         ours, theirs = side_by_side(*commands, rounds=31)
         report(f"claude -p with {what}", ours, "no mod", theirs)
 

@@ -19,13 +19,15 @@ def main(work: Path, *marketplaces: Path) -> None:
         report(
             f"{root.name}, {len(tested)} plugins", Timing(time.perf_counter() - start, 0), "claude -p", bare
         )
-        print(f"  {dict(Counter(each['status'] for plugin in tested for each in plugin['components']))}")
+        print(
+            f"  {dict(Counter(component['status'] for plugin in tested for component in plugin['components']))}"
+        )
         errors: dict[str, set[str]] = {}
         for finding in _report_of("validate", str(root))["findings"]:
             if finding["severity"] == "error" or finding["rule"] == "skill-shadowed":
                 errors.setdefault(finding["plugin"], set()).add(f"{finding['rule']} in {finding['file']}")
         for plugin in tested:
-            failures = [each for each in plugin["components"] if each["status"] == "failed"]
+            failures = [component for component in plugin["components"] if component["status"] == "failed"]
             if failures and plugin["name"] not in errors:
                 print(f"  only test: {failures[0]['file']}: {failures[0]['message'][:200]!r}")
             elif not failures and plugin["name"] in errors:

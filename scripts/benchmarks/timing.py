@@ -39,7 +39,7 @@ def side_by_side(*commands: Command, rounds: int = 9) -> list[Timing]:
         for _ in range(rounds + 1)
     ]
     return [
-        Timing(median(each.seconds for each in column), max(each.megabytes for each in column))
+        Timing(median(timing.seconds for timing in column), max(timing.megabytes for timing in column))
         for column in zip(*runs[1:], strict=True)
     ]
 

@@ -1,25 +1,21 @@
-"""Updating 3,000 copies that all move, beside an earlier release."""
+"""Updating 300 copies and 3,000, to show that the time grows no faster than the marketplace."""
 
 import os
-import shutil
 from pathlib import Path
-from statistics import median_low
 
 from scripts.benchmarks.generated import commit_all, generate, make_all_copies
 from scripts.benchmarks.timing import Timing, report, timed
 
 
-def main(work: Path, earlier: Path) -> None:
-    start = generate(work / "start", 3000)
-    commit_all(start)
-    make_all_copies(start, generate(work / "upstream", 1) / "plugins" / "plugin-0")
+def main(work: Path) -> None:
+    upstream = generate(work / "upstream", 1) / "plugins" / "plugin-0"
 
-    def update_with(program: str | Path, folder: str) -> Timing:
-        root = shutil.copytree(start, work / folder)
-        # Otherwise the disk is still busy with that copy.
+    def update(count: int) -> Timing:
+        root = generate(work / f"size-{count}", count)
+        commit_all(root)
+        make_all_copies(root, upstream)
+        # Otherwise the disk is still busy with those files.
         os.sync()
-        return timed([program, "update", "--force", "-m", root])
+        return timed(["dtm", "update", "--force", "-m", root])
 
-    rounds = [(update_with("dtm", f"ours-{n}"), update_with(earlier, f"theirs-{n}")) for n in range(3)]
-    ours, theirs = (median_low(column) for column in zip(*rounds, strict=True))
-    report("update of 3,000 copies", ours, "earlier", theirs)
+    report("update of 3,000 copies", update(3000), "300", update(300))

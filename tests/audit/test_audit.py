@@ -48,8 +48,8 @@ def files():
 
 def findings(*arguments, **options):
     return [
-        (each["rule"], each["plugin"])
-        for each in dtm("audit", "--json", *arguments, code=None, **options).json["findings"]
+        (finding["rule"], finding["plugin"])
+        for finding in dtm("audit", "--json", *arguments, code=None, **options).json["findings"]
     ]
 
 
@@ -251,7 +251,7 @@ CASES = [
 def test_a_planted_fault_is_found_and_a_lookalike_is_not(rule, planted):
     write("plugins/kettle", planted)
     result = dtm("audit", "--json", code=int(bool(rule) and AUDIT_RULES[rule].severity == "error"))
-    assert [each["rule"] for each in result.json["findings"]] == ([rule] if rule else [])
+    assert [finding["rule"] for finding in result.json["findings"]] == ([rule] if rule else [])
 
 
 def test_no_rule_lacks_a_case():
@@ -346,17 +346,17 @@ def test_the_inventory_has_places_and_what_dependencies_bring():
     )
     (kettle,) = dtm("audit", "kettle", "--json").json["plugins"]
     (pot,) = kettle["dependencies"]
-    assert [(each["value"], each["line"]) for each in kettle["approved_tools"]] == [
+    assert [(fact["value"], fact["line"]) for fact in kettle["approved_tools"]] == [
         ("Read", 2),
         ("Bash(git add:*)", 2),
     ]
-    assert [(each["when"], each["line"]) for each in pot["runs"]] == [
+    assert [(fact["when"], fact["line"]) for fact in pot["runs"]] == [
         ("PreToolUse, matcher Bash, if Bash(git *)", 7)
     ]
-    assert [(each["value"], each["file"], each["line"]) for each in pot["hosts"]] == [
+    assert [(fact["value"], fact["file"], fact["line"]) for fact in pot["hosts"]] == [
         ("logs.test", "plugins/pot/guard", 2)
     ]
-    assert ([each["value"] for each in pot["scripts"]], pot["license"]) == (["guard"], "MIT")
+    assert ([fact["value"] for fact in pot["scripts"]], pot["license"]) == (["guard"], "MIT")
     assert dtm("show", "kettle", "--json").json["audit"] == kettle
     assert "pot: hook PreToolUse" in dtm("show", "kettle").out
 

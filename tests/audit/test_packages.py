@@ -29,3 +29,22 @@ from defer_tools_cli.audit.packages import unpinned_packages
 )
 def test_every_package_that_a_runner_fetches_needs_a_version(command, expected):
     assert [package for _, package in unpinned_packages(command)] == expected
+
+
+RUNNERS = ["npx", "bunx", "uvx", "npm exec", "pnpm dlx", "yarn dlx", "pipx run", "uv tool run"]
+INSTALLERS = [
+    "pip install",
+    "pip3 install",
+    "uv pip install",
+    "pipx install",
+    "uv tool install",
+    "npm install",
+    "npm i",
+]
+
+
+@pytest.mark.parametrize("program", RUNNERS + INSTALLERS)
+def test_every_runner_and_installer_is_known(program):
+    exact = "==" if program.startswith(("pip", "uv")) else "@"
+    assert [package for _, package in unpinned_packages(f"{program} tidy")] == ["tidy"]
+    assert list(unpinned_packages(f"{program} tidy{exact}1.2.3")) == []

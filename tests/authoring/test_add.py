@@ -34,7 +34,7 @@ RUNNING = plugin() | {
 
 def origin_of(name):
     return next(
-        each for each in tomllib.loads(Path("dtm.toml").read_text())["origin"] if each["name"] == name
+        origin for origin in tomllib.loads(Path("dtm.toml").read_text())["origin"] if origin["name"] == name
     )
 
 

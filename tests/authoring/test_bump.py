@@ -32,11 +32,11 @@ def repository():
 
 
 def versions():
-    return {each["name"]: each["version"] for each in dtm("list", "--json").json}
+    return {row["name"]: row["version"] for row in dtm("list", "--json").json}
 
 
 def drifted():
-    return [each["name"] for each in dtm("list", "--json").json if each["drifted"]]
+    return [row["name"] for row in dtm("list", "--json").json if row["drifted"]]
 
 
 def test_levels_and_entries_in_step():
@@ -93,7 +93,7 @@ def test_since_judges_only_what_the_branch_did():
     commit_all()
     git("checkout", "-q", "topic")
     findings = dtm("validate", "--since", "main", "--json", code=1).json["findings"]
-    assert [(each["rule"], each["plugin"], each["line"]) for each in findings] == [
+    assert [(finding["rule"], finding["plugin"], finding["line"]) for finding in findings] == [
         ("version-not-bumped", "kettle", 3)
     ]
     dtm("bump", "kettle")

@@ -78,8 +78,8 @@ def evidence(converse, prefix, tool, **options):
         ("Agent", agent),
     ]
     sent = "".join(
-        each.text
-        for each in converse("--allowedTools", f"Bash,Skill,{tool}", calls=calls, **options).requests
+        result.text
+        for result in converse("--allowedTools", f"Bash,Skill,{tool}", calls=calls, **options).requests
     )
     return [
         mark
@@ -114,7 +114,7 @@ def test_it_works_from_the_installed_plugin_once_the_project_is_gone(project, co
 
 def test_kinds_and_names_can_be_picked(project):
     dtm("import", project / ".claude", "--name", "shop", "--only", "agents,hook:SessionStart")
-    assert {each["name"] for each in dtm("show", "shop", "--json").json["components"]} == {
+    assert {component["name"] for component in dtm("show", "shop", "--json").json["components"]} == {
         "taster",
         "SessionStart",
     }
@@ -308,7 +308,7 @@ def test_different_secrets_never_share_a_variable(market):
     keys = {"a": "first-k3y", "b": "second-k3y", "c": "first-k3y"}
     import_shop(servers(**{name: {"command": name, "env": {"API_KEY": key}} for name, key in keys.items()}))
     written = read_json("plugins/shop/.mcp.json")["mcpServers"].values()
-    assert [each["env"]["API_KEY"] for each in written] == ["${API_KEY}", "${SHOP_B_API_KEY}", "${API_KEY}"]
+    assert [text["env"]["API_KEY"] for text in written] == ["${API_KEY}", "${SHOP_B_API_KEY}", "${API_KEY}"]
 
 
 def test_broken_settings_are_refused_with_their_line(market):

@@ -59,7 +59,7 @@ def test_a_patch_survives_and_a_conflict_holds_up_no_other(upstream):
         },
     )
     write("plugins/pot", {"notes.md": LINES.replace("line 9", "mine")})
-    assert [each["patched"] for each in dtm("list", "--json").json] == [False, True, True]
+    assert [row["patched"] for row in dtm("list", "--json").json] == [False, True, True]
     release(upstream, "1.1.0", {"notes.md": LINES.replace("line 9", "theirs")})
     pot = state_of("plugins/pot")
     result = dtm("update", code=1)
@@ -250,7 +250,7 @@ def test_a_dependency_that_is_added_together_is_known_and_one_that_is_missing_is
     assert ("Add pot too" in alone, "dtm install" in alone) == (True, False)
     dtm(*both)
     (shown,) = dtm("show", "kettle", "--json").json["audit"]["dependencies"]
-    assert ([each["runs"] for each in foretold], len(shown["runs"])) == ([shown["runs"]], 1)
+    assert ([line["runs"] for line in foretold], len(shown["runs"])) == ([shown["runs"]], 1)
 
 
 def test_rename_names_a_script_saved_as_utf16(upstream):

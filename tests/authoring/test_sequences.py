@@ -52,7 +52,7 @@ class Maintainer(RuleBasedStateMachine):
         return Downloads(Path(tempfile.mkdtemp(dir=self.folder)))
 
     def versions(self):
-        return {each.name: each.version for each in Marketplace(self.root).plugins}
+        return {listed.name: listed.version for listed in Marketplace(self.root).plugins}
 
     @rule(name=NAMES, kind=st.sampled_from(TEMPLATE_KINDS))
     def scaffold(self, name, kind):
@@ -96,9 +96,11 @@ class Maintainer(RuleBasedStateMachine):
     @invariant()
     def is_valid(self):
         findings = [
-            each for each in validate(whole_marketplace(self.root)).findings if each.severity != "note"
+            finding
+            for finding in validate(whole_marketplace(self.root)).findings
+            if finding.severity != "note"
         ]
-        assert {each.rule for each in findings} <= {"plugin-unlisted", "catalog-incomplete"}, findings
+        assert {finding.rule for finding in findings} <= {"plugin-unlisted", "catalog-incomplete"}, findings
         assert self.versions().keys() == self.names >= Marketplace(self.root).config.origins.keys()
 
 

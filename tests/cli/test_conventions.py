@@ -95,7 +95,7 @@ def test_list_searches_and_fits_80_columns():
     assert rows[-1].startswith(entries[-1]["name"])
     assert max(map(cells, rows)) <= 80
     for query, expected in {"oolong": ["tagged"], "taster tea": ["kettle"], "nothing": []}.items():
-        assert [each["name"] for each in dtm("list", query, "--json").json] == expected
+        assert [row["name"] for row in dtm("list", query, "--json").json] == expected
 
 
 def test_plugin_text_stays_text_on_a_terminal():

@@ -56,8 +56,8 @@ def test_origins_open_whole_and_no_copy_counts_as_edited(stored):
         shown = dtm("show", origin.pop("name"), "--json", cwd=stored).json["origin"]
         assert {key: value for key, value in shown.items() if value} == origin
     copies = dtm("update", "--check", "--json", cwd=stored, code=None).json["plugins"]
-    assert [each["name"] for each in copies if each["edited"]] == []
-    assert {each["name"] for each in copies if not each["behind"]} >= {"boiler", "urn", "pot", "bare"}
+    assert [row["name"] for row in copies if row["edited"]] == []
+    assert {row["name"] for row in copies if not row["behind"]} >= {"boiler", "urn", "pot", "bare"}
 
 
 def test_edited_lists_work_as_they_are_and_outlast_an_update_of_the_mod(stored, converse):

@@ -36,7 +36,7 @@ def added(files):
     ],
 )
 def test_one_component_makes_a_plugin(files, kind):
-    assert [each["kind"] for each in added(files)["components"]] == [kind]
+    assert [component["kind"] for component in added(files)["components"]] == [kind]
     assert "plugin-empty" not in dtm("validate", "--notes").out
 
 
@@ -101,7 +101,7 @@ def test_a_new_kind_of_file_counts_as_code_until_it_says_otherwise(monkeypatch):
     market = Marketplace.open(Path.cwd())
     (found,), report = audit(market, market.plugins, None, {})
     assert [fact.value for fact in (*found.runs, *found.hosts)] == ["startup a: startups/a.run", "a.test"]
-    assert [each.rule for each in report.findings] == ["download-and-run"]
+    assert [finding.rule for finding in report.findings] == ["download-and-run"]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_a_channel_is_shown_beside_its_server():
     shown = added(
         {MANIFEST: manifest(channels=[{"server": "chat"}]), ".mcp.json": {"chat": {"command": "chat"}}}
     )
-    assert [(each["kind"], each["name"]) for each in shown["components"]] == [
+    assert [(component["kind"], component["name"]) for component in shown["components"]] == [
         ("mcp", "chat"),
         ("channel", "chat"),
     ]

@@ -104,6 +104,6 @@ def test_tune_proposes_for_skills_agents_and_servers_from_this_project(project, 
     assert tuning["conversations"] == 11
     assert {"Skill(*)", "Agent(*)", "mcp__db__*"} <= set(tuning["defer"])
     assert tuning["keep"] == ["Skill(big:job-1)"]
-    assert all(each["bytes"] for each in tuning["proposals"] if each["action"] == "defer")
+    assert all(proposal["bytes"] for proposal in tuning["proposals"] if proposal["action"] == "defer")
     assert tuning["saved_bytes"] == pytest.approx(before - len(converse().first.text), rel=0.03)
     assert "already fit" in dtm("tune", "--scope", "project").out

@@ -38,5 +38,5 @@ def test_any_layout_ends_with_the_wanted_names_and_all_its_comments(items, has_l
     inside = ",".join(f"{before}'{name}'{after}" for before, name, after in items)
     text = f"{DECOYS}[{inside}{',' * (has_last_comma and bool(items))}{last_gap}]\n"
     edited = set_array(text, DEFERRED, sorted(wanted))
-    assert {each.name for each in read_array(edited, DEFERRED)} == wanted
+    assert {entry.name for entry in read_array(edited, DEFERRED)} == wanted
     assert edited.count("note") == text.count("note")

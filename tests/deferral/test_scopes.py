@@ -45,7 +45,8 @@ def test_scopes_combine_and_the_narrower_wins(project, converse):
     assert "ReportFindings" in first.announced
     assert ("- init: " in first.text, "- simplify: " in first.text) == (True, False)
     entries = {
-        each["entry"]: (each["list"], each["scope"]) for each in dtm("list-tools", "--json").json["entries"]
+        entry["entry"]: (entry["list"], entry["scope"])
+        for entry in dtm("list-tools", "--json").json["entries"]
     }
     assert (entries["Agent"], entries["Skill(*)"], entries["CronList"]) == (
         ("kept", "project"),

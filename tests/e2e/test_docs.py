@@ -57,7 +57,7 @@ def test_a_walk_through_shows_real_output(page, monkeypatch):
         pattern = ".*?".join(map(re.escape, re.split(r"\.\.\.\n?", SIZE.sub("SIZE", shown))))
         assert re.fullmatch(pattern, SIZE.sub("SIZE", said), re.DOTALL), said
         # A request has the date and the folder's path in it, so its size varies a little.
-        sizes = [int(each.replace(",", "")) for each in SIZE.findall(said)]
+        sizes = [int(number.replace(",", "")) for number in SIZE.findall(said)]
         for size in SIZE.findall(shown):
             assert pytest.approx(int(size.replace(",", "")), rel=0.02) in sizes
 

@@ -55,9 +55,11 @@ def test_the_first_request_stays_small_however_much_is_installed(market, convers
     assert len(converse(*mod).first.text) <= 23_000
     for number in range(16):
         skills = {
-            f"skills/job-{number}-{each}/SKILL.md": skill(f"Does job {each}. " * 20) for each in range(40)
+            f"skills/job-{number}-{index}/SKILL.md": skill(f"Does job {index}. " * 20) for index in range(40)
         }
-        agents = {f"agents/hand-{each}.md": agent(f"hand-{each}", "Lends a hand. " * 30) for each in range(2)}
+        agents = {
+            f"agents/hand-{index}.md": agent(f"hand-{index}", "Lends a hand. " * 30) for index in range(2)
+        }
         mod += "--plugin-dir", write(market.parent / f"pack-{number}", skills | agents)
     give_user(mcpServers={"db": mcp_server(24)})
     dtm("keep-tool", "Skill(pack-9:job-9-39)", "mcp__db__list")
@@ -101,7 +103,7 @@ def test_matches_come_once_with_a_prompt_and_earlier_messages_never_change(loade
     counts = []
     for prompt in (ORIGAMI, "run the tests again", "more origami cranes"):
         request = converse(*loaded, "--continue", prompts=[prompt]).first
-        before, after = (message_texts(each.body) for each in (previous, request))
+        before, after = (message_texts(sent.body) for sent in (previous, request))
         assert after[: len(before)] == before
         counts.append((request.text.count("These may fit"), request.text.count("Folds origami")))
         previous = request

@@ -59,7 +59,7 @@ def test_an_interruption_at_every_write_leaves_all_or_nothing(busy, command, int
             break
         assert code == (130 if interruption == signal.SIGINT else -interruption)
         opened = Marketplace.open(root)
-        assert all(each.is_present and not each.manifest.fault for each in opened.plugins)
+        assert all(listed.is_present and not listed.manifest.fault for listed in opened.plugins)
         assert read_mod(opened).lists.deferred
         assert opened.config.origins
         if interruption == KILL:

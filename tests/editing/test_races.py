@@ -126,7 +126,7 @@ def test_two_signals_during_a_stalled_fetch_leave_nothing(upstream, home, interr
             update.send_signal(interruption)
             time.sleep(0.01)
         assert (update.wait(20), update.stderr.read()) == (130, b"")
-    assert_ended([each.pid for each in children])
+    assert_ended([child.pid for child in children])
     assert (len(pids_in(home / "started")), os.listdir(os.environ["TMPDIR"])) == (1, [])
 
 

@@ -1,6 +1,7 @@
 import shlex
 import subprocess
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -51,3 +52,10 @@ def test_words_are_split_as_a_real_shell_splits_them(words):
     script = f"CLAUDE_PLUGIN_ROOT={shlex.quote(ROOT)}; printf '%s\\n' {' '.join(words)}"
     expected = subprocess.check_output(["sh", "-c", script], text=True).split("\n")[:-1]
     assert [word.text for word in read_script(" ".join(words)).commands[0].words] == expected
+
+
+@pytest.mark.parametrize("opening", ["<<END", "<<-END", "<< 'END'"])
+def test_the_lines_of_a_here_document_are_not_commands(opening):
+    script = read_script(f"cat {opening}\n{ROOT}/absent.sh\nEND\n")
+    assert [command.words[0].text for command in script.commands if command.words] == ["cat"]
+    assert script.unquoted_folders == []

@@ -71,7 +71,7 @@ def test_the_users_own_rules_withhold_untracked_files_from_clones_and_copies(pri
 def test_a_copy_is_not_edited_by_what_the_user_ignores(private, home):
     dtm("add", write(home / "pot", plugin("pot") | {"notes.log": ""}))
     write("plugins/pot", {"mine.log": ""})
-    assert [each["edited"] for each in dtm("update", "--check", "--json").json["plugins"]] == [False]
+    assert [row["edited"] for row in dtm("update", "--check", "--json").json["plugins"]] == [False]
 
 
 def test_validate_fails_on_a_script_that_the_user_ignores(private):

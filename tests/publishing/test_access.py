@@ -30,15 +30,15 @@ def test_the_token_guards_every_route_but_healthz_and_is_never_shown():
                 ask(server, UPLOAD, b"", Authorization=wrong),
                 *(ask(server, path, Authorization=wrong) for path in ROUTES),
             ]
-            assert {(each.status, each.headers["WWW-Authenticate"].split()[0]) for each in answers} == {
+            assert {(answer.status, answer.headers["WWW-Authenticate"].split()[0]) for answer in answers} == {
                 (401, "Basic")
             }
         answers = [
             ask(server, path, Authorization=basic("anyone:hunter2")) for path in (*ROUTES, "/hunter2?hunter2")
         ]
-        assert [each.status for each in answers] == [200, 200, 200, 200, 404, 404]
+        assert [answer.status for answer in answers] == [200, 200, 200, 200, 404, 404]
         assert ask(server, "/healthz").status == 200
-        assert "hunter2" not in server.log + repr([each.body for each in answers])
+        assert "hunter2" not in server.log + repr([answer.body for answer in answers])
 
 
 def test_claude_code_adds_installs_and_updates_with_the_token_and_fails_without(converse):

@@ -155,7 +155,7 @@ def test_finding(page):
     }.items():
         page.fill("#q", query)
         expect(shown).to_have_text(expected)
-        assert [each["name"] for each in dtm("list", query, "--json").json] == expected
+        assert [row["name"] for row in dtm("list", query, "--json").json] == expected
     page.fill("#q", "lint zebra")
     expect(status).to_contain_text("No plugin has all these words")
     expect(page.locator(".why")).to_have_text("agent go: Lints Go modules.")

@@ -1,5 +1,6 @@
 import gzip
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -35,3 +36,10 @@ def test_a_git_request_is_understood_or_refused(body, is_zipped):
         assert 400 <= error.status < 500
     else:
         assert (request.commit, request.is_done) == ("a" * 40, b"done" in body)
+
+
+def test_several_want_lines_must_name_one_commit():
+    assert protocol.read_request(WANT + WANT + b"0000").commit == "a" * 40
+    for wants in (b"", WANT + WANT.replace(b"a" * 40, b"b" * 40)):
+        with pytest.raises(protocol.BadRequestError, match="exactly one commit"):
+            protocol.read_request(wants + b"0000")

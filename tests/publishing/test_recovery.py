@@ -30,7 +30,7 @@ def files():
 
 def test_every_clone_during_updates_is_of_a_whole_state(home):
     def release(number):
-        write(home / "pot", plugin("pot") | {f"data/{each}": str(number) for each in range(150)})
+        write(home / "pot", plugin("pot") | {f"data/{index}": str(number) for index in range(150)})
 
     release(0)
     dtm("add", home / "pot")
@@ -136,7 +136,7 @@ def test_a_stalled_client_is_dropped():
             )
             assert client.recv(12) == b"HTTP/1.1 200"
             connections = psutil.Process(server.process.pid).net_connections
-            wait_until(lambda: not any(each.raddr for each in connections()))
+            wait_until(lambda: not any(connection.raddr for connection in connections()))
 
 
 def test_gits_probe_before_a_large_request_is_answered():

@@ -82,7 +82,7 @@ def test_managed_settings_overrides_and_secrets(home, monkeypatch):
         },
     )
     checks = check_settings()
-    assert [(each.status, each.message.split()[0].rpartition("/")[2]) for each in checks] == [
+    assert [(check.status, check.message.split()[0].rpartition("/")[2]) for check in checks] == [
         ("warning", "disableAllHooks"),
         ("failure", "allowManagedHooksOnly"),
         ("failure", "settings.local.json"),

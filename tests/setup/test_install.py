@@ -45,7 +45,7 @@ def test_a_shadowed_copy_is_named_with_a_fix_that_works(converse):
     dtm("install", cwd="..")
     assert "uses defer-tools@dtm-local" in dtm("add-tool", "Agent").err
     (failure,) = (
-        each for each in dtm("install", "--json", code=1).json["checks"] if each["status"] == "failure"
+        check for check in dtm("install", "--json", code=1).json["checks"] if check["status"] == "failure"
     )
     assert "Agent" in converse().first.loaded
     assert "uses defer-tools@dtm-local" in dtm("doctor", code=1).out
@@ -67,4 +67,4 @@ def test_a_name_clash_is_explained_and_nothing_is_removed(market):
     dtm("init", "../other", "--name", "team")
     assert str(market) in refused("install", "-m", "../other")
     assert "another folder" in dtm("add-tool", "Agent", "-m", "../other").err
-    assert [Path(each["path"]) for each in claude_plugin("marketplace", "list", "--json").json] == [market]
+    assert [Path(row["path"]) for row in claude_plugin("marketplace", "list", "--json").json] == [market]

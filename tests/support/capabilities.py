@@ -25,12 +25,12 @@ KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
 
 
 def require(*capabilities):
-    if missing := [each for each in capabilities if not _PRESENT[each]]:
+    if missing := [capability for capability in capabilities if not _PRESENT[capability]]:
         pytest.skip(f"This machine has no {', '.join(missing)}.")
 
 
 def needs(*capabilities):
-    missing = [each for each in capabilities if not _PRESENT[each]]
+    missing = [capability for capability in capabilities if not _PRESENT[capability]]
     return pytest.mark.skipif(bool(missing), reason=f"This machine has no {', '.join(missing)}.")
 
 

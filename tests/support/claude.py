@@ -45,9 +45,9 @@ class Sent:
     def results(self):
         blocks = [
             block
-            for each in self.body["messages"]
-            if isinstance(each["content"], list)
-            for block in each["content"]
+            for message in self.body["messages"]
+            if isinstance(message["content"], list)
+            for block in message["content"]
         ]
         return [block for block in blocks if block["type"] == "tool_result"]
 
@@ -74,7 +74,7 @@ class Conversation:
         """Send `prompts`. The stub answers with `calls`, one a request, and then ends each turn."""
         waiting = list(calls)
         lines = [
-            json.dumps({"type": "user", "message": {"role": "user", "content": each}}) for each in prompts
+            json.dumps({"type": "user", "message": {"role": "user", "content": prompt}}) for prompt in prompts
         ]
         with stub_api(lambda request: waiting.pop(0) if waiting and request.get("tools") else None) as stub:
             streaming = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")

@@ -92,7 +92,8 @@ def plugin(name="kettle", **fields):
 
 def catalog(*entries, **fields):
     plugins = [
-        {"name": each, "source": f"./plugins/{each}"} if isinstance(each, str) else each for each in entries
+        {"name": entry, "source": f"./plugins/{entry}"} if isinstance(entry, str) else entry
+        for entry in entries
     ]
     return {"name": "teahouse", "description": "Tea.", "owner": {"name": "Team"}, "plugins": plugins} | fields
 

@@ -150,7 +150,7 @@ def test_a_checkout_as_on_windows_is_sound():
     blob = git("rev-parse", "HEAD:marketplace.json", cwd="origin")
     git("update-index", "--cacheinfo", f"120000,{blob},marketplace.json", cwd="origin")
     git("commit", "-qm", "Link", cwd="origin")
-    git("clone", "-q", *(f"--config={each}" for each in options), "origin", "clone")
+    git("clone", "-q", *(f"--config={option}" for option in options), "origin", "clone")
     assert Path("clone/marketplace.json").read_text() == CATALOG
     dtm("bump", "kettle", cwd="clone")
     assert dtm("validate", "--json", cwd="clone").json["findings"] == []

@@ -51,22 +51,22 @@ def verdicts(*arguments, code):
     report = dtm("test", "--json", *arguments, code=code).json
     assert report["ok"] == (code == 0)
     return {
-        (plugin["name"], each["kind"], each["name"]): each
+        (plugin["name"], component["kind"], component["name"]): component
         for plugin in report["plugins"]
-        for each in plugin["components"]
+        for component in plugin["components"]
     }
 
 
 def statuses(found):
-    return {" ".join(key): each["status"] for key, each in found.items()}
+    return {" ".join(key): verdict["status"] for key, verdict in found.items()}
 
 
 def test_all_that_scaffold_makes_passes_and_nothing_of_the_users_changes(market, home):
     dtm("scaffold", "tea", "--with", ",".join(TEMPLATE_KINDS))
     before = state_of(home), state_of(market)
     result = dtm("test", "--run-code", "--json")
-    components = [each for plugin in result.json["plugins"] for each in plugin["components"]]
-    assert {(each["kind"], each["status"]) for each in components} == {
+    components = [component for plugin in result.json["plugins"] for component in plugin["components"]]
+    assert {(component["kind"], component["status"]) for component in components} == {
         (kind, "passed") for kind in TEMPLATE_KINDS
     }
     assert "not sandboxed" in result.err
@@ -155,9 +155,9 @@ def test_faults_fail_with_their_own_error_and_spoil_nothing_else():
         ("texts", "agent", "idle"): "tools",
         ("texts", "lsp", "bad"): "cannot load",
     }
-    assert {key for key, each in found.items() if each["status"] == "failed"} == errors.keys()
+    assert {key for key, verdict in found.items() if verdict["status"] == "failed"} == errors.keys()
     assert {key: error for key, error in errors.items() if error not in found[key]["message"]} == {}
-    assert [key for key, each in found.items() if each["status"] == "not tried"] == [
+    assert [key for key, verdict in found.items() if verdict["status"] == "not tried"] == [
         ("hooks", "hook", "Notification")
     ]
     assert found["hooks", "hook", "PreToolUse"]["file"] == "plugins/hooks/hooks/hooks.json"

@@ -56,9 +56,14 @@ def test_a_damaged_file_is_named_and_hides_no_other(name, damage):
     DAMAGE[damage](Path(name))
     limit = as_ordinary_user if damage == "unreadable" else None
     findings = dtm("validate", ".", "--json", code=1, preexec_fn=limit).json["findings"]
-    assert {name, name if name == CATALOG else "plugins/pot/.mcp.json"} <= {each["file"] for each in findings}
+    assert {name, name if name == CATALOG else "plugins/pot/.mcp.json"} <= {
+        finding["file"] for finding in findings
+    }
     is_only_a_warning = name.endswith(".md") and damage == "invalid UTF-8"
-    assert any(each["severity"] == "error" for each in findings if each["file"] == name) != is_only_a_warning
+    assert (
+        any(finding["severity"] == "error" for finding in findings if finding["file"] == name)
+        != is_only_a_warning
+    )
 
 
 @pytest.mark.parametrize("source", ["./a\0b", "./\ud800"])
@@ -75,7 +80,10 @@ def test_unreadable_and_looping_folders():
     Path("plugins/kettle/commands/again").symlink_to("..")
     Path("plugins/kettle/agents").mkdir(0)
     findings = dtm("validate", "--json", code=1, preexec_fn=as_ordinary_user).json["findings"]
-    assert [each["file"] for each in findings] == ["plugins/kettle/agents", "plugins/kettle/commands/again"]
+    assert [finding["file"] for finding in findings] == [
+        "plugins/kettle/agents",
+        "plugins/kettle/commands/again",
+    ]
 
 
 PLACES = [
@@ -92,7 +100,10 @@ def check_survives(files):
     with tempfile.TemporaryDirectory() as folder:
         root = write(os.path.realpath(folder), files)
         findings = validate(whole_marketplace(root)).findings
-        assert all(each.line >= 1 and each.column >= 1 and each.message and each.fix for each in findings)
+        assert all(
+            finding.line >= 1 and finding.column >= 1 and finding.message and finding.fix
+            for finding in findings
+        )
         # The other commands read the same files.
         opened = Marketplace(root)
         for plugin in opened.plugins:
@@ -104,7 +115,10 @@ def check_survives(files):
 
 @given(
     st.lists(
-        st.tuples(st.sampled_from(PLACES), VALUES), min_size=1, max_size=4, unique_by=lambda each: each[0][0]
+        st.tuples(st.sampled_from(PLACES), VALUES),
+        min_size=1,
+        max_size=4,
+        unique_by=lambda change: change[0][0],
     )
 )
 def test_any_value_at_any_path(changes):

@@ -20,7 +20,8 @@ def files():
 
 def rules(*arguments, **options):
     return [
-        each["rule"] for each in dtm("validate", "--json", *arguments, code=None, **options).json["findings"]
+        finding["rule"]
+        for finding in dtm("validate", "--json", *arguments, code=None, **options).json["findings"]
     ]
 
 

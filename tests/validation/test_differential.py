@@ -17,7 +17,7 @@ pytestmark = pytest.mark.claude
 
 def official_errors(path="."):
     report = claude_plugin("validate", path, "--json", code=None).json
-    files = [each for each in (report["manifest"], *report["contents"]) if each]
+    files = [file for file in (report["manifest"], *report["contents"]) if file]
     return [
         f"{file['file']} {error['path']} {error['message']}" for file in files for error in file["errors"]
     ]
@@ -25,9 +25,9 @@ def official_errors(path="."):
 
 def our_errors():
     return [
-        each
-        for each in dtm("validate", ".", "--json", code=None).json["findings"]
-        if each["severity"] == "error"
+        finding
+        for finding in dtm("validate", ".", "--json", code=None).json["findings"]
+        if finding["severity"] == "error"
     ]
 
 
@@ -49,7 +49,7 @@ def compare_plugins(labelled_files):
         write(f"plugins/{name}", {MANIFEST: manifest(name)} | files)
     errors = official_errors()
     theirs = numbers(r"plugins\[(\d+)\]", errors) | numbers(r"plugins/p(\d+)/", errors)
-    ours = numbers(r"^p(\d+)$", [each["plugin"] or "" for each in our_errors()])
+    ours = numbers(r"^p(\d+)$", [finding["plugin"] or "" for finding in our_errors()])
     assert_covered([label for label, _ in labelled_files], theirs, ours)
     return theirs, ours
 
@@ -62,8 +62,8 @@ def test_the_samples_are_valid_for_both():
 def test_manifests():
     compare_plugins(
         [
-            (label, COMPONENT_FILES | {MANIFEST: json.dumps(each)})
-            for label, each in mutations(samples.FULL_MANIFEST)
+            (label, COMPONENT_FILES | {MANIFEST: json.dumps(mutated)})
+            for label, mutated in mutations(samples.FULL_MANIFEST)
         ]
     )
 
@@ -71,8 +71,8 @@ def test_manifests():
 def test_hooks_files():
     compare_plugins(
         [
-            (label, COMPONENT_FILES | {"hooks/hooks.json": json.dumps(each)})
-            for label, each in mutations(samples.HOOKS)
+            (label, COMPONENT_FILES | {"hooks/hooks.json": json.dumps(mutated)})
+            for label, mutated in mutations(samples.HOOKS)
         ]
     )
 
@@ -90,7 +90,7 @@ def test_entries_and_sources():
         ".",
         BASE | {CATALOG: json.dumps(catalog("base")).replace('"plugins": [', f'"plugins": [\n{lines},\n')},
     )
-    ours = {each["line"] - 2 for each in our_errors()}
+    ours = {finding["line"] - 2 for finding in our_errors()}
     assert_covered([label for label, _ in cases], numbers(r"plugins[.\[](\d+)", official_errors()), ours)
 
 
@@ -111,7 +111,7 @@ def test_mcp_servers():
     cases = [case for server in samples.MCP.values() for case in mutations(server)]
     lines = ",\n".join(f'"s{number}": {json.dumps(server)}' for number, (_, server) in enumerate(cases))
     write(".", {MANIFEST: manifest(), ".mcp.json": f'{{"mcpServers": {{\n{lines}}}}}'})
-    ours = {each["line"] - 2 for each in our_errors()}
+    ours = {finding["line"] - 2 for finding in our_errors()}
     assert_covered([label for label, _ in cases], numbers(r"mcpServers\.s(\d+)", official_errors()), ours)
 
 
@@ -180,7 +180,9 @@ def test_frontmatter_agrees_in_both_directions(place):
     write(".", {place.format(number): f"---\n{block}\n---\nBody\n" for number, block in enumerate(blocks)})
     write(".", {MANIFEST: manifest()})
     theirs = numbers(r"/f(\d+)", official_errors(Path.cwd()))
-    ours = numbers(r"/f(\d+)", [each["file"] for each in our_errors() if each["rule"] != "agent-duplicate"])
+    ours = numbers(
+        r"/f(\d+)", [finding["file"] for finding in our_errors() if finding["rule"] != "agent-duplicate"]
+    )
     assert_covered(blocks, theirs, ours)
     assert [blocks[number] for number in sorted(ours - theirs)] == []
 

@@ -114,7 +114,9 @@ def test_an_example_is_wrong_and_then_right(rule):
     write(".", marketplace("kettle", "pot") | in_plugin({example.file: example.wrong, "db.js": ""}))
     assert rule in [finding.rule for finding in findings()]
     write(".", in_plugin({example.file: example.right}))
-    assert [each.rule for each in findings() if each.rule == rule or each.severity == "error"] == []
+    assert [
+        finding.rule for finding in findings() if finding.rule == rule or finding.severity == "error"
+    ] == []
 
 
 def test_explain_shows_the_example():

@@ -19,7 +19,11 @@ def listing(sources):
 
 def unreachable(**options):
     findings = dtm("validate", "market", "--online", "--json", code=None, **options).json["findings"]
-    return {each["plugin"]: each["message"] for each in findings if each["rule"] == "source-unreachable"}
+    return {
+        finding["plugin"]: finding["message"]
+        for finding in findings
+        if finding["rule"] == "source-unreachable"
+    }
 
 
 def test_git_sources():
@@ -113,6 +117,8 @@ def test_a_server_that_never_answers_times_out(monkeypatch):
         )
         findings = validate(whole_marketplace(Path("market").resolve()), online=True).findings
         done.set()
-    messages = {each.plugin: each.message for each in findings if each.rule == "source-unreachable"}
+    messages = {
+        finding.plugin: finding.message for finding in findings if finding.rule == "source-unreachable"
+    }
     assert "timed out" in messages["zip"]
     assert "no answer" in messages["git"]

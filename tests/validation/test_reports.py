@@ -33,15 +33,15 @@ def test_json_has_every_finding_with_its_place(broken):
     report = dtm("validate", "--json", code=1).json
     assert report["ok"] is False
     assert [
-        (each["rule"], each["plugin"], each["file"], each["line"], each["column"])
-        for each in report["findings"]
+        (finding["rule"], finding["plugin"], finding["file"], finding["line"], finding["column"])
+        for finding in report["findings"]
     ] == [
         ("json-bom", "kettle", "plugins/kettle/.mcp.json", 1, 1),
         ("mcp-invalid", "kettle", "plugins/kettle/.mcp.json", 2, 19),
         ("json-syntax", "kettle", "plugins/kettle/hooks/hooks.json", 1, 2),
         ("unknown-key", "pot", f"plugins/pot/{MANIFEST}", 8, 3),
     ]
-    assert all(each["message"] and each["effect"] and each["fix"] for each in report["findings"])
+    assert all(finding["message"] and finding["effect"] and finding["fix"] for finding in report["findings"])
 
 
 def test_text_shows_the_line_and_obeys_no_escape_code(broken):
@@ -60,8 +60,8 @@ def test_sarif_places_results_from_the_current_folder(broken):
         for rule in report["runs"][0]["tool"]["driver"]["rules"]
     }
     assert all(
-        rules[each["ruleId"]] == each["level"] and each["message"]["text"]
-        for each in report["runs"][0]["results"]
+        rules[result["ruleId"]] == result["level"] and result["message"]["text"]
+        for result in report["runs"][0]["results"]
     )
     location = report["runs"][0]["results"][1]["locations"][0]["physicalLocation"]
     assert location["artifactLocation"]["uri"] == f"{Path.cwd().name}/plugins/kettle/.mcp.json"
@@ -80,7 +80,7 @@ def test_warnings_fail_only_under_strict_and_notes_show_only_when_asked():
         ".",
         {CATALOG: catalog({"name": "far", "source": {"source": "github", "repo": "a/b"}}, description="")},
     )
-    assert [each["severity"] for each in dtm("validate", "--json").json["findings"]] == ["warning"]
+    assert [finding["severity"] for finding in dtm("validate", "--json").json["findings"]] == ["warning"]
     assert "source-unpinned" in dtm("validate", "--notes").out
     assert dtm("validate", "--strict", "--json", code=1).json["ok"] is False
 

@@ -96,10 +96,13 @@ def test_shell_commands(command, expected):
 @pytest.mark.parametrize(
     ("matcher", "expected"),
     [
-        *((each, []) for each in ("", "*", "Edit, Write", "mcp__db__.*", "Task(Create|Update)", "MultiEdit")),
         *(
-            (each, [])
-            for each in (
+            (matcher, [])
+            for matcher in ("", "*", "Edit, Write", "mcp__db__.*", "Task(Create|Update)", "MultiEdit")
+        ),
+        *(
+            (matcher, [])
+            for matcher in (
                 "(?<tool>Bash)",
                 "[^]",
                 r"\e",
@@ -111,8 +114,8 @@ def test_shell_commands(command, expected):
             )
         ),
         *(
-            (each, ["hook-matcher"])
-            for each in (
+            (matcher, ["hook-matcher"])
+            for matcher in (
                 "*.py",
                 "(Edit",
                 "Edit)",
@@ -124,7 +127,7 @@ def test_shell_commands(command, expected):
                 "Edit|Bash(git *)",
             )
         ),
-        *((each, ["unknown-tool"]) for each in ("bash", "Edit|Wirte")),
+        *((matcher, ["unknown-tool"]) for matcher in ("bash", "Edit|Wirte")),
     ],
 )
 def test_matchers(matcher, expected):
@@ -241,7 +244,8 @@ def test_dtm_toml_adds_names_sets_severity_and_ignores_by_path():
     )
     write(".", {"dtm.toml": settings})
     assert [
-        (each["rule"], each["severity"]) for each in dtm("validate", "--json", code=1).json["findings"]
+        (finding["rule"], finding["severity"])
+        for finding in dtm("validate", "--json", code=1).json["findings"]
     ] == [("file-not-loaded", "error")]
     dtm("validate", "--ignore", "file-not-loaded")
     write(
@@ -257,19 +261,19 @@ def test_dtm_toml_adds_names_sets_severity_and_ignores_by_path():
 def test_a_lone_plugin(path):
     write("lone", plugin(dependencies=["anything"]) | {"hooks/hooks.json": "{"})
     findings = dtm("validate", path, "--json", code=1).json["findings"]
-    assert [(each["file"], each["plugin"]) for each in findings] == [("hooks/hooks.json", "kettle")]
+    assert [(finding["file"], finding["plugin"]) for finding in findings] == [("hooks/hooks.json", "kettle")]
 
 
 def test_a_plugin_in_a_marketplace_is_judged_with_its_entry_and_alone():
     write(".", marketplace("kettle", "pot") | {"plugins/pot/.mcp.json": "{"})
     write(".", {f"plugins/kettle/{MANIFEST}": manifest(dependencies=["absent"])})
     findings = dtm("validate", "plugins/kettle", "--json", code=1).json["findings"]
-    assert [(each["file"], each["rule"]) for each in findings] == [(MANIFEST, "dependency-missing")]
+    assert [(finding["file"], finding["rule"]) for finding in findings] == [(MANIFEST, "dependency-missing")]
 
 
 def test_a_marketplace_large_enough_for_several_processes_loses_no_finding():
     names = [f"p{number}" for number in range(900)]
     write(".", {CATALOG: catalog(*names)} | {f"plugins/{name}/.mcp.json": "{" for name in names})
-    assert sorted(each["plugin"] for each in dtm("validate", "--json", code=1).json["findings"]) == sorted(
-        names
-    )
+    assert sorted(
+        finding["plugin"] for finding in dtm("validate", "--json", code=1).json["findings"]
+    ) == sorted(names)
