@@ -79,7 +79,7 @@ def _sources_of_lines(text: str, setup: OwnSetup) -> Iterator[tuple[Owner, str]]
             section, source = opened, ("hooks", "hooks' output") if opened == "hooks" else _OTHER
         elif section in ("skills", "agents") and (listed := _LISTED.match(line)):
             source = _source_of_entry(section, listed[1], setup) or source
-        elif section in ("skills", "agents") and line.startswith("Not described here: "):
+        elif section in ("skills", "agents") and line.startswith(("Not described here: ", "These may fit")):
             source = section, "deferred"
         elif section == "deferred":
             source = _source_of_tool(line, setup) if is_tool_name(line) else _OTHER

@@ -179,7 +179,8 @@ class Replica:
 def _mod_with(lists: Combined) -> Files:
     """The bundled mod, with `lists` as the narrowest scope."""
     files = bundled_files()
-    layer = json.dumps({place: lists.entries_in(place) for place in ("deferred", "kept")})
+    entries = {place: lists.entries_in(place) for place in ("deferred", "kept")}
+    layer = json.dumps(entries | {"listing_bytes": lists.listing_bytes})
     no_files = f"export async function readLayers(_$: unknown) {{ return [{layer}] }}\n"
     empty = ToolLists([], []).written_into(files[MODULE].text(MODULE))
     return files | {MODULE: Blob(encode(empty)), "hooks/scopes.ts": Blob(encode(no_files))}

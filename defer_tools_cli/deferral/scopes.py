@@ -14,9 +14,14 @@ from defer_tools_cli.formats import jsonedit, jsontext, shapes
 from defer_tools_cli.system.files import BOM, UnreadableError, read_text
 
 FORMAT = 1
+# As in the mod's hooks/lists.ts.
+DEFAULT_LISTING_BYTES = 24_000
 # The scope of the arrays in the mod itself.
 OWN_SCOPE = "mod"
 _KEYS = ("deferred", "kept", "removed")
+_BYTE_COUNT = shapes.NUMBER.where(
+    "a whole number of 0 or more", lambda number: number >= 0 and number % 1 == 0
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Layer:
     removed: list[str] = field(default_factory=list)
     text: str | None = None
     fault: str = ""
+    listing_bytes: int | None = None
 
     def as_text(self) -> str:
         """The file with these lists, and all else in it as it was."""
@@ -50,6 +56,9 @@ class EffectiveEntry(NamedTuple):
 class Combined(dict[str, EffectiveEntry]):
     """The lists of several scopes merged into one, by entry."""
 
+    # The narrowest layer that sets the budget, if any does.
+    budget_layer: Layer | None = None
+
     @classmethod
     def of(cls, layers: Iterable[Layer]) -> "Combined":
         """Merge `layers`, which go from the widest scope to the narrowest. The narrowest wins."""
@@ -59,7 +68,14 @@ class Combined(dict[str, EffectiveEntry]):
                 combined.pop(entry, None)
             combined |= dict.fromkeys(layer.kept, EffectiveEntry("kept", layer))
             combined |= dict.fromkeys(layer.deferred, EffectiveEntry("deferred", layer))
+            if layer.listing_bytes is not None:
+                combined.budget_layer = layer
         return combined
+
+    @property
+    def listing_bytes(self) -> int:
+        """The room for the names and standing descriptions of deferred skills and agents."""
+        return self.budget_layer.listing_bytes or 0 if self.budget_layer else DEFAULT_LISTING_BYTES
 
     def entries_in(self, place: Place) -> list[str]:
         return [entry for entry, listing in self.items() if listing.place == place]
@@ -97,7 +113,8 @@ def read_layer(scope: str) -> Layer:
     if reason := _why_unusable(values):
         return Layer(scope, path, fault=f"{path} {reason}.")
     deferred, kept, removed = (values.get(key) or [] for key in _KEYS)
-    return Layer(scope, path, deferred, kept, removed, text)
+    budget = values.get("listing_bytes")
+    return Layer(scope, path, deferred, kept, removed, text, listing_bytes=budget and int(budget))
 
 
 def _why_unusable(values: Any) -> str | None:
@@ -105,6 +122,8 @@ def _why_unusable(values: Any) -> str | None:
         return "is not a JSON object"
     if values.get("format", FORMAT) != FORMAT:
         return f"has the format {json.dumps(values['format'])}, and this dtm reads only {FORMAT}"
+    if values.get("listing_bytes") is not None and _BYTE_COUNT.faults(values["listing_bytes"]):
+        return f'has a "listing_bytes" that is not {_BYTE_COUNT.expected}'
     wrong = (key for key in _KEYS if values.get(key) is not None and shapes.TEXTS.faults(values[key]))
     return next((f'has a "{key}" that is not a list of strings' for key in wrong), None)
 

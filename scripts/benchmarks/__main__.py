@@ -6,7 +6,7 @@ startup OFFICIAL          beside a one-command Typer program
 scaling                   every command on 300 and on 3,000 plugins
 release OFFICIAL DTM      beside DTM, the program of an earlier release
 update                    3,000 copies, beside 300
-ranking SKILLSBENCH METATOOL COLLECTION...   what the mod sends among 640 skills
+ranking SKILLSBENCH METATOOL MARKETING AZURE COLLECTION...   what the mod sends among real skills
 test MARKETPLACE...       beside a bare `claude -p`, and against validate
 audit OFFICIAL            beside validate
 edits                     how soon an edit among 3,000 plugins reaches a client

@@ -40,8 +40,9 @@ def test_rules_keep_their_ids_and_severities(release):
 
 @pytest.mark.claude
 def test_a_script_gets_the_same_exit_codes_and_keys(release, stored):
-    # The recorded `validate` warned of a removed plugin's folder, wrongly. This gives it a true cause.
-    write(stored / "plugins/stray", plugin("stray"))
+    # 11c4e35's `validate` warned of a removed plugin's folder, wrongly. This gives it a true cause.
+    if release["script"]["validate --strict --notes"]["exit_code"]:
+        write(stored / "plugins/stray", plugin("stray"))
     write_transcripts()
     assert set(release["announcement"]) <= set(announced_keys(DTM))
     for command, then in release["script"].items():
@@ -69,3 +70,4 @@ def test_edited_lists_work_as_they_are_and_outlast_an_update_of_the_mod(stored, 
         loaded = converse().first.loaded
         assert [name in loaded for name in ("Agent", "ListAgents", "WebFetch")] == [False, True, True]
         dtm("update", "defer-tools", cwd=stored)
+    assert "Deferred by" in converse(prompts=["/defer-tools"]).out

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import dtm, refused, run
-from tests.support.files import DEFAULT_TOOLS, REGISTER, plugin, state_of, write
+from tests.support.files import DEFAULT_TOOLS, REGISTER, plugin, read_json, state_of, write
 
 pytestmark = pytest.mark.usefixtures("market")
 
@@ -97,3 +97,13 @@ def test_a_preset_can_be_taken_back(market):
 def test_a_skill_without_its_plugins_prefix_gets_a_hint(market):
     dtm("add", write("../kettle", plugin()))
     assert "Did you mean Skill(kettle:brew)?" in dtm("add-tool", "Skill(brew)").err
+
+
+def test_the_narrowest_listing_bytes_is_shown_and_edits_keep_it(market, home):
+    assert dtm("list-tools", "--json").json["listing_bytes"] == 24_000
+    write(home, {".claude/defer-tools.json": {"listing_bytes": 9000}})
+    write(".", {".claude/defer-tools.json": {"listing_bytes": 0}})
+    dtm("add-tool", "Agent", "--scope", "project")
+    assert read_json(".claude/defer-tools.json") == {"format": 1, "listing_bytes": 0, "deferred": ["Agent"]}
+    assert "listing_bytes: 0 " in dtm("list-tools").out
+    assert dtm("list-tools", "--scope", "user", "--json").json["listing_bytes"] == 9000

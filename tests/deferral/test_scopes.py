@@ -67,7 +67,9 @@ def test_outside_a_marketplace_an_edit_reaches_the_copy_in_use(project, market, 
     assert (market / REGISTER).read_bytes() == before[REGISTER][0]
 
 
-@pytest.mark.parametrize("broken", ["{", '{"format": 2}', '{"deferred": "Agent"}', "[]"])
+@pytest.mark.parametrize(
+    "broken", ["{", '{"format": 2}', '{"deferred": "Agent"}', '{"listing_bytes": -1}', "[]"]
+)
 def test_a_broken_file_is_named_and_the_rest_apply(project, converse, broken):
     dtm("add-tool", "Agent", "--scope", "user")
     write(".", {".claude/defer-tools.json": broken})
@@ -116,7 +118,7 @@ def test_an_old_copy_is_out_of_date_and_the_named_update_fixes_it(project, marke
     warning = dtm("add-tool", "Skill(*)", "--scope", "user").err
     assert "out of date" in dtm("doctor", code=1).out
     run(*shlex.split(warning.split("`")[1]))
-    assert converse().first.text.count("Not described here") == 2
+    assert "Not described here" in converse().first.text
 
 
 def test_uninstall_undoes_install_and_keeps_the_lists(converse):
@@ -125,6 +127,7 @@ def test_uninstall_undoes_install_and_keeps_the_lists(converse):
     dtm("add-tool", "ReportFindings", "--scope", "user")
     for _ in range(2):
         assert dtm("uninstall", "--json").json["ok"]
+    assert "/clear restores" in dtm("uninstall").out
     assert (installed(), claude_plugin("marketplace", "list", "--json").json) == ({}, [])
     assert "Workflow" in converse().first.loaded
     dtm("install")

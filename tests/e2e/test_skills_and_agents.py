@@ -18,6 +18,10 @@ SEARCH = "mcp__defer-tools__SkillSearch"
 ORIGAMI = "fold some origami cranes"
 
 
+def for_paths(description):
+    return f"---\ndescription: {description}\npaths: '*.py'\n---\nWork.\n"
+
+
 def agent(name, description, tools=""):
     return f"---\nname: {name}\ndescription: {description}\n{tools}---\nWork.\n"
 
@@ -49,26 +53,123 @@ def loaded(market):
     )
 
 
-def test_the_first_request_stays_small_however_much_is_installed(market, converse):
+@pytest.fixture
+def crowded(market):
+    """The `max` preset among 640 skills and 32 agents, in 16 plugins."""
     dtm("add-tool", "--preset", "max", "mcp__db__*")
-    mod = "--plugin-dir", market / "plugins/defer-tools"
-    assert len(converse(*mod).first.text) <= 23_000
-    for number in range(16):
-        skills = {
-            f"skills/job-{number}-{index}/SKILL.md": skill(f"Does job {index}. " * 20) for index in range(40)
-        }
-        agents = {
-            f"agents/hand-{index}.md": agent(f"hand-{index}", "Lends a hand. " * 30) for index in range(2)
-        }
-        mod += "--plugin-dir", write(market.parent / f"pack-{number}", skills | agents)
+    options = "--plugin-dir", market / "plugins/defer-tools"
+    for pack in range(16):
+        skills = {f"skills/job-{pack}-{job}/SKILL.md": skill(f"Does job {job}. " * 20) for job in range(40)}
+        agents = {f"agents/hand-{hand}.md": agent(f"hand-{hand}", "Lends a hand. " * 30) for hand in range(2)}
+        options += "--plugin-dir", write(market.parent / f"pack-{pack}", skills | agents)
+    return options
+
+
+def test_every_name_is_sent_however_much_is_installed(crowded, converse):
+    assert len(converse(*crowded[:2]).first.text) <= 27_000
     give_user(mcpServers={"db": mcp_server(24)})
     dtm("keep-tool", "Skill(pack-9:job-9-39)", "mcp__db__list")
-    first = converse(*mod).first
-    assert len(first.text) <= 26_000
-    assert "pack-3 (40)" in first.text
+    first = converse(*crowded).first
+    assert len(first.text) <= 35_000
+    listed = re.findall(r"\\n(pack-\d+):\{(.*?)\}", first.text)
+    assert len({(pack, name) for pack, names in listed for name in names.split(", ")}) == 16 * 42 - 1
     assert "- pack-9:job-9-39: Does job 39." in first.text
     assert [name for name in first.loaded if "__db__" in name] == ["mcp__db__list"]
     assert first.announced.count("mcp__db__query_23") == 1
+
+
+def test_past_the_budget_groups_shrink_and_can_be_browsed_and_the_user_is_told(crowded, converse, home):
+    write(
+        home,
+        {
+            ".claude/defer-tools.json": {"listing_bytes": 5000},
+            ".claude/skills/mine/SKILL.md": skill("My own."),
+        },
+    )
+    calls = [(SEARCH, {"query": "pack-10:*", "page": page}) for page in (1, 2)]
+    sent = converse(*crowded, "--debug-file", home / "log", calls=calls)
+    assert all(text in sent.first.text for text in ("pack-10 (40)", "pack-9:{job", "- mine: My own."))
+    found = re.findall(
+        r"^- (pack-\d+):", "\n".join(result["content"] for result in sent.last.results), re.MULTILINE
+    )
+    assert found == ["pack-10"] * 42
+    assert "skills are only counted" in (home / "log").read_text()
+    assert "pack-10 (40)" in converse(*crowded, "--continue", prompts=["/defer-tools"]).out
+
+    write(converse.__self__.project, {".claude/defer-tools.json": {"listing_bytes": 0}})
+    flat = converse(*crowded).first.text
+    assert (len(flat) <= 25_000, "job-" in flat, "My own." in flat) == (True, False, False)
+
+
+def test_standing_orders_stay_unless_deferred_by_name(loaded, converse, home):
+    write(
+        home / ".claude",
+        {"skills/mine/SKILL.md": skill("My own."), "agents/own.md": agent("own", "My agent.")},
+    )
+    asking = "---\ndescription: Lints.\nwhen_to_use: Always run this before a commit.\n---\nLint.\n"
+    write(loaded[-1], {"skills/lint/SKILL.md": asking, "agents/eager.md": agent("eager", "Use proactively.")})
+    standing = ["My own.", "My agent.", "- Explore: ", "Always run this", "- kettle:eager: Use"]
+    first = converse(*loaded).first.text
+    assert [text in first for text in [*standing, "Makes tea", "Tastes"]] == [True] * 5 + [False] * 2
+    dtm("add-tool", "Skill(mine)", "Agent(kettle:eager)")
+    first = converse(*loaded).first.text
+    assert [text in first for text in standing] == [False, True, True, True, False]
+    assert "kettle:{eager, " in first
+
+
+def test_the_report_tells_the_user_and_never_the_model(loaded, converse, home):
+    write(home, {".claude/defer-tools.json": "{"})
+    converse(*loaded, prompts=[ORIGAMI])
+    report = converse(*loaded, "--continue", prompts=["/defer-tools"])
+    assert report.requests == []
+    told = [
+        "Could not read",
+        "Deferred by the mod's own list: Workflow",
+        "hides no name",
+        f'"{ORIGAMI}": kettle:paper',
+    ]
+    assert [text in report.out for text in told] == [True] * 4
+    assert "hides no name" not in converse(*loaded, "--continue").first.text
+
+
+def test_when_to_use_still_counts_after_a_resume(loaded, converse):
+    converse(*loaded)
+    last = converse(
+        *loaded, "--continue", prompts=["wedding lanterns"], calls=[(SEARCH, {"query": "lanterns"})]
+    )
+    assert "For wedding lanterns" in last.first.text
+    assert "kettle:paper" in last.last.results[0]["content"]
+
+
+def test_a_skill_with_paths_is_described_when_its_file_is_touched(loaded, converse):
+    project = write(
+        converse.__self__.project,
+        {"a.py": "1", ".claude/skills/style/SKILL.md": for_paths("Our style.")},
+    )
+    sent = converse(*loaded, calls=[("Read", {"file_path": str(project / "a.py")})])
+    assert ("Our style" in sent.first.text, "- style: Our style." in sent.last.text) == (False, True)
+
+
+def test_the_note_still_serves_after_the_mod_is_gone(loaded, converse):
+    converse(*loaded)
+    last = converse(*loaded[2:], "--continue", calls=[("Skill", {"skill": "kettle:paper"})]).last
+    assert all(
+        text in last.text for text in ("kettle:{brew, paper}", "SkillSearch, if you have it", "CREASE")
+    )
+
+
+def test_a_background_tasks_notification_gets_no_matches(loaded, converse):
+    call = (
+        "Agent",
+        {"description": ORIGAMI, "prompt": "hi", "subagent_type": "kettle:narrow", "run_in_background": True},
+    )
+    notified = [
+        sent.text
+        for sent in converse(*loaded, calls=[call]).requests
+        if "<task-notification>" in json.dumps(sent.body["messages"])
+    ]
+    assert notified
+    assert "These may fit" not in notified[-1]
 
 
 def test_the_default_list_leaves_the_listings_alone(market, converse):
@@ -133,7 +234,7 @@ def test_without_the_search_tool_the_listings_stay(loaded, converse):
 
 
 @pytest.mark.parametrize(
-    ("module", "function"), [("words", "termsIn"), ("listing", "noteOn"), ("lists", "combine")]
+    ("module", "function"), [("words", "termsIn"), ("note", "noteOn"), ("lists", "combine")]
 )
 def test_after_a_fault_the_listings_stay_and_the_prompt_goes_through(loaded, converse, module, function):
     path = Path(f"plugins/defer-tools/hooks/{module}.ts")
@@ -145,7 +246,8 @@ def test_after_a_fault_the_listings_stay_and_the_prompt_goes_through(loaded, con
     first = converse(*loaded, prompts=[ORIGAMI]).first
     assert ORIGAMI in first.text
     assert "Makes tea" in first.text
-    assert "Tastes oolong" in first.text
+    # Only the skills' listing ranks, so an error there leaves the agents' one to name them.
+    assert ("taster" if module == "words" else "Tastes oolong") in first.text
 
 
 def test_a_slow_servers_tools_are_named_in_the_first_request(loaded, converse):

@@ -41,14 +41,21 @@ def run(
             {"entry": entry, "list": place, "scope": layer.scope, "file": str(layer.path)}
             for entry, (place, layer) in lists.items()
         ]
-        extra = {"entries": entries, "marketplace": chosen.mod.plugin.tree.root} | (
-            {"others": others} if every else {}
-        )
+        extra = {
+            "entries": entries,
+            "listing_bytes": lists.listing_bytes,
+            "marketplace": chosen.mod.plugin.tree.root,
+        } | ({"others": others} if every else {})
         output.say_json({"deferred": lists.entries_in("deferred"), "kept": lists.entries_in("kept")} | extra)
     elif lists or others:
         _show_table(lists, others, known)
     else:
         say("The lists are empty. `dtm add-tool --preset default` fills them.")
+    if not as_json and (lists.budget_layer or any(map(is_skill_or_agent, lists))):
+        source = f"from the {lists.budget_layer.scope} list" if lists.budget_layer else "the default"
+        say(
+            f"listing_bytes: {lists.listing_bytes:,} for skills' and agents' names and standing descriptions ({source})."
+        )
     for layer in layers:
         if layer.removed and not as_json:
             say(

@@ -22,9 +22,6 @@ def run(
     if dry_run:
         show_commands(opened, uninstall_commands(opened, plugins or (), scope), as_json)
         return
-    show_checks(
-        opened,
-        uninstall(opened, plugins or (), scope),
-        as_json,
-        "Done." if plugins and MOD_NAME not in plugins else "Your lists are kept.",
-    )
+    about_mod = "Your lists are kept. In a running or resumed conversation, /clear restores the listings."
+    closing = "Done." if plugins and MOD_NAME not in plugins else about_mod
+    show_checks(opened, uninstall(opened, plugins or (), scope), as_json, closing)

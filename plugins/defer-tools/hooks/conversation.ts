@@ -1,8 +1,9 @@
 // What the mod knows about the running conversation. The lists are read once for each, so its requests agree.
 
 import type { EngineInterface } from 'claude-code'
+import type { Plan } from './budget'
+import type { Entry, Kind } from './entries'
 import { type Layer, type Lists, combine, defersSkillsOrAgents } from './lists'
-import type { Entry, Kind } from './listing'
 import { readLayers } from './scopes'
 
 // Stands for the main conversation where subagents have their ids.
@@ -15,12 +16,16 @@ export type Conversation = {
   searchTool?: { dispose?: () => Promise<void> }
   // The tools that the engine has asked about, or is asking about.
   readonly placed: Set<string>
+  // The skills and agents that the engine had when it was last asked.
+  catalog?: Entry[]
   // What the engine listed, by `Skill(name)` and `Agent(name)`.
   readonly listed: Map<string, Entry>
-  readonly offeredAgents: Map<string, Entry & { isBuiltIn: boolean }>
-  // By subagent or MAIN: the listings that it was sent, and the task whose matches go with its first ones.
-  readonly listings: Map<string, Set<Kind>>
+  readonly offeredAgents: Map<string, Entry>
+  // By subagent or MAIN: its first listing of each kind, and the task whose matches go with those.
+  readonly listings: Map<string, Map<Kind, Plan | undefined>>
   readonly tasks: Map<string, string>
+  // The names of the latest prompt's matches.
+  attached?: string[]
   readonly agentsThatSearch: Set<string>
 }
 
@@ -44,7 +49,7 @@ export function listsOf($: EngineInterface, conversation: Conversation): Promise
 }
 
 export function end(conversation: Conversation): void {
-  conversation.lists = undefined
+  conversation.lists = conversation.catalog = undefined
   conversation.hasBegun = false
   for (const known of [conversation.placed, conversation.listed, conversation.listings, conversation.tasks]) known.clear()
 }
@@ -58,8 +63,8 @@ export async function offerSearchTool($: EngineInterface, conversation: Conversa
   // A `tool.list` hook adds a tool sooner, but not under the name that users' rules have, nor on Claude Code 2.1.308.
   conversation.searchTool ??= await $.tool.register({
     name: 'SkillSearch',
-    description: 'Finds skills and agents that are not listed, by name or by purpose.',
-    inputSchema: { type: 'object', properties: { query: { type: 'string' } }, required: ['query'] },
+    description: 'Describes skills and agents: by name, by purpose, or all of a plugin with plugin:*.',
+    inputSchema: { type: 'object', properties: { query: { type: 'string' }, page: { type: 'integer' } }, required: ['query'] },
     isDeferred: false,
     isReadOnly: true,
     isConcurrencySafe: true,

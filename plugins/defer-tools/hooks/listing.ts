@@ -1,19 +1,12 @@
-// The engine's listings of skills and agents as text, and the note that takes their place.
+// Parsing the engine's listings of skills and agents.
 
-export type Kind = 'Skill' | 'Agent'
-// `alias` is a skill's name in its frontmatter, where that differs from its folder's.
-export type Entry = { kind: Kind; name: string; alias?: string; description: string }
+import type { Entry } from './entries'
+
 // A listing is a run of pieces: an entry's lines, or the text around the entries.
 export type Piece = { text: string; entry?: Entry }
 
-const MOST_NOTE_CHARACTERS = 1200
 const SKILL_LINE = /^- (.+?)(?: \(([^()]+)\))?(?:: (.*))?$/s
 const AGENT_LINES = /^- (.+?): ([^]*?\(Tools: .*\))$/gm
-
-// As the lists write it.
-export function listName(kind: Kind, name: string): string {
-  return `${kind}(${name})`
-}
 
 // A description may have lines that look like entries. `commands` has each skill's own, to tell them apart.
 export function parseSkills(text: string, commands: ReadonlyMap<string, string>): Piece[] {
@@ -43,40 +36,4 @@ export function parseAgents(text: string): Piece[] {
     done = index + lines.length + 1
   }
   return done > text.length ? pieces : [...pieces, { text: text.slice(done) }]
-}
-
-export function lineOf(entry: Entry, mostCharacters: number): string {
-  const whole = [...entry.description.replace(/\s+/g, ' ').trim()]
-  const description = whole.length > mostCharacters ? `${whole.slice(0, mostCharacters).join('')}...` : whole.join('')
-  return description ? `- ${entry.name}: ${description}` : `- ${entry.name}`
-}
-
-// Names while they are few, and plugins with their counts when they are many.
-export function noteOn(deferred: readonly Entry[]): string {
-  const names = deferred.map((entry) => entry.name).join(', ')
-  const advice =
-    deferred[0]?.kind === 'Agent'
-      ? 'agents. SkillSearch describes them'
-      : 'skills. Before a task that one may cover, use SkillSearch; what it finds counts as listed'
-  return `Not described here: ${deferred.length} ${advice}.\n${names.length > MOST_NOTE_CHARACTERS ? byPlugin(deferred) : names}`
-}
-
-export function hasNote(text: string): boolean {
-  return /^Not described here: \d+ (skills|agents)\. /m.test(text)
-}
-
-function byPlugin(entries: readonly Entry[]): string {
-  const counts = new Map<string, number>()
-  for (const { name } of entries) {
-    const plugin = name.slice(0, Math.max(0, name.indexOf(':')))
-    if (plugin) counts.set(plugin, (counts.get(plugin) ?? 0) + 1)
-  }
-  let shown = ''
-  let others = entries.length
-  for (const [plugin, count] of [...counts].sort((a, b) => b[1] - a[1])) {
-    if (shown.length + plugin.length > MOST_NOTE_CHARACTERS) break
-    shown += `${plugin} (${count}), `
-    others -= count
-  }
-  return shown ? `By plugin: ${shown}others (${others})` : 'They are built in, personal or of this project.'
 }

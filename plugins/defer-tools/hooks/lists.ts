@@ -1,36 +1,51 @@
 // The two lists: how those of several scopes combine, and what they say about a name.
 
 export type Place = 'deferred' | 'kept'
-// `removed` takes back an entry of a wider scope.
-export type Layer = { deferred?: readonly string[]; kept?: readonly string[]; removed?: readonly string[] }
-// `patterns` are the entries with a `*`, longest first, by what a name must start with.
-export type Lists = { entries: ReadonlyMap<string, Place>; patterns: readonly { start: string; place: Place }[] }
+// One scope's settings. `removed` takes back an entry of a wider scope. A file that could not be read has an `error`.
+export type Layer = {
+  source?: string
+  error?: string
+  deferred?: readonly string[]
+  kept?: readonly string[]
+  removed?: readonly string[]
+  listing_bytes?: number
+}
+// An entry of a list, with the layer that has the last word on it.
+export type Rule = { entry: string; place: Place; layer: Layer }
+export type Lists = {
+  layers: readonly Layer[]
+  rules: ReadonlyMap<string, Rule>
+  // The rules with a `*`, longest first, by what a name must start with.
+  patterns: readonly { start: string; rule: Rule }[]
+  // The room for the names and standing descriptions of deferred skills and agents.
+  listingBytes: number
+}
 
-// `layers` go from the widest scope to the narrowest, which has the last word on an entry.
+const DEFAULT_LISTING_BYTES = 24_000
+
+// `layers` go from the widest scope to the narrowest, which has the last word.
 export function combine(layers: readonly Layer[]): Lists {
-  const entries = new Map<string, Place>()
+  const rules = new Map<string, Rule>()
+  let listingBytes = DEFAULT_LISTING_BYTES
   for (const layer of layers) {
-    for (const entry of layer.removed ?? []) entries.delete(entry)
-    for (const entry of layer.kept ?? []) entries.set(entry, 'kept')
-    for (const entry of layer.deferred ?? []) entries.set(entry, 'deferred')
+    for (const entry of layer.removed ?? []) rules.delete(entry)
+    for (const entry of layer.kept ?? []) rules.set(entry, { entry, place: 'kept', layer })
+    for (const entry of layer.deferred ?? []) rules.set(entry, { entry, place: 'deferred', layer })
+    listingBytes = layer.listing_bytes ?? listingBytes
   }
-  const patterns = [...entries].flatMap(([entry, place]) => {
-    const start = /^(mcp__.*|(?:Skill|Agent)\(.*)\*\)?$/.exec(entry)?.[1]
-    return start ? [{ start, place }] : []
+  const patterns = [...rules.values()].flatMap((rule) => {
+    const start = /^(mcp__.*|(?:Skill|Agent)\(.*)\*\)?$/.exec(rule.entry)?.[1]
+    return start ? [{ start, rule }] : []
   })
-  return { entries, patterns: patterns.sort((a, b) => b.start.length - a.start.length) }
+  return { layers, rules, patterns: patterns.sort((a, b) => b.start.length - a.start.length), listingBytes }
 }
 
-// `name` is a tool's, or `Skill(name)` or `Agent(name)`. An exact entry wins, then the longest pattern.
-export function placeOf({ entries, patterns }: Lists, name: string, alias = name): Place | undefined {
-  const exact = entries.get(name) ?? entries.get(alias)
-  return exact ?? patterns.find(({ start }) => name.startsWith(start) || alias.startsWith(start))?.place
+// The rule that decides about a tool, `Skill(name)` or `Agent(name)`: an exact one, else the longest pattern.
+export function ruleFor({ rules, patterns }: Lists, name: string, alias = name): Rule | undefined {
+  const exact = rules.get(name) ?? rules.get(alias)
+  return exact ?? patterns.find(({ start }) => name.startsWith(start) || alias.startsWith(start))?.rule
 }
 
-export function defersSkillsOrAgents({ entries }: Lists): boolean {
-  return [...entries].some(([entry, place]) => place === 'deferred' && /^(Skill|Agent)\(/.test(entry))
-}
-
-export function defersEverySkill({ entries }: Lists): boolean {
-  return entries.has('Skill(*)') && [...entries].every(([entry, place]) => place === 'deferred' || !entry.startsWith('Skill('))
+export function defersSkillsOrAgents({ rules }: Lists): boolean {
+  return [...rules.values()].some(({ entry, place }) => place === 'deferred' && /^(Skill|Agent)\(/.test(entry))
 }

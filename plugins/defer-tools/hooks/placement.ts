@@ -1,13 +1,14 @@
 // Moving tools behind ToolSearch, in time for the first request to name them.
 
 import type { EngineInterface } from 'claude-code'
+import { readCatalog } from './catalog'
 import { type Conversation, listsOf, offerSearchTool } from './conversation'
-import { placeOf } from './lists'
+import { defersSkillsOrAgents, ruleFor } from './lists'
 import { isSearchTool } from './search'
 
 // Whether `tool` is deferred, or undefined to leave that to Claude Code.
 export async function placementOf($: EngineInterface, conversation: Conversation, tool: string) {
-  const place = placeOf(await listsOf($, conversation), tool)
+  const place = ruleFor(await listsOf($, conversation), tool)?.place
   // Without these two, nothing that is deferred could be found again.
   if (!place || tool === 'ToolSearch' || isSearchTool($, tool)) return undefined
   return place === 'deferred'
@@ -26,13 +27,14 @@ export async function placeTools($: EngineInterface, conversation: Conversation,
 async function describeEarly($: EngineInterface, conversation: Conversation, arrived?: string[]): Promise<void> {
   const lists = await listsOf($, conversation)
   try {
-    const isWaiting = (tool: string) => placeOf(lists, tool) && !conversation.placed.has(tool)
+    const isWaiting = (tool: string) => ruleFor(lists, tool) && !conversation.placed.has(tool)
     if (arrived && !arrived.some(isWaiting)) return
     const waiting = (await $.tool.list()).map((tool) => tool.name).filter(isWaiting)
     for (const tool of waiting) conversation.placed.add(tool)
     // The engine names its deferred tools before it first asks `tool.describe`, so a moved tool
     // would be missing from the next request. A usage summary makes it ask early, with no API call.
-    if (waiting.length) await $.session.usage({ breakdown: 'summary' })
+    // Reading the catalog asks for one too.
+    if (waiting.length) await (defersSkillsOrAgents(lists) ? readCatalog($, conversation) : $.session.usage({ breakdown: 'summary' }))
   } catch {
     // The tools are still deferred, and are named one request later.
   }

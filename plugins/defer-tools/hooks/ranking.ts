@@ -1,6 +1,6 @@
 // Ranking entries against a text, with BM25 over names and descriptions. docs/benchmarks.md has the method.
 
-import type { Entry } from './listing'
+import type { Entry } from './entries'
 import { finderOf, isEveryday, termsIn } from './words'
 
 const NAME_WEIGHT = 3
@@ -9,13 +9,16 @@ const SATURATION = 4
 const LENGTH_PENALTY = 0.75
 // A pasted log says nothing more about the task after this much.
 const MOST_QUERY_CHARACTERS = 20_000
-const MOST_MATCHES = { Skill: 17, Agent: 1 }
-const TERMS_PER_MATCH = 3
-const LEAST_SHARE_OF_BEST = 0.14
-const SHORT_TASK_SHARE = 0.8
-const SHORT_TASK_TERMS = 3
-// From this many distinctive terms on, a prompt is seldom an everyday one, and one shared term may make a match.
-const DETAILED_TASK_TERMS = 7
+const MOST_MATCHES = { Skill: 3, Agent: 1 }
+const MOST_MATCHES_FOR_LONG_TASK = { Skill: 5, Agent: 1 }
+const LONG_TASK_TERMS = 40
+// A match is attached only if it has this share of the best score. A long task has several needs.
+const NEAR_EQUAL = 0.6
+const NEAR_EQUAL_FOR_LONG_TASK = 0.5
+// A term is rare if no more entries have it than this, or than this share of them.
+const RARE_COUNT = 3
+const RARE_SHARE = 0.01
+const MOST_KNOWN_TERMS = 2
 
 // `shared` counts the terms that an entry has in common with the query.
 export type Match = { entry: Entry; score: number; ownName: string; shared: Map<string, number> }
@@ -57,16 +60,13 @@ export function isSpecific(prompt: string): boolean {
   return distinctiveTerms(prompt) > 0
 }
 
-// The entries worth attaching to `task` unasked, among those that are `isWanted`. A longer task gets more.
+// The entries worth attaching to `task` unasked, among those that are `isWanted`.
 export function bestMatches(entries: readonly Entry[], task: string, isWanted: (entry: Entry) => boolean): Entry[] {
-  const terms = distinctiveTerms(task)
-  if (!terms) return []
-  const room = Math.ceil(terms / TERMS_PER_MATCH)
-  const matches = rank(entries, task).filter((match) => isConvincing(match, terms >= DETAILED_TASK_TERMS))
-  // A long task has several needs. For a short one, only near equals of the best match are worth their bytes.
-  const share = Math.max(LEAST_SHARE_OF_BEST, SHORT_TASK_SHARE * Math.min(1, SHORT_TASK_TERMS / terms))
-  const least = share * (matches[0]?.score ?? 0)
-  const left = { Skill: Math.min(room, MOST_MATCHES.Skill), Agent: Math.min(room, MOST_MATCHES.Agent) }
+  if (!isSpecific(task)) return []
+  const isLong = distinctiveTerms(task) >= LONG_TASK_TERMS
+  const matches = convincing(rank(entries, task), entries.length)
+  const least = (isLong ? NEAR_EQUAL_FOR_LONG_TASK : NEAR_EQUAL) * (matches[0]?.score ?? 0)
+  const left = { ...(isLong ? MOST_MATCHES_FOR_LONG_TASK : MOST_MATCHES) }
   // Plugins often carry copies of one skill.
   const described = new Set<string>()
   return matches
@@ -80,15 +80,19 @@ export function bestMatches(entries: readonly Entry[], task: string, isWanted: (
     .map((match) => match.entry)
 }
 
-// In a brief prompt, one word in common is often chance, unless the prompt has most of the name.
-function isConvincing({ ownName, shared }: Match, isTaskDetailed: boolean): boolean {
-  const telling = [...shared.keys()].filter((term) => !isEveryday(term))
-  if (!telling.length) return false
-  if (telling.length > 1 || isTaskDetailed) return true
-  const name = termsIn(ownName)
-  const isInName = telling.some((term) => name.includes(term))
-  const hasMostOfName = name.filter((term) => shared.has(term)).length > name.length / 2
-  return isInName && hasMostOfName
+// The matches that are unlikely to be chance: those with two distinctive terms in common, or one that stands out.
+function convincing(matches: readonly Match[], entryCount: number): Match[] {
+  const distinctiveIn = (match: Match) => [...match.shared.keys()].filter((term) => !isEveryday(term))
+  const holders = counted(matches.flatMap(distinctiveIn))
+  const isRare = (term: string) => (holders.get(term) ?? 0) <= Math.max(RARE_COUNT, RARE_SHARE * entryCount)
+  return matches.filter((match) => {
+    const [term, another] = distinctiveIn(match)
+    if (!term || another) return Boolean(term)
+    const name = termsIn(match.ownName)
+    const hasMostOfName = name.filter((part) => match.shared.has(part)).length > name.length / 2
+    // Outside the name, one word counts only in a short prompt. Words that no entry has may be of another language.
+    return name.includes(term) ? hasMostOfName || isRare(term) : holders.size <= MOST_KNOWN_TERMS && isRare(term)
+  })
 }
 
 // In characters, which cost nothing to count.

@@ -2,8 +2,10 @@ import type { Register } from 'claude-code'
 import { noteAgent } from './catalog'
 import { conversationWith, end } from './conversation'
 import { placeTools, placementOf } from './placement'
+import { answerReport, offerReport } from './report'
 import { answerSearch, isSearchTool } from './search'
-import { contextFor, shortListing } from './suggestions'
+import { shortListing } from './shortening'
+import { contextFor } from './suggestions'
 
 // What to move out of context. Edit by hand, or with `dtm add-tool` and `dtm remove-tool`.
 // An entry is a tool, `mcp__server__*`, `Skill(name)`, `Skill(plugin:*)`, `Skill(*)`, or the same for `Agent`.
@@ -19,13 +21,13 @@ export const DEFERRED_TOOLS: readonly string[] = [
 // What stays in context although Claude Code, or a pattern above, would defer it (`dtm keep-tool`).
 export const KEPT_TOOLS: readonly string[] = []
 
-// A hook that throws is skipped, so a fault here leaves the listings whole and lets the prompt through.
+// A hook that throws is skipped, so an error here leaves the listings whole and lets the prompt through.
 export const register: Register = (on) => {
-  const conversation = conversationWith({ deferred: DEFERRED_TOOLS, kept: KEPT_TOOLS })
+  const conversation = conversationWith({ source: "the mod's own list", deferred: DEFERRED_TOOLS, kept: KEPT_TOOLS })
 
   on('session.start', async ($, e, next) => {
     const started = await next(e)
-    await placeTools($, conversation)
+    await Promise.allSettled([placeTools($, conversation), offerReport($)])
     return started
   })
 
@@ -40,6 +42,8 @@ export const register: Register = (on) => {
     await placeTools($, conversation)
     return cleared
   })
+
+  on('command.run', { command: 'defer-tools' }, ($) => answerReport($, conversation))
 
   on('tool.describe', async ($, e, next) => {
     const described = await next(e)
@@ -72,8 +76,9 @@ export const register: Register = (on) => {
 
   on('prompt.submit', async ($, e, next) => {
     await placeTools($, conversation)
-    // A typed /name already says which skill is meant.
-    const context = await contextFor($, conversation, e.command ? '' : e.text)
+    // A typed /name already says which skill is meant, and a background task's notification is no prompt.
+    const isPrompt = !e.command && e.origin.kind !== 'task-notification'
+    const context = await contextFor($, conversation, isPrompt ? e.text : '')
     return next(context ? { ...e, context: [...(e.context ?? []), context] } : e)
   }).catch((_$, e, next) => next(e))
 
@@ -85,6 +90,6 @@ export const register: Register = (on) => {
 
   on('tool.call', { tool: /__SkillSearch$/ }, async ($, e, next) => {
     if (!isSearchTool($, e.tool)) return next(e)
-    return { result: await answerSearch($, conversation, 'query' in e ? e.query : '', e.agentId) }
+    return { result: await answerSearch($, conversation, e, e.agentId) }
   }).catch((_$, e, next) => next(e))
 }

@@ -16,7 +16,9 @@ export function parseLayer(text: string): Layer {
       throw new Error(`"${key}" is not a list of strings`)
     }
   }
-  return file
+  const bytes = file.listing_bytes ?? undefined
+  if (bytes !== undefined && !(Number.isInteger(bytes) && bytes >= 0)) throw new Error('"listing_bytes" is not a whole number of 0 or more')
+  return { deferred: file.deferred, kept: file.kept, removed: file.removed, listing_bytes: bytes }
 }
 
 // Widest first. A broken file is named, and the rest still apply.
@@ -34,9 +36,10 @@ export async function readLayers($: EngineInterface): Promise<Layer[]> {
 
 async function readLayer($: EngineInterface, path: string): Promise<Layer> {
   try {
-    return (await $.fs.exists(path)) ? parseLayer(await $.fs.read(path)) : {}
-  } catch (error) {
-    $.ui.log(`${path} is ignored: ${error instanceof Error ? error.message : error}`)
-    return {}
+    return (await $.fs.exists(path)) ? { ...parseLayer(await $.fs.read(path)), source: path } : {}
+  } catch (thrown) {
+    const error = thrown instanceof Error ? thrown.message : String(thrown)
+    $.ui.log(`${path} is ignored: ${error}`)
+    return { source: path, error }
   }
 }

@@ -1,12 +1,13 @@
 import { expect, test } from 'claude-code/testing'
-import type { Entry } from '../hooks/listing'
+import type { Entry } from '../hooks/entries'
 import { bestMatches } from '../hooks/ranking'
-import { search } from '../hooks/search'
+import { resultsPage, search } from '../hooks/search'
 import { finderOf, termsIn } from '../hooks/words'
 
 const SKILLS = Object.entries({
   'docs:pdf': 'Reads and fills in forms.',
   'db:schema-changes': 'Plans database migrations without downtime.',
+  'ops:releases': 'Builds Helm charts, and 数据库 images.',
   'qa:run-tests': 'Runs the tests again.',
 }).map(([name, description]): Entry => ({ kind: 'Skill', name, description }))
 
@@ -30,9 +31,26 @@ test('a task gets the skills that it names or describes, and an everyday prompt 
   for (const prompt of ['thanks', 'run the tests again', '']) expect(attached(prompt)).toEqual([])
 })
 
-test('one shared word makes a match for a detailed task, and none for a brief prompt', () => {
-  expect(attached('sorry about the downtime')).toEqual([])
-  expect(attached('shard the customer ledger across three regions overnight, with zero downtime')).toEqual(['db:schema-changes'])
+test('a short prompt in any language gets the skill whose rare word it has', () => {
+  for (const prompt of ['help me with Helm', 'ayúdame con Helm', 'Helmについて教えて', 'помоги с helm', '请备份数据库']) {
+    expect(attached(prompt)).toEqual(['ops:releases'])
+  }
+})
+
+test('a task gets three skills at most, a long one five, and either one agent', () => {
+  const many = Array.from({ length: 40 }, (_, n): Entry => ({ kind: n % 2 ? 'Skill' : 'Agent', name: `p:e${n}`, description: `Shards ledgers ${n}.` }))
+  const kinds = (task: string) => bestMatches(many, task, () => true).map((entry) => entry.kind[0]).sort().join('')
+  expect(kinds('shard the ledger')).toBe('ASSS')
+  expect(kinds(`shard the ledger ${Array.from({ length: 60 }, (_, n) => `trace${n}x`).join(' ')}`)).toBe('ASSSSS')
+})
+
+test('browsing gives all of one plugin, page by page, and says when there is more', () => {
+  const pack = Array.from({ length: 30 }, (_, n): Entry => ({ kind: 'Skill', name: `pack:job${n}`, description: '' }))
+  const entries = [...pack, { kind: 'Skill', name: 'other:pack', description: '' } as const]
+  const pages = [1, 2].map((page) => resultsPage(entries, 'pack:*', page))
+  expect(pages.join('\n').match(/(?<=^- ).*/gm)).toEqual(pack.map((entry) => entry.name))
+  expect(pages.map((page) => page.includes('"page": 2'))).toEqual([true, false])
+  expect(resultsPage(entries, 'pack:*', 3)).toContain('no page 3')
 })
 
 test('a search finds by any word, and a name comes first', () => {
