@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from defer_tools_cli.editing.change import Change
-from defer_tools_cli.editing.editor import recover_if_interrupted
+from defer_tools_cli.editing.editor import make_edit, recover_if_interrupted
+from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.editing.steps import Remove, WriteFile
 from defer_tools_cli.editing.transaction import apply
 from defer_tools_cli.reporting.errors import DtmError
@@ -78,3 +79,15 @@ def test_a_backup_that_was_killed_is_finished_by_the_next_command():
     assert 0 < len(texts_in(backup)) < len(OLD)
     recover_if_interrupted(Path("root").resolve())
     assert (texts_in("root"), texts_in(backup)) == (NEW, OLD)
+
+
+def test_a_file_and_then_a_folder_of_its_name_are_both_kept():
+    change = Change(Path("root").resolve())
+    new = DiskFile("source/1")
+    change.steps = [Remove("0"), WriteFile("0/inner", None, new), Remove("0/inner")]
+    assert sorted(texts_in(apply(change)).values()) == ["new 1", "old 0"]
+
+
+def test_an_edit_with_no_steps_makes_no_folder(tmp_path):
+    make_edit(tmp_path / "absent", lambda: Plan(Change(tmp_path / "absent")))
+    assert not (tmp_path / "absent").exists()

@@ -31,6 +31,8 @@ def web_server(routes, certificate_file=None):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        # A client that refuses an answer hangs up, which the server would print as a traceback.
+        server.handle_error = lambda *_: None
         if certificate_file:
             authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             authority.issue_cert("127.0.0.1").configure_cert(context)

@@ -38,6 +38,8 @@ def rules_with(files):
     ("command", "expected"),
     [
         (f"{ROOT}/ok.sh --flag", []),
+        (f"sh {ROOT}/no\\ such.sh", ["script-missing"]),
+        (f"x=$( (cd /) ; {ROOT}/none.sh ); {ROOT}/plain.sh", ["script-not-executable"]),
         (f"FOO=1 exec {ROOT}/plain.sh", ["script-not-executable"]),
         (f"echo a && {ROOT}/plain.sh || true", ["script-not-executable"]),
         (f"chmod +x {ROOT}/plain.sh; {ROOT}/plain.sh", []),
@@ -277,3 +279,45 @@ def test_a_marketplace_large_enough_for_several_processes_loses_no_finding():
     assert sorted(
         finding["plugin"] for finding in dtm("validate", "--json", code=1).json["findings"]
     ) == sorted(names)
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"), [("pyright --stdio", ["lsp-invalid"]), ("/opt/my tools/pyright", [])]
+)
+def test_only_an_absolute_language_server_may_have_a_space(command, expected):
+    assert (
+        rules_with({".lsp.json": {"py": {"command": command, "extensionToLanguage": {".py": "python"}}}})
+        == expected
+    )
+
+
+@pytest.mark.parametrize(("before", "expected"), [("", ["script-path"]), (f"PLUGIN_DIR={ROOT}; ", [])])
+def test_another_tools_root_variable_is_unset_unless_the_command_sets_it(before, expected):
+    assert rules_with({"a.sh": "", "hooks/hooks.json": hooks(f'{before}sh "$PLUGIN_DIR/a.sh"')}) == expected
+
+
+@pytest.mark.parametrize(("imported", "is_refused"), [("type Stats", False), ("type Stats, readFile", True)])
+def test_a_mod_may_import_only_types_from_node(imported, is_refused):
+    code = f"import {{ {imported} }} from 'node:fs'\nexport const register = () => {{}}\n"
+    assert bool(rules_with({"hooks/hooks.json": {"modules": ["./a.ts"]}, "hooks/a.ts": code})) == is_refused
+
+
+@pytest.mark.parametrize(
+    ("source", "is_ignored"),
+    [
+        ({"source": "archive", "url": "https://a.test/a.zip"}, False),
+        ({"source": "github", "repo": "a/b"}, True),
+    ],
+)
+def test_headers_apply_only_to_an_archive(source, is_ignored):
+    write(".", {CATALOG: catalog({"name": "far", "source": source, "headers": {"Accept": "*/*"}})})
+    assert ("ignored-key" in rules()) == is_ignored
+
+
+def test_a_plugin_folder_may_be_a_symlink():
+    write(
+        ".",
+        {CATALOG: catalog("kettle"), "plugins/kettle": Link("../kept/kettle")}
+        | under("kept/kettle", plugin()),
+    )
+    assert "link-copied" not in [finding.rule for finding in validate(find_target(".", None, False)).findings]
