@@ -9,6 +9,7 @@ from defer_tools_cli.claude_code import names, settings
 from defer_tools_cli.claude_code.claude import Claude
 from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.claude_code.scratch import ScratchClaude, scratch_claude
+from defer_tools_cli.claude_code.setting_effects import PROVIDER_VARIABLE
 from defer_tools_cli.claude_code.shims import places_needed_by
 from defer_tools_cli.formats import versions
 from defer_tools_cli.reporting.errors import DtmError
@@ -21,7 +22,7 @@ _VERSION_SECONDS = 10
 _AT_ONCE = 3
 _REDIRECTING_VARIABLE = re.compile(
     r"ANTHROPIC_(?:\w*BASE_URL|UNIX_SOCKET)|CLAUDE_CODE_API_BASE_URL|(?:HTTPS?|ALL)_PROXY"
-    r"|CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|GATEWAY\w*|ANTHROPIC\w*)",
+    rf"|{PROVIDER_VARIABLE.pattern}",
     re.IGNORECASE,
 )
 # A helper computes further settings, which cannot be seen from here.

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 _ANNOUNCEMENT = re.compile(r"before calling them:\n((?:[\w.-]+(?:\n|$))+)")
@@ -24,6 +25,13 @@ class Request:
         return cls(
             body["model"], len(json.dumps(body)), loaded_sizes(body["tools"]), _announced(body), log, body
         )
+
+    def with_paths(self, real_paths: dict[Path, Path]) -> "Request":
+        """This request, with each scratch path in it replaced by the real one that it stood for."""
+        text = json.dumps(self.body)
+        for scratch, real in real_paths.items():
+            text = text.replace(json.dumps(str(scratch))[1:-1], json.dumps(str(real))[1:-1])
+        return Request.of(json.loads(text), self.log)
 
     @property
     def tool_bytes(self) -> int:

@@ -17,6 +17,7 @@ from defer_tools_cli.system.files import decode
 from defer_tools_cli.system.folders import make_alias, scratch_folder
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.processes import end_marked
+from defer_tools_cli.vcs import git
 
 _STEERING_VARIABLE = re.compile(
     r"(?:ANTHROPIC|CLAUDE|BUN|XDG|DTM)_.*|CLAUDECODE|NODE_OPTIONS|\w*_PROXY|BASH_ENV|ENV", re.IGNORECASE
@@ -47,6 +48,8 @@ class ScratchClaude:
         self.variables: dict[str, str] = {}
         # A hook or server may start a process that leaves its group, and has to be looked for.
         self.runs_code = False
+        # No project's settings are read, since an `env` block there could name a real endpoint.
+        self._source_options = ["--setting-sources", "user"]
         self._numbers = itertools.count()
         self._log = self.new_path("log")
         self._folders = HOST.folder_variables(self.home, folder / "tmp")
@@ -59,6 +62,18 @@ class ScratchClaude:
     def new_path(self, purpose: str) -> Path:
         """An unused path in the scratch folder, named after `purpose`."""
         return self.folder / f"{purpose}{next(self._numbers)}"
+
+    def stand_in_for_project_config(self) -> Path:
+        """Return an empty folder that Claude Code takes for the project's .claude, and let it read the project's memory."""
+        root = self.new_path("root")
+        (root / ".claude").mkdir(parents=True)
+        # Claude Code reads settings.local.json at the top of a repository, which must not be one around the scratch folder.
+        git.run("init", "--quiet", "--template=", cwd=root)
+        self._source_options = ["--project-config-root", str(root)]
+        # Outside the home, so that nothing that is put there for an `@~/` import can count as configuration.
+        self.config = self.new_path("config")
+        self.config.mkdir()
+        return root / ".claude"
 
     def add_settings(self, values: Json) -> None:
         path = self.config / "settings.json"
@@ -85,8 +100,7 @@ class ScratchClaude:
     ) -> Run:
         """Run a conversation: like `run`, but with a debug log and without the project's settings."""
         log = self._log = self.new_path("log")
-        # No project's settings are read, since an `env` block there could name a real endpoint.
-        options = ["--setting-sources", "user", "--debug-file", str(log)]
+        options = [*self._source_options, "--debug-file", str(log)]
         outcome, requests, _ = self.run([*arguments, *options], seconds, script, cwd, typed)
         return Run(outcome, requests, outcome.stderr + self.log)
 

@@ -11,8 +11,10 @@ from defer_tools_cli.claude_code.device_policy import own_policy_places, policy_
 from defer_tools_cli.formats import jsontext
 from defer_tools_cli.system.files import UnreadableError, read_text
 from defer_tools_cli.system.host import HOST
+from defer_tools_cli.vcs.repository import main_checkout_of
 
 SCOPES = ("user", "project", "local")
+_LOCAL_NAME = "settings.local.json"
 MANAGED_FOLDER = Path(
     {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}.get(
         HOST.platform, "/etc/claude-code"
@@ -58,19 +60,41 @@ def managed_files() -> list[SettingsFile]:
 
 
 def settings_files() -> list[SettingsFile]:
-    """The settings that apply in the current folder; later ones override earlier ones."""
-    user, project = config_folder() / "settings.json", Path.cwd() / ".claude" / "settings.json"
-    places = [("user", user), ("project", project), ("local", project.with_name("settings.local.json"))]
-    return (
-        _read(
-            [
-                place
-                for place in places
-                if place[0] != "project" or HOST.real_path(project) != HOST.real_path(user)
-            ]
-        )
-        + managed_files()
+    """The settings that apply in the current folder. Later ones override earlier ones."""
+    user, project = scope_path("user"), scope_path("project")
+    places = [("user", user)] + (
+        [] if HOST.real_path(project) == HOST.real_path(user) else [("project", project)]
     )
+    # Claude Code still reads the current folder's file, under the repository's.
+    places += [
+        ("local", path) for path in dict.fromkeys([project.with_name(_LOCAL_NAME), scope_path("local")])
+    ]
+    return _read(places) + managed_files()
+
+
+def scope_path(scope: str) -> Path:
+    """The settings file that Claude Code writes for `scope`, in the current folder."""
+    if scope == "user":
+        return config_folder() / "settings.json"
+    if scope == "project":
+        return Path.cwd() / ".claude" / "settings.json"
+    top = main_checkout_of(Path.cwd())
+    is_shared = (
+        top and top != HOST.real_path(Path.home()) and HOST.is_owned(top, top / ".git", top / ".claude")
+    )
+    return (top if top and is_shared else Path.cwd()) / ".claude" / _LOCAL_NAME
+
+
+def effective_value(key: str, ignored_scope: str = "") -> Any:
+    """The value of a setting in the current folder, or None if no file sets it."""
+    values = [
+        file.values[key] for file in settings_files() if key in file.values and file.scope != ignored_scope
+    ]
+    return values[-1] if values else None
+
+
+def project_servers(folder: Path) -> SettingsFile:
+    return read_file("project", folder / ".mcp.json")
 
 
 def global_state() -> SettingsFile:
@@ -96,9 +120,7 @@ def mcp_servers() -> dict[str, Any]:
     state = global_state()
     local = state.table("projects").get(Path.cwd().as_posix())
     here = SettingsFile("local", state.path, local if isinstance(local, dict) else {})
-    shared = [
-        read_file("project", folder / ".mcp.json") for folder in [*Path.cwd().parents[::-1], Path.cwd()]
-    ]
+    shared = [project_servers(folder) for folder in [*Path.cwd().parents[::-1], Path.cwd()]]
     servers = {
         name: server for file in (state, *shared, here) for name, server in file.table("mcpServers").items()
     }

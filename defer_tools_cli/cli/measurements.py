@@ -8,6 +8,7 @@ from defer_tools_cli.cli.output import Styled, Text, say
 from defer_tools_cli.context.breakdown import Breakdown
 from defer_tools_cli.context.measure import BYTES_PER_TOKEN, Saving
 from defer_tools_cli.context.plugin_cost import Costs
+from defer_tools_cli.context.steps import SavingStep
 
 _ESTIMATE = f"Bytes are exact; tokens are estimates, at {BYTES_PER_TOKEN} bytes each."
 _TRUNCATED = "The skill listing overflows, so Claude Code truncates descriptions"
@@ -103,10 +104,29 @@ def show_breakdown(breakdown: Breakdown) -> None:
                 "Servers and hooks start only with --run-code. What is unknown is not in the total.", "dim"
             )
         )
-    if breakdown.steps:
-        say()
-        say(Styled("What each step alone would save:", "bold"))
-    for step in breakdown.steps:
-        say(Styled(f"{step.saved_bytes:>8,}  ", "green"), step.command)
+    if last := breakdown.last_request:
+        say(f"Your last conversation here, on {last.sent_at[:10]}, began with {last.bytes:,} bytes.")
+        if last.differences:
+            say("Your set-up may have changed since. Beside the figure above:")
+        for difference in last.differences:
+            say(f"  {difference}")
+    _show_steps(breakdown.steps)
     for warning in breakdown.warnings:
         output.warn(warning)
+
+
+def _show_steps(steps: list[SavingStep]) -> None:
+    first = [step for step in steps if step.comes_first]
+    heading = (
+        "Then, what each step alone would save on top of that:"
+        if first
+        else "What each step alone would save:"
+    )
+    for title, group in {"First:": first, heading: steps[len(first) :]}.items():
+        if group:
+            say()
+            say(Styled(title, "bold"))
+        for step in group:
+            advice = step.command.removeprefix("# ").replace(f"{os.getcwd()}{os.sep}", "")
+            text = advice if step.command.startswith("#") else step.command
+            say(Styled(f"{step.saved_bytes:>8,}  ", "green"), text)

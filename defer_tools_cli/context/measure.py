@@ -76,16 +76,13 @@ class EditedModError(DtmError):
 
 def measure_saving(probe: Probe, mod: Mod, run_code: bool = False) -> Saving:
     """Measure what `mod`, with its own lists, saves in a Claude Code that has nothing else."""
-    files = _files_to_run(mod, run_code)
     before, after, everything = probe.side_by_side(
         [
             partial(probe.first_request, run_code=True),
-            partial(probe.first_request, [files], run_code=True),
+            partial(request_with_mod, probe, mod, run_code),
             partial(probe.first_request, variables={"ENABLE_TOOL_SEARCH": "false"}),
         ]
     )
-    if failure := after.mod_failure(mod.plugin.declared("name")):
-        raise probe.failure(f"Claude Code did not load the mod: {failure}", "Run `dtm validate`.")
     if names.TOOL_SEARCH not in before.loaded:
         raise probe.failure(
             f"ToolSearch is off for {before.model}, so no tool can be deferred.", "Try another --model."
@@ -103,6 +100,14 @@ def measure_saving(probe: Probe, mod: Mod, run_code: bool = False) -> Saving:
         for name in dict.fromkeys(present)
     ]
     return Saving(probe.version, before, after, sorted(tools, key=lambda tool: -tool.bytes))
+
+
+def request_with_mod(probe: Probe, mod: Mod, run_code: bool) -> Request:
+    """The first request of a Claude Code that has nothing but `mod`. Raises DtmError if that does not load."""
+    request = probe.first_request([_files_to_run(mod, run_code)], run_code=True)
+    if failure := request.mod_failure(mod.plugin.declared("name")):
+        raise probe.failure(f"Claude Code did not load the mod: {failure}", "Run `dtm validate`.")
+    return request
 
 
 def _placement(name: str, request: Request) -> Placement:

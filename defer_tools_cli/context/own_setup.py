@@ -1,6 +1,5 @@
 """What the user's Claude Code has in the current folder, read from its files."""
 
-import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -48,13 +47,6 @@ class OwnSetup:
         return {self.config: "personal"} | {
             folder: "project" for folder in projects if folder.is_dir() and folder != self.config
         }
-
-    @cached_property
-    def memory_files(self) -> list[Path]:
-        """The project's CLAUDE.md files and rules folders, outermost first."""
-        names = ("CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules", "CLAUDE.local.md")
-        paths = (folder / name for folder in [*self.project.parents[::-1], self.project] for name in names)
-        return [path for path in paths if os.path.exists(path) and path.parent != self.config]
 
     @cached_property
     def servers(self) -> dict[str, str]:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from defer_tools_cli.claude_code import settings
 from defer_tools_cli.claude_code.request import Request, message_texts
 from defer_tools_cli.context.own_setup import OwnSetup
 from defer_tools_cli.deferral.entries import is_tool_name, server_of
@@ -43,6 +42,10 @@ class Part:
     basis: Basis = "measured"
 
 
+def total_of(parts: list[Part]) -> int:
+    return sum(part.bytes for part in parts)
+
+
 def divide(request: Request, setup: OwnSetup) -> list[Part]:
     """Divide `request` among its sources. The parts add up to the request's size."""
     sizes: Counter[Owner] = Counter(
@@ -72,7 +75,7 @@ def _sources_of_lines(text: str, setup: OwnSetup) -> Iterator[tuple[Owner, str]]
         # A memory file may have any line, so only the next file or the end of its block ends it.
         is_free_text = section == "memory" and line != "</system-reminder>"
         if memory := _MEMORY.match(line):
-            section, source = "memory", ("memory", _shown_path(memory[1]))
+            section, source = "memory", ("memory", memory[1])
         elif not is_free_text and (
             opened := next((name for name, start in _SECTIONS.items() if start.match(line)), None)
         ):
@@ -98,10 +101,3 @@ def _source_of_entry(section: str, name: str, setup: OwnSetup) -> Owner | None:
     prefixes = {plugin.declared("name") for plugin in setup.plugins.values()}
     plugin = name.partition(":")[0]
     return (section, owner) if owner else (section, plugin) if ":" in name and plugin in prefixes else None
-
-
-def _shown_path(path: str) -> str:
-    """A memory file's path for display: one in the probe's config folder is shown under the user's own."""
-    # Claude Code was given symlinks and copies in a scratch folder, which is gone by now.
-    inside = path.replace("\\", "/").partition("/home/.claude/")[2] if "dtm-probe-" in path else ""
-    return str(settings.config_folder() / inside) if inside else path

@@ -10,7 +10,7 @@ from pathlib import Path
 from defer_tools_cli.claude_code.request import loaded_sizes
 from defer_tools_cli.deferral.entries import is_mcp_tool, server_of
 
-_MOST_FILES, _MOST_ROWS = 20, 200
+_MOST_FILES, OPENING_ROWS = 20, 200
 _OPENING_HOOKS = ("SessionStart", "UserPromptSubmit")
 
 
@@ -27,16 +27,20 @@ class Recent:
     hook_bytes: int | None = None
 
 
-def read_recent(folders: Iterable[Path]) -> Recent:
-    """Read the start of the newest transcripts in `folders`."""
+def newest_transcripts(folders: Iterable[Path]) -> list[Path]:
     dated = []
     for path in (path for folder in folders for path in folder.glob("*.jsonl")):
         with suppress(OSError):
             dated.append((path.stat().st_mtime, path))
+    return [path for _, path in sorted(dated, reverse=True)[:_MOST_FILES]]
+
+
+def read_recent(folders: Iterable[Path]) -> Recent:
+    """Read the start of the newest transcripts in `folders`."""
     recent = Recent()
-    for _, path in sorted(dated, reverse=True)[:_MOST_FILES]:
+    for path in newest_transcripts(folders):
         with suppress(OSError), path.open("rb") as file:
-            opening = _opening(islice(file, _MOST_ROWS))
+            opening = _opening(islice(file, OPENING_ROWS))
             # The newest conversation that had a server speaks for all its tools.
             known = set(map(server_of, recent.tools))
             recent.tools |= {name for name in opening.tools if server_of(name) not in known}

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.probe import Probe
-from defer_tools_cli.context.breakdown import RequestMeter, total_of
 from defer_tools_cli.context.measure import Saving, Tool, measure_saving
+from defer_tools_cli.context.meter import RequestMeter
+from defer_tools_cli.context.parts import total_of
 from defer_tools_cli.context.replica import Variant
 from defer_tools_cli.context.transcripts import Usage
 from defer_tools_cli.deferral.edit import ListEdit

@@ -50,7 +50,7 @@ def move_tools(marketplace: Marketplace, edit: ListEdit) -> Plan:
     warnings = _warnings(edit, moves, layers)
     if not reads_scopes(mod) and any(is_extended(move.name) and move.place for move in moves):
         warnings.append(too_old_message(mod, update_command(marketplace.root, mod.plugin.name)))
-    notes = [_describe(move, before) for move in moves]
+    notes = _notes(moves, before)
     applies = "It applies to new conversations; in a running one, after /reload-plugins and /clear."
     return Plan(
         change,
@@ -79,7 +79,7 @@ def move_in_scope(scope: str, own: Layer, edit: ListEdit) -> Plan:
         removed=_moved(layer.removed, "deferred", taken_back),
     )
     real = locate.real(layer.path)
-    change, notes = Change(real.parent), [_describe(move, before) for move in moves]
+    change, notes = Change(real.parent), _notes(moves, before)
     if after != layer:
         change.write(real.name, after.as_text(), was=layer.text)
         notes.append(f"The {scope} lists, in {layer.path}, apply to new conversations and after /clear.")
@@ -147,6 +147,21 @@ def _name_to_remove(typed: str, known: frozenset[str], listed: Collection[str]) 
     if meant:
         raise DtmError(f"{typed} is not in the lists.", f"Did you mean {meant}?")
     return name or typed
+
+
+def _notes(moves: list[_Move], before: Combined) -> list[str]:
+    """A sentence for each move that changes something. Several that change nothing share one."""
+    idle = [
+        move for move in moves if move.place == (before[move.name].place if move.name in before else None)
+    ]
+    if len(idle) < 2:
+        return [_describe(move, before) for move in moves]
+    state = "already listed" if idle[0].place else "not listed"
+    changes = [_describe(move, before) for move in moves if move not in idle]
+    return [
+        *changes,
+        f"{len(idle)} others were {state}." if changes else f"Nothing changed: all {len(idle)} were {state}.",
+    ]
 
 
 def _describe(move: _Move, before: Combined) -> str:

@@ -19,6 +19,7 @@ DEFAULT_LISTING_BYTES = 24_000
 # The scope of the arrays in the mod itself.
 OWN_SCOPE = "mod"
 _KEYS = ("deferred", "kept", "removed")
+KNOWN_KEYS = (*_KEYS, "format", "listing_bytes")
 _BYTE_COUNT = shapes.NUMBER.where(
     "a whole number of 0 or more", lambda number: number >= 0 and number % 1 == 0
 )
@@ -36,6 +37,7 @@ class Layer:
     text: str | None = None
     fault: str = ""
     listing_bytes: int | None = None
+    unknown_keys: tuple[str, ...] = ()
 
     def as_text(self) -> str:
         """The file with these lists, and all else in it as it was."""
@@ -113,8 +115,11 @@ def read_layer(scope: str) -> Layer:
     if reason := _why_unusable(values):
         return Layer(scope, path, fault=f"{path} {reason}.")
     deferred, kept, removed = (values.get(key) or [] for key in _KEYS)
+    unknown = tuple(key for key in values if key not in KNOWN_KEYS)
     budget = values.get("listing_bytes")
-    return Layer(scope, path, deferred, kept, removed, text, listing_bytes=budget and int(budget))
+    return Layer(
+        scope, path, deferred, kept, removed, text, listing_bytes=budget and int(budget), unknown_keys=unknown
+    )
 
 
 def _why_unusable(values: Any) -> str | None:

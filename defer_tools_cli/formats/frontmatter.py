@@ -66,6 +66,12 @@ def _block_span(text: str) -> tuple[int, int] | None:
     return (opening.end(), end) if opening and end >= 0 else None
 
 
+def body_of(text: str) -> str:
+    """The text after the frontmatter, or all of it if there is none."""
+    span = _block_span(text)
+    return text[span[1] + len("---") :].lstrip() if span else text
+
+
 def parse_block(block: str) -> dict[str, Any]:
     """Parse frontmatter as Claude Code does: if it is not valid YAML, repair its lines and try again."""
     lines = block.replace("\r\n", "\n").split("\n")

@@ -6,20 +6,21 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
 from defer_tools_cli.claude_code import names, settings
+from defer_tools_cli.deferral.mod import MOD_NAME
 from defer_tools_cli.setup.checks import Check
 
 _MODS, _SEARCH = "turns mods off", "turns ToolSearch off"
 
 
-def _is_on(value: str) -> bool:
+def is_on(value: str) -> bool:
     return value in ("1", "true", "yes", "on")
 
 
 _VARIABLES: dict[str, tuple[Callable[[str], object], str]] = {
     "ENABLE_TOOL_SEARCH": (re.compile(r"false|0|no|off|auto:[1-9][0-9]{2,}").fullmatch, _SEARCH),
-    "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS": (_is_on, _SEARCH),
-    "CLAUDE_CODE_SAFE_MODE": (_is_on, _MODS),
-    "CLAUDE_CODE_SIMPLE": (_is_on, _MODS),
+    "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS": (is_on, _SEARCH),
+    "CLAUDE_CODE_SAFE_MODE": (is_on, _MODS),
+    "CLAUDE_CODE_SIMPLE": (is_on, _MODS),
 }
 
 
@@ -28,6 +29,19 @@ def check_settings() -> list[Check]:
     files = settings.settings_files()
     found = [*_check_variables(files), *_check_settings_files(files)]
     return found or [Check("settings", "ok", "No setting or variable turns mods or ToolSearch off.")]
+
+
+def mods_are_managed() -> bool:
+    """Whether only the plugins that managed settings bring may run hooks."""
+    values = [file.values.get("allowManagedHooksOnly") for file in settings.managed_files()]
+    return [value for value in values if value is not None][-1:] == [True]
+
+
+def _is_mod_exempt() -> bool:
+    """Whether managed settings both enable the mod and declare its marketplace, which lets it past allowManagedHooksOnly."""
+    declared = {name for file in settings.managed_files() for name in file.table("extraKnownMarketplaces")}
+    enabled = settings.enabled_plugins()
+    return any(enabled.get(f"{MOD_NAME}@{marketplace}") == "managed" for marketplace in declared)
 
 
 def _check_variables(files: list[settings.SettingsFile]) -> Iterator[Check]:
@@ -50,9 +64,10 @@ def _check_settings_files(files: list[settings.SettingsFile]) -> Iterator[Check]
     for key in ("disableAllHooks", "allowManagedHooksOnly"):
         setting = [file for file in files if key in file.values]
         counts = [file for file in setting if key == "disableAllHooks" or file.scope == "managed"]
-        yield from _blocker_checks(
-            key, _MODS, [(str(file.path), file.values[key] is True) for file in counts]
-        )
+        if key == "disableAllHooks" or not _is_mod_exempt():
+            yield from _blocker_checks(
+                key, _MODS, [(str(file.path), file.values[key] is True) for file in counts]
+            )
         for file in setting:
             if file not in counts and file.values[key] is True:
                 message = f"{key} in {file.path} has no effect there; in managed settings it {_MODS}."

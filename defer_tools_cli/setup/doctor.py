@@ -7,7 +7,7 @@ from defer_tools_cli.deferral.mod import mod_name
 from defer_tools_cli.formats import versions
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.setup import blockers, loading, registration
+from defer_tools_cli.setup import blockers, effect, loading, registration
 from defer_tools_cli.setup.checks import Check, all_pass
 
 
@@ -38,7 +38,7 @@ def diagnose(marketplace: Marketplace, run_code: bool = False) -> list[Check]:
         checks += loading.check_own_lists(marketplace)
     checks += blockers.check_settings()
     if mod and claude:
-        checks.append(loading.check_effect(marketplace, run_code))
+        checks += [effect.check_effect(marketplace, run_code), *effect.check_provider()]
     return checks
 
 

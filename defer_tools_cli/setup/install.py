@@ -7,7 +7,7 @@ from defer_tools_cli.components.plugin import CATALOG
 from defer_tools_cli.deferral.mod import mod_name, require_mod_name
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.setup import blockers, loading, registration
+from defer_tools_cli.setup import blockers, effect, loading, registration
 from defer_tools_cli.setup.checks import Check
 
 
@@ -59,7 +59,7 @@ def install(
             *blockers.check_settings(),
         ]
         checks += [check for check in obstacles if check.status != "ok"]
-        checks.append(loading.check_effect(marketplace, run_code))
+        checks += [effect.check_effect(marketplace, run_code), *effect.check_provider()]
     if scope == "project":
         message = (
             ".claude/settings.json now holds the marketplace's absolute path, which others may not have."

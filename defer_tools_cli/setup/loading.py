@@ -3,16 +3,11 @@
 from collections.abc import Collection
 from typing import Any
 
-from defer_tools_cli.claude_code import names, records, settings
+from defer_tools_cli.claude_code import records, settings
 from defer_tools_cli.claude_code.claude import Claude
-from defer_tools_cli.claude_code.probe import Probe, RedirectedError
-from defer_tools_cli.context.measure import EditedModError, measure_saving
-from defer_tools_cli.context.own_setup import OwnSetup
-from defer_tools_cli.context.replica import Replica, Variant
 from defer_tools_cli.deferral.in_use import copy_in_use
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.deferral.releases import update_command
-from defer_tools_cli.deferral.scopes import read_layers
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
@@ -74,35 +69,6 @@ def check_files(marketplace: Marketplace, plugins: Collection[str]) -> list[Chec
     ]
     message = f"`dtm validate` finds errors:\n{listing(errors)}"
     return [Check("files", "failure", message, "Run `dtm validate` for the fixes.")] if errors else []
-
-
-def check_effect(marketplace: Marketplace, run_code: bool) -> Check:
-    """Check, by measuring it, that the mod makes the first request smaller."""
-    try:
-        mod = read_mod(marketplace)
-        probe = Probe.prepare()
-        saving = measure_saving(probe, mod, run_code)
-        mode = settings.effective_variables().get("ENABLE_TOOL_SEARCH", "")
-        if (
-            mode
-            and names.TOOL_SEARCH not in Replica(probe, OwnSetup(), run_code).first_request(Variant()).loaded
-        ):
-            message = "With your ENABLE_TOOL_SEARCH, ToolSearch is off in a probe of your set-up, so no tool is deferred."
-            return Check("effect", "failure", message, "Remove that variable, or set it to true.")
-    except (EditedModError, RedirectedError) as error:
-        return Check(
-            "effect", "warning", f"The mod's effect was not measured. {error.cause}", error.next_step
-        )
-    except DtmError as error:
-        return Check("effect", "failure", error.cause, error.next_step or "Run `claude update`.")
-    if saving.after.size >= saving.before.size and not any(layer.deferred for layer in read_layers()):
-        return Check(
-            "effect",
-            "warning",
-            "The mod loads, but its list saves nothing.",
-            "Run `dtm add-tool --preset default`.",
-        )
-    return Check("effect", "ok", f"The mod works in a bare Claude Code. {saving}")
 
 
 def check_own_lists(marketplace: Marketplace) -> list[Check]:

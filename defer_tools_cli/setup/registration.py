@@ -5,6 +5,7 @@ from pathlib import Path
 from defer_tools_cli.claude_code import records, settings
 from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.deferral.entries import is_extended
+from defer_tools_cli.deferral.mistakes import mistakes_in
 from defer_tools_cli.deferral.mod import MOD_NAME, Mod, mod_name
 from defer_tools_cli.deferral.releases import is_out_of_date, reads_scopes
 from defer_tools_cli.deferral.scopes import Combined, own_layer, read_layers
@@ -104,6 +105,7 @@ def check_lists(mod: Mod, how_to_update: str) -> list[Check]:
         for layer in layers
         if layer.fault
     ]
+    checks += [Check("lists", "failure", *mistake) for layer in layers for mistake in mistakes_in(layer)]
     needs_newer = any(layer.text for layer in layers) or any(map(is_extended, Combined.of([own_layer(mod)])))
     if needs_newer and not reads_scopes(mod):
         message = f"{mod.plugin.name} is out of date: it ignores the patterns, skills, agents or scoped lists that you have."

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from defer_tools_cli.claude_code import settings
+from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
@@ -29,6 +30,7 @@ from defer_tools_cli.vcs import git
 from defer_tools_cli.vcs.repository import repository_of
 
 _GITHUB = re.compile(r"(?:https://|ssh://git@|git@)github\.com[:/]([^/]+/[^/]+?)(?:\.git)?/?")
+TEAMMATE_STEPS = "These settings install nothing by themselves. Each teammate runs, in the project:"
 MarketplaceSource = dict[str, str]
 
 
@@ -74,6 +76,14 @@ def team_settings(
     return {key: value for key, value in values.items() if value}
 
 
+def teammate_commands(marketplace: str, source: MarketplaceSource, plugins: Iterable[str]) -> list[str]:
+    """What each teammate must run in the project, since its settings alone install nothing."""
+    address = source.get("url") or source["repo"]
+    calls = [["marketplace", "add", f"{address}#{source['ref']}" if "ref" in source else address]]
+    calls += [["install", f"{plugin}@{marketplace}", "--scope", "project"] for plugin in plugins]
+    return list(map(as_typed, calls))
+
+
 def warning_about(source: MarketplaceSource) -> str:
     """A warning if `source` is unlikely to work for a team, or "" if it looks right."""
     url = source.get("url", "")
@@ -84,7 +94,7 @@ def warning_about(source: MarketplaceSource) -> str:
     return ""
 
 
-def plan_write(path: Path, values: dict[str, Any]) -> Plan:
+def plan_write(path: Path, values: dict[str, Any], commands: list[str]) -> Plan:
     """Plan merging `values` into a settings file, keeping its other keys and its formatting."""
     change = Change(path.parent)
     was = read_text(path) if path.exists() else None
@@ -101,11 +111,9 @@ def plan_write(path: Path, values: dict[str, Any]) -> Plan:
                 else value
             )
     change.write(path.name, jsonedit.dump(merged) if is_blank else jsonedit.rewrite(was or "", merged), was)
-    return Plan(
-        change,
-        [f"Wrote {path}." if change.steps else f"{path} has these settings already."],
-        data={"settings": values},
-    )
+    done = f"Wrote {path}." if change.steps else f"{path} has these settings already."
+    notes = [done, TEAMMATE_STEPS, *(f"  {command}" for command in commands)]
+    return Plan(change, notes, data={"settings": values, "teammate_commands": commands})
 
 
 def check_settings_file(marketplace: Marketplace, path: Path) -> list[Check]:

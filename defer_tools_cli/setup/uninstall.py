@@ -1,5 +1,8 @@
 """Undoing `install`. The lists, and the marketplace's folder, stay."""
 
+import json
+import tempfile
+import time
 from collections.abc import Sequence
 
 from defer_tools_cli.claude_code import records, settings
@@ -11,6 +14,7 @@ from defer_tools_cli.marketplace.installed import enabled_plugins_here
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.setup import registration
 from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.system import userdirs
 from defer_tools_cli.system.host import HOST
 
 
@@ -48,17 +52,23 @@ def uninstall_commands(marketplace: Marketplace, names: Sequence[str], scope: st
         leaving
         and len(leaving) == len(installs)
         and records.registered_source(marketplace.name) == marketplace.root
+        and marketplace.name in _settings_of(scope).table("extraKnownMarketplaces")
     ):
-        commands.append(["marketplace", "remove", marketplace.name])
+        commands.append(["marketplace", "remove", marketplace.name, "--scope", scope])
     return commands
 
 
 def uninstall(marketplace: Marketplace, names: Sequence[str], scope: str) -> list[Check]:
     commands, checks = uninstall_commands(marketplace, names, scope), []
+    checks += _back_up_options([command[1] for command in commands if command[0] == "uninstall"])
     for command in commands:
         Claude.find().plugin(*command)
         if command[0] == "uninstall":
             checks.append(Check("plugin", "ok", f"Uninstalled {command[1]}."))
+        elif records.registered_source(marketplace.name):
+            checks.append(
+                Check("marketplace", "ok", f"{marketplace.name} stays registered: other settings declare it.")
+            )
         else:
             checks.append(Check("marketplace", "ok", f"{marketplace.name} is no longer registered."))
     if not commands:
@@ -71,3 +81,36 @@ def uninstall(marketplace: Marketplace, names: Sequence[str], scope: str) -> lis
             Check("plugin", "warning", f"{left.id} is still enabled, in the {left.scope} scope.", fix)
         )
     return checks
+
+
+def _settings_of(scope: str) -> settings.SettingsFile:
+    return settings.read_file(scope, settings.scope_path(scope))
+
+
+def _back_up_options(plugin_ids: list[str]) -> list[Check]:
+    """Save the plugins' `pluginConfigs`, which Claude Code drops with a plugin, and say where they are."""
+    options = {
+        str(file.path): configs
+        for file in settings.settings_files()
+        if (
+            configs := {
+                name: config for name, config in file.table("pluginConfigs").items() if name in plugin_ids
+            }
+        )
+    }
+    if not options:
+        return []
+    folder = userdirs.data_folder() / "backups"
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor, path = tempfile.mkstemp(".json", f"pluginConfigs-{time.strftime('%Y%m%d-%H%M%S')}-", folder)
+    with open(descriptor, "w", encoding="ascii") as backup:
+        json.dump({"format": 1, "pluginConfigs": options}, backup, indent=2)
+    message = f"Claude Code drops an uninstalled plugin's options (pluginConfigs). They are saved in {path}"
+    return [
+        Check(
+            "options",
+            "warning",
+            message,
+            "Copy them back if you install it again. Sensitive ones must be typed again.",
+        )
+    ]

@@ -91,6 +91,12 @@ class Host(NamedTuple):
             folders |= {"APPDATA": home / "AppData/Roaming", "LOCALAPPDATA": home / "AppData/Local"}
         return folders
 
+    def is_owned(self, *paths: Path) -> bool:
+        """Whether the user owns each of `paths` that exists. Never on Windows, where Python cannot tell."""
+        return not self.is_windows and all(
+            path.stat().st_uid == os.getuid() for path in paths if path.exists()
+        )
+
     def real_path(self, path: str | Path) -> Path:
         """`path` with symlinks resolved and spelt as on disk, so that == and prefixes can be trusted."""
         real = Path(os.path.realpath(path))

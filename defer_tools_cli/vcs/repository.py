@@ -1,7 +1,9 @@
-"""Finding a repository without starting git, which most commands can then do without."""
+"""Finding the repository that a folder is in."""
 
 import os
 from pathlib import Path
+
+from defer_tools_cli.vcs import git
 
 
 def repository_of(folder: Path) -> Path | None:
@@ -9,3 +11,12 @@ def repository_of(folder: Path) -> Path | None:
     return next(
         (candidate for candidate in (folder, *folder.parents) if os.path.exists(candidate / ".git")), None
     )
+
+
+def main_checkout_of(folder: Path) -> Path | None:
+    """The top of the repository that `folder` is in. For a linked worktree, it is that of the main one."""
+    top = repository_of(folder)
+    if top and (top / ".git").is_file():
+        common = git.ask("rev-parse", "--path-format=absolute", "--git-common-dir", cwd=top) or ""
+        return Path(common).parent if Path(common).name == ".git" else top
+    return top

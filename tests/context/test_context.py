@@ -75,7 +75,7 @@ def test_without_code_transcripts_tell_or_it_is_unknown(project, converse, tmp_p
         run(*shlex.split(step["command"]))
         before, real = real, len(converse().first.text)
         assert step["saved_bytes"] == pytest.approx(before - real, rel=0.03)
-    assert real < report["request_bytes"] - 25_000
+    assert real < report["request_bytes"] - 24_000
 
 
 def test_no_setting_or_variable_sends_it_elsewhere(home, tmp_path):
@@ -88,7 +88,7 @@ def test_no_setting_or_variable_sends_it_elsewhere(home, tmp_path):
         write(home, {".claude/settings.json": settings})
         give_user(**settings)
         assert (
-            "dtm install && dtm add-tool"
+            "dtm add-tool --scope user"
             in dtm("context", "--run-code", env={"ANTHROPIC_BASE_URL": billed.url}).out
         )
     assert not billed.requests

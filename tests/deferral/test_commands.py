@@ -107,3 +107,16 @@ def test_the_narrowest_listing_bytes_is_shown_and_edits_keep_it(market, home):
     assert read_json(".claude/defer-tools.json") == {"format": 1, "listing_bytes": 0, "deferred": ["Agent"]}
     assert "listing_bytes: 0 " in dtm("list-tools").out
     assert dtm("list-tools", "--scope", "user", "--json").json["listing_bytes"] == 9000
+
+
+def test_a_preset_says_only_what_changed(market):
+    messages = dtm("add-tool", "--preset", "lean", "--json").json["messages"]
+    assert messages[:4] == [
+        "Deferred Agent.",
+        "Deferred AskUserQuestion.",
+        "Deferred ReportFindings.",
+        "6 others were already listed.",
+    ]
+    assert dtm("add-tool", "--preset", "lean", "--json").json["messages"] == [
+        "Nothing changed: all 9 were already listed."
+    ]

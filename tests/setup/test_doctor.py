@@ -2,8 +2,9 @@ import pytest
 
 from defer_tools_cli.claude_code import settings
 from defer_tools_cli.setup.blockers import check_settings
+from defer_tools_cli.setup.effect import check_provider
 from tests.support.claude import claude_plugin
-from tests.support.commands import dtm, serving
+from tests.support.commands import commit_all, dtm, serving
 from tests.support.fakes import replace_claude
 from tests.support.files import REGISTER, read_json, write
 
@@ -118,3 +119,57 @@ def test_a_renamed_plugins_errors_and_a_shadowed_copy_still_show(market):
     write("plugins/urn", {".lsp.json": "{"})
     assert "plugins/urn/.lsp.json" in failures()
     assert "shadows defer-tools@dtm-local" in dtm("doctor", code=1).out
+
+
+@pytest.mark.claude
+def test_it_finds_what_only_the_users_own_set_up_shows(market, home, monkeypatch):
+    dtm("install")
+    dtm("add-tool", "--preset", "max", "--scope", "user")
+    assert "defers 9 tools, Skill(*), Agent(*)" in dtm().out
+    assert "40% less" not in dtm("doctor").out
+    commit_all(write(".", {"deep/file": ""}))
+    monkeypatch.chdir("deep")
+    for local, named in [
+        ({"disableAllHooks": True}, f"disableAllHooks in {market / '.claude/settings.local.json'}"),
+        ({"model": "claude-3-5-haiku-20241022"}, "your model, claude-3-5-haiku-20241022"),
+        ({"permissions": {"deny": ["mcp__*"]}}, "SkillSearch tool is removed"),
+    ]:
+        write(market, {".claude/settings.local.json": local})
+        assert named in failures()
+
+
+@pytest.mark.parametrize(
+    ("lists", "fix"),
+    [
+        ({"defer": ["Agent"]}, '"deferred"'),
+        ({"listingBytes": 0}, '"listing_bytes"'),
+        ({"deferred": ["agent"]}, '"Agent"'),
+        ({"kept": [" Write "]}, '"Write"'),
+        ({"deferred": ["skill(*)"]}, '"Skill(*)"'),
+        ({"removed": ["Workflw"]}, '"Workflow"'),
+        ({"deferred": ["mcp__db"]}, '"mcp__db__*"'),
+        ({"deferred": ["BrandNew", "mcp__db__list", "Skill(a:*)"], "listing_bytes": 0, "why": "x"}, None),
+    ],
+)
+def test_a_mistake_in_a_list_is_named_with_its_spelling(market, lists, fix):
+    write(".", {".claude/defer-tools.json": lists})
+    checks = dtm("doctor", "--json", code=1).json["checks"]
+    assert [check["fix"] for check in checks if "does nothing" in check["message"]] == (
+        [f"Write {fix}."] if fix else []
+    )
+    assert (f"Write {fix}." in dtm("list-tools").err) == bool(fix)
+
+
+@pytest.mark.parametrize(
+    "keys", [["enabledPlugins"], ["extraKnownMarketplaces"], ["enabledPlugins", "extraKnownMarketplaces"]]
+)
+def test_a_mod_that_managed_settings_bring_is_exempt(monkeypatch, keys):
+    brought = {"enabledPlugins": {"defer-tools@team": True}, "extraKnownMarketplaces": {"team": {}}}
+    managed = {"allowManagedHooksOnly": True} | {key: brought[key] for key in keys}
+    monkeypatch.setattr(settings, "MANAGED_FOLDER", write("managed", {"managed-settings.json": managed}))
+    assert [check.status for check in check_settings()] == ["ok" if len(keys) == 2 else "failure"]
+
+
+def test_a_cloud_provider_is_not_taken_for_measured(monkeypatch):
+    monkeypatch.setenv("CLAUDE_CODE_USE_VERTEX", "1")
+    assert ["cannot reproduce" in check.message for check in check_provider()] == [True]

@@ -6,7 +6,7 @@ import pytest
 from tests.support.claude import claude_plugin, installed
 from tests.support.commands import dtm, refused, run
 from tests.support.fakes import replace_claude
-from tests.support.files import MANIFEST, edit_json, read_json
+from tests.support.files import MANIFEST, edit_json, read_json, write
 
 pytestmark = pytest.mark.usefixtures("market")
 
@@ -68,3 +68,23 @@ def test_a_name_clash_is_explained_and_nothing_is_removed(market):
     assert str(market) in refused("install", "-m", "../other")
     assert "another folder" in dtm("add-tool", "Agent", "-m", "../other").err
     assert [Path(row["path"]) for row in claude_plugin("marketplace", "list", "--json").json] == [market]
+
+
+@pytest.mark.claude
+def test_uninstall_leaves_the_projects_settings_and_saves_the_options(market, home, monkeypatch):
+    dtm("install")
+    edit_json(
+        home / ".claude/settings.json", pluginConfigs={"defer-tools@team": {"options": {"size": "large"}}}
+    )
+    source = {"source": "directory", "path": str(market)}
+    shared = {"extraKnownMarketplaces": {"team": {"source": source}}, "enabledPlugins": {"other@team": True}}
+    monkeypatch.chdir(write(home / "shop", {".claude/settings.json": shared}))
+    checks = dtm("uninstall", "-m", market, "--json").json["checks"]
+    assert read_json(".claude/settings.json") == shared
+    assert "team" not in (home / ".claude/settings.json").read_text()
+    backup = next(check["message"] for check in checks if "pluginConfigs" in check["message"]).rpartition(
+        " in "
+    )[2]
+    assert list(read_json(backup)["pluginConfigs"].values()) == [
+        {"defer-tools@team": {"options": {"size": "large"}}}
+    ]

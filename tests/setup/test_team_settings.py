@@ -1,8 +1,11 @@
+import json
+import re
+import shlex
+
 import pytest
 
-from tests.support.commands import commit_all, dtm, git, refused, serving
-from tests.support.files import marketplace, write
-from tests.support.servers import give_user
+from tests.support.commands import commit_all, dtm, git, refused, run, serving
+from tests.support.files import marketplace, plugin, write
 
 
 @pytest.fixture(autouse=True)
@@ -40,8 +43,20 @@ def test_written_settings_give_a_project_the_plugins(converse, tmp_path):
             .read_text()
             .startswith('{\n\t"model": "haiku",\n\t"enabledPlugins": {"a@b": false, "pot@teahouse": true},')
         )
-        give_user(projects={str(project): {"hasTrustDialogAccepted": True}})
-        assert "- pot:brew" in converse(env={"CLAUDE_CODE_SYNC_PLUGIN_INSTALL": "1"}).first.text
+        assert "pot:brew" not in converse().first.text
+        for command in re.findall(r"^  (claude .*)", result.out, re.MULTILINE):
+            run(*shlex.split(command), cwd=project)
+        assert "- pot:brew" in converse().first.text
+
+
+def test_the_managed_form_shuts_out_skills_folder_plugins_until_it_allows_them(converse, home):
+    write(home / ".claude/skills/own", plugin("own"))
+    result = dtm("settings", "pot", "--managed", "--url", "https://git.test/tea.git")
+    allowing = json.loads(re.search(r"\{.*\}", result.err)[0])
+    strict = result.json["strictKnownMarketplaces"]
+    for sources, is_loaded in ((strict, False), ([*strict, allowing], True)):
+        sent = converse("--managed-settings", json.dumps({"strictKnownMarketplaces": sources})).first
+        assert ("own:brew" in sent.text) == is_loaded
 
 
 def test_check_finds_misspelt_renamed_and_removed_plugins():

@@ -8,11 +8,13 @@ from defer_tools_cli.cli.checklist import show_checks
 from defer_tools_cli.cli.options import DryRun, Json, MarketplaceOption, complete_plugins, separate_names
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.setup.team_settings import (
+    TEAMMATE_STEPS,
     check_settings_file,
     plan_write,
     remote_url,
     source_at,
     team_settings,
+    teammate_commands,
     warning_about,
 )
 
@@ -66,17 +68,22 @@ def run(
         show_checks(opened, check_settings_file(opened, Path(check)), as_json, "No failure.")
         return
     source = source_at(url or remote_url(opened), ref or "")
-    values = team_settings(
-        opened.name, source, [opened.plugin(name).name for name in separate_names(plugins)], managed
-    )
+    chosen = [opened.plugin(name).name for name in separate_names(plugins)]
+    values = team_settings(opened.name, source, chosen, managed)
+    commands = teammate_commands(opened.name, source, chosen)
     if write:
         path = locate.real(".claude/settings.json")
-        session.report(session.apply(path.parent, lambda: plan_write(path, values), dry_run), as_json)
+        session.report(
+            session.apply(path.parent, lambda: plan_write(path, values, commands), dry_run), as_json
+        )
     else:
         output.say_json(values)
+        if chosen and not managed:
+            output.note(TEAMMATE_STEPS, *commands)
     if warning := warning_about(source):
         output.warn(warning)
     if managed:
         output.note(
-            "strictKnownMarketplaces forbids every marketplace that it does not list. Add any others that you allow."
+            "strictKnownMarketplaces forbids every marketplace that it does not list, and plugins in users' own "
+            'skills folders. Add any others that you allow; {"source": "skills-dir"} allows those folders.'
         )
