@@ -14,7 +14,7 @@ const MOST_MATCHES_FOR_LONG_TASK = { Skill: 5, Agent: 1 }
 const LONG_TASK_TERMS = 40
 // A match is attached only if it has this share of the best score. A long task has several needs.
 const NEAR_EQUAL = 0.6
-const NEAR_EQUAL_FOR_LONG_TASK = 0.5
+const NEAR_EQUAL_FOR_LONG_TASK = 0.4
 // A term is rare if no more entries have it than this, or than this share of them.
 const RARE_COUNT = 3
 const RARE_SHARE = 0.01
