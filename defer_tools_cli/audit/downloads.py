@@ -1,30 +1,89 @@
 """Commands that run what they have just downloaded."""
 
+import posixpath
 import re
+from collections.abc import Iterator
+from itertools import pairwise
 
-from defer_tools_cli.formats.shell import without_continuations
+from defer_tools_cli.audit.programs import FETCHERS, Call, calls_in
+from defer_tools_cli.claude_code.names import words
+from defer_tools_cli.claude_code.script_starts import SHELLS
+from defer_tools_cli.formats.shell import Command, Word
 
-_FETCHERS = ("curl", "wget", "iwr", "irm", "Invoke-WebRequest", "Invoke-RestMethod")
-_FETCHER = rf"(?:{'|'.join(_FETCHERS)})\b"
-_READING_INPUT = r"(?:python3?|node|perl|ruby)(?= +-(?:\s|$)|\s*(?:$|[;\")]))"
-_PREFIXES = r"(?:(?:sudo|env|-\w+|\w+=\S*) +){0,8}"
-_RUNNER = rf"{_PREFIXES}(?:/\S*/)?(?:(?:ba|z|da)?sh\b|iex\b|Invoke-Expression|{_READING_INPUT})"
-_PIPED = rf"\b{_FETCHER}[^|\n;]{{0,500}}\|\s*{_RUNNER}"
-_SUBSTITUTED = rf"\b(?:(?:ba|z)?sh(?: -c)?|eval|source|iex) +[\"']?[<$]?\({_FETCHER}"
-# The file that a download is saved as: the name that an option gives, or the last part of its address.
-_SAVED_AS = r"""(?:(?:-\w*[oO]|--output|>) *(?P<file>[^\s;&|-][^\s;&|]{0,200}+)|/(?P<last>[\w.-]{1,200}+)(?![^\s"';&]))"""
-# A download that is saved and then run, with no check in between.
-_SAVED_AND_STARTED = (
-    rf"\b{_FETCHER}(?=[^|\n;&]{{0,1000}}+[\n;&])[^|\n;&]{{0,500}}?{_SAVED_AS}[^|\n;&]{{0,500}}+"
-    r"(?:&&|;|\n)\s*(?:chmod [^\n;&]{1,200}(?:&&|;|\n)\s*)?"
-    r"(?:sudo +)?(?:(?:(?:ba|z)?sh|python3?|node) +)?(?:\./)?(?:(?P=file)|(?P=last))(?!\S)"
-)
-_DOWNLOAD_AND_RUN = re.compile("|".join([_PIPED, _SUBSTITUTED, _SAVED_AND_STARTED]), re.MULTILINE)
+_INTERPRETERS = SHELLS | words("eval iex invoke-expression fish python node perl ruby php pwsh powershell")
+_CHECKERS = words("sha256sum sha512sum shasum gpg gpgv cosign minisign signify openssl get-filehash")
+_CODE_OPTION = re.compile(r"-[a-zA-Z]*c|-[er]|--eval|-[Cc]ommand")
+_STANDARD_INPUT = ("-", "-s", "/dev/stdin")
 
 
-def downloads_that_run(text: str) -> list[int]:
-    """The offset of each command in `text` that downloads something and runs it."""
-    # This is `\bword\b`. With the word first, the search can skip ahead to it, and is far quicker.
-    if not any(re.search(rf"{word}(?<!\w{word})\b", text) for word in _FETCHERS):
-        return []
-    return [match.start() for match in _DOWNLOAD_AND_RUN.finditer(without_continuations(text))]
+def downloads_that_run(commands: list[Command]) -> list[int]:
+    """The offset of each of `commands` that downloads something which is then run unchecked."""
+    found: dict[int, None] = {}
+    # The download that each file, or ${VARIABLE}, holds.
+    saved: dict[str, Command] = {}
+    for command in commands:
+        calls = list(calls_in(command))
+        if any(call.program in _CHECKERS for call in calls):
+            saved.clear()
+        for download in _run_by(command, calls, saved):
+            found[download.start] = None
+        for name, download in _saved_by(command, calls):
+            saved[posixpath.normpath(name)] = download
+    return list(found)
+
+
+def _run_by(command: Command, calls: list[Call], saved: dict[str, Command]) -> Iterator[Command]:
+    """The downloads that `command` runs: from its input, from a substitution or from where they were saved."""
+    for call in calls:
+        if call.program not in _INTERPRETERS:
+            # Behind a wrapper, a bare word may be just an argument.
+            is_run = call is calls[0] or (call is calls[1] and "/" in call.word.text)
+            code = call.word if is_run and not call.word.substituted else None
+        elif not (code := _code_of(call) or command.input):
+            yield from _downloads_among(_earlier_stages(command))
+        if code:
+            yield from _downloads_among(code.substituted)
+            if download := saved.get(posixpath.normpath(code.text)):
+                yield download
+
+
+def _code_of(call: Call) -> Word | None:
+    """The argument that is an interpreter's code or script, or None if it reads that from its input."""
+    for before, word in pairwise([call.word, *call.arguments]):
+        if word.text in _STANDARD_INPUT:
+            return None
+        if _CODE_OPTION.fullmatch(before.text) or not word.text.startswith("-"):
+            return word
+    return None
+
+
+def _saved_by(command: Command, calls: list[Call]) -> Iterator[tuple[str, Command]]:
+    """Each file and variable in which `command` keeps a download, with that download."""
+    for assignment in command.assignments:
+        for download in _downloads_among(assignment.substituted):
+            yield f"${{{assignment.text.partition('=')[0]}}}", download
+    for call in (call for call in calls if call.program in FETCHERS):
+        texts = [word.text for word in call.arguments]
+        named = [
+            value
+            for option, value in pairwise(texts)
+            if re.fullmatch(r"-\w*[oO]|--output(?:-document)?|-OutFile", option)
+        ]
+        named += [text.partition("=")[2] for text in texts if text.startswith("--output")]
+        if call.program == "wget" or any(re.fullmatch(r"-\w*O\w*|--remote-name", text) for text in texts):
+            named += [posixpath.basename(text) for text in texts if "://" in text]
+        for name in filter(None, [*named, command.output.text if command.output else ""]):
+            yield name, command
+
+
+def _earlier_stages(command: Command) -> Iterator[Command]:
+    """The commands whose output reaches `command` through pipes, including their substitutions."""
+    stage = command.piped_from
+    while stage:
+        yield stage
+        yield from (inner for word in stage.words for inner in word.substituted)
+        stage = stage.piped_from
+
+
+def _downloads_among(commands: Iterator[Command] | list[Command]) -> Iterator[Command]:
+    return (command for command in commands if any(call.program in FETCHERS for call in calls_in(command)))

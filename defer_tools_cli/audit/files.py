@@ -14,7 +14,7 @@ from defer_tools_cli.system.blobs import Content
 from defer_tools_cli.system.files import MAX_TEXT_BYTES, decode
 from defer_tools_cli.system.paths import relative_path
 
-_MAKEFILES = ("Makefile", "makefile", ".mk", "justfile")
+MAKEFILES = ("Makefile", "makefile", ".mk", "justfile")
 _SCRIPT_SUFFIXES = (
     ".sh",
     ".bash",
@@ -27,7 +27,7 @@ _SCRIPT_SUFFIXES = (
     ".pl",
     ".php",
     ".lua",
-    *_MAKEFILES,
+    *MAKEFILES,
     *MOD_SUFFIXES,
 )
 _SETTING_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf")
@@ -100,14 +100,4 @@ def is_script_name(name: str) -> bool:
 
 
 def is_shell_script(name: str, text: str) -> bool:
-    return name.endswith((".sh", ".bash", ".zsh", *_MAKEFILES)) or re.match(r"#!.*sh\b", text) is not None
-
-
-def is_comment(text: str, offset: int) -> bool:
-    """Whether `offset` is in a line that is only a comment or a printed message."""
-    start = text.rfind("\n", max(0, offset - 300), offset) + 1 or max(0, offset - 300)
-    line = text[start:offset].lstrip()
-    is_message = line.startswith(("echo ", "print(", "printf ", "console.")) and not re.search(
-        r"[;|&`]|\$\(", line
-    )
-    return line.startswith(("#", "//", "* ", "/*")) or is_message
+    return name.endswith((".sh", ".bash", ".zsh", *MAKEFILES)) or re.match(r"#!.*sh\b", text) is not None

@@ -1,24 +1,28 @@
-"""The hosts that code and configuration name."""
+"""The hosts that code and configuration name, and whether they may connect to them."""
 
 import re
 from collections.abc import Iterator
+from ipaddress import ip_address, ip_network
+from typing import NamedTuple
 
-from defer_tools_cli.audit.files import is_comment
-from defer_tools_cli.audit.packages import images_in
+from defer_tools_cli.audit.code.base import Use
+from defer_tools_cli.audit.code.shell import CONNECTING_PROGRAMS
+from defer_tools_cli.audit.code.sources import Source
+from defer_tools_cli.audit.packages import packages_in
 from defer_tools_cli.formats.addresses import is_loopback
-from defer_tools_cli.formats.shell import without_continuations
 
 _ADDRESS = re.compile(
     r":(?://|\\/\\/)(?:[^\s/@\"']*@)?([A-Za-z0-9][A-Za-z0-9-]*(?:\.[A-Za-z0-9-]+)+|\[[0-9a-fA-F:]+\])(?![\w.-]*[${])"
 )
 # With a variable before it, as in https://$TENANT.example.com.
 _SUBDOMAIN = re.compile(r"://[\w.-]*(?:\$\w+|\$?\{[^{}\s]+\})[\w-]*((?:\.[A-Za-z0-9-]+){2,}+)(?![\w.-]*[${])")
-_BARE = r"((?:[a-z0-9-]+\.)+(?:[a-z]{2,}|[0-9]+))(?=[/:\s\"']|$)"
+_BARE = r"""((?:[a-z0-9-]+\.)+[a-z]{2,}|[0-9]+(?:\.[0-9]+){3})(?=[/:\s"']|$)"""
 # A host with no scheme is known by what precedes it. The words are far quicker to look for than the pattern.
 _BARE_HOSTS = {
-    ("curl", "wget", "nc ", "ssh ", "scp "): re.compile(
-        rf"\b(?:curl|wget|nc|ssh|scp)(?: +-[\w-]+)* +(?:\w+@)?{_BARE}"
+    ("curl", "wget", "nc ", "ssh "): re.compile(
+        rf"\b(?:curl|wget|nc|ssh)(?: +-[\w-]*(?<![oOiFTK]))* +(?:\w+@)?{_BARE}"
     ),
+    ("scp ", "rsync "): re.compile(rf"\b(?:scp|rsync) [^\n;&|]{{0,200}}?(?<![\w./-]){_BARE}(?=:)"),
     ("psql", "mysql", "redis-cli"): re.compile(
         rf"\b(?:psql|mysql|redis-cli)\b[^\n;&|]{{0,200}}? -h ?{_BARE}"
     ),
@@ -29,27 +33,64 @@ _BARE_HOSTS = {
     ),
 }
 _REGISTRY = re.compile(r"([\w-]+(?:\.[\w-]+)+)(?::[0-9]+)?/")
-# These name a format, and nothing is fetched from them.
-_NAMESPACE_HOSTS = re.compile(
-    r"(?:.*\.)?(?:w3\.org|json-schema\.org|schemastore\.org|openxmlformats\.org|purl\.org|sitemaps\.org)|schemas\..*"
+# These name formats and licences, or are reserved for examples and tests by RFC 2606.
+_NAMES_ONLY = re.compile(
+    r"(?:.*\.)?(?:w3\.org|json-schema\.org|schemastore\.org|openxmlformats\.org|purl\.org|sitemaps\.org|schema\.org"
+    r"|xmlns\.com|example\.(?:com|net|org)|example|test|invalid)|(?:schemas|ns|xmlns)\..*"
 )
+_EXAMPLE_NETWORKS = [ip_network(f"{start}.0/24") for start in ("192.0.2", "198.51.100", "203.0.113")]
+# What comes before an address that is a namespace, or a link for a person to follow.
+_LABELLED = re.compile(
+    r"""(?:[{<]|\]\(|<a [^<>]*href=\\?["']|<!DOCTYPE[^>]*|(?:xmlns[\w:]*|Type|[nN]amespace|schemaLocation)=\\?["']"""
+    r"""|(?:\$schema|\$id|@context|homepage|[a-z_]*(?:docs?|documentation|help|license)(?:_?ur[li])?)["']? ?[:=] ?["']?)\w+\Z""",
+    re.IGNORECASE,
+)
+_SENTENCE = re.compile(r"[A-Za-z]{2} [A-Za-z]+[:,]? \(?\w+\Z")
 
 
-def hosts_in(text: str, skips_comments: bool = True) -> Iterator[tuple[int, str]]:
-    """The offset and name of each host that `text` names, except loopback and XML or schema namespaces."""
+class Address(NamedTuple):
+    """A host where code names it. It `connects` unless the code only mentions it."""
+
+    offset: int
+    host: str
+    connects: bool
+    lacks_tls: bool
+
+
+def addresses_in(source: Source) -> Iterator[Address]:
+    """Each host that `source` names, other than this machine."""
+    text = source.code.text
     bare = [pattern for signs, pattern in _BARE_HOSTS.items() if any(map(text.__contains__, signs))]
-    named = [(match.start(), match[1]) for pattern in (_ADDRESS, *bare) for match in pattern.finditer(text)]
+    named = [(match.start(), match[1]) for match in _ADDRESS.finditer(text)]
+    named += [(match.start(1), match[1]) for pattern in bare for match in pattern.finditer(text)]
     named += [(match.start(), f"*{match[1]}") for match in _SUBDOMAIN.finditer(text)]
-    if "docker " in text or "podman " in text:
-        images = images_in(without_continuations(text))
-        named += [(offset, match[1]) for offset, image in images if (match := _REGISTRY.match(image))]
-    for offset, written in named:
+    for offset, written in sorted(named):
         host = written.lower().strip("[]")
-        if (
-            not _NAMESPACE_HOSTS.fullmatch(host)
-            and not is_loopback(host)
-            # This is an address to listen on, not a host to contact.
-            and host != "0.0.0.0"
-            and not (skips_comments and is_comment(text, offset))
-        ):
-            yield offset, host
+        # 0.0.0.0 is an address to listen on.
+        if not is_loopback(host) and host != "0.0.0.0":
+            yield Address(
+                offset, host, _connects(source, offset, host), text.endswith(("http", "ws"), 0, offset)
+            )
+    for package in packages_in(source.code.commands):
+        if package.registry == "image" and (registry := _REGISTRY.match(package.name)):
+            yield Address(package.offset, registry[1], True, False)
+
+
+def _connects(source: Source, offset: int, host: str) -> bool:
+    """Whether the code may connect to the `host` that it names at `offset`."""
+    use, before = source.code.use_at(offset), source.code.line_before(offset)
+    if use == Use.MENTION or _LABELLED.search(before):
+        return False
+    if Use.CONNECTION in (use, source.usual_use):
+        return True
+    is_in_a_sentence = _SENTENCE.search(before) and CONNECTING_PROGRAMS.isdisjoint(
+        re.findall(r"[\w-]+", before)[:-1]
+    )
+    return not (source.usual_use == Use.MENTION or is_in_a_sentence or _is_only_a_name(host))
+
+
+def _is_only_a_name(host: str) -> bool:
+    try:
+        return any(ip_address(host) in network for network in _EXAMPLE_NETWORKS)
+    except ValueError:
+        return _NAMES_ONLY.fullmatch(host) is not None

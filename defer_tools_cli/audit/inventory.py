@@ -6,9 +6,18 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from defer_tools_cli.audit.code.base import Code, Use
+from defer_tools_cli.audit.code.sources import Source, approved_shell_in, source_of_file, sources_of_component
 from defer_tools_cli.audit.files import ShippedFile, shipped_files
-from defer_tools_cli.audit.hosts import hosts_in
-from defer_tools_cli.audit.licences import LICENCE_FILE, REUSE_FILE, UNRECOGNISED, licence_in, licence_named
+from defer_tools_cli.audit.hosts import Address, addresses_in
+from defer_tools_cli.audit.licences import (
+    LICENCE_FILE,
+    REUSE_FILE,
+    UNRECOGNISED,
+    ids_in,
+    licence_in,
+    licence_named,
+)
 from defer_tools_cli.components.kinds.command import Commands
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import Plugin
@@ -16,13 +25,17 @@ from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory
 from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.document import Document, Node
-from defer_tools_cli.formats.frontmatter import tool_rules
+from defer_tools_cli.formats.frontmatter import Markdown, tool_rules
 from defer_tools_cli.formats.secrets import redacted
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
-from defer_tools_cli.marketplace.origin import PinnedSource, Source
+from defer_tools_cli.marketplace.origin import PinnedSource
+from defer_tools_cli.marketplace.origin import Source as Origin
 from defer_tools_cli.marketplace.remote import remote_of
+from defer_tools_cli.system.paths import relative_path
 from defer_tools_cli.validation.rules.manifest import unknown_fields
+
+_JSON_LISTS = ("runs", "scripts", "approved_tools", "hosts", "mentioned_hosts", "unknown_keys", "unparsed")
 
 
 class Fact(NamedTuple):
@@ -56,6 +69,10 @@ class Inventory:
     # For each of `runs`, all its settings. They may hold secrets, and serve only to detect a change.
     settings: list[Any] = field(default_factory=list, repr=False)
     dependencies: list["Inventory"] = field(default_factory=list)
+    # Hosts that its code names only in comments, messages, namespaces and the like.
+    mentioned_hosts: list[Fact] = field(default_factory=list)
+    # Code that does not parse, and so was not looked into.
+    unparsed: list[Fact] = field(default_factory=list)
 
     @property
     def licence(self) -> str:
@@ -72,10 +89,7 @@ class Inventory:
         return self.is_known and not self.unknown_keys
 
     def as_json(self) -> dict[str, Any]:
-        lists = {key: getattr(self, key) for key in ("runs", "scripts", "approved_tools", "hosts")} | {
-            "licenses": self.licences,
-            "unknown_keys": self.unknown_keys,
-        }
+        lists = {key: getattr(self, key) for key in _JSON_LISTS} | {"licenses": self.licences}
         about = {
             "name": self.name,
             "known": self.is_known,
@@ -117,7 +131,7 @@ class Subject:
             )
             return cls(
                 plugin,
-                PinnedSource(remote.source or Source(remote.type, f"{remote.type}:{remote.address}"), pin),
+                PinnedSource(remote.source or Origin(remote.type, f"{remote.type}:{remote.address}"), pin),
             )
         origin = marketplace.origins.get(plugin.name)
         return cls(plugin, origin.pinned if origin else None, only)
@@ -129,9 +143,61 @@ class Subject:
         return [file for file in files if self._is_included(file.document.path)]
 
     @cached_property
+    def sources(self) -> list[Source]:
+        """All its code: components' commands and settings, option defaults, files and pre-approved shell."""
+        commands = " ".join(component.runs for component in self.running)
+        defaults = (
+            option["default"]
+            for declaration in self.plugin.declarations
+            for _, option in declaration["userConfig"].fields()
+            if option.text("default")
+        )
+        return [
+            *(source for component in self.running for source in sources_of_component(component)),
+            *(
+                Source(
+                    Code(f"{str(node.path[-2]).upper()}={node.value}"),
+                    node.document,
+                    "",
+                    node,
+                    Use.CONNECTION,
+                )
+                for node in defaults
+            ),
+            *(
+                source_of_file(file, is_started=f"/{file.name}" in commands)
+                for file in self.files
+                if not self.defines_components(file)
+                and (
+                    file.is_script
+                    or file.is_configuration
+                    or (file.name.endswith(".txt") and f"/{file.name}" in commands)
+                )
+            ),
+            *self._approved_shell,
+        ]
+
+    @cached_property
+    def addresses(self) -> list[tuple[Source, Address]]:
+        return [(source, address) for source in self.sources for address in addresses_in(source)]
+
+    def defines_components(self, file: ShippedFile) -> bool:
+        """Whether `file` holds the settings of components that run, which are read one by one."""
+        return any(running.node and running.file == file.document.path for running in self.running)
+
+    @cached_property
     def inventory(self) -> Inventory:
         """The plugin's own inventory, without its dependencies."""
-        origin = self.origin
+        origin, hosts = self.origin, self._hosts(connects=True)
+        approved = [
+            Fact(
+                f"shell shown in {relative_path(self.plugin.path(''), source.document.path)}",
+                source.document.path,
+                source.line_at(source.code.commands[0].start),
+                "without asking, when Claude follows it",
+            )
+            for source in self._approved_shell
+        ]
         return Inventory(
             self.plugin.name,
             self.plugin.is_present,
@@ -146,21 +212,37 @@ class Subject:
                     component.when or KINDS_BY_NAME[component.kind].runs_when,
                 )
                 for component in self.running
-            ],
+            ]
+            + approved,
             [Fact(file.name, file.document.path) for file in self.files if file.is_script],
             self._approved_tools(),
-            self._hosts(),
+            list(hosts.values()),
             self._licences(),
             self._unknown_keys(),
-            [component.node.value if component.node else None for component in self.running],
+            [component.node.value if component.node else None for component in self.running]
+            + [None] * len(approved),
+            mentioned_hosts=[fact for host, fact in self._hosts(connects=False).items() if host not in hosts],
+            unparsed=[
+                Fact(source.what, source.document.path, source.line_at(source.code.error_at))
+                for source in self.sources
+                if source.code.error_at is not None
+            ],
         )
 
     def _is_included(self, path: str) -> bool:
         return self._only is None or path in self._only or self.plugin.tree.target(path) in self._only
 
-    def _approved_tools(self) -> list[Fact]:
+    @cached_property
+    def _prompts(self) -> list[Markdown]:
         prompts = Skills.of(self.plugin).documents + Commands.of(self.plugin).documents
-        nodes = [file.root["allowed-tools"] for file in prompts if self._is_included(file.path)]
+        return [file for file in prompts if self._is_included(file.path)]
+
+    @cached_property
+    def _approved_shell(self) -> list[Source]:
+        return list(filter(None, map(approved_shell_in, self._prompts)))
+
+    def _approved_tools(self) -> list[Fact]:
+        nodes = [file.root["allowed-tools"] for file in self._prompts]
         nodes += [
             command["allowedTools"]
             for value in Commands.of(self.plugin).declared
@@ -173,30 +255,13 @@ class Subject:
         unknown = unknown_fields(declaration) if declaration else ()
         return [_fact_at(node, node.label) for node in unknown if _may_declare_components(node)]
 
-    def _hosts(self) -> list[Fact]:
-        """Each host that the plugin's commands, option defaults, scripts and settings name, at its first use."""
+    def _hosts(self, connects: bool) -> dict[str, Fact]:
+        """The first place of each host that the code may connect to, or else of each that it only mentions."""
         first: dict[str, Fact] = {}
-        for component in self.running:
-            texts = [lead + node.value for lead, node in settings_of(component.node)]
-            for _, host in hosts_in("\n".join([component.runs, *texts]), skips_comments=False):
-                first.setdefault(host, Fact(host, component.file, component.line))
-        options = (
-            option
-            for declaration in self.plugin.declarations
-            for _, option in declaration["userConfig"].fields()
-        )
-        for default in (option["default"] for option in options if option.text("default")):
-            for _, host in hosts_in(f"{str(default.path[-2]).upper()}={default.value}"):
-                first.setdefault(host, _fact_at(default, host))
-        commands = " ".join(component.runs for component in self.running)
-        for file in self.files:
-            document, is_read = file.document, file.name.endswith(".txt") and f"/{file.name}" in commands
-            if not (file.is_script or file.is_configuration or is_read):
-                continue
-            for offset, host in hosts_in(document.text):
-                if host not in first:
-                    first[host] = Fact(host, document.path, document.lines.position(offset)[0])
-        return list(first.values())
+        for source, (offset, host, is_connection, _) in self.addresses:
+            if is_connection == connects and host not in first:
+                first[host] = Fact(host, source.document.path, source.line_at(offset))
+        return first
 
     def _licences(self) -> list[Fact]:
         """The licences that the plugin and its skills declare, and those recognised in its licence files.
@@ -216,8 +281,12 @@ class Subject:
                 for name, kind in plugin.tree.entries("").items()
                 if kind == "file" and _is_licence_file(name)
             ]
-        stated = " ".join(fact.value for fact in declared).lower()
-        read = [Fact(licence_in(document.text), document.path) for document in documents]
+        stated = {name for fact in declared for name in ids_in(fact.value)}
+        read = [
+            Fact(licence, document.path)
+            for document in documents
+            if (licence := licence_in(document.text)) != UNRECOGNISED or _must_be_a_licence(document)
+        ]
         read += [
             Fact(posixpath.basename(file.name).removesuffix(".txt"), file.document.path)
             for file in self.files
@@ -228,11 +297,7 @@ class Subject:
             for file in Skills.of(plugin).documents
             if self._is_included(file.path) and (licence := licence_named(file.root.text("license")))
         ]
-        read = [
-            fact
-            for fact in read
-            if fact.value.lower() not in stated and not (declared and fact.value == UNRECOGNISED)
-        ]
+        read = [fact for fact in read if not ids_in(fact.value) <= stated]
         return [fact for fact in declared if not (read and fact.value.upper().startswith("SEE "))] + read
 
 
@@ -301,6 +366,11 @@ def _is_licence_file(name: str) -> bool:
         and not name.lower().startswith("notice")
         and not name.endswith((".py", ".js", ".ts", ".json"))
     )
+
+
+def _must_be_a_licence(document: Document) -> bool:
+    """Whether a file is named as only a licence is, unlike license-checker.md."""
+    return bool(document.text.strip()) and posixpath.basename(document.path).partition(".")[0].isupper()
 
 
 def _fact_at(node: Node, value: str) -> Fact:

@@ -1,143 +1,141 @@
-"""Packages and images that a command fetches, to run or to install, with no exact version."""
+"""Packages and images that a command fetches, to run or to install, and whether their versions are exact."""
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise, takewhile
+from typing import NamedTuple
 
-from defer_tools_cli.claude_code.names import words
-from defer_tools_cli.formats.shell import without_continuations
+from defer_tools_cli.audit.package_tools import DOCKER_FLAGS, TOOLS, Registry, Tool, Usage
+from defer_tools_cli.audit.programs import calls_in
+from defer_tools_cli.formats.shell import Command
 
-# The arguments are matched by lookahead, since another runner may be among them.
-_PACKAGE_RUN = re.compile(
-    r"\b(npx|bunx|uvx|npm exec|(?:pnpm|yarn) dlx|pipx run|uv (?:tool )?run)(?:\.cmd|\.exe)?"
-    r"(?! +(?:not|is)\b)(?=((?: +[^\s;&|)]+){1,40}))"
-)
+_COMMIT = r"[#@][0-9a-f]{40}(?:$|[#&])"
+_SEMVER = r"v?[0-9]+\.[0-9]+\.[0-9]+(?:[-+][\w.+-]+)?"
+# For npm and for an image, 1.2 moves on to each later 1.2.x. For pip, ==1.2 is that one release.
+_EXACT: dict[Registry, str] = {
+    "npm": rf".@=?{_SEMVER}$|{_COMMIT}",
+    "pypi": rf"(?:@|===?) *v?[0-9][\w.!+]*\s*(?:$|[;,])|{_COMMIT}|\.whl$",
+    "image": r":[^/]*(?:[0-9]+[.-][0-9]+[.-][0-9]+|[0-9a-f]{7})[^/]*$|@sha256:",
+    "go": rf"@(?:{_SEMVER}|[0-9a-f]{{12,}})$",
+    "deno": rf".@{_SEMVER}(?:$|/)",
+}
+# What a name looks like if it is fetched, and is no path, file or placeholder.
+_FETCHED: dict[Registry, str] = {
+    "npm": r"(?!file:|link:|workspace:|[^:]*\.(?:tgz|[cm]?[jt]s)$)@?[A-Za-z0-9]",
+    "pypi": r"(?!file:|[^:]*(?:/|\.(?:whl|tar\.gz|zip|py|txt)$))[A-Za-z]",
+    "image": r"[a-z0-9][\w./:@-]*$",
+    "go": r"[\w.-]+/.*@",
+    "deno": r"npm:|jsr:|https?://",
+}
 # One package in a comma-separated list. A comma also joins the bounds of one version, and a package's own extras.
 _LISTED_PACKAGE = re.compile(r"(?:\[[^\[\]]*\]|,(?![A-Za-z])|[^,])+")
-# These name the package, and the first other word is then only its command. For uv, -p is --python.
-_SOURCE_OPTIONS = words("--from --package -p --spec")
-_EXTRA_OPTIONS = words("--with -w")
-_OTHER_OPTIONS_WITH_VALUE = words(
-    "--python --directory --project --env-file --extra --group --with-requirements --with-editable --constraints"
-    " --index --index-url --default-index --extra-index-url --registry --prefix --cache --loglevel"
-)
-_EXACT_PACKAGE = re.compile(r".(?:@|==)v?[0-9]+\.[0-9]+|[#@][0-9a-f]{40}$|^[./$~<]")
-# Only where a command starts, since messages often suggest an install command.
-_INSTALL = re.compile(
-    r"(?:^|[;&|(]|-[cm] [\"']?|\b(?:then|do|sudo) )[ \t]*+"
-    r"(?P<command>(?:(?:uv )?pip3?|pipx|uv tool) install|npm (?:install|i))(?P<arguments>(?: +[^\s;&|)]+){1,40})",
-    re.MULTILINE,
-)
-_INSTALL_OPTIONS_WITH_VALUE = words(
-    "-r --requirement -c --constraint -e --editable -t --target -i -f --find-links"
-)
-_PACKAGE_NAME = re.compile(r"@?[A-Za-z][\w./-]*(?:$|[\[@<>=~!])")
-# Go and Deno name a package in a form that can be recognised anywhere.
-_MOVING_MODULE = re.compile(
-    r"\b(?:go (?:run|install)|deno run)(?: +-\S+){0,20} +(\S+@(?:latest|main|master)\b|(?:npm|jsr):@?[\w./-]++(?!@))"
-)
-# A command as a list of strings, as programs start one.
-_LISTED_COMMAND = re.compile(r"""["'](?:npx|bunx|uvx)(?:\.cmd)?["'](?:,[\s\[]*["'][^"'\n]*["']){1,40}""")
 # What uv installs for a Python script that lists it in a comment (PEP 723).
 _SCRIPT_DEPENDENCIES = re.compile(
     r"^# /// script\r?\n(?:#.*\n){0,40}?# dependencies = \[((?:\"[^\"]*\"|[^\]\"])*+)\]", re.MULTILINE
 )
-_IMAGE_RUN = re.compile(r"\b(?:docker|podman) run((?: +[^\s;&|)]+){1,40})")
-_IMAGE = re.compile(r"[a-z0-9][\w./:@-]*")
-# After the last slash: a tag with a number in it, or a digest.
-_EXACT_IMAGE = re.compile(r"[^:]*:.*[0-9]|.*@sha256:")
-# Every other option of `docker run` takes a value.
-_IMAGE_FLAGS = words("-i -t -d -it -ti -P --rm --init --interactive --tty --detach --privileged --read-only")
 
 
-def unpinned_packages(command: str) -> Iterator[tuple[int, str]]:
-    """Each package or image that shell code fetches with no exact version, after its command's offset."""
-    command = without_continuations(command)
-    named = [
-        (match.start(), package)
-        for match in _PACKAGE_RUN.finditer(command)
-        for package in _packages_among(_unquoted_words(match[2]), runner=match[1])
-    ]
-    for match in _INSTALL.finditer(command) if " i" in command else ():
-        named += [
-            (match.start("command"), package)
-            for package in _installed_among(_unquoted_words(match["arguments"]))
-        ]
-    yield from ((offset, package) for offset, package in named if not _EXACT_PACKAGE.search(package))
-    yield from ((match.start(), match[1]) for match in _MOVING_MODULE.finditer(command))
-    yield from (
-        (offset, image)
-        for offset, image in images_in(command)
-        if not _EXACT_IMAGE.match(image.rpartition("/")[2])
+class Package(NamedTuple):
+    """A package as a command names it, with that command's offset."""
+
+    offset: int
+    name: str
+    registry: Registry
+
+    @property
+    def is_unpinned(self) -> bool:
+        """Whether it is known to have no exact version. One that a variable names is not known."""
+        return "$" not in self.name and not re.search(_EXACT[self.registry], self.name)
+
+
+def packages_in(commands: list[Command]) -> Iterator[Package]:
+    """Each package or image that `commands` fetch."""
+    values: dict[str, str] = {}
+    for command in commands:
+        for name, _, value in (word.text.partition("=") for word in command.assignments):
+            values[f"${{{name}}}"] = value
+        for program, arguments, _ in calls_in(command):
+            if program not in (*TOOLS, "python", "py"):
+                continue
+            texts = [
+                re.sub(r"\$\{\w+\}", lambda used: values.get(used[0], used[0]), word.text)
+                for word in arguments
+            ]
+            if program not in TOOLS:
+                program, *texts = _module_run_by(texts)
+            if tool := TOOLS.get(program):
+                names = (name for name in _fetched_by(tool, texts) if re.match(_FETCHED[tool.registry], name))
+                yield from (Package(command.start, name, tool.registry) for name in names)
+                # `uv pip install` is not also a call of pip.
+                if texts[:1] == ["pip"]:
+                    break
+
+
+def script_dependencies(text: str) -> list[Package]:
+    """The packages that a Python script lists in its opening comment."""
+    listed = _SCRIPT_DEPENDENCIES.search(text)
+    return (
+        [Package(listed.start(), name, "pypi") for name in re.findall(r'"([^"]+)"', listed[1])]
+        if listed
+        else []
     )
 
 
-def unpinned_in_code(text: str) -> Iterator[tuple[int, str]]:
-    """Each package that a non-shell script fetches with no exact version, after its offset."""
-    for match in (
-        _LISTED_COMMAND.finditer(text) if any(map(text.__contains__, ("npx", "bunx", "uvx"))) else ()
-    ):
-        command = " ".join(re.findall(r"""["']([^"']*)["']""", match[0]))
-        yield from ((match.start(), package) for _, package in unpinned_packages(command))
-    if "# /// script" in text and (found_list := _SCRIPT_DEPENDENCIES.search(text)):
-        packages = re.findall(r'"([^"]+)"', found_list[1])
-        # One finding will do for the list. It is at the start of a line, so not inside a comment.
-        if package := next(
-            (requirement for requirement in packages if not _EXACT_PACKAGE.search(requirement)), None
-        ):
-            yield found_list.start(), package
-
-
-def images_in(command: str) -> Iterator[tuple[int, str]]:
-    """The offset of each `docker run` or `podman run` in `command`, and the image that it runs."""
-    for match in _IMAGE_RUN.finditer(command):
-        if _IMAGE.fullmatch(image := _image_among(_unquoted_words(match[1]))):
-            yield match.start(), image
-
-
-def _installed_among(arguments: list[str]) -> list[str]:
-    """The package names among the arguments of an install command."""
-    with_value = _INSTALL_OPTIONS_WITH_VALUE | _OTHER_OPTIONS_WITH_VALUE
-    until_redirection = takewhile(lambda word: not re.match(r"[0-9]?>|#", word), arguments)
-    return [
-        word
-        for before, word in pairwise(["", *until_redirection])
-        if before not in with_value and _PACKAGE_NAME.match(word)
-    ]
-
-
-def _packages_among(arguments: list[str], runner: str) -> list[str]:
-    """The packages that a `runner` such as npx or uvx fetches, given its arguments."""
-    # The runner's own options end at the first other word. The rest are for what it runs.
-    is_uv = runner.startswith("uv")
-    sources: list[str] = []
-    extras: list[str] = []
-    remaining = iter(arguments)
-    for word in remaining:
-        if not word.startswith("-"):
-            sources = sources or [word]
+def _module_run_by(arguments: list[str]) -> list[str]:
+    """The module that Python runs with -m, and its arguments. The module is "" if there is none."""
+    for index, argument in enumerate(arguments):
+        if argument.startswith("-m"):
+            return [argument[2:], *arguments[index + 1 :]] if argument[2:] else arguments[index + 1 :] or [""]
+        if not argument.startswith("-"):
             break
-        option, _, value = word.partition("=")
-        if option in ("--no", "--no-install", "--offline"):
-            return []
-        if option in _SOURCE_OPTIONS | _EXTRA_OPTIONS | _OTHER_OPTIONS_WITH_VALUE:
-            value = value.strip("\"'") or next(remaining, "")
-            if is_uv and option in _EXTRA_OPTIONS:
-                extras += _LISTED_PACKAGE.findall(value)
-            elif option in _SOURCE_OPTIONS and not (is_uv and option == "-p"):
-                sources.append(value)
-    # `uv run` starts a local command.
-    return [package for package in (extras if runner == "uv run" else sources + extras) if package]
+    return [""]
 
 
-def _image_among(arguments: list[str]) -> str:
-    """The image among the arguments of `docker run`, or "" if there is none."""
-    for before, word in pairwise(["", *arguments]):
-        is_value = before.startswith("-") and "=" not in before and before not in _IMAGE_FLAGS
-        if not word.startswith("-") and not is_value:
-            return word
-    return ""
+def _fetched_by(tool: Tool, arguments: list[str]) -> list[str]:
+    """The packages among the `arguments` of `tool`."""
+    for usage in tool.usages:
+        for spelling in map(str.split, usage.spellings.split(",")):
+            most = None if usage.packages == "all" else len(spelling) + 1
+            options, operands = _read_arguments(tool, usage, arguments, most)
+            if operands[: len(spelling)] != spelling:
+                continue
+            if any(option in usage.offline for option, _ in options):
+                return []
+            sources = [value for option, value in options if option in usage.source]
+            extras = [
+                name
+                for option, value in options
+                if option in usage.extra
+                for name in _LISTED_PACKAGE.findall(value)
+            ]
+            return extras if usage.packages == "none" else (sources or operands[len(spelling) :]) + extras
+    return []
 
 
-def _unquoted_words(text: str) -> list[str]:
-    return [word.strip("\"'") for word in re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", text)]
+def _read_arguments(
+    tool: Tool, usage: Usage, arguments: list[str], most_operands: int | None
+) -> tuple[list[tuple[str, str]], list[str]]:
+    """The options, with their values, and the operands. What follows the last operand is another program's."""
+
+    def takes_value(option: str) -> bool:
+        if tool.registry == "image":
+            return option not in DOCKER_FLAGS
+        return option in tool.with_value or option in usage.source or option in usage.extra
+
+    options: list[tuple[str, str]] = []
+    operands: list[str] = []
+    remaining = (argument for argument in arguments if argument != "--")
+    for argument in remaining:
+        if argument.startswith("--"):
+            option, has_value, value = argument.partition("=")
+            options.append((option, value if has_value or not takes_value(option) else next(remaining, "")))
+        elif argument.startswith("-"):
+            # Letters can be joined, as in -itd, and the last can have its value attached, as in -p8080:80.
+            for place, letter in enumerate(argument[1:], 2):
+                if takes_value(f"-{letter}"):
+                    options.append((f"-{letter}", argument[place:].removeprefix("=") or next(remaining, "")))
+                    break
+        else:
+            operands.append(argument)
+            if len(operands) == most_operands:
+                break
+    return options, operands

@@ -42,7 +42,7 @@ POLICY_UNCHECKED = Rule(
     "policy-unchecked",
     "error",
     Group.AUDIT,
-    finds="A plugin that cannot be checked against the policy, because its files or a dependency's are not available.",
+    finds="A plugin that cannot be checked against the policy: its files or a dependency's are absent or do not parse.",
     effect="It may break the policy.",
     fix="Add --online, or add an exception for it under [[policy.exceptions]].",
 )
@@ -160,6 +160,13 @@ class Policy:
             else ()
         ):
             checker.at_line(POLICY_PIN, unpinned.file, unpinned.line, unpinned.message)
+        for fact in found.unparsed if self.require_pins else ():
+            checker.at_line(
+                POLICY_UNCHECKED,
+                fact.file,
+                fact.line,
+                f"{fact.value} does not parse, so its pins cannot be checked.",
+            )
         if (self.licenses, self.hosts, self.kinds) != (None, None, None):
             _check_all_was_seen(checker, subject, entry)
 

@@ -2,12 +2,12 @@
 
 import re
 
+from defer_tools_cli.audit.code.sources import Source
 from defer_tools_cli.audit.downloads import downloads_that_run
-from defer_tools_cli.audit.files import ShippedFile, is_comment
-from defer_tools_cli.audit.hosts import hosts_in
+from defer_tools_cli.audit.files import ShippedFile
 from defer_tools_cli.audit.inventory import Subject, settings_of
 from defer_tools_cli.audit.licences import forbids_copying
-from defer_tools_cli.audit.packages import unpinned_in_code, unpinned_packages
+from defer_tools_cli.audit.packages import packages_in, script_dependencies
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.document import Document, Node
@@ -71,6 +71,15 @@ PLAIN_HTTP = Rule(
         right='{"db": {"type": "http", "url": "https://db.internal/mcp"}}',
     ),
 )
+SCRIPT_UNPARSED = Rule(
+    "script-unparsed",
+    "warning",
+    Group.AUDIT,
+    finds="Shell code that does not parse as bash.",
+    effect="It may download and run things that the audit does not report.",
+    fix="Read it yourself. If `bash -n` refuses it too, correct it.",
+    example=Example("setup.sh", wrong="if true; then date", right="if true; then date; fi"),
+)
 INVISIBLE_TEXT = Rule(
     "invisible-text",
     "warning",
@@ -103,11 +112,17 @@ def check_risks(checker: Checker, subject: Subject) -> None:
     for component in subject.running:
         _check_component(checker, component)
     for file in subject.files:
-        _check_file(
-            checker,
-            file,
-            any(running.node and running.file == file.document.path for running in subject.running),
-        )
+        _check_file(checker, file, subject.defines_components(file))
+    for source in subject.sources:
+        _check_code(checker, source)
+    # Once for each host in a file or setting, at its first place.
+    plain = {
+        (id(source), address.host): (source, address)
+        for source, address in reversed(subject.addresses)
+        if address.connects and address.lacks_tls
+    }
+    for source, address in plain.values():
+        _report(checker, PLAIN_HTTP, source, address.offset, f"{address.host} is reached without TLS.")
     for component in (candidate for candidate in subject.components if not candidate.description.isascii()):
         _check_escaped_text(checker, component)
     entry, origin = subject.plugin.entry, subject.origin
@@ -117,6 +132,9 @@ def check_risks(checker: Checker, subject: Subject) -> None:
                 checker.at_value(
                     SECRET_LITERAL, option["default"], "The default of a sensitive option is written out."
                 )
+    for _, field in entry.fields() if entry else ():
+        for token in tokens_in(field.value) if isinstance(field.value, str) else ():
+            checker.at_value(SECRET_LITERAL, field, f"This looks like {token.what}.")
     if entry and isinstance(entry.get("source"), dict):
         _check_source(checker, entry)
     elif origin:
@@ -154,26 +172,37 @@ def _check_source(checker: Checker, entry: Node) -> None:
 
 
 def _check_component(checker: Checker, component: Component) -> None:
-    """Report secrets, plain http, download-and-run and unpinned packages in a component that runs."""
+    """Report the secrets in the settings of a component that runs."""
     for lead, node in settings_of(component.node):
         # A token that is recognised by its format is reported by the check of its file.
         if secrets_in_setting(node.value, lead) and not tokens_in(node.value):
             checker.at_value(SECRET_LITERAL, node, f"{node.label} holds a password or token.")
-        for _, host in _plain_hosts(node.value, skips_comments=False):
-            checker.at_value(PLAIN_HTTP, node, f"{host} is reached without TLS.")
-    if not component.node:
-        return
-    place = component.node["command"] if component.node.has("command") else component.node
-    if downloads_that_run(component.runs):
-        checker.at_value(
-            DOWNLOAD_AND_RUN, place, f"The {component.kind} {component.name} runs what it downloads."
-        )
-    for _, package in unpinned_packages(component.runs):
-        checker.at_value(UNPINNED, place, f"{package} is run with no exact version.")
+
+
+def _check_code(checker: Checker, source: Source) -> None:
+    """Report what code downloads and runs, its unpinned packages, and any part that does not parse."""
+    code = source.code
+    for offset in downloads_that_run(code.commands):
+        _report(checker, DOWNLOAD_AND_RUN, source, offset, f"{source.what} runs what it downloads.")
+    # One finding will do for a script's list of dependencies.
+    listed = [package for package in script_dependencies(code.text) if package.is_unpinned][:1]
+    unpinned = [package for package in packages_in(code.commands) if package.is_unpinned] + listed
+    for package in {package.name: package for package in reversed(unpinned)}.values():
+        _report(checker, UNPINNED, source, package.offset, f"{package.name} is run with no exact version.")
+    if code.error_at is not None:
+        message = f"{source.what} does not parse, so it was not looked into from here on."
+        _report(checker, SCRIPT_UNPARSED, source, code.error_at, message)
+
+
+def _report(checker: Checker, rule: Rule, source: Source, offset: int, message: str) -> None:
+    if source.node:
+        checker.at_value(rule, source.node, message)
+    else:
+        checker.in_text(rule, source.document, offset, message)
 
 
 def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> None:
-    """Report secrets and invisible text in a file, and risky commands if it is a script."""
+    """Report secrets and invisible text in a file."""
     document, text = file.document, file.document.text
     # Components' settings are checked one by one.
     for secret in tokens_in(text) if has_components else _secrets_in(file):
@@ -188,18 +217,6 @@ def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> No
         checker.in_text(
             INVISIBLE_TEXT, document, hidden.start(), f"There is an invisible U+{ord(hidden[0][0]):04X} here."
         )
-    if not file.is_script:
-        return
-    risks = [
-        (DOWNLOAD_AND_RUN, offset, "The script runs what it downloads.")
-        for offset in downloads_that_run(text)
-    ]
-    risks += [(PLAIN_HTTP, offset, f"{host} is reached without TLS.") for offset, host in _plain_hosts(text)]
-    packages = unpinned_packages(text) if file.is_shell else unpinned_in_code(text)
-    risks += [(UNPINNED, offset, f"{package} is run with no exact version.") for offset, package in packages]
-    for rule, offset, message in risks:
-        if not is_comment(text, offset):
-            checker.in_text(rule, document, offset, message)
 
 
 def _secrets_in(file: ShippedFile) -> list[Secret]:
@@ -208,13 +225,3 @@ def _secrets_in(file: ShippedFile) -> list[Secret]:
     if file.is_configuration or file.is_shell:
         return secrets_in_configuration(file.document.text)
     return secrets_in_code(file.document.text) if file.is_script else tokens_in(file.document.text)
-
-
-def _plain_hosts(text: str, skips_comments: bool = True) -> list[tuple[int, str]]:
-    """The offset and name of each host that `text` reaches over http:// or ws://, once per host."""
-    found = hosts_in(text, skips_comments) if "http://" in text or "ws://" in text else ()
-    first: dict[str, int] = {}
-    for offset, host in found:
-        if text.endswith(("http", "ws"), 0, offset):
-            first.setdefault(host, offset)
-    return [(offset, host) for host, offset in first.items()]

@@ -18,10 +18,11 @@ def what_it_does(found: Inventory) -> list[str]:
         lines += [] if needed.is_complete else [f"What its dependency {needed.name} runs is unknown."]
     if keys := values_of(found.unknown_keys):
         lines.append(f"It declares {first_few(keys, 8)}, which dtm does not know, and which may run code.")
+    lines += [f"{fact.file} does not parse, and was not looked into." for fact in found.unparsed]
     lists = {
         "It ships scripts": found.scripts,
         "It pre-approves": found.approved_tools,
-        "It names the hosts": found.hosts,
+        "It may connect to": found.hosts,
     }
     lines = lines or ["It runs no code by itself." if found.scripts else "It runs no code."]
     lines += [f"{label}: {first_few(values_of(facts), 8)}" for label, facts in lists.items() if facts]

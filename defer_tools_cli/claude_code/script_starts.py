@@ -13,7 +13,7 @@ from defer_tools_cli.formats.shell import ROOT, Command, Word
 SHELLS = words("sh bash zsh dash ksh source .")
 _READERS = words("node bun deno tsx ts-node ruby perl php pwsh powershell uv cat") | SHELLS
 _PYTHON = re.compile(r"python[0-9.]*|py")
-_PREFIXES = words("exec env nohup time then else do { !")
+_PREFIXES = words("exec env nohup time")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _LAUNCHER = re.compile(r"timeout|npx|bunx|-y|--yes|[0-9][0-9.]*[smh]?")
 _SHELL_CODE = re.compile(r"-[a-zA-Z]*c")
@@ -41,6 +41,7 @@ class Start(NamedTuple):
 def script_starts(commands: list[Command]) -> Iterator[Start]:
     is_certain = in_project = True
     for command in commands:
+        is_certain = is_certain and not command.is_conditional
         arguments = [part for word in _without_prefixes(command.words) for part in _option_and_value(word)]
         if not arguments:
             continue
@@ -56,7 +57,8 @@ def script_starts(commands: list[Command]) -> Iterator[Start]:
             is_optional = has_fallback and reader in ("cat", ".", "source")
             yield Start(script, reader, in_project, is_certain and not is_optional, has_fallback)
         is_harmless = program in _MAKES_NO_FILE or (script is not None and script.text.startswith(ROOT))
-        is_certain = is_certain and is_harmless and not command.writes and not has_fallback
+        writes_plugin = command.output is not None and ROOT in command.output.text
+        is_certain = is_certain and is_harmless and not writes_plugin and not has_fallback
         in_project = in_project and program not in ("cd", "pushd")
 
 

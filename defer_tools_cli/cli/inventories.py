@@ -54,8 +54,14 @@ def show_facts(inventory: Inventory) -> None:
     }
     for label, facts in sections.items():
         _show_section(label, facts, nothing)
-    if inventory.unknown_keys:
-        _show_section("Unknown keys", inventory.unknown_keys, "")
+    if_any = {
+        "Only mentions": inventory.mentioned_hosts,
+        "Unknown keys": inventory.unknown_keys,
+        "Not parsed": inventory.unparsed,
+    }
+    for label, facts in if_any.items():
+        if facts:
+            _show_section(label, facts, "")
     for needed in inventory.dependencies:
         brought = [
             fact._replace(value=f"{needed.name}: {fact.value}") for fact in (*needed.runs, *needed.hosts)

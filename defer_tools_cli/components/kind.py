@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 from defer_tools_cli.components.manifest_key import ManifestKey
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
-from defer_tools_cli.formats.secrets import redacted, replaced, secrets_in_setting
+from defer_tools_cli.formats.secrets import redacted, replaced, secrets_in_setting, without_tokens
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class Component:
     node: Node | None = field(default=None, compare=False, repr=False)
     # Whether it stands for whatever is in a file that dtm cannot read.
     is_unreadable: bool = False
+
+    def __post_init__(self) -> None:
+        # Descriptions are printed, published and searched.
+        object.__setattr__(self, "description", without_tokens(self.description))
 
     @property
     def line(self) -> int:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from defer_tools_cli.formats.document import JsonDocument, Node
+from defer_tools_cli.formats.secrets import without_tokens
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.system.tree import Tree
@@ -75,7 +76,8 @@ class Plugin:
 
     @property
     def description(self) -> str:
-        return (self.entry.text("description") if self.entry else "") or self.declared("description")
+        listed = self.entry.text("description") if self.entry else ""
+        return without_tokens(listed or self.declared("description"))
 
     def local_folder(self) -> str:
         """The plugin's folder. Raises DtmError if it is missing, or if the plugin is stored elsewhere."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from defer_tools_cli.formats import typescript
+from defer_tools_cli.formats.syntax import descendants
 from defer_tools_cli.system.files import UnreadableError, decode, encode, newline_of
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def code_outside_arrays(text: str) -> list[str]:
     ]
     return [
         typescript.text_of(node)
-        for node in typescript.descendants(root)
+        for node in descendants(root)
         if not node.children
         and node.type not in ("comment", ";", ",", "'", '"')
         and not any(array.start_byte < node.start_byte < array.end_byte for array in arrays)
@@ -107,7 +108,7 @@ def _find(source: bytes, root: "Node", array: str) -> "Node":
 def _quoted(root: "Node", array: str, name: str) -> bytes:
     """`name` in the kind of quotes that the array, or else the module, already uses."""
     models = typescript.parts(typescript.top_level_value(root, array))[-1:]
-    models += [node for node in typescript.descendants(root) if node.type == "string" and node.is_named]
+    models += [node for node in descendants(root) if node.type == "string" and node.is_named]
     quote = typescript.text_of(models[0])[0] if models else "'"
     return encode(quote + name + quote)
 

@@ -3,8 +3,9 @@
 import re
 from typing import NamedTuple
 
-from defer_tools_cli.formats.token_forms import TOKEN_FORMS
+from defer_tools_cli.formats.token_forms import PRIVATE_KEY, TOKEN_FORMS
 
+_FORMS_BY_PREFIX = {prefix: form for form in TOKEN_FORMS for prefix in form.prefixes.split()}
 _NAME = (
     r"(?:token|secret|password|passwd|passphrase|credentials?|(?:api|access|private|secret|license)[-_]?key"
     r"|[-_](?:pat|pass|pwd)|(?-i:_KEY))"
@@ -19,6 +20,8 @@ _SCHEME = r"(?:(?:bearer|basic|token) )?"
 _NAMED = (
     rf"{_NAME}(?:=|: ?){_SCHEME}{_VALUE}",
     rf"(?<!\S)--[\w-]{{0,30}}?{_NAME} {_VALUE}",
+    # Between single quotes, a shell takes any punctuation.
+    rf"(?:{_NAME}=|(?<!\S)--[\w-]{{0,30}}?{_NAME} )'(?P<value>[^\s']+)'",
     rf"authorization(?:=|(?:{_QUOTE})?: ?)(?:{_QUOTE})?(?:\w+ )?{_VALUE}",
     r"""cookie(?:=|: ?)(?P<value>[\w.-]+=[^\n"'\\]+)""",
     r"://[^\s/:@]*:(?P<value>[^\s/]+)@",
@@ -70,10 +73,12 @@ _LONG_VALUE = r"""[:=,|?](?= ?["'](?P<value>[\w+/=-]{20,})["'])"""
 # The value is assigned, or is the default in a call or after an operator, or the second half of a login.
 _NAME_BEFORE = rf"""{_NAME}(?:["']? ?[:=]|["'],|["'\])]* (?:\|\||\?\?))\Z|auth ?= ?\(["'][\w.@-]*["'],\Z"""
 _NAME_REACH = 40
+# The start of an option, a path, a template or a variable. A generated password may have these too.
+_PLACEHOLDER_MARK = r"^[-/~.<{%`(]|\$[{(]|^\$[A-Za-z_]|\$[A-Z_]{2}"
 _PLACEHOLDER = re.compile(
-    r"example|placeholder|redacted|dummy|change[-_]?me|your[-_ ]|[-_]here$|x{5}|\*{3}|\.{3}|^[-/~.<{%`(]"
-    # A variable. A password may have a $ in it too, but hardly before capitals.
-    r"|\$[{(]|^\$[a-z_]|\$(?-i:[A-Z_]{2})"
+    r"example|placeholder|redacted|dummy|change[-_]?me|your[-_ ]|[-_]here$|x{5}|\*{3}|\.{3}"
+    # A whole variable, template or path.
+    r"|\$\{[\w.]+(?:\}|:[-=?])|^\$env:|^\$\([\w./-]+\)$|^(?:<[\w .-]+>|\{+[\w .-]+\}+|%\w+%|[~.]*(?:/[\w.-]+){2,})$"
     # An address or a file name, which only says where the secret is kept.
     r"|^[a-z]+://|\.(?:json|pem|key|p12|txt|ya?ml)$"
     r"|^(?:true|false|none|null|bearer|basic|token|secret|password|pass|[0-9]{1,5})$",
@@ -94,12 +99,21 @@ class Secret(NamedTuple):
 def tokens_in(text: str) -> list[Secret]:
     """The tokens and keys in `text` that their format alone gives away, such as GitHub's."""
     return [
-        Secret(*found.span(), what)
-        for what, (starts, pattern) in TOKEN_FORMS.items()
-        if any(map(text.__contains__, starts))
-        for found in re.finditer(rf"(?<![A-Za-z0-9])(?:{pattern})", text, re.ASCII)
-        if what == "a private key" or (len(set(found[0])) > 9 and not _PLACEHOLDER.search(found[0]))
+        Secret(found.start("body" if form.is_in_address else 0), found.end(), form.what)
+        for prefix, form in _FORMS_BY_PREFIX.items()
+        if prefix in text
+        for found in re.finditer(f"{re.escape(prefix)}(?P<body>{form.body})", text, re.ASCII)
+        # The prefix must start a word, and the rest must not be an example.
+        if (
+            form.is_in_address or not re.match("[A-Za-z0-9]", text[max(0, found.start() - 1) : found.start()])
+        )
+        and (form is PRIVATE_KEY or _is_token_body(found["body"]))
     ]
+
+
+def without_tokens(text: str) -> str:
+    """Prose, such as a description, with its tokens hidden."""
+    return replaced(text, tokens_in(text))
 
 
 def secrets_in_code(text: str) -> list[Secret]:
@@ -124,6 +138,12 @@ def secrets_in_setting(text: str, lead: str = "") -> list[Secret]:
         if secret.start >= len(lead)
     ]
     # A password that is a whole value may have spaces and punctuation.
+    if (
+        _is_scrambled(text)
+        and re.search(rf"{_NAME}[= ]\Z", lead, re.IGNORECASE)
+        and not _is_placeholder(text)
+    ):
+        return [Secret(0, len(text), "a password or token")]
     whole = [secret._replace(end=len(text)) if lead and not secret.start else secret for secret in named]
     return _distinct([*tokens_in(text), *whole])
 
@@ -154,7 +174,7 @@ def secrets_in_credentials(path: str, text: str) -> list[Secret]:
         for endings, pattern in _CREDENTIAL_FILES.items()
         if f"/{path}".endswith(endings)
         for found in re.finditer(pattern, text)
-        if not _PLACEHOLDER.search(found["value"])
+        if not _is_placeholder(found["value"])
     ]
 
 
@@ -203,7 +223,7 @@ def _named_in(text: str, patterns: tuple[str, ...]) -> list[Secret]:
         Secret(*found.span("value"), "a password or token")
         for pattern in patterns
         for found in re.finditer(pattern, text, re.IGNORECASE)
-        if len(found["value"]) > 3 and not _PLACEHOLDER.search(found["value"])
+        if len(found["value"]) > 3 and not _is_placeholder(found["value"])
     ]
 
 
@@ -214,6 +234,26 @@ def _passwords_in(text: str, patterns: tuple[str, ...]) -> list[Secret]:
         for secret in _named_in(text, patterns)
         if _looks_like_password(text[secret.start : secret.end])
     ]
+
+
+def _is_placeholder(value: str) -> bool:
+    """Whether `value` stands for a secret, or says where one is kept, rather than being one."""
+    return bool(
+        _PLACEHOLDER.search(value) or (re.search(_PLACEHOLDER_MARK, value) and not _is_scrambled(value))
+    )
+
+
+def _is_scrambled(value: str) -> bool:
+    """Whether `value` jumps between capitals, small letters, digits and symbols, as a generated password does."""
+    runs = re.findall(r"[A-Z]+|[a-z]+|[0-9]+|[^A-Za-z0-9]+", value)
+    has_both_cases = value not in (value.lower(), value.upper())
+    return has_both_cases and " " not in value and len(runs) >= max(8, len(value) * 0.4)
+
+
+def _is_token_body(body: str) -> bool:
+    """Whether what follows a token's prefix is varied enough, and is neither an example nor a run of words."""
+    is_words = re.fullmatch(r"[a-z0-9]{1,12}(?:[-_.][a-z0-9]{1,12})+", body) and re.search("[g-z]{2}", body)
+    return len(set(body)) > 7 and not is_words and not _PLACEHOLDER.search(body.lstrip("-"))
 
 
 def _looks_like_password(value: str) -> bool:
@@ -229,7 +269,7 @@ def _looks_random(value: str) -> bool:
     return (
         len(set(value)) > 12
         and _has_letter_and_digit(value)
-        and not _PLACEHOLDER.search(value)
+        and not _is_placeholder(value)
         and not re.search(r"[a-z]{4}[_-][a-z]{4}|123456", value)
     )
 

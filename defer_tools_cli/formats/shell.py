@@ -1,28 +1,38 @@
-"""Parsing a shell command, as far as that is possible without running it."""
+"""The commands in shell code, as tree-sitter-bash parses it."""
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+from defer_tools_cli.formats import syntax
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 ROOT = "${CLAUDE_PLUGIN_ROOT}"
 _FOLDER_VARIABLES = ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR")
-_VARIABLE = r"\$\{(?P<braced>\w+)\}|\$(?P<bare>\w+)|(?P<expansion>\$\{[^}]*\}?)|(?P<opening>\$\(|`)"
-_UNQUOTED = re.compile(
-    rf"(?P<space>[ \t\r]+|\\\n)|(?P<heredoc><<)|(?P<redirect>[0-9]?(?:>>|>&|<&|[<>])|&>>?)"
-    rf"|(?P<operator>&&|\|\||[;&|\n()])|'(?P<single>[^']*)'|(?P<quote>\")|\\(?P<escaped>.)|{_VARIABLE}"
-    rf"|(?P<plain>[^\s'\"\\$`;&|()<>]+|[^'])",
-    re.DOTALL | re.ASCII,
+_COMMANDS = ("command", "declaration_command", "unset_command", "test_command")
+_REDIRECTS = ("file_redirect", "herestring_redirect", "heredoc_redirect")
+_OPERATORS = ("&&", "||", ";", "&", "|", "|&")
+_SUBSTITUTIONS = ("command_substitution", "process_substitution")
+# Whether the commands in these run depends on a test, a loop or a call.
+_BRANCHES = ("if_statement", "case_statement", "while_statement", "for_statement", "function_definition")
+# In a word, this stands for each character of a substitution.
+_COMPUTED = "\0"
+_VARIABLE = r"\$(?:\{(?P<braced>\w+)\}|(?P<bare>\w+))"
+_PIECE = re.compile(
+    rf"""'(?P<single>[^']*)'|"(?P<double>(?:\\.|[^"\\])*+)"|\\(?P<escaped>.)|{_VARIABLE}|.""", re.S
 )
-_QUOTED = re.compile(
-    rf"(?P<quote>\")|\\(?P<escaped>[$`\"\\])|{_VARIABLE}|(?P<plain>[^\"\\$`]+|.)", re.DOTALL | re.ASCII
-)
+_QUOTED_PIECE = re.compile(rf"""\\(?P<escaped>[$`"\\])|{_VARIABLE}|[^$\\\0]+|.""", re.S)
 
 
 @dataclass
 class Word:
     """One word of a command, without its quotes.
 
-    `text` has the plugin root as ROOT. `is_dynamic` means that more is filled in at run time.
+    `text` has each variable as ${NAME}, and a lone $ for anything else that is computed. `is_dynamic` means
+    that more than the plugin root is filled in at run time.
     """
 
     text: str = ""
@@ -30,18 +40,29 @@ class Word:
     has_unexpanded_root: bool = False
     # The variable that it starts with, if it has no default.
     first_variable: str = ""
+    start: int = 0
+    end: int = 0
+    # The commands whose output is part of it, as in $(date).
+    substituted: list["Command"] = field(default_factory=list)
 
 
 @dataclass
 class Command:
-    """A program with its arguments.
-
-    `then` is the operator that follows. `writes` means that it redirects to or from a file of the plugin.
-    """
+    """A program with its arguments. `then` is the operator that follows it."""
 
     words: list[Word] = field(default_factory=list)
     then: str = ""
-    writes: bool = False
+    start: int = 0
+    end: int = 0
+    # Each is NAME=VALUE.
+    assignments: list[Word] = field(default_factory=list)
+    # The file that it reads, or the text of its here-document.
+    input: Word | None = None
+    # The file that it writes to.
+    output: Word | None = None
+    piped_from: "Command | None" = field(default=None, repr=False, compare=False)
+    is_conditional: bool = False
+    is_substituted: bool = False
 
 
 class Variable(NamedTuple):
@@ -52,14 +73,17 @@ class Variable(NamedTuple):
 
 @dataclass
 class Script:
-    """A parsed script: its commands, and the folder variables that it leaves unquoted.
+    """Parsed shell code.
 
-    `commands` leaves out those inside substitutions. Both lists end where parsing had to stop, as at a
-    here-document.
+    `commands` leaves out those inside substitutions, and `all_commands` does not. From `error_at` on, both
+    may be incomplete.
     """
 
-    commands: list[Command] = field(default_factory=lambda: [Command()])
+    commands: list[Command] = field(default_factory=list)
+    all_commands: list[Command] = field(default_factory=list)
     unquoted_folders: list[Variable] = field(default_factory=list)
+    comments: list[range] = field(default_factory=list)
+    error_at: int | None = None
 
 
 def literal_word(text: str) -> Word:
@@ -71,95 +95,145 @@ def literal_word(text: str) -> Word:
     )
 
 
-def without_continuations(text: str) -> str:
-    """`text` with spaces in the place of line continuations, so that all offsets stay the same."""
-    return text.replace("\\\r\n", "   ").replace("\\\n", "  ")
-
-
 def read_script(text: str) -> Script:
-    return _Reader(text).read()
+    root = syntax.parse_text(_for_the_grammar(text), "bash")
+    reader = _Reader(text)
+    script = reader.script
+    try:
+        script.commands = reader.sequence(root)
+    except RecursionError:
+        return Script(error_at=0)
+    script.all_commands.sort(key=lambda command: command.start)
+    script.unquoted_folders.sort(key=lambda variable: variable.start)
+    script.error_at = syntax.first_error(root)
+    if script.error_at is not None:
+        # Nothing is certain of such code, not even which parts are quoted.
+        script.unquoted_folders.clear()
+        for command in script.commands:
+            command.is_conditional = True
+    return script
+
+
+def _for_the_grammar(text: str) -> str:
+    """`text` with what the grammar misreads replaced by an equivalent of the same length."""
+    escapes = {"\\\r\n": " \\\n", "\\ ": "__"}
+    text = re.sub(r"\\(?:\r\n|.)", lambda escape: escapes.get(escape[0], escape[0]), text)
+    return text.replace("\r\n", "\n\n").replace("${user_config.", "${user_config_")
 
 
 class _Reader:
+    """Collects a `Script` from the syntax tree of `text`."""
+
     def __init__(self, text: str) -> None:
-        self.text = text
+        self._text = text
         self.script = Script()
-        self.word: Word | None = None
-        self.is_redirected = False
-        # What is open: a double quote, a backtick, or the bracket of a substitution.
-        self.open: list[str] = []
 
-    def read(self) -> Script:
-        offset = 0
-        while offset < len(self.text):
-            token = (_QUOTED if self.open[-1:] == ['"'] else _UNQUOTED).match(self.text, offset)
-            if not token or token.lastgroup == "heredoc":
-                break
-            if token[0].startswith("#") and not self.word and not self.open:
-                offset = (self.text.find("\n", offset) + 1 or len(self.text) + 1) - 1
-                continue
-            self._take(str(token.lastgroup), token)
-            offset = token.end()
-        if self.open or offset < len(self.text):
-            self._current().is_dynamic = True
-        self._end_word()
-        return self.script
+    def sequence(self, node: "Node") -> list[Command]:
+        """The commands in a whole script or a substitution, in order."""
+        commands: list[Command] = []
+        for child in node.children:
+            self._read(child, commands, is_conditional=False)
+        for before, command in pairwise(commands):
+            command.piped_from = before if before.then in ("|", "|&") else None
+        for command in commands:
+            command.is_substituted = node.type in _SUBSTITUTIONS
+        self.script.all_commands += commands
+        return commands
 
-    def _take(self, kind: str, token: re.Match[str]) -> None:
-        """Handle one token. `kind` is the name of the pattern group that matched it."""
-        is_quoted = self.open[-1:] == ['"']
-        if kind in ("braced", "bare") and token[kind] in _FOLDER_VARIABLES and not is_quoted:
-            self.script.unquoted_folders.append(Variable(token[kind], *token.span()))
-        if kind in ("quote", "opening"):
-            mark = token[0][-1]
-            self._current().is_dynamic |= kind == "opening"
-            if mark != "(" and self.open[-1:] == [mark]:
-                self.open.pop()
-            else:
-                self.open.append(mark)
-        elif self.open not in ([], ['"']):
-            if kind == "operator" and token[0] == "(":
-                self.open.append("(")
-            elif kind == "operator" and token[0] == ")" and self.open[-1] == "(":
-                self.open.pop()
-        elif kind in ("space", "redirect", "operator"):
-            self._separate(kind, token[0])
+    def _read(self, node: "Node", commands: list[Command], is_conditional: bool) -> None:
+        """Add what `node` says to `commands`: a command, or an operator or redirection for the last one."""
+        if node.type in _COMMANDS or node.type == "variable_assignment":
+            commands.append(Command(start=node.start_byte, end=node.end_byte, is_conditional=is_conditional))
+            self._read_command(node, commands)
+        elif node.type in _REDIRECTS and commands:
+            self._read_redirect(node, commands)
+        elif node.type in _OPERATORS and commands:
+            commands[-1].then = node.type
+        elif node.type in _SUBSTITUTIONS:
+            self.sequence(node)
+        elif node.type == "comment":
+            self.script.comments.append(range(node.start_byte, node.end_byte))
         else:
-            self._extend(kind, token[kind], is_quoted)
+            for child in node.children:
+                self._read(child, commands, is_conditional or node.type in _BRANCHES)
 
-    def _separate(self, kind: str, text: str) -> None:
-        """End the current word at a space, redirection or operator. An operator also ends the command."""
-        self._end_word()
-        if kind == "redirect":
-            self.is_redirected = True
-        elif kind == "operator":
-            self.script.commands[-1].then = text
-            self.script.commands.append(Command())
+    def _read_command(self, node: "Node", commands: list[Command]) -> None:
+        command, parts = commands[-1], [node] if node.type == "variable_assignment" else node.children
+        command.assignments = self._words([part for part in parts if part.type == "variable_assignment"])
+        command.words = self._words(
+            [part for part in parts if part.type not in ("variable_assignment", *_REDIRECTS)]
+        )
+        for redirect in (part for part in parts if part.type in _REDIRECTS):
+            self._read_redirect(redirect, commands)
 
-    def _extend(self, kind: str, text: str, is_quoted: bool) -> None:
-        """Add literal text or a variable to the current word."""
-        word = self._current()
-        if kind in ("braced", "bare", "expansion"):
-            if not word.text and kind != "expansion":
-                word.first_variable = text
-            word.text += ROOT if text == "CLAUDE_PLUGIN_ROOT" else "$"
-            word.is_dynamic |= text != "CLAUDE_PLUGIN_ROOT"
+    def _read_redirect(self, node: "Node", commands: list[Command]) -> None:
+        command = commands[-1]
+        command.end = max(command.end, node.end_byte)
+        if node.type == "heredoc_redirect":
+            # The rest of the line, such as a pipe, is inside this node.
+            for child in node.children:
+                self._read(child, commands, command.is_conditional)
+                if child.type == "heredoc_body":
+                    start, end = child.start_byte, child.end_byte
+                    command.input = Word(self._text[start:end], start=start, end=end)
             return
-        if kind == "single" and not word.text:
-            word.has_unexpanded_root = text.startswith((ROOT, "$CLAUDE_PLUGIN_ROOT"))
-        word.is_dynamic |= kind == "plain" and not is_quoted and any(mark in text for mark in "*?[{~$")
-        word.is_dynamic |= kind == "escaped" and text == "$"
-        word.text += text
+        words = self._words([child for child in node.named_children if child.type != "file_descriptor"])
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        if words and operator.startswith("<"):
+            command.input = words[0]
+        elif words and not operator.endswith("&") and not self._text.startswith("2", node.start_byte):
+            command.output = words[0]
+        # The grammar counts the arguments after a redirection among its targets.
+        command.words += words[1:]
 
-    def _current(self) -> Word:
-        """The word that is being read, which is started if there is none."""
-        self.word = self.word or Word()
-        return self.word
+    def _words(self, nodes: list["Node"]) -> list[Word]:
+        # The grammar splits some words, such as ${A}/b$C.d, into nodes that touch.
+        groups: list[list[Node]] = []
+        for node in nodes:
+            if groups and groups[-1][-1].end_byte == node.start_byte:
+                groups[-1].append(node)
+            elif node.type != "comment":
+                groups.append([node])
+        return [self._word(group) for group in groups]
 
-    def _end_word(self) -> None:
-        if self.word and self.is_redirected:
-            self.script.commands[-1].writes |= ROOT in self.word.text
-            self.is_redirected = False
-        elif self.word:
-            self.script.commands[-1].words.append(self.word)
-        self.word = None
+    def _word(self, nodes: list["Node"]) -> Word:
+        word = Word(start=nodes[0].start_byte, end=nodes[-1].end_byte)
+        written = self._text[word.start : word.end]
+        pending = list(nodes)
+        while pending:
+            node = pending.pop()
+            if node.type in _SUBSTITUTIONS:
+                word.substituted += self.sequence(node)
+            else:
+                pending += node.children
+            if node.type in _SUBSTITUTIONS or (node.type == "expansion" and node.child_count > 3):
+                start, end = node.start_byte - word.start, node.end_byte - word.start
+                written = written[:start] + _COMPUTED * (end - start) + written[end:]
+        for piece in _PIECE.finditer(written):
+            if piece.lastgroup == "double":
+                for inner in _QUOTED_PIECE.finditer(piece["double"]):
+                    _extend(word, inner, is_quoted=True)
+                continue
+            _extend(word, piece, is_quoted=False)
+            if (name := piece["braced"] or piece["bare"]) in _FOLDER_VARIABLES:
+                self.script.unquoted_folders.append(
+                    Variable(name, word.start + piece.start(), word.start + piece.end())
+                )
+        word.text = re.sub(f"{_COMPUTED}+", "$", word.text)
+        return word
+
+
+def _extend(word: Word, piece: re.Match[str], is_quoted: bool) -> None:
+    """Add a variable, an escaped character, a string in single quotes or plain text to `word`."""
+    text = piece[piece.lastgroup or 0]
+    if piece.lastgroup in ("braced", "bare"):
+        word.first_variable = word.first_variable if word.text else text
+        word.is_dynamic |= text != "CLAUDE_PLUGIN_ROOT"
+        text = f"${{{text}}}"
+    elif piece.lastgroup == "single":
+        word.has_unexpanded_root |= not word.text and text.startswith((ROOT, "$CLAUDE_PLUGIN_ROOT"))
+    else:
+        word.is_dynamic |= text in ("$", _COMPUTED) or (
+            not is_quoted and not piece.lastgroup and text in "*?[{~"
+        )
+    word.text += text

@@ -1,31 +1,90 @@
-"""The kinds of access token that can be recognised by their format alone."""
+"""The kinds of access token that can be recognised by their format alone, as their providers document them."""
 
-# Each kind of token: what it starts with, which is looked for first, and its whole form.
-TOKEN_FORMS = {
-    "an AWS key": (("AKIA", "ASIA"), r"A[KS]IA[0-9A-Z]{16}"),
-    "a GitHub token": (
-        ("ghp_", "gho_", "ghs_", "ghu_", "ghr_", "github_pat_"),
-        r"gh[posur]_[A-Za-z0-9]{30,}|github_pat_\w{40,}",
+from typing import NamedTuple
+
+_ALPHANUMERIC, _HEX, _URL_SAFE = "[A-Za-z0-9]", "[0-9a-f]", r"[\w-]"
+
+
+class TokenForm(NamedTuple):
+    """A token: one of `prefixes`, separated by spaces, and then `body`, a regular expression.
+
+    With `is_in_address`, the prefix is the address before the token, and no part of the secret.
+    """
+
+    what: str
+    prefixes: str
+    body: str
+    is_in_address: bool = False
+
+
+PRIVATE_KEY = TokenForm(
+    "a private key",
+    "-----BEGIN",
+    r" [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,30}-----(?:\s|\\n|[A-Z][\w-]+: [\w,-]+)++"
+    r"[A-Za-z0-9+/=]{32,}(?:[\s\w+/=\\]*+-----END [A-Z ]+-----)?",
+)
+TOKEN_FORMS = [
+    PRIVATE_KEY,
+    # Models
+    TokenForm(
+        "an API key",
+        "sk-ant- sk-proj- sk-svcacct- sk-admin- sk-None- sk-or-v1- sk-lf-",
+        f"{_URL_SAFE}{{24,}}",
     ),
-    "a GitLab token": (("glpat-",), r"glpat-[\w-]{20,}"),
-    "a Slack token": (
-        ("xox", "hooks.slack.com"),
-        r"xox[abprs]-[0-9]{6,}-[\w-]{12,}|(?<=hooks\.slack\.com/services/)T\w+/B\w+/\w{20,}",
+    TokenForm(
+        "an API key", "sk- gsk_ xai- pplx- r8_ csk- tvly- tvly-dev- tvly-prod-", f"{_ALPHANUMERIC}{{32,}}"
     ),
-    "a Discord token": (("/api/webhooks/",), r"(?<=/api/webhooks/)[0-9]{17,}/[\w-]{60,}"),
-    "a Teams token": (("/webhookb2/",), r"(?<=\.office\.com/webhookb2/)[\w@/-]{60,}"),
-    "a Telegram token": (("telegram.org/bot",), r"(?<=telegram\.org/)bot[0-9]{8,}:[\w-]{35}"),
-    "a Zapier token": (("zapier.com/api/mcp/s/",), r"(?<=zapier\.com/api/mcp/s/)[\w=+-]{30,}"),
-    "an API key": (
-        ("sk-", "ntn_", "lin_api_", "ATATT3"),
-        r"sk-(?:ant-|proj-)[\w-]{24,}|(?:sk-|ntn_|lin_api_)[A-Za-z0-9]{32,}|ATATT3[\w=-]{60,}",
+    TokenForm("an API key", "nvapi- pcsk_ lsv2_pt_ lsv2_sk_", f"{_URL_SAFE}{{40,}}"),
+    TokenForm("a Hugging Face token", "hf_", f"{_ALPHANUMERIC}{{34,}}"),
+    # Code and packages
+    TokenForm("a GitHub token", "ghp_ gho_ ghs_ ghu_ ghr_", f"{_ALPHANUMERIC}{{30,}}"),
+    TokenForm("a GitHub token", "github_pat_", r"\w{40,}"),
+    TokenForm(
+        "a GitLab token",
+        "glpat- gloas- gldt- glrt- glrtr- glcbt- glptt- glft- glimt- glagent- glwt- glsoat- glffct- GR1348941",
+        rf"{_URL_SAFE}{{20,}}(?:\.[0-9a-z]{{2}}\.[0-9a-z]{{9}})?",
     ),
-    "a Stripe key": (("k_live_",), r"[sr]k_live_[A-Za-z0-9]{20,}"),
-    "a Google key": (("AIza",), r"AIza[\w-]{35}"),
-    "a package token": (("npm_", "pypi-Ag", "hf_"), r"npm_[A-Za-z0-9]{36}|pypi-Ag[\w-]{50,}|hf_[A-Za-z]{34}"),
-    "a private key": (
-        ("PRIVATE KEY",),
-        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,30}-----(?:\s|\\n|[A-Z][\w-]+: [\w,-]+)++"
-        r"[A-Za-z0-9+/=]{32,}(?:[\s\w+/=\\]*+-----END [A-Z ]+-----)?",
+    TokenForm("a package token", "npm_", f"{_ALPHANUMERIC}{{36,}}"),
+    TokenForm("a package token", "pypi-Ag", f"{_URL_SAFE}{{50,}}"),
+    TokenForm("a package token", "rubygems_", f"{_HEX}{{48,}}"),
+    TokenForm("a Docker token", "dckr_pat_ dckr_oat_", f"{_URL_SAFE}{{24,}}"),
+    TokenForm("a CI token", "CCIPAT_ bkua_ sqp_ squ_ sqa_ pul-", r"\w{40,}"),
+    # Clouds and databases
+    TokenForm("an AWS key", "AKIA ASIA", "[0-9A-Z]{16}"),
+    TokenForm("an AWS key", "ABSK bedrock-api-key-", "[A-Za-z0-9+/=]{100,}"),
+    TokenForm("a Google key", "AIza", f"{_URL_SAFE}{{35}}"),
+    TokenForm("a Google key", "GOCSPX- ya29.", f"{_URL_SAFE}{{28,}}"),
+    TokenForm("an Azure key", "AccountKey= SharedAccessKey=", "[A-Za-z0-9+/=]{43,}", is_in_address=True),
+    TokenForm("a DigitalOcean token", "dop_v1_ doo_v1_ dor_v1_", f"{_HEX}{{64,}}"),
+    TokenForm(
+        "a hosting token", "nfp_ vcp_ HRKU- fo1_ tskey-auth- tskey-api- tskey-client-", f"{_URL_SAFE}{{30,}}"
     ),
-}
+    TokenForm(
+        "a database token", "sbp_ sb_secret_ pscale_tkn_ pscale_pw_ pscale_oauth_", f"{_URL_SAFE}{{30,}}"
+    ),
+    TokenForm("a Databricks token", "dapi", f"{_HEX}{{32,}}"),
+    TokenForm("a vault's token", "hvs. hvb. dp.pt. dp.sa. dp.ct. ops_eyJ", f"{_URL_SAFE}{{24,}}"),
+    TokenForm("a vault's token", "dp.st.", r"[\w.-]{40,}"),
+    TokenForm("an age key", "AGE-SECRET-KEY-1", "[0-9A-Z]{58,}"),
+    # Monitoring
+    TokenForm("a Sentry token", "sntrys_ sntryu_", r"[\w+/=]{60,}"),
+    TokenForm("a Grafana token", "glsa_ glc_", r"[\w+/=]{32,}"),
+    TokenForm("a monitoring key", "NRAK- phx_", f"{_ALPHANUMERIC}{{27,}}"),
+    # Chat and mail
+    TokenForm("a Slack token", "xoxa- xoxb- xoxc- xoxp- xoxr- xoxs-", rf"[0-9]{{6,}}-{_URL_SAFE}{{12,}}"),
+    TokenForm("a Slack token", "xapp- xoxe- xwfp- xoxe.xoxb- xoxe.xoxp-", f"{_URL_SAFE}{{24,}}"),
+    TokenForm("a Slack token", "hooks.slack.com/services/", r"T\w+/B\w+/\w{20,}", is_in_address=True),
+    TokenForm("a Discord token", "/api/webhooks/", f"[0-9]{{17,}}/{_URL_SAFE}{{60,}}", is_in_address=True),
+    TokenForm("a Teams token", ".office.com/webhookb2/", r"[\w@/-]{60,}", is_in_address=True),
+    TokenForm("a Telegram token", "telegram.org/", f"bot[0-9]{{8,}}:{_URL_SAFE}{{35}}", is_in_address=True),
+    TokenForm("a SendGrid key", "SG.", rf"{_URL_SAFE}{{22}}\.{_URL_SAFE}{{43}}"),
+    TokenForm("a Brevo key", "xkeysib-", f"{_URL_SAFE}{{64,}}"),
+    # Work and commerce
+    TokenForm("an API key", "ntn_ lin_api_ lin_oauth_", f"{_ALPHANUMERIC}{{32,}}"),
+    TokenForm("an API key", "figd_ PMAK- pat-na1- pat-eu1-", f"{_URL_SAFE}{{36,}}"),
+    TokenForm("an Atlassian token", "ATATT3 ATCTT3", r"[\w=-]{60,}"),
+    TokenForm("a Zapier token", "zapier.com/api/mcp/s/", r"[\w=+-]{30,}", is_in_address=True),
+    TokenForm("a Stripe key", "sk_live_ rk_live_ sk_test_ rk_test_ whsec_", f"{_ALPHANUMERIC}{{20,}}"),
+    TokenForm("a Shopify token", "shpat_ shpca_ shppa_ shpss_", f"{_HEX}{{32,}}"),
+    TokenForm("a Square token", "sq0atp- sq0csp-", f"{_URL_SAFE}{{22,}}"),
+]

@@ -1,8 +1,9 @@
 """Syntax trees of mods, in which comments and lookalikes in strings cannot mislead."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from defer_tools_cli.formats import syntax
+from defer_tools_cli.formats.syntax import descendants
 from defer_tools_cli.system.files import decode
 
 if TYPE_CHECKING:
@@ -20,19 +21,7 @@ _DEEPEST_TYPE = 20
 
 
 def parse(source: bytes, jsx: bool = False) -> "Node":
-    import tree_sitter_typescript as grammar
-    from tree_sitter import Language, Parser
-
-    language = grammar.language_tsx() if jsx else grammar.language_typescript()
-    return Parser(Language(language)).parse(source).root_node
-
-
-def descendants(root: "Node") -> Iterator["Node"]:
-    pending = [root]
-    while pending:
-        node = pending.pop()
-        yield node
-        pending += reversed(node.children)
+    return syntax.parse(source, "tsx" if jsx else "typescript")
 
 
 def parts(node: "Node | None") -> list["Node"]:

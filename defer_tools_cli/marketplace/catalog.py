@@ -8,6 +8,7 @@ from pathlib import Path
 from defer_tools_cli.claude_code.names import TOOLS
 from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.formats.document import JsonDocument
+from defer_tools_cli.formats.secrets import without_tokens
 from defer_tools_cli.marketplace.config import Config, read_config
 from defer_tools_cli.marketplace.origin import Origin
 from defer_tools_cli.reporting.errors import DtmError
@@ -46,7 +47,8 @@ class Marketplace:
 
     @property
     def description(self) -> str:
-        return self.catalog.root.text("description") or self.catalog.root["metadata"].text("description")
+        root = self.catalog.root
+        return without_tokens(root.text("description") or root["metadata"].text("description"))
 
     @property
     def allowed_marketplaces(self) -> list[str]:

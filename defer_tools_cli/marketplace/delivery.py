@@ -2,14 +2,17 @@
 
 from functools import cached_property
 
-from defer_tools_cli.formats.document import Document
-from defer_tools_cli.formats.gitignore import Pattern, parse_patterns, verdict_of
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.system.blobs import Content, ConvertedFile
+from defer_tools_cli.system.blobs import Content, ConvertedFile, save_files
 from defer_tools_cli.system.files import MAX_TEXT_BYTES
+from defer_tools_cli.system.folders import scratch_folder
 from defer_tools_cli.system.host import HOST
-from defer_tools_cli.system.paths import join, parents_of, relative_path
+from defer_tools_cli.system.paths import join, parents_of
 from defer_tools_cli.system.tree import Tree
+from defer_tools_cli.vcs import git
+from defer_tools_cli.vcs.worktree import given_crlf
+
+ATTRIBUTES = ".gitattributes"
 
 
 class Delivery:
@@ -17,7 +20,6 @@ class Delivery:
 
     def __init__(self, tree: Tree) -> None:
         self._tree, self._worktree = tree, IgnoreRules.of(tree).worktree
-        self._attributes: dict[str, list[tuple[list[Pattern], list[str]]]] = {}
 
     @classmethod
     def of(cls, tree: Tree) -> "Delivery":
@@ -56,23 +58,30 @@ class Delivery:
         return data.replace(b"\r\n", b"\n") if is_converted else data
 
     def crlf_rule(self, path: str) -> str | None:
-        """The .gitattributes that gives a file CRLF on every system, if one does."""
-        settings: dict[str, tuple[str, str]] = {}
-        for folder in ["", *parents_of(path)]:
-            if self._tree.entries(folder).get(".gitattributes") != "file":
-                continue
-            for patterns, attributes in self._attributes_in(folder):
-                if verdict_of(patterns, relative_path(folder, path), is_folder=False):
-                    settings |= {
-                        attribute.lstrip("-!").partition("=")[0]: (attribute, folder)
-                        for attribute in attributes
-                    }
-        eol, folder = settings.get("eol", ("", ""))
-        return (
-            join(folder, ".gitattributes")
-            if eol == "eol=crlf" and settings.get("text", ("",))[0] != "-text"
-            else None
-        )
+        """If git's attributes give a file CRLF on every system, the .gitattributes in which to change that."""
+        candidates = (join(folder, ATTRIBUTES) for folder in ["", *parents_of(path)])
+        files = [candidate for candidate in candidates if self._tree.kind(candidate) == "file"]
+        # In a repository, the file may be above the marketplace.
+        if not (files or self._worktree) or self._real(path) not in self._given_crlf:
+            return None
+        return files[-1] if files else f"A {ATTRIBUTES} above this folder"
+
+    @cached_property
+    def _given_crlf(self) -> set[str]:
+        if self._worktree:
+            return given_crlf(self._worktree.folder, self._worktree.included)
+        # git answers only in a repository, so it gets an empty one with the same attributes.
+        paths = [path for path, kind in self._tree.walk("") if kind == "file"]
+        with scratch_folder("attributes") as folder:
+            save_files(
+                {path: self._tree.file(path) for path in paths if f"/{path}".endswith(f"/{ATTRIBUTES}")},
+                folder,
+            )
+            return (
+                set()
+                if git.ask("init", "--quiet", "--template=", cwd=folder) is None
+                else given_crlf(folder, paths)
+            )
 
     def bare_gitlink(self, path: str) -> str | None:
         """The folder at or above `path` that git holds only as a commit's id, with no address to fetch it from."""
@@ -96,13 +105,3 @@ class Delivery:
     def _real(self, path: str) -> str:
         """`path` with its symlinks resolved, unless they lead out of the tree."""
         return (self._tree.target(path) or path) if self._tree.links else path
-
-    def _attributes_in(self, folder: str) -> list[tuple[list[Pattern], list[str]]]:
-        """The pattern and the attributes of each line of the .gitattributes in `folder`."""
-        if folder not in self._attributes:
-            text = Document(self._tree, join(folder, ".gitattributes")).text
-            rules = filter(None, map(str.split, text.replace(" binary", " -text").splitlines()))
-            self._attributes[folder] = [
-                (parse_patterns(pattern), attributes) for pattern, *attributes in rules
-            ]
-        return self._attributes[folder]

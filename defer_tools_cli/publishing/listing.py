@@ -8,6 +8,7 @@ from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME
 from defer_tools_cli.formats.addresses import without_credentials
+from defer_tools_cli.formats.secrets import without_tokens
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import Contents
 from defer_tools_cli.marketplace.dependencies import dependencies_of
@@ -69,7 +70,8 @@ def listing_of(
     subject = Subject.listed(marketplace, shown, only={marketplace.catalog.path, *contents.files.values()})
     authors = (node["author"].text("name") for node in shown.declarations)
     about = {
-        key: without_credentials(shown.declared(key)) for key in ("homepage", "repository", "description")
+        key: without_tokens(without_credentials(shown.declared(key)))
+        for key in ("homepage", "repository", "description")
     }
     version = entry.get("version")
     return Listing(

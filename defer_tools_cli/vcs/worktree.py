@@ -122,11 +122,19 @@ class Worktree:
 
     def files_that_decide(self) -> list[str]:
         """The files that affect what git ignores here, apart from the .gitignore files inside the folder."""
-        own = self._git("rev-parse", "--git-path", "info/exclude", "--git-path", "index").splitlines()
+        index = self._git("rev-parse", "--git-path", "index").strip()
+        above = [parent / ".gitignore" for parent in Path(self.folder).parents]
+        return [
+            os.path.join(self.folder, path)
+            for path in map(str, (index, *self.personal_ignore_files(), *above))
+        ]
+
+    def personal_ignore_files(self) -> list[str]:
+        """The user's own files of ignore rules: the one for every repository, then the one for this."""
         default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
         users = self._git("config", "--path", "--get", "core.excludesFile").strip() or default
-        above = [parent / ".gitignore" for parent in Path(self.folder).parents]
-        return [os.path.join(self.folder, path) for path in (*own, users, *above)]
+        own = self._git("rev-parse", "--git-path", "info/exclude").strip()
+        return [os.path.join(self.folder, path) for path in (users, own)]
 
     def _paths(self, *arguments: str, stdin: str | None = None) -> list[str]:
         """Run git and split its NUL-separated output."""
@@ -134,6 +142,22 @@ class Worktree:
 
     def _git(self, *arguments: str, stdin: str | None = None) -> str:
         return git.run(*_ANY_OWNER, *arguments, cwd=self.folder, stdin=stdin, accepted_codes=(0, 1))
+
+
+def given_crlf(folder: str | Path, paths: Collection[str]) -> set[str]:
+    """The `paths` that the repository's attributes give CRLF line ends in every clone."""
+    # The user's own attributes apply to no one else's clone.
+    shared = (*_ANY_OWNER, "-c", f"core.attributesFile={os.devnull}")
+    asked = "".join(f"{path}\0" for path in paths if path)
+    fields = git.run(
+        *shared, "check-attr", "-z", "--stdin", "eol", "text", "crlf", cwd=folder, stdin=asked
+    ).split("\0")
+    # Each answer is a path, an attribute and its value. `crlf` is the old name of `text`.
+    return {
+        path
+        for path, eol, text, crlf in zip(fields[0::9], fields[2::9], fields[5::9], fields[8::9], strict=False)
+        if eol == "crlf" and (crlf if text == "unspecified" else text) != "unset"
+    }
 
 
 def trusts_executable_bits(folder: str | Path) -> bool:

@@ -92,7 +92,7 @@ CASES = [
     (None, running("docker run images.test:5000/db@sha256:" + "ab" * 32)),
     ("plain-http", {"a.py": "# http://a.test\nget('http://a.test/1')\nget('http://a.test/2')"}),
     (None, running("curl -o i.sh https://a.test && sha256sum -c sums && sh i.sh")),
-    (None, running("docker run -p 80:80 db:16.2; mysql -P3306 -p shop; test -x uvx || fail uvx not found")),
+    (None, running("docker run -p 80:80 db:16.2.1; mysql -P3306 -p shop; test -x uvx || fail uvx not found")),
     (None, {"config.yaml": "token: oauth2_access_token\npassword: ${DB_PASSWORD}\nsecret: postgres16\n"}),
     *(
         ("policy-host", breaking("hosts = []", files))
@@ -111,6 +111,7 @@ CASES = [
         ("unpinned", {name: "all:\n\tnpx tidy\n"})
         for name in ("Makefile", "makefile", "rules.mk", "justfile")
     ),
+    ("script-unparsed", {"a.sh": "if true; then\n"}),
     ("plain-http", {"a.js": "new WebSocket('ws://a.test')"}),
     (
         "plain-http",
@@ -193,11 +194,11 @@ CASES = [
             {MANIFEST: manifest(userConfig={"url": {"default": "https://a.test/mcp"}})},
             running("curl https://$TENANT.vendor.test/x"),
             running("psql -U me -h db.vendor.test"),
-            running("docker run images.test/db:16.2"),
-            running('curl "$(cat ${CLAUDE_PLUGIN_ROOT}/url.txt)"') | {"url.txt": "https://a.test"},
+            running("docker run images.test/db:16.2.1"),
+            running('curl "$(cat ${CLAUDE_PLUGIN_ROOT}/url.txt)"') | {"url.txt": "https://tea.dev"},
             {"a.js": 'https.request({ hostname: "a.test" })'},
             {"a.py": 'HTTPSConnection("a.test")'},
-            {"a.json": '{"url": "https:\\/\\/a.test"}'},
+            {"a.json": '{"url": "https:\\/\\/tea.dev"}'},
         )
     ),
     (None, breaking('hosts = ["*.team.test"]', running("curl https://${TENANT}.team.test/x"))),

@@ -1,6 +1,11 @@
 import pytest
 
-from defer_tools_cli.audit.packages import unpinned_packages
+from defer_tools_cli.audit.code.shell import ShellCode
+from defer_tools_cli.audit.packages import packages_in
+
+
+def unpinned(shell):
+    return [package.name for package in packages_in(ShellCode(shell).commands) if package.is_unpinned]
 
 
 @pytest.mark.parametrize(
@@ -25,26 +30,41 @@ from defer_tools_cli.audit.packages import unpinned_packages
         ("uv run --with", []),
         ("uv run wrap.py npx -y a", ["a"]),
         ("npx a@1.2.3 npx b", ["b"]),
+        (
+            "npm i a@1.2 b@1 c@^1.2.3 d@1.2.x e@next @s/f g@=1.2.3 @s/h@1.2.3-rc.1 ./i j.tgz",
+            ["a@1.2", "b@1", "c@^1.2.3", "d@1.2.x", "e@next", "@s/f"],
+        ),
+        (f"npm i github:a/b github:a/c#{'a' * 40} d@npm:e@1.2.3", ["github:a/b"]),
+        (
+            "pip install a==1.2 'b==1.2.*' c~=1.2 'd[x]===1.2.3' 'e==1.2; python_version>\"3\"' f.whl",
+            ["b==1.2.*", "c~=1.2"],
+        ),
+        ("pip install -Ur needs.txt -t lib --no-binary :all: -qe .", []),
+        ("pip install git+https://a.test/b.git@main", ["git+https://a.test/b.git@main"]),
+        ("npm --prefix lib --silent install a", ["a"]),
+        ("pnpm --package=a dlx tool", ["a"]),
+        ("npx -c 'tool x'", []),
+        ("uvx --prerelease allow --exclude-newer 2026-01-01 a==1.2.3 --x y", []),
+        ("docker --context far run -itdp 80:80 -eA=1 --name x --rm a:1.2 b", ["a:1.2"]),
+        ("docker run -v a:/b --platform linux/amd64 a:1.2.3-alpine; docker pull b:2026-01-05; docker ps", []),
+        ("sudo -u me env A=1 timeout 5 npx a", ["a"]),
+        ("op run -- npx a; sh -c 'cd x && uvx b'; cmd /c npx c", ["a", "b", "c"]),
+        ('V=1.2.3; W=latest; npx a@$V; npx "b@${W}"; npx $OTHER', ["b@latest"]),
+        ("x=$(npx a) && bash <<E\nuvx b\nE", ["a", "b"]),
+        ("echo npx a; cat <<E\nnpx b\nE\ncommand -v npx node # npx c", []),
     ],
 )
 def test_every_package_that_a_runner_fetches_needs_a_version(command, expected):
-    assert [package for _, package in unpinned_packages(command)] == expected
+    assert unpinned(command) == expected
 
 
-RUNNERS = ["npx", "bunx", "uvx", "npm exec", "pnpm dlx", "yarn dlx", "pipx run", "uv tool run"]
-INSTALLERS = [
-    "pip install",
-    "pip3 install",
-    "uv pip install",
-    "pipx install",
-    "uv tool install",
-    "npm install",
-    "npm i",
-]
+SPELLINGS = """npx, bunx, bun x, uvx, npm exec, npm x, npm create, pnpm dlx, pnpx, yarn dlx, pipx run, uv tool run, pip install,
+pip3 install, pip3.12 install, python3 -m pip install, py -3 -m pip install, uv pip install, uv add, pipx install,
+uv tool install, npm install, npm i, npm add, npm isntall, bun add, bun i, pnpm add, yarn global add, /usr/bin/npx.cmd"""
 
 
-@pytest.mark.parametrize("program", RUNNERS + INSTALLERS)
+@pytest.mark.parametrize("program", [spelling.strip() for spelling in SPELLINGS.split(",")])
 def test_every_runner_and_installer_is_known(program):
-    exact = "==" if program.startswith(("pip", "uv")) else "@"
-    assert [package for _, package in unpinned_packages(f"{program} tidy")] == ["tidy"]
-    assert list(unpinned_packages(f"{program} tidy{exact}1.2.3")) == []
+    exact = "==" if program.startswith(("pip", "uv", "py")) else "@"
+    assert unpinned(f"{program} tidy") == ["tidy"]
+    assert unpinned(f"{program} tidy{exact}1.2.3") == []

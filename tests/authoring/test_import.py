@@ -272,7 +272,7 @@ def test_what_a_command_starts_comes_along_and_what_it_works_on_does_not(market,
         ),
         (
             {".claude/skills/brew/SKILL.md": skill(), ".claude/skills/brew/.env": ""},
-            "brew/.env: private or ignored",
+            "brew/.env: private: a sign-in by its name. Keep it",
         ),
     ],
 )

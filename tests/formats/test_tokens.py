@@ -13,42 +13,71 @@ def body(length, characters=string.ascii_letters + string.digits):
     return "".join(random.Random(length).choices(characters, k=length))
 
 
-UPPER = string.ascii_uppercase + string.digits
-# What it is, the text before it, and the shortest token of that form.
+UPPER, HEX = string.ascii_uppercase + string.digits, "0123456789abcdef"
+
+
+def samples(prefixes, rest):
+    return [("", prefix + rest) for prefix in prefixes.split()]
+
+
+# The text before a token, and the shortest token of that form.
 SAMPLES = [
-    *(("an AWS key", "", prefix + body(16, UPPER)) for prefix in ("AKIA", "ASIA")),
-    *(("a GitHub token", "", f"gh{letter}_{body(30)}") for letter in "posur"),
-    ("a GitHub token", "", f"github_pat_{body(40)}"),
-    ("a GitLab token", "", f"glpat-{body(20)}"),
-    *(("a Slack token", "", f"xox{letter}-204817-{body(12)}") for letter in "abprs"),
-    ("a Slack token", "https://hooks.slack.com/services/", f"T04/B17/{body(20)}"),
-    ("a Discord token", "https://discord.com/api/webhooks/", f"{body(17, string.digits)}/{body(60)}"),
-    ("a Teams token", "https://team.webhook.office.com/webhookb2/", body(60)),
-    ("a Telegram token", "https://api.telegram.org/", f"bot81230944:{body(35)}"),
-    ("a Zapier token", "https://mcp.zapier.com/api/mcp/s/", body(30)),
-    *(("an API key", "", prefix + body(24)) for prefix in ("sk-ant-", "sk-proj-")),
-    *(("an API key", "", prefix + body(32)) for prefix in ("sk-", "ntn_", "lin_api_")),
-    ("an API key", "", f"ATATT3{body(60)}"),
-    *(("a Stripe key", "", f"{letter}k_live_{body(20)}") for letter in "sr"),
-    ("a Google key", "", f"AIza{body(35)}"),
-    ("a package token", "", f"npm_{body(36)}"),
-    ("a package token", "", f"pypi-Ag{body(50)}"),
-    ("a package token", "", f"hf_{body(34, string.ascii_letters)}"),
-    ("a private key", "", "-----BEGIN EC " + f"PRIVATE KEY-----\n{body(32)}"),
+    *samples(
+        "sk-ant- sk-proj- sk-svcacct- sk-admin- sk-None- sk-or-v1- sk-lf- dckr_pat_ dckr_oat_", body(24)
+    ),
+    *samples("hvs. hvb. dp.pt. dp.sa. dp.ct. ops_eyJ xapp- xoxe- xwfp- xoxe.xoxb- xoxe.xoxp-", body(24)),
+    *samples(
+        "sk- gsk_ xai- pplx- r8_ csk- tvly- tvly-dev- tvly-prod- glsa_ glc_ ntn_ lin_api_ lin_oauth_",
+        body(32),
+    ),
+    *samples("nvapi- pcsk_ lsv2_pt_ lsv2_sk_ github_pat_ CCIPAT_ bkua_ sqp_ squ_ sqa_ pul- dp.st.", body(40)),
+    *samples("ghp_ gho_ ghs_ ghu_ ghr_ nfp_ vcp_ HRKU- fo1_ tskey-auth- tskey-api- tskey-client-", body(30)),
+    *samples("sbp_ sb_secret_ pscale_tkn_ pscale_pw_ pscale_oauth_", body(30)),
+    *samples(
+        "glpat- gloas- gldt- glrt- glrtr- glcbt- glptt- glft- glimt- glagent- glwt- glsoat- glffct-", body(20)
+    ),
+    *samples("GR1348941 sk_live_ rk_live_ sk_test_ rk_test_ whsec_", body(20)),
+    *samples("npm_ figd_ PMAK- pat-na1- pat-eu1-", body(36)),
+    *samples("sntrys_ sntryu_ ATATT3 ATCTT3", body(60)),
+    *samples("dapi shpat_ shpca_ shppa_ shpss_", body(32, HEX)),
+    *samples("dop_v1_ doo_v1_ dor_v1_ xkeysib-", body(64, HEX)),
+    *samples("xoxa- xoxb- xoxc- xoxp- xoxr- xoxs-", f"204817-{body(12)}"),
+    *samples("AKIA ASIA", body(16, UPPER)),
+    *samples("ABSK bedrock-api-key-", body(100)),
+    *samples("GOCSPX- ya29.", body(28)),
+    *samples("NRAK- phx_", body(27)),
+    *samples("sq0atp- sq0csp-", body(22)),
+    *samples("AIza", body(35)),
+    *samples("hf_", body(34)),
+    *samples("pypi-Ag", body(50)),
+    *samples("rubygems_", body(48, HEX)),
+    *samples("AGE-SECRET-KEY-1", body(58, UPPER)),
+    *samples("SG.", f"{body(22)}.{body(43)}"),
+    *((f"Endpoint=a;{name}=", body(43)) for name in ("AccountKey", "SharedAccessKey")),
+    ("https://hooks.slack.com/services/", f"T04/B17/{body(20)}"),
+    ("https://discord.com/api/webhooks/", f"{body(17, string.digits)}/{body(60)}"),
+    ("https://team.webhook.office.com/webhookb2/", body(60)),
+    ("https://api.telegram.org/", f"bot81230944:{body(35)}"),
+    ("https://mcp.zapier.com/api/mcp/s/", body(30)),
+    ("", "-----BEGIN EC " + f"PRIVATE KEY-----\n{body(32)}"),
 ]
 
 
-@pytest.mark.parametrize(("what", "before", "token"), SAMPLES, ids=[token[:9] for *_, token in SAMPLES])
-def test_a_token_is_found_whole_and_a_shorter_one_is_not(what, before, token):
+@pytest.mark.parametrize(("before", "token"), SAMPLES, ids=[token[:12] for _, token in SAMPLES])
+def test_a_token_is_found_whole_and_a_shorter_one_is_not(before, token):
     text = f"see {before}{token}"
-    assert [(secret.what, text[secret.start : secret.end]) for secret in tokens_in(text)] == [(what, token)]
+    assert [text[secret.start : secret.end] for secret in tokens_in(text)] == [token]
     assert tokens_in(text[:-1]) == []
 
 
-def test_every_kind_has_a_sample():
-    assert {what for what, *_ in SAMPLES} == TOKEN_FORMS.keys()
+def test_every_prefix_has_a_sample():
+    texts = " ".join(before + token for before, token in SAMPLES)
+    assert [prefix for form in TOKEN_FORMS for prefix in form.prefixes.split() if prefix not in texts] == []
 
 
-@pytest.mark.parametrize("text", [f"task-{body(32)}", "ghp_" + "ab" * 18, f"ghp_EXAMPLE{body(30)}"])
+@pytest.mark.parametrize(
+    "text",
+    [f"task-{body(32)}", "ghp_" + "ab" * 18, "xapp-layout-with-many-more-words-2", f"ghp_EXAMPLE{body(30)}"],
+)
 def test_part_of_a_word_or_a_placeholder_is_no_token(text):
     assert tokens_in(text) == []

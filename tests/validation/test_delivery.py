@@ -1,6 +1,7 @@
 """What git would deliver, and what CI needs."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -47,13 +48,29 @@ def test_a_checkout_with_autocrlf_and_no_executable_bits_is_judged_and_served_as
 
 @pytest.mark.parametrize(
     ("attributes", "expected"),
-    [("*.sh eol=crlf", ["script-crlf"]), ("* eol=crlf\n*.sh eol=lf", []), ("* eol=crlf\n*.sh -text", [])],
+    [
+        ("*.sh eol=crlf", ["script-crlf"]),
+        ("* eol=crlf\n*.sh eol=lf", []),
+        ("* eol=crlf\n*.sh -text", []),
+        ("* eol=crlf\n*.sh -crlf", []),
+        ("[attr]dos text eol=crlf\n*.sh dos", ["script-crlf"]),
+        ('"plugins/kettle/go.sh" eol=crlf', ["script-crlf"]),
+    ],
 )
 def test_gitattributes_are_judged_as_git_applies_them(attributes, expected, home):
     commit_all(write(".", {".gitattributes": attributes}))
     git("clone", "-q", ".", home / "clone")
     assert (b"\r" in (home / "clone/plugins/kettle/go.sh").read_bytes()) == bool(expected)
     assert rules() == expected
+
+
+def test_gitattributes_count_above_the_marketplace_and_before_the_first_commit(home):
+    inner = shutil.copytree(".", home / "outer/team", ignore=shutil.ignore_patterns(".git"))
+    write(inner, {".gitattributes": "*.sh eol=crlf"})
+    assert "script-crlf" in dtm("validate", inner, code=1).out
+    (inner / ".gitattributes").rename(inner.parent / ".gitattributes")
+    commit_all(inner.parent)
+    assert "above this folder gives it CRLF" in dtm("validate", inner, code=1).out
 
 
 def test_a_nested_repository_is_an_error_unless_it_is_a_submodule():

@@ -2,32 +2,34 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections import deque
 from copy import deepcopy
 from functools import reduce
 from itertools import pairwise
 from operator import getitem
 from pathlib import Path
 from textwrap import indent
-from typing import Any
+from typing import Any, NamedTuple
 
 from defer_tools_cli.audit.files import is_shell_script, legible_part
 from defer_tools_cli.audit.inventory import settings_of
 from defer_tools_cli.authoring.importing.mentions import WRITING, Mentions
 from defer_tools_cli.authoring.importing.neighbours import (
+    Neighbours,
     looks_upward_for_the_project,
     needs_packages,
-    neighbours_of,
 )
+from defer_tools_cli.authoring.importing.prefixing import Prefixing
 from defer_tools_cli.authoring.importing.project import Project, is_own, path_in_plugin
+from defer_tools_cli.authoring.importing.sharing import Reason, Sharing
 from defer_tools_cli.authoring.importing.variables import Variables
 from defer_tools_cli.claude_code.script_starts import takes_shell_code
 from defer_tools_cli.components.kinds.inline_shell import INLINE_SHELL
-from defer_tools_cli.deferral.entries import server_prefix
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.frontmatter import field_span, tool_rules
 from defer_tools_cli.formats.secrets import likely_secrets, secrets_in_code, secrets_in_setting, tokens_in
 from defer_tools_cli.formats.shell import ROOT, Command
+from defer_tools_cli.formats.token_forms import PRIVATE_KEY
 from defer_tools_cli.system.blobs import Blob, Content, Files
 from defer_tools_cli.system.files import MAX_TEXT_BYTES, decode, encode
 from defer_tools_cli.system.paths import normalized
@@ -35,48 +37,65 @@ from defer_tools_cli.system.paths import normalized
 _APPROVED = "allowed-tools"
 
 
+class _Need(NamedTuple):
+    """Who needs a file: the component in `component_file`, or a hook or server in that file."""
+
+    component_file: str
+    is_program: bool = False
+
+
 class Gathering:
-    """Collects the files of the plugin `name` from a project, and rewrites them to work there.
+    """Collects the files of the plugin `name` from a project, and rewrites them to work there."""
 
-    `servers` are the imported MCP servers, whose tools get the plugin's prefix. `agents` maps the name of
-    each imported agent to its name in the plugin.
-    """
-
-    def __init__(
-        self, project: Project, name: str, servers: Collection[str], agents: Mapping[str, str]
-    ) -> None:
-        self.project, self.name, self._servers, self.agents = project, name, servers, agents
+    def __init__(self, project: Project, name: str, sharing: Sharing, prefixing: Prefixing) -> None:
+        self.project, self.prefixing, self._sharing = project, prefixing, sharing
         self.files: Files = {}
         self.variables = Variables(name)
         self.warnings: list[str] = []
-        self._taken: set[str] = set()
-        self._mentions = Mentions(project)
+        self.taken: set[str] = set()
+        self._left: dict[str, Reason] = {}
+        self._mentions, self._neighbours = Mentions(project), Neighbours(project)
+        self._need = _Need("")
+        self._waiting: deque[tuple[str, _Need]] = deque()
 
-    def take(self, path: str) -> None:
-        """Add a project file to the plugin, rewritten, together with the files that it needs."""
-        content = None if path in self._taken else self.project.file(path)
-        if not content:
-            return
-        self._taken.add(path)
-        data = b"".join(content.chunks()) if content.size <= MAX_TEXT_BYTES else b"\0"
-        if b"\0" in data:
-            self._take_as_it_is(path, content)
-            return
-        text = decode(data)
-        if any(secret.what == "a private key" for secret in tokens_in(text)):
-            self.warnings.append(f"{path} holds a private key, and was left out.")
-            return
-        text = (
-            self._rewritten_prompt(text, path) if path.endswith(".md") else self._rewritten_code(text, path)
-        )
-        self.files[path_in_plugin(path)] = Blob(encode(self.with_tool_names(text)), content.executable)
+    @property
+    def left_behind(self) -> dict[str, str]:
+        """Why each file or folder that a component has or names was not taken."""
+        return dict(sorted(reason for path, reason in self._left.items() if path not in self.taken))
+
+    def take_component(self, file: str, folder: str = "") -> None:
+        """Add the component in `file` to the plugin, with all its `folder`, and with the files that it needs."""
+        self._need = _Need(file)
+        if self._take(file):
+            for path in self.project.files_in(folder) if folder else ():
+                self._take(path)
+            for link in self.project.links_out_of(folder) if folder else ():
+                self._left[link] = Reason(link, "a link to a folder elsewhere")
+        self.finish()
+
+    def finish(self) -> None:
+        """Rewrite the files that were taken so far, and take what they need in turn."""
+        while self._waiting:
+            path, self._need = self._waiting.popleft()
+            self._rewrite(path)
+
+    def hook_group(self, event: str, group: Node, place: str) -> dict[str, Any]:
+        """A matcher and its handlers from the file `place`, as the plugin needs them."""
+        handlers = [
+            self.prefixing.in_handler(self.program(handler, place))
+            if isinstance(handler.value, dict)
+            else handler.value
+            for handler in group["hooks"].elements()
+        ]
+        matcher = self.prefixing.in_matcher(event, group.text("matcher"))
+        return {**group.value, "hooks": handlers, **({"matcher": matcher} if matcher else {})}
 
     def program(self, node: Node, place: str, is_server: bool = False) -> dict[str, Any]:
         """The settings of a hook or server, with paths rewritten and secrets replaced. Its scripts are taken.
 
         `place` is the file that it comes from, for messages.
         """
-        new = deepcopy(node.value)
+        new, outer, self._need = deepcopy(node.value), self._need, _Need(place, is_program=True)
         code, commands = _shell_code(node), self._commands_of(node)
         started = self._mentions.started_by(commands, is_server)
         self.warnings += [
@@ -98,18 +117,45 @@ class Gathering:
                     secrets_in_setting(text, lead), text, f"{place}, at {setting.label},", label, usual_name
                 )
             reduce(getitem, keys, new)[last] = text
-        result: dict[str, Any] = json.loads(self.with_tool_names(json.dumps(new)))
+        self.prefixing.check_code(json.dumps(new), f"A command in {place}")
+        self._need = outer
+        result: dict[str, Any] = json.loads(self.prefixing.in_text(json.dumps(new)))
         return result
 
-    def with_tool_names(self, text: str) -> str:
-        """`text` with the imported servers' tools under the names that they have in the plugin."""
-        for server in self._servers:
-            old, new = (
-                server_prefix(server_name).removesuffix("__")
-                for server_name in (server, f"plugin:{self.name}:{server}")
-            )
-            text = re.sub(rf"\b{old}(?=__|(?![\w-]))", new, text)
-        return text
+    def _take(self, path: str, is_started: bool = False) -> bool:
+        """Have a project file added to the plugin if it is meant to be shared, and return whether it is.
+
+        One that a command starts, or prints for Claude, is no data whatever its name.
+        """
+        if path in self.taken or not self.project.file(path) or path.endswith(".DS_Store"):
+            return path in self.taken
+        component_file, is_program = self._need
+        if reason := self._sharing.reason_against(path, component_file, is_program and not is_started):
+            self._left[path] = reason
+            if is_program:
+                self.warnings.append(
+                    f"A hook or server names {reason.path}, which stays behind, and may not work without it."
+                )
+            return False
+        self.taken.add(path)
+        self._waiting.append((path, self._need))
+        return True
+
+    def _rewrite(self, path: str) -> None:
+        content = self.project.file(path)
+        assert content
+        data = b"".join(content.chunks()) if content.size <= MAX_TEXT_BYTES else b"\0"
+        if b"\0" in data:
+            self._take_as_it_is(path, content)
+            return
+        text = decode(data)
+        if any(secret.what == PRIVATE_KEY.what for secret in tokens_in(text)):
+            self.warnings.append(f"{path} holds a private key, and was left out.")
+            return
+        text = (
+            self._rewritten_prompt(text, path) if path.endswith(".md") else self._rewritten_code(text, path)
+        )
+        self.files[path_in_plugin(path)] = Blob(encode(text), content.executable)
 
     def _take_as_it_is(self, path: str, content: Content) -> None:
         """Add a binary or oversized file unchanged, unless it holds a secret."""
@@ -121,7 +167,8 @@ class Gathering:
     def _rewritten_code(self, text: str, path: str) -> str:
         """The text of a script or data file, rewritten for the plugin. The files that it needs are taken too."""
         if is_shell_script(path, text):
-            text = re.sub(r"(?m)^.+$", lambda line: self._rewritten_command(line[0], path), text)
+            started = self._mentions.started_by(self._mentions.in_shell(text))
+            text = re.sub(r"(?m)^.+$", lambda line: self._rewritten_line(line[0], path, started), text)
         else:
             text = self._without_likely_secrets(text, path)
             if ".claude" in text:
@@ -134,13 +181,17 @@ class Gathering:
             self.warnings.append(
                 f"{path} has dependencies, which are not installed with the plugin from there."
             )
-        for neighbour in neighbours_of(self.project, path, text):
-            self.take(neighbour)
-        return text
+        for neighbour in self._neighbours.of(path, text):
+            self._take(neighbour)
+        self.prefixing.check_code(text, path)
+        return self.prefixing.in_text(text)
 
     def _rewritten_command(self, text: str, place: str, is_server: bool = False) -> str:
         """A shell command, with its paths leading into the plugin and its secrets replaced by variables."""
         started = self._mentions.started_by(self._mentions.in_shell(text), is_server)
+        return self._rewritten_line(text, place, started)
+
+    def _rewritten_line(self, text: str, place: str, started: set[str]) -> str:
         text = self._with_paths(text, started, in_shell=True)
         secrets = secrets_in_setting(text) or secrets_in_code(text)
         return self.variables.in_place_of(secrets, text, place, "secret", in_shell=True)
@@ -157,18 +208,20 @@ class Gathering:
             command = shell[1] or shell[2]
             return shell[0].replace(command, self._rewritten_command(command, path), 1)
 
-        if (agent := self.agents.get(fields.text("agent"))) and (span := field_span(text, "agent")):
+        if (agent := self.prefixing.agents.get(fields.text("agent"))) and (span := field_span(text, "agent")):
             text = f"{text[: span[0]]}agent: {json.dumps(agent, ensure_ascii=False)}{text[span[1] :]}"
         text = self._with_approved_tools(text, fields[_APPROVED], started)
         text = INLINE_SHELL.sub(rewritten, self._with_hooks(text, fields["hooks"], path))
-        return self._without_likely_secrets(self._with_paths(text, started, in_shell=False), path)
+        text = self._with_paths(text, started, in_shell=False)
+        return self.prefixing.in_prompt(self._without_likely_secrets(text, path))
 
     def _with_hooks(self, text: str, hooks: Node, path: str) -> str:
         """`text` with the hooks in its frontmatter rewritten, just as the hooks in the settings are."""
         new = deepcopy(hooks.value)
-        for handler in _handlers_in(hooks):
-            *keys, last = handler.path[len(hooks.path) :]
-            reduce(getitem, keys, new)[last] = self.program(handler, path)
+        for event, groups in hooks.fields():
+            for number, group in enumerate(groups.elements()):
+                if isinstance(group.get("hooks"), list):
+                    new[event][number] = self.hook_group(event, group, path)
         span = field_span(text, "hooks")
         if not span or new == hooks.value:
             return text
@@ -215,8 +268,9 @@ class Gathering:
                 files = self.project.files_in(path)
             if not files or (in_shell and re.search(rf"{WRITING}\Z", text[: match.start()][-20:])):
                 return match[0]
-            for file in files:
-                self.take(file)
+            taken = [file for file in files if self._take(file, is_started=file in started)]
+            if not taken:
+                return match[0]
             is_quoted = text.count('"', 0, match.start()) % 2 == 1 and not match[0].startswith('"')
             root = f'"{ROOT}"' if in_shell and not is_quoted else ROOT
             return f"{root}/{path_in_plugin(path)}"

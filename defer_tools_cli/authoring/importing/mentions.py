@@ -36,7 +36,7 @@ class Mentions:
 
     def in_shell(self, text: str) -> list[Command]:
         """The commands in shell code, with every project path made relative to the project's root."""
-        return read_script(self._bare(text)).commands
+        return read_script(self._bare(text)).all_commands
 
     def in_arguments(self, words: list[str]) -> list[Command]:
         """The command that a program and its arguments make, with project paths made relative likewise."""

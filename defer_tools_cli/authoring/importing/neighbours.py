@@ -20,25 +20,57 @@ _WAY_TO_THE_PROJECT = re.compile(
 _NODE_PACKAGE, _NODE_SUFFIXES = "package.json", (".js", ".ts")
 
 
-def neighbours_of(project: Project, path: str, text: str) -> list[str]:
-    """The paths that the script at `path` may need, judging by its `text`. Some may not exist."""
-    folder, suffix = posixpath.dirname(path), Path(path).suffix
-    upward = [
-        normalized(posixpath.normpath(join(folder, mention))) or "" for mention in _UPWARD_PATH.findall(text)
-    ]
-    # Relative paths survive the import only if both files are inside .claude/, or both outside it.
-    above = [
-        target + ending
-        for target in upward
-        if is_own(target) == is_own(path)
-        for ending in ("", suffix, f"/index{suffix}")
-    ]
-    package = [join(folder, _NODE_PACKAGE)] if folder and suffix in _NODE_SUFFIXES else []
-    return [
-        candidate
-        for candidate in (*_named_below(project, path, text), *above, *package)
-        if not _is_written(candidate, text)
-    ]
+class Neighbours:
+    """Finds the files that a project's scripts need."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._by_stem: dict[str, dict[str, list[str]]] = {}
+
+    def of(self, path: str, text: str) -> list[str]:
+        """The paths that the script at `path` may need, judging by its `text`. Some may not exist."""
+        folder, suffix = posixpath.dirname(path), Path(path).suffix
+        upward = [
+            normalized(posixpath.normpath(join(folder, mention))) or ""
+            for mention in _UPWARD_PATH.findall(text)
+        ]
+        # Relative paths survive the import only if both files are inside .claude/, or both outside it.
+        above = [
+            target + ending
+            for target in upward
+            if is_own(target) == is_own(path)
+            for ending in ("", suffix, f"/index{suffix}")
+        ]
+        package = [join(folder, _NODE_PACKAGE)] if folder and suffix in _NODE_SUFFIXES else []
+        kinds = (suffix, ".json") if folder else (suffix,)
+        below = [
+            file for file in self._named_below(folder, text) if is_own(path) or Path(file).suffix in kinds
+        ]
+        return [candidate for candidate in (*below, *above, *package) if not _is_written(candidate, text)]
+
+    def _named_below(self, folder: str, text: str) -> list[str]:
+        """The files in and below `folder` that `text` names, as in an import or with a pattern."""
+        files = self._files_by_stem(folder)
+        words = {*re.findall(r"[\w-]+", text), "__init__", "index"}
+        named = [
+            file
+            for word in sorted(words)
+            for file in files.get(word, ())
+            if words.issuperset(re.findall(r"[\w-]+", posixpath.splitext(relative_path(folder, file))[0]))
+        ]
+        for pattern in set(_PATTERN.findall(text.replace('"', ""))):
+            inside = self._project.files_in(join(folder, posixpath.dirname(pattern))) if folder else []
+            named += [file for file in inside if fnmatchcase(relative_path(folder, file), pattern)]
+        return [file for file in named if not file.endswith(".md")]
+
+    def _files_by_stem(self, folder: str) -> dict[str, list[str]]:
+        """The files below `folder`, by the first word of their names. At the project's top, only those in it."""
+        if folder not in self._by_stem:
+            self._by_stem[folder] = {}
+            for file in self._project.files_in(folder) if folder else self._project.tree.entries(""):
+                stem = posixpath.basename(file).lstrip(".").partition(".")[0]
+                self._by_stem[folder].setdefault(stem, []).append(file)
+        return self._by_stem[folder]
 
 
 def looks_upward_for_the_project(path: str, text: str) -> bool:
@@ -56,30 +88,3 @@ def _is_written(path: str, text: str) -> bool:
     return (
         re.search(rf"(?<!\S)[0-9]?{WRITING}(?=[$~.])[^\n;&|<>]{{0,200}}/{name}(?![\w.-])", text) is not None
     )
-
-
-def _named_below(project: Project, path: str, text: str) -> list[str]:
-    """The files beside and below a script that it names, as in an import."""
-    folder, suffix = posixpath.dirname(path), Path(path).suffix
-    if folder:
-        near = [
-            file
-            for file in project.files_in(folder)
-            if is_own(path) or Path(file).suffix in (suffix, ".json")
-        ]
-    else:
-        near = [name for name in project.tree.entries("") if Path(name).suffix == suffix]
-    words = {*re.findall(r"[\w-]+", text), "__init__", "index"}
-    patterns = _PATTERN.findall(text.replace('"', ""))
-
-    def is_in_a_pattern(file: str) -> bool:
-        return any(fnmatchcase(relative_path(folder, file), pattern) for pattern in patterns)
-
-    return [
-        file
-        for file in near
-        if not file.endswith(".md")
-        and (
-            words.issuperset(Path(relative_path(folder, file)).with_suffix("").parts) or is_in_a_pattern(file)
-        )
-    ]

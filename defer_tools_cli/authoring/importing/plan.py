@@ -12,10 +12,12 @@ from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for, require_free
 from defer_tools_cli.authoring.importing import remainder
 from defer_tools_cli.authoring.importing.gathering import Gathering
+from defer_tools_cli.authoring.importing.prefixing import Prefixing
 from defer_tools_cli.authoring.importing.project import SERVERS, SETTINGS, TURNED_OFF, Project, own_path
+from defer_tools_cli.authoring.importing.sharing import Sharing
 from defer_tools_cli.authoring.names import require_new_plugin_name
 from defer_tools_cli.authoring.staging import stage
-from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.kind import Component, Kind
 from defer_tools_cli.components.kinds.agent import Agents
 from defer_tools_cli.components.kinds.hook import Hooks
 from defer_tools_cli.components.kinds.mcp import McpServers
@@ -50,6 +52,7 @@ class ImportRequest(NamedTuple):
     only: Sequence[str] = ()
     description: str = ""
     force: bool = False
+    include: Sequence[str] = ()
 
 
 def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
@@ -58,9 +61,14 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     folder = folder_for(marketplace, name)
     require_free(marketplace, folder, "Choose another name with --name.")
     settings = _read_json(project.own_tree, "settings.json")
-    chosen = _choose(_components(project, settings), request, settings[TURNED_OFF].strings())
-    servers = [component.name for component in chosen if component.kind == McpServers.name]
-    gathering = Gathering(project, name, servers, _agent_names(project, chosen, name))
+    sharing, components = Sharing(project, request.include), _components(project, settings)
+    # With --only, a folder that cannot be read matters only if a chosen component needs it.
+    if request.only:
+        project = Project(request.folder)
+    project.require_readable()
+    chosen = _choose(components, request, settings[TURNED_OFF].strings())
+    shared = [part for part in chosen if part.node or not sharing.reason_against(part.file, part.file)]
+    gathering = Gathering(project, name, sharing, _prefixing(sharing.project, shared, name))
     description = request.description or f"From the Claude Code folder of {project.root.name}."
     manifest = {
         "name": name,
@@ -68,12 +76,18 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
         "description": description,
         "author": {"name": marketplace.owner or marketplace.name},
     }
-    json_files = {MANIFEST: manifest} | _gather(gathering, chosen)
+    json_files = {MANIFEST: manifest} | _gather(gathering, chosen, sharing.included)
+    project.require_readable()
+    if not shared:
+        left = first_few([f"{path} ({why})" for path, why in gathering.left_behind.items()], 5)
+        raise DtmError(f"Everything stays behind: {left}.", "Take what you want with --include PATH.")
     files = gathering.files | {path: Blob(encode(jsonedit.dump(value))) for path, value in json_files.items()}
     require_within_limit(files)
     staged = stage(marketplace, name, files, {})
     assessment, edit = check_staged(staged, marketplace, None), Edit(marketplace)
-    warnings = assessment.refuse_errors(request.force) + list(dict.fromkeys(gathering.warnings))
+    warnings = assessment.refuse_errors(request.force) + list(
+        dict.fromkeys(gathering.warnings + gathering.prefixing.warnings)
+    )
     warnings += [
         f"A secret in {place} was not copied. Each user sets {variable}."
         for variable, place in gathering.variables.places.items()
@@ -84,7 +98,8 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     ]
     edit.change.create_folder(folder, files)
     edit.add_entry(name, f"./{folder}", {})
-    not_carried, to_remove = remainder.not_carried(project, settings, chosen), remainder.to_remove(chosen)
+    not_carried, to_remove = remainder.not_carried(project, settings, shared), remainder.to_remove(shared)
+    left_behind = remainder.left_behind(gathering.left_behind, to_remove)
     counts = Counter(
         component.kind for component in inventory(staged.plugin) if component.kind in IMPORTED_KINDS
     )
@@ -94,6 +109,8 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     notes = [f"Made {name} in {folder}, with {', '.join(parts)}."]
     notes += what_it_does(assessment.inventory)
     advice = {
+        "Its files:": sorted(files),
+        "These stay behind, unless you add --include PATH:": left_behind,
         "A plugin cannot carry:": not_carried,
         "Once it is installed, remove these originals, so that nothing runs twice:": to_remove,
     }
@@ -102,7 +119,9 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     data = {
         "name": name,
         "source": f"./{folder}",
-        "not_carried": not_carried,
+        "files": sorted(files),
+        "left_behind": list(gathering.left_behind),
+        "not_carried": not_carried + left_behind,
         "to_remove": to_remove,
         "variables": list(gathering.variables.places),
     }
@@ -175,41 +194,43 @@ def _choose(
     return chosen
 
 
-def _agent_names(project: Project, chosen: list[Component], plugin: str) -> dict[str, str]:
-    """A map from each chosen agent's name in the project to its name in the plugin."""
-    # In a project an agent goes by its name alone. In a plugin, the plugin's name and its subfolders precede
-    # it.
-    agents, files = Agents.of(project.as_plugin), {component.file for component in chosen}
-    names = [agents.offered_as(agent)[0] for agent in agents.components() if own_path(agent.file) in files]
-    return {name.rpartition(":")[2]: f"{plugin}:{name}" for name in names}
+def _prefixing(project: Project, chosen: list[Component], plugin: str) -> Prefixing:
+    """The renaming that the chosen components undergo as parts of `plugin`."""
+    files = {component.file for component in chosen}
+
+    def names_of(kind: Kind) -> list[str]:
+        return [kind.offered_as(part)[0] for part in kind.components() if own_path(part.file) in files]
+
+    # In a project an agent goes by its name alone. In a plugin, its subfolders come before that.
+    agents = {name.rpartition(":")[2]: f"{plugin}:{name}" for name in names_of(Agents.of(project.as_plugin))}
+    commands = {
+        name: f"{plugin}:{name}"
+        for kind in _FILE_KINDS
+        if kind.called_with == "Skill"
+        for name in names_of(kind.of(project.as_plugin))
+    }
+    servers = [component.name for component in chosen if component.kind == McpServers.name]
+    return Prefixing(plugin, servers, agents, commands)
 
 
-def _gather(gathering: Gathering, chosen: list[Component]) -> dict[str, Any]:
-    """Take the chosen components' files, and return the hooks and MCP files to create, by path."""
+def _gather(gathering: Gathering, chosen: list[Component], included: list[str]) -> dict[str, Any]:
+    """Take the files of the `chosen` and the `included` paths. Return the hooks and MCP files to create, by path."""
     hooks: dict[str, list[Any]] = {}
     servers = {}
     for component in chosen:
-        node = component.node
+        node, file = component.node, component.file
         if not node:
-            is_folder = component.kind == Skills.name
-            for path in (
-                gathering.project.files_in(posixpath.dirname(component.file))
-                if is_folder
-                else [component.file]
-            ):
-                gathering.take(path)
+            gathering.take_component(file, posixpath.dirname(file) if component.kind == Skills.name else "")
         elif not isinstance(node.value, dict):
-            raise DtmError(f"In {component.file}, {node.label} is not an object.")
+            raise DtmError(f"In {file}, {node.label} is not an object.")
         elif component.kind == McpServers.name:
-            servers[component.name] = gathering.program(node, component.file, is_server=True)
+            servers[component.name] = gathering.program(node, file, is_server=True)
         else:
-            group = node.value | {
-                "hooks": [gathering.program(handler, component.file) for handler in node["hooks"].elements()]
-            }
-            if matcher := gathering.with_tool_names(node.text("matcher")):
-                agents = gathering.agents if component.name.startswith("Subagent") else {}
-                group["matcher"] = "|".join(agents.get(name, name) for name in matcher.split("|"))
-            hooks.setdefault(component.name, []).append(group)
+            hooks.setdefault(component.name, []).append(gathering.hook_group(component.name, node, file))
+    gathering.finish()
+    for path in included:
+        for file in gathering.project.files_in(path) or [path]:
+            gathering.take_component(file)
     files: dict[str, dict[str, Any]] = {
         Hooks.default_place: {"hooks": hooks},
         McpServers.default_place: {"mcpServers": servers},

@@ -1,26 +1,17 @@
-"""The folder to import from, and which of its files may be taken."""
+"""The folder to import from."""
 
 import os
-import re
+from pathlib import Path
 
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.formats.frontmatter import Markdown
-from defer_tools_cli.formats.secrets import is_credentials_file
 from defer_tools_cli.marketplace import locate
-from defer_tools_cli.marketplace.ignore import IgnoreRules, is_private
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Content, DiskFile
 from defer_tools_cli.system.paths import contains_path, join, relative_path
 from defer_tools_cli.system.tree import Tree
 
-# Personal, or written by Claude Code itself.
-_NEVER_TAKEN = re.compile(
-    r"(?:settings[\w.]*\.json|\.?credentials[\w.]*|\.claude\.json.*|history\.jsonl|defer-tools[\w.]*\.json"
-    r"|(?:projects|todos|plugins|sessions|session-env|shell-snapshots|file-history|debug|backups|worktrees|plans)/.*"
-    # What hooks have recorded, such as prompts.
-    r"|(?:hooks/(?:.*/)?)?logs/.*|.*\.log)"
-)
 _OWN = ".claude"
 SETTINGS, SERVERS = f"{_OWN}/settings.json", ".mcp.json"
 # The setting that lists the servers which a project does not start.
@@ -40,46 +31,59 @@ class Project:
         is_root = (path / _OWN).is_dir() or (path.name != _OWN and (path / ".mcp.json").is_file())
         self.root, self.folder = (path, path / _OWN) if is_root else (path.parent, path)
         self.tree = Tree(str(self.root))
-        # A tree of its own, since a project may ignore all of a personal .claude/.
         self.own_tree = Tree(str(locate.real(self.folder)))
         self.as_plugin = Plugin(self.own_tree, "")
+        self._files_in: dict[str, list[str]] = {}
 
     def file(self, path: str) -> Content | None:
-        """The content of the file at `path`, or None if it is absent, private or ignored."""
+        """The content of the file at `path`, or None if there is none."""
         tree, name = self._place_of(path)
-        if (
-            tree.kind(name) != "file"
-            or is_credentials_file(name)
-            or IgnoreRules.of(tree).excludes(name)
-            or (tree is self.own_tree and _NEVER_TAKEN.fullmatch(name))
-        ):
-            return None
-        real = os.path.realpath(tree.absolute(name))
-        # Skills are often symlinks to a shared folder, but a symlink must not bring in a private file.
-        if name in tree.links and (
-            _NEVER_TAKEN.fullmatch(os.path.basename(real))
-            or is_credentials_file(os.path.basename(real))
-            or is_private(os.path.basename(real))
-        ):
-            return None
-        return DiskFile(real)
+        return DiskFile(os.path.realpath(tree.absolute(name))) if tree.kind(name) == "file" else None
 
     def files_in(self, folder: str) -> list[str]:
-        """The files below `folder` that may be imported."""
-        tree, name = self._place_of(folder)
-        return [
-            path
-            for inner, _ in tree.walk(name, follow_links=True)
-            if self.file(path := join(folder, relative_path(name, inner)))
-        ]
+        """The files below `folder`."""
+        if folder not in self._files_in:
+            tree, name = self._place_of(folder)
+            below = tree.walk(name, follow_links=True)
+            self._files_in[folder] = [
+                join(folder, relative_path(name, path)) for path, kind in below if kind == "file"
+            ]
+        return self._files_in[folder]
 
-    def withheld_in(self, folder: str) -> list[str]:
-        """The private and ignored files below `folder`, except those that a program generates."""
+    def links_out_of(self, folder: str) -> list[str]:
+        """The symlinks below `folder` that lead to a folder elsewhere, which `files_in` does not follow."""
         tree, name = self._place_of(folder)
-        paths = (
-            join(folder, relative_path(name, inner)) for inner, kind in tree.walk(name) if kind == "file"
+        links = (path for path, kind in tree.walk(name) if kind == "folder" and path in tree.links)
+        return [join(folder, relative_path(name, link)) for link in links if tree.target(link) is None]
+
+    def on_disk(self, path: str) -> Path:
+        return self.folder / relative_path(_OWN, path) if is_own(path) else self.root / path
+
+    def path_of(self, given: str) -> str:
+        """The path of a file or folder that a user names from the project, from .claude/ or from the current folder."""
+        for base in (self.root, self.folder, Path.cwd()):
+            place = Path(os.path.normpath(base / Path(given).expanduser()))
+            if place.exists() and place.is_relative_to(self.root) and place not in (self.root, self.folder):
+                is_inside = place.is_relative_to(self.folder)
+                return (
+                    own_path(place.relative_to(self.folder).as_posix())
+                    if is_inside
+                    else place.relative_to(self.root).as_posix()
+                )
+        raise DtmError(
+            f"{self.root} has no file or folder {given}.", "Give --include a path as the summary lists it."
         )
-        return sorted(path for path in paths if not self.file(path) and not path.endswith(".DS_Store"))
+
+    def require_readable(self) -> None:
+        """Raise if a folder that was looked into could not be read."""
+        for tree in (self.own_tree, self.tree):
+            for folder, reason in tree.unreadable.items():
+                # A project with only servers has no .claude.
+                if os.path.exists(tree.absolute(folder)):
+                    raise DtmError(
+                        f"{tree.absolute(folder)} cannot be read ({reason}), so nothing was imported.",
+                        "Make it readable, or leave its component out with --only.",
+                    )
 
     def markdown(self, path: str) -> Markdown:
         return Markdown(*self._place_of(path))

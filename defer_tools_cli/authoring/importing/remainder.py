@@ -13,6 +13,7 @@ from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.system.blobs import Files
 from defer_tools_cli.system.host import HOST
+from defer_tools_cli.system.paths import parents_of
 
 
 def variables_needed(settings: Node, files: Files) -> list[str]:
@@ -44,9 +45,6 @@ def not_carried(project: Project, settings: Node, chosen: list[Component]) -> li
             ignored := sorted(filter(file.root.has, IGNORED_AGENT_KEYS))
         ):
             lines.append(f"{own_path(file.path)}: {', '.join(ignored)}, which a plugin's agent cannot have")
-    for skill in (component for component in chosen if component.kind == Skills.name):
-        withheld = project.withheld_in(posixpath.dirname(skill.file))
-        lines += [f"{path}: private or ignored, so keep it when you remove its skill" for path in withheld]
     personal = [
         project.folder / "settings.local.json",
         project.root / ".claude.json",
@@ -54,6 +52,16 @@ def not_carried(project: Project, settings: Node, chosen: list[Component]) -> li
     ]
     return lines + [
         f"{HOST.path_from(project.root, path)}: personal, and not read" for path in personal if path.exists()
+    ]
+
+
+def left_behind(reasons: dict[str, str], to_remove: list[str]) -> list[str]:
+    """One line for each path that stays behind, with its reason. `to_remove` are the originals."""
+    originals = set(to_remove)
+    return [
+        f"{path}: {why}"
+        + ("" if originals.isdisjoint(parents_of(path)) else ". Keep it when you remove its skill")
+        for path, why in reasons.items()
     ]
 
 

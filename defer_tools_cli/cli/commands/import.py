@@ -19,6 +19,10 @@ def run(
             help=f"Take only these: a name, KIND:NAME, or any of {', '.join(IMPORTED_KINDS)}.",
         ),
     ] = None,
+    include: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Take a file or folder that would stay behind. Can be repeated."),
+    ] = None,
     description: Annotated[
         str, typer.Option(metavar="TEXT", help="What the plugin does.", show_default=False)
     ] = "",
@@ -30,9 +34,10 @@ def run(
     """Make a plugin from a project's .claude folder.
 
     Takes its skills, commands, agents, output styles, workflows, hooks and MCP servers, with the scripts that
-    they name. Secrets become variables. The project is not changed.
+    they name. Secrets become variables, and local, ignored and untracked data stays behind. The project
+    is not changed.
 
     Example: dtm import ../shop --name shop-tools
     """
-    request = ImportRequest(folder, name, separate_names(only), description, force)
+    request = ImportRequest(folder, name, separate_names(only), description, force, include or ())
     session.edit(marketplace, lambda opened: plan_import(opened, request), dry_run, as_json)

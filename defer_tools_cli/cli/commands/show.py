@@ -17,6 +17,7 @@ from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory
 from defer_tools_cli.editing.diff import hide_secrets
+from defer_tools_cli.formats.secrets import without_tokens
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.remote import remote_of
@@ -67,7 +68,7 @@ def run(
     say()
     if plugin.folder is not None and not plugin.is_present:
         output.warn(f"Its folder, {plugin.folder}, is missing.")
-    own_description = plugin.declared("description")
+    own_description = without_tokens(plugin.declared("description"))
     fields = {
         "In manifest": [
             f"{own_description} (its entry's description hides this)"

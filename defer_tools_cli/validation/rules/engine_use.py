@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from defer_tools_cli.formats import typescript
-from defer_tools_cli.formats.typescript import descendants, parts, text_of
+from defer_tools_cli.formats.syntax import descendants
+from defer_tools_cli.formats.typescript import parts, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node as Syntax

@@ -1,0 +1,1 @@
+"""What a plugin's code says, in each language that dtm reads."""

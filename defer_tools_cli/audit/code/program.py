@@ -1,0 +1,127 @@
+"""Python, JavaScript and TypeScript: what is done with a string, and the commands that strings hold."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from defer_tools_cli.audit.code.base import RISKY_PROGRAM, Code, Use
+from defer_tools_cli.audit.code.shell import commands_at
+from defer_tools_cli.formats import syntax
+from defer_tools_cli.formats.shell import Command
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_STRINGS = ("string", "template_string")
+_LISTS = ("list", "tuple", "array")
+_CALLS = ("call", "call_expression", "new_expression")
+# The field of a node that says what its strings are for: the function that gets them, or the name that they have.
+_PURPOSE_FIELDS = ("function", "constructor", "left", "name", "key")
+_CONNECTS = re.compile(
+    r"(?:^|\.)(?:urlopen|urlretrieve|[Rr]equest|fetch|get|post|put|patch|delete|head|stream|connect|goto|axios|got"
+    r"|WebSocket|EventSource|\w*Connection|\w*Client|download\w*)$"
+)
+_ONLY_READS = re.compile(
+    r"(?:^|\.)(?:print\w*|log|debug|info|warn(?:ing)?|error|exit|echo|\w*(?:Error|Exception)|help|description|epilog"
+    r"|(?:starts|ends)[wW]ith|includes|compile|match|search|sub|replace|removeprefix|assert\w*|expect|toBe|toEqual)$"
+    r"|(?i:(?:^|[\W_])(?:ns|nsmap|xmlns)(?:$|[\W_])|namespace|\$schema|\$id|@context|user.agent|referer)|[a-z]NS$"
+)
+_STARTS_A_COMMAND = re.compile(
+    r"(?:^|\.)(?:run|call|check_call|check_output|Popen|system|popen|getoutput|create_subprocess_shell"
+    r"|exec(?:Sync|Async|a)?|spawn(?:Sync)?|sh|shell|\$)$|(?i:(?:^|_|[a-z])(?:cmd|command)$)"
+)
+
+
+class ProgramCode(Code):
+    def __init__(self, text: str, grammar: syntax.Grammar) -> None:
+        super().__init__(text)
+        self._grammar = grammar
+
+    @cached_property
+    def _root(self) -> "Node":
+        return syntax.parse_text(self.text, self._grammar)
+
+    @cached_property
+    def commands(self) -> list[Command]:
+        strings = (self._string_at(match.start()) for match in RISKY_PROGRAM.finditer(self.text))
+        shells = dict(filter(None, map(self._as_shell, dict.fromkeys(filter(None, strings)))))
+        return [command for offset, shell in shells.items() for command in commands_at(shell, offset)]
+
+    def use_at(self, offset: int) -> Use:
+        string = self._string_at(offset)
+        # Outside a string it is in a comment or a regular expression, unless the grammar lost its way.
+        if not string:
+            node = self._root.descendant_for_byte_range(offset, offset + 1)
+            is_text = node and node.type in ("comment", "regex_pattern", "jsx_text")
+            return Use.MENTION if is_text else super().use_at(offset)
+        if string.parent and string.parent.type in ("expression_statement", "comparison_operator"):
+            return Use.MENTION
+        for purpose in self._purposes_of(string):
+            if _ONLY_READS.search(purpose):
+                return Use.MENTION
+            if _CONNECTS.search(purpose) or _STARTS_A_COMMAND.search(purpose):
+                return Use.CONNECTION
+        return Use.UNKNOWN
+
+    def _string_at(self, offset: int) -> "Node | None":
+        node = self._root.descendant_for_byte_range(offset, offset + 1)
+        return next(
+            (found for found in (node, node and node.parent) if found and found.type in _STRINGS), None
+        )
+
+    def _purposes_of(self, string: "Node") -> Iterator[str]:
+        """The functions that `string` is passed to and the names that it gets, from the innermost outwards."""
+        node = string.parent
+        while node and not node.type.endswith(("statement", "block", "function")):
+            named = next(filter(None, map(node.child_by_field_name, _PURPOSE_FIELDS)), None)
+            if (
+                named
+                and not node.type.startswith(("binary", "boolean"))
+                and named.end_byte <= string.start_byte
+            ):
+                yield self._source(named)[-80:].strip("\"'")
+                # What a function returns is no longer the string.
+                if node.type in _CALLS:
+                    return
+            node = node.parent
+
+    def _as_shell(self, string: "Node") -> tuple[int, str] | None:
+        """The offset and shell code of the command that `string` is, or is a word of."""
+        parent, following = string.parent, string.next_named_sibling
+        if parent and parent.type in _LISTS:
+            before = parent.prev_named_sibling
+            # As in spawn("npx", ["-y", "tidy"]).
+            program = (
+                [before]
+                if before and before.type in _STRINGS and parent.parent and parent.parent.type == "arguments"
+                else []
+            )
+            return self._from_words([*program, *parent.named_children])
+        if following and following.type in _LISTS and parent and parent.type == "arguments":
+            return self._from_words([string, *following.named_children])
+        if _STARTS_A_COMMAND.search(next(self._purposes_of(string), "")):
+            return string.start_byte, self._value(string)
+        return None
+
+    def _from_words(self, nodes: list["Node"]) -> tuple[int, str] | None:
+        words = [self._value(node) for node in nodes if node.type != "comment"]
+        # ["npx", "uvx"] is a list of programs.
+        if len(words) > 1 and all(map(RISKY_PROGRAM.fullmatch, words[:2])) and words[0] != "uv":
+            return None
+        return nodes[0].start_byte, shlex.join(words)
+
+    def _value(self, node: "Node") -> str:
+        """A string's text, with $X for each part that is computed."""
+        if node.type not in _STRINGS:
+            return "python" if self._source(node) == "sys.executable" else "$X"
+        parts = (
+            "$X" if part.type in ("interpolation", "template_substitution") else self._source(part)
+            for part in node.named_children
+            if part.type not in ("string_start", "string_end")
+        )
+        return re.sub(r"""\\(["'])""", r"\1", "".join(parts))
+
+    def _source(self, node: "Node") -> str:
+        return self.text[node.start_byte : node.end_byte]

@@ -1,0 +1,116 @@
+"""Shell scripts and commands, Makefiles, and the languages that are read line by line as if they were shell."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+
+from defer_tools_cli.audit.code.base import RISKY_PROGRAM, Code, Use
+from defer_tools_cli.audit.package_tools import TOOLS
+from defer_tools_cli.audit.programs import FETCHERS, calls_in
+from defer_tools_cli.claude_code.names import words
+from defer_tools_cli.claude_code.script_starts import SHELLS, takes_shell_code
+from defer_tools_cli.formats.shell import Command, Script, Word, read_script
+
+CONNECTING_PROGRAMS = FETCHERS | TOOLS.keys() | words("git ssh scp rsync nc psql mysql redis-cli http")
+_PRINTERS = re.compile(
+    r"echo|printf|cat|write-\w+|(?:log|print)(?:_\w+)?|info|warn(?:ing)?|err(?:or)?|die|fail|usage"
+)
+_MOST_NESTING = 3
+
+
+class ShellCode(Code):
+    @cached_property
+    def _script(self) -> Script:
+        return read_script(self.text)
+
+    @cached_property
+    def commands(self) -> list[Command]:
+        return with_nested(self._script.all_commands)
+
+    @property
+    def error_at(self) -> int | None:
+        return self._script.error_at
+
+    def use_at(self, offset: int) -> Use:
+        comments = self._script.comments
+        place = bisect_right(comments, offset, key=lambda comment: comment.start)
+        if place and offset in comments[place - 1]:
+            return Use.MENTION
+        commands = self._script.all_commands
+        earlier = range(bisect_right(commands, offset, key=lambda command: command.start))
+        command = next((commands[index] for index in reversed(earlier) if offset < commands[index].end), None)
+        programs = [call.program for call in calls_in(command)] if command else []
+        if command and programs and _PRINTERS.fullmatch(programs[0]):
+            is_passed_on = command.then.startswith("|") and command.then != "||"
+            return Use.UNKNOWN if is_passed_on or command.output or command.is_substituted else Use.MENTION
+        return Use.UNKNOWN if CONNECTING_PROGRAMS.isdisjoint(programs) else Use.CONNECTION
+
+
+class Recipes(ShellCode):
+    """A Makefile or justfile, whose indented lines are shell."""
+
+    @cached_property
+    def _script(self) -> Script:
+        # Blanks keep the offsets. What goes is the other lines, a recipe's @ or -, and the first $ of $$.
+        return read_script(re.sub(r"(?m)^[^\s#].*|^[ \t]+[@+-]+|\$(?=\$)|\{\{|\}\}", _blank, self.text))
+
+
+class Lines(Code):
+    """A script in a language that dtm has no grammar for, such as PowerShell or Ruby."""
+
+    @cached_property
+    def commands(self) -> list[Command]:
+        found = []
+        for line in re.finditer(r"(?m)^.+", self.text):
+            if (program := RISKY_PROGRAM.search(line[0])) and self.use_at(
+                line.start() + program.start()
+            ) != Use.MENTION:
+                started = re.search(r"""\b(?:system|exec\w*|popen)[( ] *(["'])(.+?)\1""", line[0])
+                # PowerShell's `iex (irm URL)` is a shell's `iex $(irm URL)`.
+                found += commands_at(started[2] if started else line[0].replace(" (", " $("), line.start())
+        return found
+
+    def use_at(self, offset: int) -> Use:
+        use = super().use_at(offset)
+        is_fetched = not FETCHERS.isdisjoint(re.findall(r"[\w-]+", self.line_before(offset).lower()))
+        return Use.CONNECTION if use == Use.UNKNOWN and is_fetched else use
+
+
+def commands_at(shell: str, offset: int, depth: int = 0) -> list[Command]:
+    """The commands in a piece of shell code that another text holds at `offset`."""
+    commands = with_nested(read_script(shell).all_commands, depth)
+    for command in commands:
+        command.start += offset
+    return commands
+
+
+def with_nested(commands: list[Command], depth: int = 0) -> list[Command]:
+    """`commands`, each followed by those that it hands to another shell, as with `sh -c`."""
+    found = []
+    for command in commands:
+        found.append(command)
+        for code in _handed_to_a_shell(command) if depth < _MOST_NESTING else ():
+            found += commands_at(code.text, code.start, depth + 1)
+    return found
+
+
+def _handed_to_a_shell(command: Command) -> Iterator[Word]:
+    for program, arguments, _ in calls_in(command):
+        if program == "eval":
+            yield from arguments
+        for option, code in pairwise(arguments):
+            is_powershell = program in ("pwsh", "powershell") and option.text.lower() in ("-c", "-command")
+            if is_powershell or takes_shell_code(program, option.text):
+                yield code
+        if program in SHELLS and all(word.text.startswith("-") for word in arguments):
+            source = command.piped_from or command
+            if source.input:
+                yield source.input
+            elif source.words[:1] and source.words[0].text == "echo":
+                yield from source.words[1:]
+
+
+def _blank(match: re.Match[str]) -> str:
+    return " " * len(match[0])
