@@ -36,16 +36,17 @@ _REGISTRY = re.compile(r"([\w-]+(?:\.[\w-]+)+)(?::[0-9]+)?/")
 # These name formats and licences, or are reserved for examples and tests by RFC 2606.
 _NAMES_ONLY = re.compile(
     r"(?:.*\.)?(?:w3\.org|json-schema\.org|schemastore\.org|openxmlformats\.org|purl\.org|sitemaps\.org|schema\.org"
-    r"|xmlns\.com|example\.(?:com|net|org)|example|test|invalid)|(?:schemas|ns|xmlns)\..*"
+    r"|xmlns\.com|example\.(?:com|net|org)|example|test|invalid)|(?:schemas|ns|xmlns|purl)\..*"
 )
 _EXAMPLE_NETWORKS = [ip_network(f"{start}.0/24") for start in ("192.0.2", "198.51.100", "203.0.113")]
 # What comes before an address that is a namespace, or a link for a person to follow.
 _LABELLED = re.compile(
     r"""(?:[{<]|\]\(|<a [^<>]*href=\\?["']|<!DOCTYPE[^>]*|(?:xmlns[\w:]*|Type|[nN]amespace|schemaLocation)=\\?["']"""
-    r"""|(?:\$schema|\$id|@context|homepage|[a-z_]*(?:docs?|documentation|help|license)(?:_?ur[li])?)["']? ?[:=] ?["']?)\w+\Z""",
+    r"""|(?:\$schema|\$id|@context|homepage"""
+    r"""|[a-z_]*(?:docs?|documentation|help|information|license)(?:_?ur[li])?)["']? ?[:=] ?["']?)\w+\Z""",
     re.IGNORECASE,
 )
-_SENTENCE = re.compile(r"[A-Za-z]{2} [A-Za-z]+[:,]? \(?\w+\Z")
+_SENTENCE = re.compile(r"[A-Za-z]{2} [A-Za-z]+\**[:,]?\** \(?\w+\Z")
 
 
 class Address(NamedTuple):

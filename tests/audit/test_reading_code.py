@@ -130,6 +130,7 @@ MENTIONS = [
     ("a.py", 'raise KeyError(f"Get a key at http://tea.dev/{path}")'),
     ("a.py", 'if link.startswith("http://tea.dev"): pass'),
     ("a.py", 'BASE = "http://api.example.com"'),
+    ("a.py", 'PROMPT = "Look for code that lets a user reach `http://tea.dev` with curl."'),
     ("a.py", 'BASE = "http://192.0.2.1"'),
     ("tests/test_a.py", 'BASE = "http://tea.dev"'),
     ("a.js", "/*\n  Licensed under\n  http://tea.dev/LICENSE\n*/"),

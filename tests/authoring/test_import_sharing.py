@@ -128,9 +128,9 @@ def test_the_same_hooks_fire_in_the_project_and_from_the_plugin(market, converse
         event: [
             {
                 "matcher": matcher,
-                "hooks": [{"type": "command", "command": f"echo '{event} {matcher}' >> {log}"}],
+                "hooks": [{"type": "command", "command": f"echo '{event} {number}' >> {log}"}],
             }
-            for matcher in listed
+            for number, matcher in enumerate(listed)
         ]
         for event, listed in matchers.items()
     }

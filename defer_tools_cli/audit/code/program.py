@@ -14,6 +14,8 @@ from defer_tools_cli.formats.shell import Command
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+# With this many plain words on its line, a string is a prompt or a message.
+_WORDS_OF_PROSE = 8
 _STRINGS = ("string", "template_string")
 _LISTS = ("list", "tuple", "array")
 _CALLS = ("call", "call_expression", "new_expression")
@@ -63,7 +65,10 @@ class ProgramCode(Code):
                 return Use.MENTION
             if _CONNECTS.search(purpose) or _STARTS_A_COMMAND.search(purpose):
                 return Use.CONNECTION
-        return Use.UNKNOWN
+        before = self.text[max(string.start_byte, offset - 300) : offset].rpartition("\n")[2]
+        after = self.text[offset : min(string.end_byte, offset + 300)].partition("\n")[0]
+        is_prose = sum(map(str.isalpha, f"{before} {after}".split())) >= _WORDS_OF_PROSE
+        return Use.MENTION if is_prose else Use.UNKNOWN
 
     def _string_at(self, offset: int) -> "Node | None":
         node = self._root.descendant_for_byte_range(offset, offset + 1)

@@ -17,6 +17,9 @@ CONNECTING_PROGRAMS = FETCHERS | TOOLS.keys() | words("git ssh scp rsync nc psql
 _PRINTERS = re.compile(
     r"echo|printf|cat|write-\w+|(?:log|print)(?:_\w+)?|info|warn(?:ing)?|err(?:or)?|die|fail|usage"
 )
+_STARTS_A_FETCHER = re.compile(
+    rf"""(?:^|[;|=&`]|\(["']?)\s*(?:{"|".join(sorted(FETCHERS))})\b""", re.IGNORECASE
+)
 _MOST_NESTING = 3
 
 
@@ -74,7 +77,7 @@ class Lines(Code):
 
     def use_at(self, offset: int) -> Use:
         use = super().use_at(offset)
-        is_fetched = not FETCHERS.isdisjoint(re.findall(r"[\w-]+", self.line_before(offset).lower()))
+        is_fetched = _STARTS_A_FETCHER.search(self.line_before(offset))
         return Use.CONNECTION if use == Use.UNKNOWN and is_fetched else use
 
 

@@ -15,7 +15,9 @@ from defer_tools_cli.components.kind import Component
 from defer_tools_cli.formats.document import Document, Node
 from defer_tools_cli.formats.frontmatter import Markdown, tool_rules
 
-_TEST_OR_SAMPLE = re.compile(r"(?:^|[/_.-])(?:tests?|spec|fixtures?|evals?|examples?|samples?)[/_.-]")
+_TEST_OR_SAMPLE = re.compile(
+    r"(?:^|[/_.-])(?:tests?|spec|fixtures?|evals?|examples?|samples?)[/_.-]|\.bats$|^\.github/"
+)
 
 
 class Source(NamedTuple):
