@@ -1,15 +1,18 @@
 """Auditing plugins."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from defer_tools_cli.audit import policy, risks
+from defer_tools_cli.audit import exceptions, policy, risks
+from defer_tools_cli.audit.exceptions import EXCEPTION_EXPIRED, EXCEPTION_UNUSED, PolicyException
 from defer_tools_cli.audit.inventory import Inventory, Subject, with_dependencies_of
 from defer_tools_cli.audit.policy import Policy
 from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.formats.document import Document
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.marketplace.config import Config
+from defer_tools_cli.marketplace.config import CONFIG, Config
 from defer_tools_cli.marketplace.dependencies import with_dependencies
 from defer_tools_cli.system.parallel import map_in_processes
 from defer_tools_cli.validation.checker import Checker
@@ -17,67 +20,139 @@ from defer_tools_cli.validation.findings import Finding, Report
 from defer_tools_cli.validation.rule import Rule
 
 AUDIT_RULES = {
-    rule.id: rule for module in (risks, policy) for rule in vars(module).values() if isinstance(rule, Rule)
+    rule.id: rule
+    for module in (risks, policy, exceptions)
+    for rule in vars(module).values()
+    if isinstance(rule, Rule)
 }
 NO_PROOF = "This is an inventory of what the files say, not proof that a plugin is safe."
 
 
 class Audit(NamedTuple):
+    """An audit's results. Against an earlier revision, `changes` has each plugin's, as lines for a person."""
+
     inventories: list[Inventory]
     report: Report
+    changes: dict[str, list[str]] | None = None
+
+
+class _Judged(NamedTuple):
+    """A plugin's findings that are not excused, and the exceptions that name any of its findings."""
+
+    findings: list[Finding]
+    exceptions_used: set[PolicyException]
 
 
 def audit(
-    marketplace: Marketplace, plugins: list[Plugin], outer: Policy | None, fetched: Mapping[Plugin, Plugin]
+    marketplace: Marketplace, plugins: list[Plugin], policies: list[Policy], fetched: Mapping[Plugin, Plugin]
 ) -> Audit:
     """Take the inventory of `plugins`, and check them and their dependencies for risks and against policy.
 
-    `outer` is a policy from outside the repository. `fetched` maps remote plugins to their downloaded files.
+    `policies` are the marketplace's own and then perhaps one from outside. `fetched` maps remote plugins to
+    their downloaded files.
     """
-    own = Policy.of(marketplace)
     family = list(
         dict.fromkeys(member for plugin in plugins for member in with_dependencies(marketplace, plugin))
     )
 
-    def audit_batch(batch: Sequence[Plugin]) -> list[tuple[Inventory, list[Finding]]]:
-        return [_audit_plugin(marketplace, plugin, fetched.get(plugin), own, outer) for plugin in batch]
+    def audit_batch(batch: Sequence[Plugin]) -> list[tuple[Inventory, _Judged]]:
+        return [_audit_plugin(marketplace, plugin, fetched.get(plugin), policies) for plugin in batch]
 
     results = dict(zip(family, itertools.chain(*map_in_processes(audit_batch, family)), strict=True))
     inventories = [
         with_dependencies_of(marketplace, plugin, lambda member: results[member][0]) for plugin in plugins
     ]
-    findings = [finding for _, plugin_findings in results.values() for finding in plugin_findings]
+    findings = [finding for _, judged in results.values() for finding in judged.findings]
+    findings += _notes_on_exceptions(marketplace, policies, list(results.values()))
     return Audit(
         inventories, Report(marketplace.root, f"marketplace {marketplace.name}", len(family), findings)
     )
 
 
-def findings_about(subject: Subject, own: Policy, outer: Policy | None = None) -> list[Finding]:
-    """A plugin's risks and policy violations, less those that a policy has an exception for.
+def findings_about(subject: Subject, own: Policy) -> list[Finding]:
+    """A plugin's risks and policy violations, less those that the policy has an exception for."""
+    return _judge(subject, [own]).findings
 
-    dtm.toml's severities and ignored paths do not apply. With an `outer` policy, only its exceptions can
-    excuse a risk.
-    """
+
+def _audit_plugin(
+    marketplace: Marketplace, plugin: Plugin, fetched: Plugin | None, policies: list[Policy]
+) -> tuple[Inventory, _Judged]:
+    subject = Subject.listed(marketplace, plugin)
+    if fetched:
+        subject = Subject(fetched, subject.origin)
+    result = subject.inventory, _judge(subject, policies)
+    plugin.forget_components()
+    return result
+
+
+def _judge(subject: Subject, policies: list[Policy]) -> _Judged:
+    """Check a plugin against each of `policies`. Only the last one's exceptions can excuse a risk."""
     found: dict[Finding, None] = {}
-    for applied in [own, outer] if outer else [own]:
+    used = set()
+    for applied in policies:
+        # dtm.toml's severities and ignored paths do not apply.
         checker = Checker(subject.plugin.tree, Config())
         checker.plugin = subject.plugin.name
         risks.check_risks(checker, subject)
         applied.check(checker, subject)
-        found |= {
-            finding: None
-            for finding in checker.findings
-            if not applied.excuses(finding) and (finding.rule in policy.BREACHES or applied is (outer or own))
-        }
-    return list(found)
+        for finding in checker.findings:
+            about = [
+                exception
+                for exception in applied.exceptions
+                if exception.is_about(finding, subject.plugin.path(""))
+            ]
+            used.update(about)
+            is_own = finding.rule in policy.BREACHES or (
+                applied is policies[-1] and not applied.covers(finding)
+            )
+            if is_own and all(exception.is_expired for exception in about):
+                found[finding] = None
+    # Under an outer policy, a violation of the marketplace's own may repeat a risk.
+    violations = {
+        (finding.file, finding.line, finding.message) for finding in found if finding.rule in policy.BREACHES
+    }
+    return _Judged(
+        [
+            finding
+            for finding in found
+            if finding.rule in policy.BREACHES
+            or (finding.file, finding.line, finding.message) not in violations
+        ],
+        used,
+    )
 
 
-def _audit_plugin(
-    marketplace: Marketplace, plugin: Plugin, fetched: Plugin | None, own: Policy, outer: Policy | None
-) -> tuple[Inventory, list[Finding]]:
-    subject = Subject.listed(marketplace, plugin)
-    if fetched:
-        subject = Subject(fetched, subject.origin)
-    result = subject.inventory, findings_about(subject, own, outer)
-    plugin.forget_components()
-    return result
+def _notes_on_exceptions(
+    marketplace: Marketplace, policies: list[Policy], results: list[tuple[Inventory, _Judged]]
+) -> Iterator[Finding]:
+    """A note on each exception that has expired or excuses nothing, as far as the audited plugins can tell."""
+    used = {exception for _, judged in results for exception in judged.exceptions_used}
+    is_known = {inventory.name: inventory.is_known for inventory, _ in results}
+    is_whole = len(results) == len(marketplace.plugins)
+    file = Document(marketplace.tree, CONFIG)
+    starts = (found.start() for found in re.finditer(r"(?m)^[^#\n]*\bplugin[\"']? *=", file.text))
+    lines = {
+        exception: file.lines.position(start)[0]
+        for exception, start in zip(policies[0].exceptions, starts, strict=False)
+    }
+    places = {exception: applied.file for applied in reversed(policies) for exception in applied.exceptions}
+    for exception, place in places.items():
+        # An outer policy may serve other marketplaces too.
+        is_gone = is_whole and place == CONFIG and exception.plugin not in is_known
+        if exception.is_expired and (exception.plugin in is_known or is_gone):
+            rule, what = EXCEPTION_EXPIRED, f"expired on {exception.expires}"
+        elif exception not in used and (is_known.get(exception.plugin) or is_gone):
+            rule, what = EXCEPTION_UNUSED, "excuses nothing"
+        else:
+            continue
+        yield Finding(
+            rule.id,
+            rule.severity,
+            None,
+            place,
+            lines.get(exception, 1),
+            1,
+            f"{exception} {what}.",
+            rule.effect,
+            rule.fix,
+        )

@@ -74,6 +74,11 @@ class Inventory:
     # Code that does not parse, and so was not looked into.
     unparsed: list[Fact] = field(default_factory=list)
 
+    @classmethod
+    def unknown(cls, name: str) -> "Inventory":
+        """The inventory of a plugin that nothing is known of."""
+        return cls(name, False, "", "", [], [], [], [], [], [])
+
     @property
     def licence(self) -> str:
         return ", ".join(dict.fromkeys(fact.value for fact in self.licences))
@@ -180,6 +185,14 @@ class Subject:
     @cached_property
     def addresses(self) -> list[tuple[Source, Address]]:
         return [(source, address) for source in self.sources for address in addresses_in(source)]
+
+    def connections(self, is_wanted: Callable[[Address], bool]) -> list[tuple[Source, Address]]:
+        """The first place in each file of each wanted address that the code may connect to."""
+        first: dict[tuple[str, str], tuple[Source, Address]] = {}
+        for source, address in self.addresses:
+            if address.connects and is_wanted(address):
+                first.setdefault((source.document.path, address.host), (source, address))
+        return list(first.values())
 
     def defines_components(self, file: ShippedFile) -> bool:
         """Whether `file` holds the settings of components that run, which are read one by one."""
@@ -312,7 +325,7 @@ def with_dependencies_of(
         for needed in dependencies_of(member)
         if not needed.is_within(marketplace) or needed.name not in marketplace.by_name
     }
-    unknown = [Inventory(name, False, "", "", [], [], [], [], [], []) for name in elsewhere]
+    unknown = list(map(Inventory.unknown, elsewhere))
     return replace(inventory_of(plugin), dependencies=[*map(inventory_of, family[1:]), *unknown])
 
 

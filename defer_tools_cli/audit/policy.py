@@ -1,23 +1,26 @@
 """A marketplace's limits on what its plugins may be and do."""
 
+import json
 import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from defer_tools_cli.audit.exceptions import EXCEPTION_SHAPE, PolicyException
 from defer_tools_cli.audit.inventory import Subject
 from defer_tools_cli.audit.licences import RECOGNISED, is_allowed, is_one_id
-from defer_tools_cli.audit.risks import UNPINNED
+from defer_tools_cli.audit.risks import SCRIPT_UNPARSED, UNPINNED
+from defer_tools_cli.claude_code.permissions import includes, is_rule
 from defer_tools_cli.components.registry import KINDS_BY_NAME
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import ListOf, Record, keys_with
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.marketplace.config import CONFIG, read_toml
+from defer_tools_cli.marketplace.config import CONFIG, TOP_LEVEL_KEYS, read_toml
 from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.origin import BUNDLED
 from defer_tools_cli.reporting.errors import DtmError
@@ -37,6 +40,7 @@ POLICY_LICENSE = _policy_rule("license", "A licence that `licenses` does not all
 POLICY_HOST = _policy_rule("host", "A host that `hosts` does not allow.")
 POLICY_ORIGIN = _policy_rule("origin", "A copy or remote source from a place that `origins` does not allow.")
 POLICY_KIND = _policy_rule("kind", "A kind of component that `kinds` does not allow.")
+POLICY_TOOL = _policy_rule("tool", "A rule in `allowed-tools` that allows more than `tools` does.")
 POLICY_PIN = _policy_rule("pin", "With `require_pins`: a source or package that is not pinned.")
 POLICY_UNCHECKED = Rule(
     "policy-unchecked",
@@ -48,16 +52,23 @@ POLICY_UNCHECKED = Rule(
 )
 BREACHES = {
     rule.id
-    for rule in (POLICY_LICENSE, POLICY_HOST, POLICY_ORIGIN, POLICY_KIND, POLICY_PIN, POLICY_UNCHECKED)
+    for rule in (
+        POLICY_LICENSE,
+        POLICY_HOST,
+        POLICY_ORIGIN,
+        POLICY_KIND,
+        POLICY_TOOL,
+        POLICY_PIN,
+        POLICY_UNCHECKED,
+    )
 }
+# With `require_pins`, each of these risks is reported as the violation beside it, and not as itself too.
+_RAISED_BY_PINS = {UNPINNED.id: POLICY_PIN, SCRIPT_UNPARSED.id: POLICY_UNCHECKED}
 
-_EXCEPTION = Record(
-    {"plugin": shapes.FILLED_TEXT, "rule": shapes.FILLED_TEXT}, {"reason": shapes.TEXT}, others="fatal"
-)
 _TABLE = Record(
     {},
-    keys_with(shapes.TEXTS, "licenses hosts origins kinds")
-    | {"require_pins": shapes.FLAG, "exceptions": ListOf(_EXCEPTION)},
+    keys_with(shapes.TEXTS, "licenses hosts origins kinds tools")
+    | {"require_pins": shapes.FLAG, "exceptions": ListOf(EXCEPTION_SHAPE)},
     others="fatal",
 )
 
@@ -70,12 +81,16 @@ class Policy:
     hosts: list[str] | None = None
     origins: list[str] | None = None
     kinds: list[str] | None = None
+    tools: list[str] | None = None
     require_pins: bool = False
-    exceptions: list[dict[str, str]] = field(default_factory=list)
+    exceptions: list[PolicyException] = field(default_factory=list)
+    file: str = field(default=CONFIG, compare=False)
 
     @classmethod
     def from_table(cls, table: Any, file: str) -> "Policy":
         """The policy in a parsed [policy] table from `file`. Any mistake in it raises DtmError."""
+        # Shapes know only the types of JSON, and TOML has dates too.
+        table = json.loads(json.dumps(table, default=str))
         # A limit that was silently ignored would look just like one that is met.
         for mismatch in _TABLE.faults(table):
             place = ".".join(map(str, ["policy", *mismatch.path]))
@@ -97,7 +112,15 @@ class Policy:
                 f'In {file}, "{misspelt[0]}" is not an SPDX id.',
                 did_you_mean(misspelt[0], RECOGNISED, 'Give each in full, as in ["MIT", "ISC"].', 0.85),
             )
-        return cls(**table)
+        if malformed := [rule for rule in table.get("tools", ()) if not is_rule(rule)]:
+            raise DtmError(
+                f'In {file}, "{malformed[0]}" is not a permission rule.',
+                'Give each alone, as in ["Read", "Bash(git *)"].',
+            )
+        exceptions = [
+            PolicyException.from_table(exception, file) for exception in table.get("exceptions", ())
+        ]
+        return cls(**table | {"exceptions": exceptions, "file": file})
 
     @classmethod
     def of(cls, marketplace: Marketplace) -> "Policy":
@@ -113,15 +136,12 @@ class Policy:
         except UnreadableError as error:
             raise DtmError(error.cause, "--policy takes a TOML file with a [policy] table.") from error
         return cls.from_table(
-            data.get("policy", {key: value for key, value in data.items() if key != "format"}), path
+            data.get("policy", {key: value for key, value in data.items() if key not in TOP_LEVEL_KEYS}), path
         )
 
-    def excuses(self, finding: Finding) -> bool:
-        """Whether the policy has an exception for this finding's plugin and rule."""
-        return any(
-            exception["plugin"] == finding.plugin and exception["rule"] == finding.rule
-            for exception in self.exceptions
-        )
+    def covers(self, risk: Finding) -> bool:
+        """Whether the policy reports `risk` as a violation of its own."""
+        return self.require_pins and risk.rule in _RAISED_BY_PINS
 
     def check(self, checker: Checker, subject: Subject) -> None:
         """Report the subject's policy violations. Call it after `check_risks`, whose findings it reads."""
@@ -134,8 +154,9 @@ class Policy:
                 )
             if found.is_known and not found.licences:
                 checker.at_value(POLICY_LICENSE, entry["name"], "The plugin has no licence.")
-        for host in (fact for fact in found.hosts if not _is_among(fact.value, self.hosts)):
-            checker.at_line(POLICY_HOST, host.file, host.line, f"The host {host.value} is not allowed.")
+        for code, address in subject.connections(lambda address: not _is_among(address.host, self.hosts)):
+            with checker.about_host(address.host):
+                code.report(checker, POLICY_HOST, address.offset, f"The host {address.host} is not allowed.")
         for component in (
             candidate for candidate in subject.components if not _is_among(candidate.kind, self.kinds)
         ):
@@ -154,20 +175,15 @@ class Policy:
                 entry["source"],
                 f"The origin {without_credentials(source.location)} is not allowed.",
             )
-        for unpinned in (
-            [finding for finding in checker.findings if finding.rule == UNPINNED.id]
-            if self.require_pins
-            else ()
-        ):
-            checker.at_line(POLICY_PIN, unpinned.file, unpinned.line, unpinned.message)
-        for fact in found.unparsed if self.require_pins else ():
-            checker.at_line(
-                POLICY_UNCHECKED,
-                fact.file,
-                fact.line,
-                f"{fact.value} does not parse, so its pins cannot be checked.",
-            )
-        if (self.licenses, self.hosts, self.kinds) != (None, None, None):
+        for tool in found.approved_tools if self.tools is not None else ():
+            if not any(includes(allowed, tool.value) for allowed in self.tools or ()):
+                checker.at_line(
+                    POLICY_TOOL, tool.file, tool.line, f"Pre-approving {tool.value} is not allowed."
+                )
+        for risk in filter(self.covers, checker.findings):
+            rule = _RAISED_BY_PINS[risk.rule]
+            checker.add_findings([replace(risk, rule=rule.id, severity=rule.severity, effect=rule.effect)])
+        if (self.licenses, self.hosts, self.kinds, self.tools) != (None, None, None, None):
             _check_all_was_seen(checker, subject, entry)
 
 

@@ -10,6 +10,7 @@ from defer_tools_cli.audit.licences import forbids_copying
 from defer_tools_cli.audit.packages import packages_in, script_dependencies
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.formats import versions
+from defer_tools_cli.formats.addresses import host_of
 from defer_tools_cli.formats.document import Document, Node
 from defer_tools_cli.formats.secrets import (
     Secret,
@@ -115,14 +116,9 @@ def check_risks(checker: Checker, subject: Subject) -> None:
         _check_file(checker, file, subject.defines_components(file))
     for source in subject.sources:
         _check_code(checker, source)
-    # Once for each host in a file or setting, at its first place.
-    plain = {
-        (id(source), address.host): (source, address)
-        for source, address in reversed(subject.addresses)
-        if address.connects and address.lacks_tls
-    }
-    for source, address in plain.values():
-        _report(checker, PLAIN_HTTP, source, address.offset, f"{address.host} is reached without TLS.")
+    for source, address in subject.connections(lambda address: address.lacks_tls):
+        with checker.about_host(address.host):
+            source.report(checker, PLAIN_HTTP, address.offset, f"{address.host} is reached without TLS.")
     for component in (candidate for candidate in subject.components if not candidate.description.isascii()):
         _check_escaped_text(checker, component)
     entry, origin = subject.plugin.entry, subject.origin
@@ -162,7 +158,8 @@ def _check_source(checker: Checker, entry: Node) -> None:
     ):
         checker.at_value(UNPINNED, source, "The source is not pinned.")
     if source.text("url").startswith(("http://", "git://")):
-        checker.at_value(PLAIN_HTTP, source["url"], "The source is fetched without TLS.")
+        with checker.about_host(host_of(source.text("url"))):
+            checker.at_value(PLAIN_HTTP, source["url"], "The source is fetched without TLS.")
     for lead, node in [
         ("", source["url"]),
         *((f"{name}=", header) for name, header in entry["headers"].fields()),
@@ -183,22 +180,15 @@ def _check_code(checker: Checker, source: Source) -> None:
     """Report what code downloads and runs, its unpinned packages, and any part that does not parse."""
     code = source.code
     for offset in downloads_that_run(code.commands):
-        _report(checker, DOWNLOAD_AND_RUN, source, offset, f"{source.what} runs what it downloads.")
+        source.report(checker, DOWNLOAD_AND_RUN, offset, f"{source.what} runs what it downloads.")
     # One finding will do for a script's list of dependencies.
     listed = [package for package in script_dependencies(code.text) if package.is_unpinned][:1]
     unpinned = [package for package in packages_in(code.commands) if package.is_unpinned] + listed
     for package in {package.name: package for package in reversed(unpinned)}.values():
-        _report(checker, UNPINNED, source, package.offset, f"{package.name} is run with no exact version.")
+        source.report(checker, UNPINNED, package.offset, f"{package.name} is run with no exact version.")
     if code.error_at is not None:
         message = f"{source.what} does not parse, so it was not looked into from here on."
-        _report(checker, SCRIPT_UNPARSED, source, code.error_at, message)
-
-
-def _report(checker: Checker, rule: Rule, source: Source, offset: int, message: str) -> None:
-    if source.node:
-        checker.at_value(rule, source.node, message)
-    else:
-        checker.in_text(rule, source.document, offset, message)
+        source.report(checker, SCRIPT_UNPARSED, code.error_at, message)
 
 
 def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> None:

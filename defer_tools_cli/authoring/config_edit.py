@@ -53,8 +53,12 @@ class ConfigEdit:
             self._origins[new] = table
             self._is_edited = True
 
-    def rename_in_exceptions(self, old: str, new: str) -> None:
-        """Rename a plugin in the policy's exceptions."""
+    def rename_in_settings(self, old: str, new: str) -> None:
+        """Rename a plugin in the policy's exceptions and in [test]."""
+        tests = self._document.get("test", {})
+        if old in tests and new not in tests:
+            tests[new] = tests.pop(old)
+            self._is_edited = True
         exceptions = self._document.get("policy", {}).get("exceptions")
         for exception in exceptions if isinstance(exceptions, list) else ():
             if isinstance(exception, dict) and exception.get("plugin") == old:

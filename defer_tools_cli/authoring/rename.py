@@ -44,7 +44,7 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
     edit.reuse_name(new, heir=old)
     edit.record_rename(old, new)
     edit.config.rename_origin(old, new)
-    edit.config.rename_in_exceptions(old, new)
+    edit.config.rename_in_settings(old, new)
     if plugin.folder is None:
         warnings.append("It is stored elsewhere, so its components keep the prefix in its own plugin.json.")
     elif reason := why_not_moved(marketplace, plugin, join(posixpath.dirname(plugin.folder), new)):

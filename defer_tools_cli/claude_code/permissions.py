@@ -11,6 +11,10 @@ _FORMER_NAMES = {"Task": "Agent"}
 _FILE_TOOLS = ("Read", "Edit", "Write", "Glob", "Grep", "NotebookEdit")
 
 
+def is_rule(text: str) -> bool:
+    return re.fullmatch(r"[\w*-]+(?:\([^()]*(?:\([^()]*\)[^()]*)*\))?", text.strip()) is not None
+
+
 def tool_of(rule: str) -> str:
     return _parts(rule)[0]
 
@@ -18,7 +22,9 @@ def tool_of(rule: str) -> str:
 def allows_command(rules: Iterable[str], command: str) -> bool:
     """Whether one of `rules` pre-approves a single shell command, given as it is written."""
     patterns = (pattern for tool, pattern in map(_parts, rules) if tool == "Bash")
-    return any(_matches(form, command) for pattern in patterns for form in _forms(pattern))
+    # Quotes count, except around the program's own name.
+    spellings = {command, re.sub(r"""^(["'])(.*?)\1""", r"\2", command)}
+    return any(_matches(form, text) for pattern in patterns for form in _forms(pattern) for text in spellings)
 
 
 def includes(wide: str, narrow: str) -> bool:

@@ -24,11 +24,8 @@ def show_report(report: Report, hidden_notes: int, strict: bool) -> None:
             _show_finding(finding)
     if report.findings:
         say()
-    counts = [
-        counted(len(report.of(level)), level) for level in COLOURS if level != "note" or report.of(level)
-    ]
     verdict = Styled("Passed", "green") if report.passes(strict) else Styled("Failed", "red")
-    say(verdict, f": {', '.join(counts)} in {counted(report.plugin_count, 'plugin')}.")
+    say(verdict, f": {report.counts} in {counted(report.plugin_count, 'plugin')}.")
     if fixable := sum(finding.repair is not None for finding in report.findings):
         say(Styled(f"--fix can fix {fixable}.", "dim"))
     if hidden_notes:

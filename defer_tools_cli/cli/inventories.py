@@ -5,11 +5,17 @@ from defer_tools_cli.audit.wording import values_of
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled, Text, say
 
+_MOST_ROWS_OF_UNKNOWNS = 2
+
 
 def show_table(inventories: list[Inventory]) -> None:
     """Print one row per plugin, with counts of what it runs, its scripts, pre-approved tools and hosts."""
     rows: list[list[Text]] = []
-    for inventory in inventories:
+    unseen = [inventory for inventory in inventories if inventory.origin and not inventory.is_known]
+    shares_a_row = len(unseen) > _MOST_ROWS_OF_UNKNOWNS
+    for inventory in (
+        found for found in inventories if found.is_known or not (found.origin and shares_a_row)
+    ):
         brought = [fact for dependency in inventory.dependencies for fact in dependency.runs]
         runs = f"{len(inventory.runs)}+{len(brought)}" if brought else str(len(inventory.runs))
         runs += "" if all(member.is_complete for member in (inventory, *inventory.dependencies)) else "+?"
@@ -28,6 +34,9 @@ def show_table(inventories: list[Inventory]) -> None:
         rows.append(
             [Styled(inventory.name, "cyan"), *(counts if inventory.is_known else ["?"] * 4), licence, origin]
         )
+    if shares_a_row:
+        pinned = sum(bool(inventory.pin) for inventory in unseen)
+        rows.append([f"{len(unseen):,} remote plugins", *["?"] * 4, "unknown", f"{pinned:,} pinned"])
     output.table(
         ["Plugin", "Runs", "Scripts", "Tools", "Hosts", "Licence", "Origin"], rows, numbers=[1, 2, 3, 4]
     )

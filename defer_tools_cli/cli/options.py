@@ -83,8 +83,16 @@ MarketplaceOption = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show a diff, and change nothing.")]
 ShowCommands = Annotated[bool, typer.Option("--dry-run", help="Show the commands, and run none.")]
-REPORT_FORMATS = ("text", "json", "sarif", "github")
-ReportFormat = Annotated[str, typer.Option("--format", metavar="FORMAT", help="text, json, sarif or github.")]
+REPORT_FORMATS = ("text", "json", "sarif", "github", "markdown")
+ReportFormat = Annotated[
+    str, typer.Option("--format", metavar="FORMAT", help="text, json, sarif, github or markdown.")
+]
+ChangedSince = Annotated[
+    str | None, typer.Option("--since", metavar="REF", help="Only plugins that changed since REF.")
+]
+OnlyNew = Annotated[
+    bool, typer.Option("--only-new", help="With --since: report, and fail on, only what REF does not have.")
+]
 PublishedRef = Annotated[
     str | None,
     typer.Option("--ref", metavar="REF", help="Publish this branch or tag, not the working folder."),
@@ -114,3 +122,8 @@ EntriesOrPreset = Annotated[
     list[str] | None, typer.Argument(metavar="NAME", autocompletion=complete_tools, help=ENTRY_HELP)
 ]
 Preset = Annotated[str | None, typer.Option(metavar="default|lean|max", help="A predefined set of entries.")]
+
+
+def require_since(only_new: bool, since: str | None) -> None:
+    if only_new and not since:
+        raise typer.BadParameter("it needs --since REF.", param_hint="--only-new")

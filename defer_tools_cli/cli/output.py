@@ -6,7 +6,7 @@ import re
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from shutil import get_terminal_size
 from typing import Any, NamedTuple, TextIO
@@ -58,6 +58,11 @@ def warn(*paragraphs: str) -> None:
 
 def note(*paragraphs: str) -> None:
     complain("Note", "cyan", *paragraphs)
+
+
+def say_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        say(line)
 
 
 def say_json(value: Any) -> None:

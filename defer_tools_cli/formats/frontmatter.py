@@ -121,3 +121,12 @@ def tool_rules(node: Node) -> list[str]:
     """The items of a field such as `allowed-tools: Read, Bash(git add:*)`, which may also be a list."""
     text = " ".join(node.strings()) if isinstance(node.value, list) else node.value
     return _TOOL_RULE.findall(text) if isinstance(text, str) else []
+
+
+def is_true(node: Node) -> bool:
+    """Whether a field such as `disable-model-invocation` is on, as a boolean or as a string."""
+    return str(node.value).lower() == "true"
+
+
+def is_false(node: Node) -> bool:
+    return str(node.value).lower() == "false"

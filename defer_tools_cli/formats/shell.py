@@ -64,6 +64,10 @@ class Command:
     is_conditional: bool = False
     is_substituted: bool = False
 
+    def as_written(self, script: str) -> str:
+        """Its words as they stand in the text `script`, without assignments and redirections."""
+        return " ".join(script[word.start : word.end] for word in self.words)
+
 
 class Variable(NamedTuple):
     name: str

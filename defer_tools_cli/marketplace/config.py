@@ -20,6 +20,19 @@ _TABLES = {
     "validate": ("severity", "ignore"),
     "budget": ("plugin_bytes", "total_bytes"),
 }
+TOP_LEVEL_KEYS = (*_TABLES, "format", "origin", "policy", "test")
+
+
+@dataclass(frozen=True)
+class TrialSettings:
+    """A [test.PLUGIN] table.
+
+    `needs` are programs and $VARIABLES, each of `skip` is a kind or KIND:NAME, and `arguments` are by skill.
+    """
+
+    needs: list[str] = field(default_factory=list)
+    skip: list[str] = field(default_factory=list)
+    arguments: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -34,6 +47,7 @@ class Config:
     origins: dict[str, Origin] = field(default_factory=dict)
     # As written: `audit` interprets it.
     policy: dict[str, Any] = field(default_factory=dict)
+    tests: dict[str, TrialSettings] = field(default_factory=dict)
     unknown_keys: tuple[str, ...] = ()
 
 
@@ -92,8 +106,15 @@ def _interpret(data: dict[str, Any]) -> Config:
     if written > FORMAT:
         raise ValueError(f"this dtm reads format {FORMAT}, not {written}; upgrade dtm")
     tables = {name: _table(data, name) for name in _TABLES}
-    unknown = [key for key in data if key not in (*_TABLES, "format", "origin", "policy")]
+    unknown = [key for key in data if key not in TOP_LEVEL_KEYS]
     unknown += [f"{name}.{key}" for name, keys in _TABLES.items() for key in tables[name] if key not in keys]
+    tests = {plugin: _table(data["test"], plugin) for plugin in _table(data, "test")}
+    unknown += [
+        f"test.{plugin}.{key}"
+        for plugin, table in tests.items()
+        for key in table
+        if key not in vars(TrialSettings())
+    ]
     severity, ignore = _table(tables["validate"], "severity"), _table(tables["validate"], "ignore")
     for rule, level in severity.items():
         if level not in SEVERITIES:
@@ -108,6 +129,7 @@ def _interpret(data: dict[str, Any]) -> Config:
         total_budget=_byte_count(tables["budget"], "total_bytes"),
         origins=_origins(data.get("origin", [])),
         policy=_table(data, "policy"),
+        tests={plugin: _trial_settings(table) for plugin, table in tests.items()},
         unknown_keys=tuple(unknown),
     )
 
@@ -124,6 +146,13 @@ def _strings(table: dict[str, Any], key: str) -> list[str]:
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise ValueError(f"{key} must be a list of strings")
     return value
+
+
+def _trial_settings(table: dict[str, Any]) -> TrialSettings:
+    arguments = _table(table, "arguments")
+    if not all(isinstance(value, str) for value in arguments.values()):
+        raise ValueError("arguments must have a string for each skill or command")
+    return TrialSettings(_strings(table, "needs"), _strings(table, "skip"), arguments)
 
 
 def _byte_count(table: dict[str, Any], key: str) -> int | None:

@@ -15,13 +15,18 @@ WRITTEN_FORM = re.compile(rf"({_NAME})(?:@({_NAME}))?(?:@\^[^@]*)?", re.ASCII)
 class Dependency:
     """One plugin's dependency on another.
 
-    Claude Code enforces a range only in the object form, so `version` is empty for the other forms.
+    `version` is the range of the object form, and is empty for the other forms.
     """
 
     node: Node
     name: str
     marketplace: str
     version: str
+
+    @property
+    def is_enforced(self) -> bool:
+        """Whether Claude Code enforces its range: only in the object form, and not in a catalog's entry."""
+        return bool(self.version) and self.node.path[0] == "dependencies"
 
     def is_within(self, marketplace: Marketplace) -> bool:
         return self.marketplace in ("", marketplace.name)

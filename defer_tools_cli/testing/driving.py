@@ -61,6 +61,12 @@ class Recording:
         """What Claude Code says that it has loaded."""
         return next(iter(self.system_rows("init")), {})
 
+    def has_loaded(self, plugin: str) -> bool:
+        return any(
+            loaded.get("source", "").rpartition("@")[0] == plugin
+            for loaded in self.opening.get("plugins", ())
+        )
+
     def error_of(self, number: int) -> str | None:
         """The error that the scenario's call at index `number` was answered with, if any."""
         for request in filter(is_main, self.requests_after[number]):

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Callable
 from copy import deepcopy
 from functools import reduce
 from operator import getitem
@@ -18,12 +17,14 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import JsonDocument, Node
 from defer_tools_cli.formats.jsontext import JsonPath
 from defer_tools_cli.system.paths import relative_path
+from defer_tools_cli.testing import needs
 from defer_tools_cli.testing.driving import Recording, Scenario, strings_in
+from defer_tools_cli.testing.hook_output import why_output_is_lost
 from defer_tools_cli.testing.installing import installed_copies
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.prompts import plan_trials
 from defer_tools_cli.testing.provoking import scenarios_for
-from defer_tools_cli.testing.verdicts import NEEDS_RUN_CODE, Verdict, failed, log_messages
+from defer_tools_cli.testing.verdicts import Verdict, failed, log_messages
 from defer_tools_cli.validation.rules.matchers import why_never_matched
 
 # Shells and interpreters also exit with 2, which would pass for a deliberate block.
@@ -47,17 +48,13 @@ class HookFiles:
         # Read before any file is rewritten.
         self._handlers = {name: _handlers_in_json(copy) for name, copy in self._copies.items()}
 
-    def keep_only(self, wanted: Callable[[str, Address], bool]) -> None:
-        """Rewrite the installed hook files to have only the handlers that `wanted` accepts.
-
-        `wanted` is given each handler's event and address in the plugin under test. Its dependencies keep
-        none.
-        """
+    def keep_only(self, wanted: list[Address]) -> None:
+        """Rewrite the installed hook files to have only the `wanted` handlers. Dependencies keep none."""
         for name, handlers in self._handlers.items():
             edited = {node.document.path: deepcopy(node.document.data) for _, node in handlers}
-            for event, node in reversed(handlers):
+            for _, node in reversed(handlers):
                 siblings = reduce(getitem, node.path[:-1], edited[node.document.path])
-                if name != self._tested.plugin.name or not wanted(event, (node.document.path, node.path)):
+                if name != self._tested.plugin.name or (node.document.path, node.path) not in wanted:
                     del siblings[node.path[-1]]
                 elif isinstance(node.value, dict):
                     # Claude Code would not wait for its end.
@@ -71,33 +68,35 @@ class HookFiles:
 def try_hooks(tested: PluginUnderTest, files: HookFiles, is_broken: bool) -> list[Verdict]:
     """Trigger each hook and judge it. `is_broken` means that Claude Code could not load the hooks."""
     verdicts = []
-    # SessionStart hooks come first, since they may set up what the others need.
+    # SessionStart hooks come first. Those that pass run beside the others, which may need what they set up.
+    set_up: list[Address] = []
     for hook in sorted(Hooks.of(tested.plugin).components(), key=lambda hook: hook.name != "SessionStart"):
-        if not hook.node or is_broken:
+        if reason := tested.why_skipped(hook):
+            verdicts.append(Verdict(hook, "not tried", reason))
+        elif not hook.node or is_broken:
             verdicts.append(failed(hook, "Claude Code cannot load its file. Run `dtm validate`."))
         elif reason := tested.why_not_run(hook) or _NOT_STARTED.get(hook.node.text("type")):
             verdicts.append(Verdict(hook, "not tried", reason))
         else:
-            verdicts.append(
-                tested.excuse(
-                    _try_hook(
-                        tested,
-                        files,
-                        hook,
-                        hook.node,
-                        all(verdict.status == "passed" for verdict in verdicts),
-                    )
-                )
-            )
+            own = relative_path(tested.plugin.path(""), hook.file), hook.node.path
+            files.keep_only([own] if hook.name == "SessionStart" else [own, *set_up])
+            verdicts.append(tested.excuse(_try_hook(tested, hook, hook.node)))
+            if hook.name == "SessionStart" and verdicts[-1].status == "passed":
+                set_up.append(own)
     return verdicts
 
 
-def try_mods(tested: PluginUnderTest, files: HookFiles, may_run: bool) -> list[Verdict]:
-    """Check that each mod loads and does not throw, in a conversation with no hooks."""
+def try_mods(tested: PluginUnderTest, files: HookFiles, is_bundled: bool) -> list[Verdict]:
+    """Check that each mod loads and does not throw, in a conversation with no hooks.
+
+    The bundled mod needs no --run-code.
+    """
     mods = Mods.of(tested.plugin).components()
-    if not mods or not may_run:
-        return [Verdict(mod, "not tried", NEEDS_RUN_CODE) for mod in mods]
-    files.keep_only(lambda event, address: False)
+    if not mods:
+        return []
+    if reason := tested.why_skipped(mods[0]) if is_bundled else tested.why_not_run(mods[0]):
+        return [Verdict(mod, "not tried", reason) for mod in mods]
+    files.keep_only([])
     try:
         log = tested.play(Scenario([("Skill", {"skill": "dtm-sample"})]), with_hooks=True).log
     except HungError:
@@ -116,16 +115,11 @@ def try_mods(tested: PluginUnderTest, files: HookFiles, may_run: bool) -> list[V
     return [Verdict(mod, "passed") for mod in mods]
 
 
-def _try_hook(
-    tested: PluginUnderTest, files: HookFiles, hook: Component, handler: Node, keeps_set_up: bool
-) -> Verdict:
-    """Trigger one hook and judge how it ends. With `keeps_set_up`, the SessionStart hooks run too."""
+def _try_hook(tested: PluginUnderTest, hook: Component, handler: Node) -> Verdict:
+    """Trigger one hook and judge how it ends."""
     scenario = _scenario_for(tested, hook, handler)
     if isinstance(scenario, Verdict):
         return scenario
-    own = relative_path(tested.plugin.path(""), hook.file), handler.path
-    keeps_set_up = keeps_set_up and hook.name != "SessionStart"
-    files.keep_only(lambda event, address: address == own or (keeps_set_up and event == "SessionStart"))
     try:
         recording = tested.play(scenario, with_hooks=True)
     except HungError:
@@ -136,6 +130,13 @@ def _try_hook(
     if ending is None:
         return failed(hook, "It does not fire. `dtm validate` may tell why.")
     code, error = ending
+    if code == 0 and (reason := why_output_is_lost(hook.name, recording)):
+        return failed(hook, "Claude Code does not use what it prints.", reason)
+    if code in (0, 2) and (programs := needs.missing_programs(error)):
+        advice = needs.lines_to_add(tested.plugin.name, tested.settings, error)
+        return Verdict(
+            hook, "not tried", f"It goes on without {programs[0]}, which this machine lacks.", advice
+        )
     if code == 0 or (code == 2 and not _NOT_DELIBERATE.search(error)):
         return Verdict(hook, "passed", "It blocks, with exit code 2." if code else "")
     return failed(

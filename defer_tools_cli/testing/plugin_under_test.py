@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from defer_tools_cli.claude_code.scratch import ScratchClaude
@@ -10,7 +10,10 @@ from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.settings import Settings
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
+from defer_tools_cli.marketplace.config import CONFIG, TrialSettings
+from defer_tools_cli.testing import needs
 from defer_tools_cli.testing.driving import Recording, Scenario, play
+from defer_tools_cli.testing.provoking import permissions
 from defer_tools_cli.testing.verdicts import NEEDS_RUN_CODE, Verdict
 
 _OPTION = re.compile(r"\$\{user_config\.(\w+)\}")
@@ -28,6 +31,9 @@ class PluginUnderTest:
     plugin: Plugin
     run_code: bool
     seconds: float
+    settings: TrialSettings
+    # The tools that dtm.toml admits.
+    known_tools: frozenset[str]
 
     @property
     def prefix(self) -> str:
@@ -46,20 +52,26 @@ class PluginUnderTest:
     def play(self, scenario: Scenario, with_hooks: bool = False, with_servers: bool = False) -> Recording:
         """Run `scenario`. Hooks and MCP servers cannot start unless they are asked for."""
         settings = {"disableAllHooks": not with_hooks, "disableSkillShellExecution": not self.run_code}
-        self.scratch.add_settings(settings)
+        # Hooks are triggered through Bash. Elsewhere, allowing it would hide inline shell that is not approved.
+        self.scratch.add_settings(settings | {"permissions": permissions(with_bash=with_hooks)})
         arguments = [*scenario.arguments, *([] if with_servers else ["--strict-mcp-config"])]
         # A plugin can make its own agent the main one, which may lack the tools that a scenario calls.
         if any(setting.name == "agent" for setting in Settings.of(self.plugin).components()):
             arguments += ["--agent", "claude"]
         return play(self.scratch, scenario._replace(arguments=arguments), self.seconds)
 
+    def why_skipped(self, component: Component) -> str | None:
+        return f"{CONFIG} skips it." if needs.is_skipped(component, self.settings) else None
+
     def why_not_run(self, component: Component, fills_variables: bool = False) -> str | None:
         """Why a component's code cannot be tried, or None if it can.
 
         `fills_variables` is for the kinds in which Claude Code expands environment variables.
         """
-        if not self.run_code:
-            return NEEDS_RUN_CODE
+        if reason := self.why_skipped(component) or (
+            needs.first_lacking(self.settings) if self.run_code else NEEDS_RUN_CODE
+        ):
+            return reason
         text = json.dumps(component.node.value) if component.node else ""
         if unset := [
             name
@@ -67,22 +79,26 @@ class PluginUnderTest:
             if name in self.options and not self.options[name].has("default")
         ]:
             return f"It needs the option {unset[0]}, which each user sets."
-        if fills_variables and (variable := _VARIABLE.search(text)):
-            return f"It needs the variable {variable[1]}, which each user sets."
+        if fills_variables and (
+            unset := [name for name in _VARIABLE.findall(text) if name not in self.scratch.variables]
+        ):
+            return f"It needs the variable {unset[0]}, which each user sets."
         return None
 
     def excuse(self, verdict: Verdict) -> Verdict:
-        """Turn a failure into "not tried" if the plugin has a required option with no default."""
+        """A failure of code as "not tried" if the machine or an unset option may be the cause, or else with advice."""
+        if verdict.status != "failed":
+            return verdict
         # Code may read an option that it does not name, and fail just because that is not set.
         unset = [
             name
             for name, option in self.options.items()
             if option.get("required") and not option.has("default")
         ]
-        if verdict.status != "failed" or not unset:
-            return verdict
-        return Verdict(
-            verdict.component,
-            "not tried",
-            f"It needs the required option {unset[0]}. Without it: {verdict.message}",
+        if unset or needs.lacks_network(verdict.message):
+            need = f"the required option {unset[0]}" if unset else "a host that this machine cannot reach"
+            return Verdict(verdict.component, "not tried", f"It needs {need}. Without it: {verdict.message}")
+        return replace(
+            verdict,
+            advice=verdict.advice or needs.lines_to_add(self.plugin.name, self.settings, verdict.message),
         )

@@ -1,9 +1,12 @@
 """Skills, commands and agents: each must be offered, and calling it must bring its own text."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from defer_tools_cli.claude_code.claude import HungError
+from defer_tools_cli.claude_code.permissions import tool_of
 from defer_tools_cli.claude_code.stub_api import Call
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.agent import Agents
@@ -11,16 +14,24 @@ from defer_tools_cli.components.kinds.command import Commands
 from defer_tools_cli.components.kinds.inline_shell import InlineShell
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.formats.frontmatter import Markdown
+from defer_tools_cli.formats.frontmatter import Markdown, is_false, is_true, tool_rules
+from defer_tools_cli.marketplace.config import CONFIG
 from defer_tools_cli.system.files import BOM
+from defer_tools_cli.testing.agent_tools import judge_tools
 from defer_tools_cli.testing.driving import Recording, Scenario, is_main, new_blocks, strings_in
+from defer_tools_cli.testing.needs import table_header
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.provoking import agent_call
-from defer_tools_cli.testing.verdicts import NEEDS_RUN_CODE, Verdict, failed
+from defer_tools_cli.testing.servers import play_with_servers
+from defer_tools_cli.testing.verdicts import Verdict, failed
 
 # Claude Code fills these in, so a line with one of them does not arrive as it is written.
 _FILLED_IN = re.compile(r"[$@]|!`")
 _LONGEST_SAMPLE = 120
+_NOT_APPROVED = (
+    "Its `allowed-tools` does not cover its inline shell. "
+    "Under -p, and in the default permission mode, it does not load."
+)
 
 
 class PromptTrial(NamedTuple):
@@ -35,66 +46,121 @@ class PromptTrial(NamedTuple):
     sample: str
     is_typed: bool = False
     why_not: str = ""
+    arguments: str = ""
+    has_shell: bool = False
+    # For an agent, the tools that it names.
+    tools: tuple[str, ...] = ()
 
     @property
     def call(self) -> Call:
-        return (
-            agent_call(self.names[0])
-            if self.component.kind == Agents.name
-            else ("Skill", {"skill": self.names[0]})
-        )
+        if self.component.kind == Agents.name:
+            return agent_call(self.names[0])
+        return "Skill", {"skill": self.names[0]} | ({"args": self.arguments} if self.arguments else {})
+
+    @property
+    def needs_servers(self) -> bool:
+        return any(tool.startswith("mcp__plugin_") for tool in self.tools)
 
 
 def plan_trials(tested: PluginUnderTest) -> list[PromptTrial]:
-    with_shell = {shell.file for shell in InlineShell.of(tested.plugin).components()}
+    shells = {shell.file: shell for shell in InlineShell.of(tested.plugin).components()}
     trials = []
     for prompts in (kind.of(tested.plugin) for kind in (Skills, Commands, Agents)):
         for component in prompts.components():
-            file = prompts.document_of(component)
+            file, shell = prompts.document_of(component), shells.get(component.file)
             names = [f"{tested.prefix}:{name}" for name in prompts.offered_as(component)]
-            trial = PromptTrial(component, names, _sample_of(file))
-            fields = file.root if file else None
-            if fields and component.kind != Agents.name:
-                is_typed = str(fields.get("disable-model-invocation")).lower() == "true" or bool(
-                    fields.get("paths")
-                )
-                trial = trial._replace(is_typed=is_typed)
-                if is_typed and str(fields.get("user-invocable")).lower() == "false":
-                    trial = trial._replace(
-                        why_not="Neither a user nor Claude can call it at the start of a conversation."
+            is_typed, tools, why_not = False, [], tested.why_skipped(component)
+            if file and component.kind == Agents.name:
+                tools = [tool_of(rule) for rule in tool_rules(file.root["tools"])]
+            elif file:
+                is_typed = is_true(file.root["disable-model-invocation"]) or bool(file.root.get("paths"))
+                if is_typed and is_false(file.root["user-invocable"]):
+                    why_not = (
+                        why_not or "Neither a user nor Claude can call it at the start of a conversation."
                     )
-            if component.file in with_shell and not tested.run_code:
-                trial = trial._replace(why_not=f"It has inline shell. {NEEDS_RUN_CODE}")
-            trials.append(trial)
+            if shell and (reason := tested.why_not_run(shell)):
+                why_not = why_not or f"It has inline shell. {reason}"
+            arguments = tested.settings.arguments.get(component.name, "")
+            trials.append(
+                PromptTrial(
+                    component,
+                    names,
+                    _sample_of(file),
+                    is_typed,
+                    why_not or "",
+                    arguments,
+                    bool(shell),
+                    tuple(tools),
+                )
+            )
     return trials
 
 
-def scenario_for(trials: list[PromptTrial]) -> Scenario:
-    """One conversation that calls or types each of `trials` that can be tried."""
+def try_prompts(tested: PluginUnderTest) -> tuple[list[Verdict], Recording]:
+    """The verdicts on the skills, commands and agents, and the conversation that most of them share."""
+    trials = plan_trials(tested)
+    # One skill's `allowed-tools` would approve the inline shell of the next.
+    shared = [trial for trial in trials if not (trial.why_not or trial.has_shell or trial.needs_servers)]
+    try:
+        recording = tested.play(_scenario_for(shared))
+    except HungError:
+        shared, recording = [], tested.play(Scenario())
+    calls = _scenario_for(shared).calls
+    verdicts = []
+    for trial in trials:
+        verdict = _judge(tested, trial, recording, calls) if trial in shared else None
+        if trial.why_not:
+            verdict = Verdict(trial.component, "not tried", trial.why_not)
+        # Another may be the cause, as with its `disallowed-tools`, so only a failure alone counts.
+        elif not verdict or (
+            verdict.status == "failed" and shared[1:] and recording.has_loaded(tested.plugin.name)
+        ):
+            verdict = _try_alone(tested, trial)
+        verdicts.append(verdict)
+    return verdicts, recording
+
+
+def _try_alone(tested: PluginUnderTest, trial: PromptTrial) -> Verdict:
+    scenario = _scenario_for([trial])
+    try:
+        recording = play_with_servers(tested, scenario) if trial.needs_servers else tested.play(scenario)
+    except HungError:
+        return failed(trial.component, f"It did not end in {tested.seconds:g} s.")
+    verdict = _judge(tested, trial, recording, scenario.calls)
+    if "permission check failed" in verdict.message:
+        return failed(trial.component, _NOT_APPROVED, verdict.message.partition("\n")[2])
+    verdict = tested.excuse(verdict) if trial.has_shell else verdict
+    shells = (
+        shell for shell in InlineShell.of(tested.plugin).components() if shell.file == trial.component.file
+    )
+    if (
+        verdict.status == "failed"
+        and not (verdict.advice or trial.arguments)
+        and any(re.search(r"\$(?:ARGUMENTS|[0-9])", shell.runs) for shell in shells)
+    ):
+        lines = f'{table_header(tested.plugin.name)}\narguments = {{ "{trial.component.name}" = "..." }}'
+        return replace(verdict, advice=f"If it needs arguments, put in {CONFIG}:\n{lines}")
+    return verdict
+
+
+def _scenario_for(trials: list[PromptTrial]) -> Scenario:
+    """One conversation that calls or types each of `trials`."""
     calls: list[Call] = []
     for trial in trials:
         # A second call of a name is only told that it is loaded already.
-        if not trial.why_not and not trial.is_typed and trial.call not in calls:
+        if not trial.is_typed and trial.call not in calls:
             calls.append(trial.call)
-    return Scenario(calls, [f"/{trial.names[0]}" for trial in trials if trial.is_typed and not trial.why_not])
+    return Scenario(
+        calls, [f"/{trial.names[0]} {trial.arguments}".strip() for trial in trials if trial.is_typed]
+    )
 
 
-def judge_trials(trials: list[PromptTrial], recording: Recording) -> list[Verdict]:
-    calls = scenario_for(trials).calls
-    offered = {
-        name for key in ("skills", "slash_commands", "agents") for name in recording.opening.get(key, ())
-    }
-    verdicts = []
-    for trial in trials:
-        if trial.why_not:
-            verdicts.append(Verdict(trial.component, "not tried", trial.why_not))
-        elif trial.is_typed:
-            verdicts.append(_judge_typed(trial, recording))
-        else:
-            verdicts.append(
-                _judge_call(trial, recording, calls.index(trial.call), not offered.isdisjoint(trial.names))
-            )
-    return verdicts
+def _judge(
+    tested: PluginUnderTest, trial: PromptTrial, recording: Recording, calls: Sequence[Call]
+) -> Verdict:
+    if trial.is_typed:
+        return _judge_typed(trial, recording)
+    return _judge_call(tested, trial, recording, calls.index(trial.call))
 
 
 def judge_inline_shell(plugin: Plugin, verdicts: list[Verdict]) -> list[Verdict]:
@@ -104,32 +170,44 @@ def judge_inline_shell(plugin: Plugin, verdicts: list[Verdict]) -> list[Verdict]
     return [replace(by_file[shell.file], component=shell) for shell in InlineShell.of(plugin).components()]
 
 
-def _judge_call(trial: PromptTrial, recording: Recording, number: int, is_offered: bool) -> Verdict:
+def _judge_call(tested: PluginUnderTest, trial: PromptTrial, recording: Recording, number: int) -> Verdict:
     """The verdict on a component that Claude called, in the scenario's call at index `number`."""
     component, requests = trial.component, recording.requests_after[number]
+    offered = (
+        name for key in ("skills", "slash_commands", "agents") for name in recording.opening.get(key, ())
+    )
+    is_offered = not set(offered).isdisjoint(trial.names)
     if not requests:
         return failed(component, "Claude Code stopped before it was called.", recording.last_line)
     if error := recording.error_of(number):
         if component.kind == Agents.name and is_offered and "mcp__" in error:
-            return Verdict(
-                component, "not tried", "All its tools are those of an MCP server that is not running."
+            verdict = judge_tools(tested, component, trial.tools, [], recording)
+            return (
+                verdict
+                if verdict.status == "failed"
+                else Verdict(
+                    component, "not tried", "All its tools are those of an MCP server that is not running."
+                )
             )
         is_unknown = not is_offered and "shell" not in error.lower()
         return failed(
             component, f"{trial.names[0]} is not offered." if is_unknown else "Calling it fails.", error
         )
     if component.kind == Agents.name:
-        # An agent may run in the background, and so start later.
+        # An agent may run in the background, and so start later. Others may share its text.
         own = [
             request
-            for request in recording.requests
+            for request in (*requests, *recording.requests)
             if not is_main(request) and _has(request.get("system"), trial.sample)
         ]
-        if not any(request.get("tools") for request in own):
-            return failed(
-                component, "It starts with no tools." if own else "It does not start with its own prompt."
+        if started := next((request for request in own if request.get("tools")), None):
+            return judge_tools(
+                tested, component, trial.tools, [tool["name"] for tool in started["tools"]], recording
             )
-    elif not any(
+        return failed(
+            component, "It starts with no tools." if own else "It does not start with its own prompt."
+        )
+    if not any(
         _has(new_blocks(request), trial.sample)
         for request in [*requests, *(other for other in recording.requests if not is_main(other))]
     ):

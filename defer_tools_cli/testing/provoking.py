@@ -10,7 +10,7 @@ from defer_tools_cli.claude_code.stub_api import Call
 from defer_tools_cli.system.paths import normalized
 from defer_tools_cli.testing.driving import Scenario
 
-_ALLOWED_TOOLS = ["Bash", "Read", "Edit", "Write", "Skill", "Agent", "TaskCreate", "TaskUpdate"]
+_ALLOWED_TOOLS = ["Read", "Edit", "Write", "Skill", "Agent", "TaskCreate", "TaskUpdate"]
 _VARIABLES = {"CLAUDE_CODE_ENABLE_TODO_TOOLS": "1", "CLAUDE_CODE_MAX_RETRIES": "0"}
 _USER_FILES = {
     "CLAUDE.md": "Be brief.\n",
@@ -117,9 +117,13 @@ def _tool_scenarios(event: str, project: Path, condition: str) -> dict[str, Scen
 
 
 def prepare_scratch(scratch: ScratchClaude) -> None:
-    """Add the variables, files and permissions that the scenarios need to `scratch`."""
+    """Add the variables and files that the scenarios need to `scratch`."""
     scratch.variables |= _VARIABLES
     for name, text in _USER_FILES.items():
         (scratch.config / name).parent.mkdir(parents=True, exist_ok=True)
         (scratch.config / name).write_text(text, encoding="utf-8")
-    scratch.add_settings({"permissions": {"allow": _ALLOWED_TOOLS, "defaultMode": "default"}})
+
+
+def permissions(with_bash: bool) -> dict[str, object]:
+    """The `permissions` setting under which the scenarios' calls need no approval."""
+    return {"allow": [*_ALLOWED_TOOLS, "Bash"] if with_bash else _ALLOWED_TOOLS, "defaultMode": "default"}

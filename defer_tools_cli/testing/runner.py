@@ -19,19 +19,21 @@ from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.deferral.mod import read_copy
 from defer_tools_cli.deferral.releases import runs_only_bundled_code
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.config import TrialSettings
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress, unreported
 from defer_tools_cli.system.concurrency import run_concurrently
-from defer_tools_cli.testing import prompts, servers
+from defer_tools_cli.testing import needs, prompts, servers
 from defer_tools_cli.testing.driving import Scenario
 from defer_tools_cli.testing.hooks import HookFiles, try_hooks, try_mods
 from defer_tools_cli.testing.installing import SnapshotClone, installed_copies, load_errors
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.provoking import prepare_scratch
 from defer_tools_cli.testing.verdicts import PluginResult, Verdict, failed
+from defer_tools_cli.validation.baseline import before_this_branch, new_among
 
 DEFAULT_SECONDS = 60
 _MOST_AT_ONCE = 6
@@ -57,6 +59,34 @@ def run_tests(
             at_once = min(_MOST_AT_ONCE, (os.cpu_count() or 1) + 1)
             results |= zip(local, run_concurrently(runs, at_once, progress, grace_seconds=5), strict=True)
     return [PluginResult(plugin.name, verdicts or []) for plugin, verdicts in results.items()]
+
+
+def only_new_failures(
+    results: list[PluginResult], marketplace: Marketplace, ref: str, run_code: bool, seconds: float
+) -> list[PluginResult]:
+    """`results` without the failures that the same plugins had where this branch forked from `ref`."""
+    inherited: dict[str, list[Verdict]] = {}
+    # A branch may be the one that makes the marketplace usable at all. Then every failure is new.
+    with before_this_branch(marketplace.root, ref) as root, suppress(DtmError):
+        earlier = Marketplace.open(root)
+        failing = [
+            earlier.by_name[result.name]
+            for result in results
+            if result.failures and result.name in earlier.by_name
+        ]
+        inherited = {
+            result.name: result.failures for result in run_tests(earlier, failing, run_code, seconds)
+        }
+    kept = []
+    for result in results:
+        new = new_among(result.failures, inherited.get(result.name, []))
+        verdicts = [
+            verdict
+            for verdict in result.verdicts
+            if verdict.status != "failed" or any(verdict is failure for failure in new)
+        ]
+        kept.append(PluginResult(result.name, verdicts, len(result.verdicts) - len(verdicts)))
+    return kept
 
 
 def _if_not_installable(marketplace: Marketplace, plugin: Plugin) -> list[Verdict] | None:
@@ -115,7 +145,12 @@ def _test_plugin(
                     for component in _components_or_whole(plugin)
                 ]
             prepare_scratch(scratch)
-            tested = PluginUnderTest(scratch, plugin, run_code, seconds)
+            settings = marketplace.config.tests.get(plugin.name, TrialSettings())
+            secrets = needs.variables_for(settings) if run_code else {}
+            scratch.variables |= secrets
+            tested = PluginUnderTest(
+                scratch, plugin, run_code, seconds, settings, marketplace.config.known_tools
+            )
             defaults = {
                 name: option.get("default")
                 for name, option in tested.options.items()
@@ -124,55 +159,49 @@ def _test_plugin(
             scratch.add_settings(
                 {"pluginConfigs": {f"{plugin.name}@{marketplace.name}": {"options": defaults}}}
             )
-            verdicts = _drive(tested, run_code or _is_bundled_mod(plugin))
+            verdicts = _drive(tested)
         except HungError:
             return [
                 failed(component, f"Claude Code hung with the plugin for {seconds:g} s.")
                 for component in _components_or_whole(plugin)
             ]
-        # Errors name the installed copy, which is about to go.
-        copy = installed_copies(scratch)[plugin.name].tree.root
-        return [
-            replace(verdict, message=verdict.message.replace(copy, plugin.folder or "."))
-            for verdict in verdicts
-        ]
+        # Errors name the installed copy and other scratch files, which are about to go.
+        shown_as = {
+            installed_copies(scratch)[plugin.name].tree.root: plugin.folder or ".",
+            str(scratch.folder): "SCRATCH",
+        }
+        shown_as |= {value: f"${name}" for name, value in secrets.items() if len(value) > 3}
+        for text, stand_in in shown_as.items():
+            verdicts = [
+                replace(verdict, message=verdict.message.replace(text, stand_in)) for verdict in verdicts
+            ]
+        return verdicts
 
 
-def _drive(tested: PluginUnderTest, may_run_mod: bool) -> list[Verdict]:
+def _drive(tested: PluginUnderTest) -> list[Verdict]:
     """Try every component of an installed plugin, and return the verdicts."""
-    plugin, trials, starting = (
-        tested.plugin,
-        prompts.plan_trials(tested),
-        servers.servers_to_start(tested),
-    )
+    plugin = tested.plugin
     has_more_than_text = any(
         component.kind not in (Skills.name, Commands.name, Agents.name) for component in inventory(plugin)
     )
     errors = load_errors(tested.scratch, plugin) if has_more_than_text else None
-    files, scenario = HookFiles(tested), prompts.scenario_for(trials)
-    if starting:
-        # A server's tools show in the request after it has connected.
-        scenario = scenario._replace(
-            calls=[*scenario.calls, ("Skill", {"skill": "dtm-sample"})],
-            first=partial(servers.wait_for, tested, starting),
-        )
+    files = HookFiles(tested)
     has_broken_hooks = any("hook" in error.lower() and "module" not in error for error in errors or ())
     if tested.run_code and any("resume" in hook.when for hook in Hooks.of(plugin).components()):
         # So that there is a conversation to resume.
         tested.play(Scenario())
     # Hooks come first, since one may install what a server needs.
-    code_verdicts = try_hooks(tested, files, has_broken_hooks) + try_mods(tested, files, may_run_mod)
-    recording = tested.play(scenario, with_servers=bool(starting))
-    verdicts = prompts.judge_trials(trials, recording)
-    verdicts += (
-        prompts.judge_inline_shell(plugin, verdicts)
-        + code_verdicts
-        + servers.judge_servers(tested, recording)
+    code_verdicts = try_hooks(tested, files, has_broken_hooks) + try_mods(
+        tested, files, _is_bundled_mod(plugin)
     )
-    is_loaded = any(
-        loaded.get("source", "").rpartition("@")[0] == plugin.name
-        for loaded in recording.opening.get("plugins", ())
-    )
+    verdicts, recording = prompts.try_prompts(tested)
+    verdicts += prompts.judge_inline_shell(plugin, verdicts) + code_verdicts + servers.try_servers(tested)
+    verdicts += [
+        Verdict(other, "not tried", reason)
+        for other in _unjudged(plugin, verdicts)
+        if (reason := tested.why_skipped(other))
+    ]
+    is_loaded = recording.has_loaded(plugin.name)
     if errors is None:
         errors = (
             load_errors(tested.scratch, plugin)
@@ -194,9 +223,8 @@ def _judge_others(plugin: Plugin, judged: list[Verdict], errors: list[str], log:
         for line in log.split("\n")
         if "[ERROR]" in line and plugin.name in line and "LSP" in line
     ]
-    verdicts, kinds = [], {verdict.component.kind for verdict in judged}
-    unjudged = [component for component in inventory(plugin) if component.kind not in kinds]
-    for component in unjudged:
+    verdicts = []
+    for component in _unjudged(plugin, judged):
         marks = (component.kind, posixpath.basename(component.file))
         own = [error for error in errors if any(mark.lower() in error.lower() for mark in marks)]
         if own or component.is_unreadable:
@@ -213,6 +241,11 @@ def _judge_others(plugin: Plugin, judged: list[Verdict], errors: list[str], log:
             failed(_whole(plugin), "Claude Code reports an error for the plugin.", "\n".join(errors))
         )
     return verdicts
+
+
+def _unjudged(plugin: Plugin, judged: list[Verdict]) -> list[Component]:
+    done = {verdict.component for verdict in judged}
+    return [component for component in inventory(plugin) if component not in done]
 
 
 def _is_bundled_mod(plugin: Plugin) -> bool:

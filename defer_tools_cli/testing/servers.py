@@ -3,11 +3,14 @@
 import json
 import re
 import time
+from dataclasses import replace
+from functools import partial
 
+from defer_tools_cli.claude_code.claude import HungError
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.mcp import McpServers
 from defer_tools_cli.deferral.entries import server_prefix
-from defer_tools_cli.testing.driving import Recording
+from defer_tools_cli.testing.driving import Recording, Scenario
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.verdicts import Verdict, failed, log_messages
 
@@ -15,27 +18,15 @@ _LISTING_SECONDS = 0.5
 _SIGN_IN = re.compile(r"\b40[13]\b|unauthori[sz]ed|authentication required|needs-auth", re.IGNORECASE)
 
 
-def servers_to_start(tested: PluginUnderTest) -> list[Component]:
-    return [
-        server
-        for server in McpServers.of(tested.plugin).components()
-        if server.node and not tested.why_not_run(server, True)
-    ]
-
-
-def wait_for(tested: PluginUnderTest, servers: list[Component]) -> None:
-    """Wait until each server has connected or failed, for at most half the time limit."""
-    # Otherwise Claude Code would go on without a server that is slow to start.
-    deadline = time.monotonic() + tested.seconds / 2
-    while time.monotonic() < deadline:
-        said = [" ".join(_messages_of(tested, server, tested.scratch.log)) for server in servers]
-        if all(re.search("Connection (established|failed)", text) for text in said):
-            break
-        time.sleep(0.1)
-    time.sleep(_LISTING_SECONDS if servers else 0)
-
-
-def judge_servers(tested: PluginUnderTest, recording: Recording) -> list[Verdict]:
+def try_servers(tested: PluginUnderTest) -> list[Verdict]:
+    """Start the servers that can be tried, in a conversation of their own, and judge each."""
+    recording = Recording([], [], [], "", "")
+    try:
+        if _servers_to_start(tested):
+            # A server's tools show in the request after it has connected.
+            recording = play_with_servers(tested, Scenario([("Skill", {"skill": "dtm-sample"})]))
+    except HungError:
+        recording = replace(recording, log=tested.scratch.log)
     verdicts = []
     for server in McpServers.of(tested.plugin).components():
         if reason := tested.why_not_run(server, fills_variables=True):
@@ -45,6 +36,41 @@ def judge_servers(tested: PluginUnderTest, recording: Recording) -> list[Verdict
         else:
             verdicts.append(tested.excuse(_judge(tested, server, recording)))
     return verdicts
+
+
+def play_with_servers(tested: PluginUnderTest, scenario: Scenario) -> Recording:
+    """Run `scenario` once the servers that can be tried have started. The others are turned off."""
+    starting = _servers_to_start(tested)
+    off = [
+        _full_name(tested, server)
+        for server in McpServers.of(tested.plugin).components()
+        if server not in starting
+    ]
+    state = tested.scratch.config / ".claude.json"
+    project = {tested.scratch.project.as_posix(): {"disabledMcpServers": off}}
+    state.write_text(json.dumps(json.loads(state.read_bytes()) | {"projects": project}), encoding="ascii")
+    return tested.play(
+        scenario._replace(first=partial(_wait_for, tested, starting)), with_servers=bool(starting)
+    )
+
+
+def _servers_to_start(tested: PluginUnderTest) -> list[Component]:
+    servers = McpServers.of(tested.plugin).components()
+    return [
+        server for server in servers if server.node and not tested.why_not_run(server, fills_variables=True)
+    ]
+
+
+def _wait_for(tested: PluginUnderTest, servers: list[Component]) -> None:
+    """Wait until each server has connected or failed, for at most half the time limit."""
+    # Otherwise Claude Code would go on without a server that is slow to start.
+    deadline = time.monotonic() + tested.seconds / 2
+    while time.monotonic() < deadline:
+        said = [" ".join(_messages_of(tested, server, tested.scratch.log)) for server in servers]
+        if all(re.search("Connection (established|failed)", text) for text in said):
+            break
+        time.sleep(0.1)
+    time.sleep(_LISTING_SECONDS if servers else 0)
 
 
 def _judge_unnamed(server: Component) -> Verdict:
@@ -79,7 +105,7 @@ def _judge(tested: PluginUnderTest, server: Component, recording: Recording) -> 
     errors = [message for message in messages if "Connection failed" in message]
     if status == "needs-auth" or (is_remote and _SIGN_IN.search(" ".join(errors))):
         return Verdict(server, "not tried", "It needs a sign-in.")
-    if not status:
+    if not status and not messages:
         return failed(server, "Claude Code does not load it.", said)
     own = [message.partition("Server stderr: ")[2] for message in messages if "Server stderr: " in message]
     what = "It does not connect." if errors else f"It did not connect in {tested.seconds / 2:g} s."

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Literal, cast
@@ -31,6 +32,7 @@ class Checker:
         # The plugin being checked, and the files that it was seen to need.
         self.plugin: str | None = None
         self.needed: set[str] = set()
+        self._host = ""
         self._ignored_rules = ignored_rules
         self._counts: Counter[tuple[str, str, str | None]] = Counter()
         self._found: dict[tuple[object, ...], Finding] = {}
@@ -52,6 +54,13 @@ class Checker:
         """The names of the known tools: the built-in ones, and those that dtm.toml adds."""
         # Names that `measure` has seen here are left out, since a verdict must be the same on every machine.
         return names.TOOLS | self.config.known_tools
+
+    @contextmanager
+    def about_host(self, host: str) -> Iterator[None]:
+        """Mark the findings that are reported meanwhile as being about `host`."""
+        self._host = host
+        yield
+        self._host = ""
 
     def add_findings(self, findings: list[Finding]) -> None:
         # Entries that share a folder lead to the same finding, which counts once.
@@ -140,6 +149,7 @@ class Checker:
             caret,
             repair,
             end,
+            self._host,
         )
         self.add_findings([Finding(rule.id, severity, self.plugin, path, line, column, *about)])
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.validation.rule import Severity
 
 
@@ -41,6 +42,8 @@ class Finding:
     repair: Repair | None = None
     # The line and column just after the offending text, where that is known.
     end: tuple[int, int] | None = None
+    # The host that it is about, if any.
+    host: str = ""
 
     @property
     def identity(self) -> tuple[str, ...]:
@@ -66,6 +69,12 @@ class Report:
 
     def of(self, severity: Severity) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == severity]
+
+    @property
+    def counts(self) -> str:
+        """As in "1 error, 0 warnings", with the notes too if there are any."""
+        levels: list[Severity] = ["error", "warning", "note"] if self.of("note") else ["error", "warning"]
+        return ", ".join(counted(len(self.of(level)), level) for level in levels)
 
     def passes(self, strict: bool = False) -> bool:
         return not self.of("error") and not (strict and self.of("warning"))

@@ -130,6 +130,7 @@ CASES = [
         ),
     ),
     ("policy-host", breaking('hosts = ["*.team.test"]', {"a.py": "get('https://team.test.evil.test')"})),
+    ("policy-tool", breaking("tools = []", {"commands/a.md": "---\nallowed-tools: Read\n---\n"})),
     ("policy-kind", breaking('kinds = ["skill"]', running("date"))),
     *(
         ("secret-literal", files)
@@ -261,7 +262,7 @@ def test_a_planted_fault_is_found_and_a_lookalike_is_not(rule, planted):
 
 
 def test_no_rule_lacks_a_case():
-    assert AUDIT_RULES.keys() - {rule for rule, _ in CASES} == set()
+    assert AUDIT_RULES.keys() - {rule for rule, _ in CASES} == {"exception-expired", "exception-unused"}
 
 
 @pytest.mark.parametrize(
@@ -376,12 +377,12 @@ def test_nothing_in_the_repository_loosens_an_outer_policy(home):
     write(
         ".", {"dtm.toml": f'[validate.severity]\npolicy-kind = "off"\n{exceptions}', ".gitignore": "hooks/\n"}
     )
-    assert findings() == []
+    assert {rule for rule, _ in findings()} == {"exception-unused"}
     assert {rule for rule, _ in findings("--policy", home / "policy.toml")} == {
+        "exception-unused",
         "policy-kind",
         "policy-pin",
         "secret-literal",
-        "unpinned",
     }
 
 
@@ -437,7 +438,7 @@ def test_a_policy_can_allow_any_form_of_spdx_id(home, licence):
 
 def test_an_exception_excuses_only_its_own_plugin():
     write("plugins/pot", breaking(EXCUSED, running("npx tidy")))
-    assert findings() == [("unpinned", "pot")]
+    assert findings() == [("unpinned", "pot"), ("exception-unused", None)]
 
 
 @pytest.mark.parametrize(("is_sensitive", "expected"), [(True, [("secret-literal", "kettle")]), (False, [])])

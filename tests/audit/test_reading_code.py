@@ -117,7 +117,6 @@ def test_pre_approved_shell_is_in_the_inventory():
 def test_a_script_that_does_not_parse_cannot_pass_for_pinned():
     assert rules_of({"a.sh": "date\nif (; then", "../../dtm.toml": "[policy]\nrequire_pins = true"}) == [
         "policy-unchecked",
-        "script-unparsed",
     ]
     assert "not looked into" in dtm("audit", code=1).out
 

@@ -56,9 +56,5 @@ def _approved_spans(shell: str, rules: list[str]) -> Iterator[tuple[int, int]]:
         else:
             pipelines.append([command])
     for pipeline in pipelines:
-        written = (
-            shell[command.words[0].start : command.words[-1].end] if command.words else ""
-            for command in pipeline
-        )
-        if all(allows_command(rules, text) for text in written):
+        if all(allows_command(rules, command.as_written(shell)) for command in pipeline):
             yield pipeline[0].start, max(command.end for command in pipeline)

@@ -18,7 +18,7 @@ _PRINTERS = re.compile(
     r"echo|printf|cat|write-\w+|(?:log|print)(?:_\w+)?|info|warn(?:ing)?|err(?:or)?|die|fail|usage"
 )
 _STARTS_A_FETCHER = re.compile(
-    rf"""(?:^|[;|=&`]|\(["']?)\s*(?:{"|".join(sorted(FETCHERS))})\b""", re.IGNORECASE
+    rf"""(?:^\W*|[;|=&`]|\(["']?)\s*(?:{"|".join(sorted(FETCHERS))})\b""", re.IGNORECASE
 )
 _MOST_NESTING = 3
 

@@ -14,6 +14,8 @@ from defer_tools_cli.claude_code.permissions import tool_of
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.formats.document import Document, Node
 from defer_tools_cli.formats.frontmatter import Markdown, tool_rules
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.rule import Rule
 
 _TEST_OR_SAMPLE = re.compile(
     r"(?:^|[/_.-])(?:tests?|spec|fixtures?|evals?|examples?|samples?)[/_.-]|\.bats$|^\.github/"
@@ -36,6 +38,13 @@ class Source(NamedTuple):
     def line_at(self, offset: int) -> int:
         start = self.document.locate(self.node.path).start if self.node else offset
         return self.document.lines.position(start)[0]
+
+    def report(self, checker: Checker, rule: Rule, offset: int, message: str) -> None:
+        """Report a finding at `offset` in the code."""
+        if self.node:
+            checker.at_value(rule, self.node, message)
+        else:
+            checker.in_text(rule, self.document, offset, message)
 
 
 def sources_of_component(component: Component) -> Iterator[Source]:

@@ -1,10 +1,13 @@
 from contextlib import ExitStack
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from defer_tools_cli.audit.engine import AUDIT_RULES, NO_PROOF, audit
+from defer_tools_cli.audit.engine import AUDIT_RULES, NO_PROOF, Audit, audit
 from defer_tools_cli.audit.policy import Policy
+from defer_tools_cli.audit.since import audit_since
+from defer_tools_cli.audit.wording import what_it_does
 from defer_tools_cli.authoring.remote_files import fetch_remotes
 from defer_tools_cli.authoring.upstream.downloads import open_downloads
 from defer_tools_cli.cli import output, session
@@ -12,17 +15,23 @@ from defer_tools_cli.cli.findings import print_for_programs, show_report
 from defer_tools_cli.cli.inventories import show_facts, show_table
 from defer_tools_cli.cli.options import (
     REPORT_FORMATS,
+    ChangedSince,
     EveryByDefault,
     Json,
     MarketplaceOption,
+    OnlyNew,
     ReportFormat,
     Strict,
     choice,
+    require_since,
 )
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.validation.reports import markdown
+
+_NOTHING_GAINED = "No plugin can do anything that it could not before."
 
 
 def run(
@@ -31,6 +40,8 @@ def run(
         str | None,
         typer.Option(metavar="FILE", help="A TOML file with a policy that dtm.toml cannot loosen."),
     ] = None,
+    since: ChangedSince = None,
+    new: OnlyNew = False,
     online: Annotated[
         bool,
         typer.Option("--online", help="Fetch and audit remote plugins, which are otherwise marked unknown."),
@@ -48,47 +59,101 @@ def run(
     Example: dtm audit reviews
     """
     form = "json" if as_json else choice(form, REPORT_FORMATS, "--format")
+    require_since(new, since)
     opened = session.open_marketplace(marketplace, as_json=form != "text")
-    chosen, outer = opened.named_or_all(plugins), Policy.from_file(policy) if policy else None
-    if outer == Policy():
+    chosen, policies = (
+        opened.named_or_all(plugins),
+        [Policy.of(opened), *([Policy.from_file(policy)] if policy else [])],
+    )
+    if policies[1:] == [Policy()]:
         output.warn(f"{policy} sets no limit.")
     with ExitStack() as stack:
-        inventories, report = audit(opened, chosen, outer, _fetch(stack, opened, chosen) if online else {})
-    if form != "text":
-        about = (
-            {"plugins": [inventory.as_json() for inventory in inventories], "note": NO_PROOF}
-            if form == "json"
-            else {}
-        )
-        print_for_programs(report, form, strict, AUDIT_RULES.values(), about)
+        fetch = partial(_fetch, stack, online)
+        if since:
+            result = audit_since(opened, chosen, policies, since, new, fetch)
+        else:
+            result = audit(opened, chosen, policies, fetch(opened, chosen))
+    if form == "text":
+        _show(result, bool(plugins), strict, online)
+    elif form == "markdown":
+        _summarize(result, strict, online)
     else:
-        if not plugins:
-            show_table(inventories)
-        for inventory in inventories if plugins else ():
-            say()
-            say(Styled(inventory.name, "bold"))
-            say(
-                Styled(f"{'Origin':14}", "dim"),
-                inventory.origin or "written here",
-                f", pinned to {inventory.pin}" if inventory.pin else "",
-            )
-            show_facts(inventory)
-        say()
-        show_report(report, 0, strict)
-        if unknown := sum(not inventory.is_known for inventory in inventories):
-            say(
-                Styled(
-                    f"Not inspected: {counted(unknown, 'plugin')}.{'' if online else ' --online fetches remote ones.'}",
-                    "yellow",
-                )
-            )
-        say(Styled(NO_PROOF, "dim"))
-    if not report.passes(strict):
+        about = {"plugins": [inventory.as_json() for inventory in result.inventories], "note": NO_PROOF}
+        print_for_programs(
+            result.report,
+            form,
+            strict,
+            AUDIT_RULES.values(),
+            about | ({"changes": result.changes} if since else {}),
+        )
+    if not result.report.passes(strict):
         raise typer.Exit(1)
 
 
-def _fetch(stack: ExitStack, marketplace: Marketplace, plugins: list[Plugin]) -> dict[Plugin, Plugin]:
-    """Map each remote plugin to its downloaded files, and warn of those that cannot be fetched."""
+def _show(result: Audit, in_detail: bool, strict: bool, online: bool) -> None:
+    if result.changes is not None:
+        say(Styled("What changed:", "bold") if result.changes else _NOTHING_GAINED)
+        output.say_lines(f"  {name}: {line}" for name, lines in result.changes.items() for line in lines)
+    if result.inventories and not in_detail:
+        show_table(result.inventories)
+    for inventory in result.inventories if in_detail else ():
+        say()
+        say(Styled(inventory.name, "bold"))
+        say(
+            Styled(f"{'Origin':14}", "dim"),
+            inventory.origin or "written here",
+            f", pinned to {inventory.pin}" if inventory.pin else "",
+        )
+        show_facts(inventory)
+    say()
+    show_report(result.report, 0, strict)
+    if unknown := _not_inspected(result, online):
+        say(Styled(unknown, "yellow"))
+    say(Styled(NO_PROOF, "dim"))
+
+
+def _summarize(result: Audit, strict: bool, online: bool) -> None:
+    """Print the audit as Markdown: what the plugins can do, or can now do, and then the findings."""
+    abilities = result.changes
+    if abilities is None:
+        abilities = {
+            found.name: what_it_does(found)
+            for found in result.inventories
+            if found.is_known and (found.runs or found.hosts)
+        }
+    listed = (
+        f"{markdown.literal(name)}: {markdown.literal(line)}"
+        for name, lines in abilities.items()
+        for line in lines
+    )
+    output.say_lines(markdown.heading("audit", result.report.passes(strict)))
+    if abilities:
+        output.say_lines(
+            [
+                f"### What plugins can {'do' if result.changes is None else 'now do'}",
+                "",
+                *markdown.bullets(listed),
+            ]
+        )
+    elif result.changes is not None:
+        output.say_lines([_NOTHING_GAINED, ""])
+    output.say_lines(["### Findings", "", *markdown.finding_lines(result.report)])
+    output.say_lines([f"{_not_inspected(result, online)} {NO_PROOF}".strip(), ""])
+
+
+def _not_inspected(result: Audit, online: bool) -> str:
+    """A sentence on the plugins whose files were not seen, or "" if there are none."""
+    unknown = sum(not inventory.is_known for inventory in result.inventories)
+    hint = "" if online else " --online fetches remote ones."
+    return f"Not inspected: {counted(unknown, 'plugin')}.{hint}" if unknown else ""
+
+
+def _fetch(
+    stack: ExitStack, online: bool, marketplace: Marketplace, plugins: list[Plugin]
+) -> dict[Plugin, Plugin]:
+    """If `online`, map each remote plugin to its downloaded files, and warn of those that cannot be fetched."""
+    if not online:
+        return {}
     with output.progress_bar("Fetching") as progress:
         fetched, failures = fetch_remotes(
             marketplace, stack.enter_context(open_downloads()), plugins, progress

@@ -5,13 +5,23 @@ from typing import Annotated
 import typer
 
 from defer_tools_cli.cli import output, session
-from defer_tools_cli.cli.options import EveryByDefault, Json, MarketplaceOption, choice
+from defer_tools_cli.cli.options import (
+    ChangedSince,
+    EveryByDefault,
+    Json,
+    MarketplaceOption,
+    OnlyNew,
+    choice,
+    require_since,
+)
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.marketplace.releases import touched_since
 from defer_tools_cli.reporting.spelling import counted
-from defer_tools_cli.testing.runner import DEFAULT_SECONDS, run_tests
+from defer_tools_cli.testing.needs import mistakes_in
+from defer_tools_cli.testing.runner import DEFAULT_SECONDS, only_new_failures, run_tests
 from defer_tools_cli.testing.verdicts import PluginResult, Status
 from defer_tools_cli.validation.findings import path_from_here
+from defer_tools_cli.validation.reports import markdown
 from defer_tools_cli.validation.reports.github import annotation
 
 _COLOURS: dict[Status, str] = {"passed": "green", "failed": "red", "not tried": "yellow"}
@@ -23,13 +33,14 @@ def run(
         bool,
         typer.Option("--run-code", help="Run hooks, mods, servers and inline shell. They are not sandboxed."),
     ] = False,
-    since: Annotated[
-        str | None, typer.Option(metavar="REF", help="Only plugins that changed since REF.")
-    ] = None,
+    since: ChangedSince = None,
+    new: OnlyNew = False,
     timeout: Annotated[
         int, typer.Option(min=1, metavar="SECONDS", help="The time limit for each conversation.")
     ] = DEFAULT_SECONDS,
-    form: Annotated[str, typer.Option("--format", metavar="FORMAT", help="text, json or github.")] = "text",
+    form: Annotated[
+        str, typer.Option("--format", metavar="FORMAT", help="text, json, github or markdown.")
+    ] = "text",
     marketplace: MarketplaceOption = None,
     as_json: Json = False,
 ) -> None:
@@ -40,18 +51,23 @@ def run(
 
     Example: dtm test reviews --run-code
     """
-    form = "json" if as_json else choice(form, ("text", "json", "github"), "--format")
+    form = "json" if as_json else choice(form, ("text", "json", "github", "markdown"), "--format")
+    require_since(new, since)
     opened = session.open_marketplace(marketplace, as_json=form != "text")
     chosen = opened.named_or_all(plugins)
     if since:
         touched = touched_since(opened, since)
         chosen = [plugin for plugin in chosen if plugin in touched]
+    for mistake in mistakes_in(opened):
+        output.warn(mistake)
     if run_code:
         output.note(
             "The plugins' code runs as you, with a scratch home. It is not sandboxed: it can reach your files and network."
         )
     with output.progress_bar("Testing", in_pipe=True) as progress:
         results = run_tests(opened, chosen, run_code, timeout, progress)
+    if since and new:
+        results = only_new_failures(results, opened, since, run_code, timeout)
     is_ok = all(result.ok for result in results)
     if form == "json":
         output.say_json(
@@ -63,6 +79,8 @@ def run(
         )
     elif form == "github":
         _annotate(opened.root, results)
+    elif form == "markdown":
+        _summarize(opened.root, results, is_ok)
     else:
         _show_results(results, is_ok)
     if not is_ok:
@@ -82,13 +100,34 @@ def _show_results(results: list[PluginResult], is_ok: bool) -> None:
                 Styled(place, "cyan"),
             )
             output.say_wrapped(Styled(" " * 13), verdict.message)
+            output.say_lines(" " * 13 + line for line in verdict.advice.splitlines())
     say()
     say(Styled("No failure", "green") if is_ok else Styled("Failed", "red"), f": {_summary(results)}")
 
 
 def _summary(results: list[PluginResult]) -> str:
     counts = Counter(verdict.status for result in results for verdict in result.verdicts)
-    return f"{', '.join(f'{counts[status]:,} {status}' for status in _COLOURS)} in {counted(len(results), 'plugin')}."
+    inherited = sum(result.inherited for result in results)
+    left_out = f" Not counted: {counted(inherited, 'inherited failure')}." if inherited else ""
+    return f"{', '.join(f'{counts[status]:,} {status}' for status in _COLOURS)} in {counted(len(results), 'plugin')}.{left_out}"
+
+
+def _summarize(root: Path, results: list[PluginResult], is_ok: bool) -> None:
+    """Print the results as Markdown: each failure, and then what was not tried."""
+    output.say_lines([*markdown.heading("test", is_ok), _summary(results), ""])
+    listed = []
+    for status in ("failed", "not tried"):
+        for result in results:
+            for verdict in (verdict for verdict in result.verdicts if verdict.status == status):
+                component = verdict.component
+                parts = (
+                    f"{component.kind} {component.name}",
+                    result.name,
+                    f"{path_from_here(root, component.file)}:{component.line}",
+                    verdict.text,
+                )
+                listed.append("**{}** {} in {}, {}: {}".format(status, *map(markdown.literal, parts)))
+    output.say_lines(markdown.bullets(listed))
 
 
 def _annotate(root: Path, results: list[PluginResult]) -> None:
@@ -98,9 +137,5 @@ def _annotate(root: Path, results: list[PluginResult]) -> None:
     ):
         component = verdict.component
         title = f"{component.kind} {component.name}"
-        say(
-            annotation(
-                "error", path_from_here(root, component.file), component.line, 1, title, verdict.message
-            )
-        )
+        say(annotation("error", path_from_here(root, component.file), component.line, 1, title, verdict.text))
     say(_summary(results))

@@ -9,14 +9,17 @@ from defer_tools_cli.cli.options import (
     REPORT_FORMATS,
     Json,
     MarketplaceOption,
+    OnlyNew,
     ReportFormat,
     Strict,
     choice,
+    require_since,
     separate_names,
 )
 from defer_tools_cli.validation.baseline import only_new
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.fixes import plan_fixes
+from defer_tools_cli.validation.reports import markdown
 from defer_tools_cli.validation.rules.registry import RULES, rule_named
 from defer_tools_cli.validation.target import Target, find_target
 
@@ -34,9 +37,7 @@ def run(
     since: Annotated[
         str | None, typer.Option(metavar="REF", help="Fail on plugins changed since REF with no new version.")
     ] = None,
-    new: Annotated[
-        bool, typer.Option("--only-new", help="With --since: report only findings that REF does not have.")
-    ] = False,
+    new: OnlyNew = False,
     online: Annotated[bool, typer.Option("--online", help="Also check that remote sources exist.")] = False,
     fix: Annotated[
         bool, typer.Option("--fix", help="Apply the fixes that cannot change what the author meant.")
@@ -55,8 +56,7 @@ def run(
     Example: dtm validate --strict
     """
     form = "json" if as_json else choice(form, REPORT_FORMATS, "--format")
-    if new and not since:
-        raise typer.BadParameter("it needs --since REF.", param_hint="--only-new")
+    require_since(new, since)
     ignored = [rule_named(rule).id for rule in separate_names(ignore)]
     target = find_target(path, marketplace, may_fall_back=not strict and since is None)
     session.recover(target.root)
@@ -70,6 +70,10 @@ def run(
     )
     if form == "text":
         show_report(shown, len(report.findings) - len(shown.findings), strict)
+    elif form == "markdown":
+        output.say_lines(
+            [*markdown.heading("validate", report.passes(strict)), *markdown.finding_lines(shown)]
+        )
     else:
         print_for_programs(shown, form, strict, RULES.values(), about_fixes)
     if not report.passes(strict):

@@ -35,3 +35,10 @@ class InlineShell(Kind):
                     for command, offset in offsets.items()
                 ]
         return found
+
+
+def is_in_code_fence(shell: Node) -> bool:
+    opening = ""
+    for fence, rest in re.findall(r"(?m)^ *(`{3,}|~{3,})(.*)", shell.document.text[: int(shell.path[0])]):
+        opening = "" if opening and fence.startswith(opening) and not rest.strip() else opening or fence
+    return bool(opening)

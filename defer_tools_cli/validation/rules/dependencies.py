@@ -37,9 +37,9 @@ DEPENDENCY_RANGE_UNENFORCED = Rule(
     "dependency-range-unenforced",
     "warning",
     Group.MANIFESTS,
-    finds="An unmet range in a dependency written as `name@^range`.",
+    finds="An unmet range in a catalog's entry, or in a dependency written as `name@^range`.",
     effect="It loads with a version that the author did not expect.",
-    fix="Change the range; only the object form enforces one.",
+    fix="Change the range; only the object form in plugin.json enforces one.",
 )
 
 
@@ -51,7 +51,7 @@ def check_dependencies(
         if dependency.version and not versions.is_range(dependency.version):
             message = f"{shown(dependency.version)} is not a version range."
             checker.at_value(
-                DEPENDENCY_VERSION, dependency.node["version"], message, "Write one such as ^1.2.0."
+                _rule_for_range(dependency), dependency.node["version"], message, "Write one such as ^1.2.0."
             )
         elif marketplace and not (dependency.name in coming and dependency.is_within(marketplace)):
             _check_met(checker, dependency, marketplace)
@@ -84,6 +84,11 @@ def _check_met(checker: Checker, dependency: Dependency, marketplace: Marketplac
             versions.satisfies(tagged, wanted) for tagged in tagged_versions(marketplace.tree).get(name, ())
         ):
             return
-        rule = DEPENDENCY_VERSION if dependency.version else DEPENDENCY_RANGE_UNENFORCED
         found = f"is at {needed.version}" if needed.version else "has no version"
-        checker.at_value(rule, node, f"{name} {found}, which does not satisfy {wanted}.")
+        checker.at_value(
+            _rule_for_range(dependency), node, f"{name} {found}, which does not satisfy {wanted}."
+        )
+
+
+def _rule_for_range(dependency: Dependency) -> Rule:
+    return DEPENDENCY_VERSION if dependency.is_enforced else DEPENDENCY_RANGE_UNENFORCED

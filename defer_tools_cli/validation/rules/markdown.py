@@ -7,7 +7,7 @@ from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.script_starts import script_starts
 from defer_tools_cli.components.kinds.agent import Agents
 from defer_tools_cli.components.kinds.command import Commands
-from defer_tools_cli.components.kinds.inline_shell import InlineShell
+from defer_tools_cli.components.kinds.inline_shell import InlineShell, is_in_code_fence
 from defer_tools_cli.components.kinds.output_style import OutputStyles
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.kinds.workflow import Workflows
@@ -152,7 +152,7 @@ def check_markdown(checker: Checker, plugin: Plugin) -> None:
         assert shell.node
         skill_folder = f"{ROOT}/{relative_path(plugin.path(''), posixpath.dirname(shell.file))}"
         script = read_script(shell.node.value.replace("${CLAUDE_SKILL_DIR}", skill_folder))
-        if not _is_in_code_fence(shell.node):
+        if not is_in_code_fence(shell.node):
             scripts.check_commands(checker, plugin, shell.node, script.commands)
         elif any(
             start.script.text.startswith(ROOT) and not plugin.has(start.script.text[len(ROOT) + 1 :])
@@ -163,13 +163,6 @@ def check_markdown(checker: Checker, plugin: Plugin) -> None:
                 shell.node,
                 "This is run, although it is in a code fence, and its script is missing.",
             )
-
-
-def _is_in_code_fence(shell: Node) -> bool:
-    opening = ""
-    for fence, rest in re.findall(r"(?m)^ *(`{3,}|~{3,})(.*)", shell.document.text[: int(shell.path[0])]):
-        opening = "" if opening and fence.startswith(opening) and not rest.strip() else opening or fence
-    return bool(opening)
 
 
 def _check_shadowing(checker: Checker, plugin: Plugin) -> None:

@@ -10,6 +10,7 @@ from defer_tools_cli.reporting.spelling import did_you_mean
 from defer_tools_cli.validation import rules
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Group, Rule
+from defer_tools_cli.validation.rules.grants import check_grants
 from defer_tools_cli.validation.rules.hooks import check_hooks
 from defer_tools_cli.validation.rules.layout import check_layout
 from defer_tools_cli.validation.rules.lsp import check_lsp
@@ -31,6 +32,7 @@ PLUGIN_CHECKS: tuple[Callable[[Checker, Plugin], None], ...] = (
     check_mcp,
     check_lsp,
     check_markdown,
+    check_grants,
     check_layout,
     check_modules,
     check_tool_lists,

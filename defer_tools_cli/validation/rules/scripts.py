@@ -11,11 +11,12 @@ from defer_tools_cli.formats.shapes import shown
 from defer_tools_cli.formats.shell import ROOT, Command, literal_word
 from defer_tools_cli.marketplace.delivery import Delivery
 from defer_tools_cli.system.files import BOM, MAX_TEXT_BYTES, encode
-from defer_tools_cli.system.paths import normalized, relative_path
+from defer_tools_cli.system.paths import contains_path, normalized, relative_path
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Repair
 from defer_tools_cli.validation.rule import Example, Group, Rule
 from defer_tools_cli.validation.rules.files import FILE_UNREADABLE
+from defer_tools_cli.validation.rules.launchers import check_launcher
 
 SCRIPT_MISSING = Rule(
     "script-missing",
@@ -45,6 +46,19 @@ SCRIPT_PATH = Rule(
         ".mcp.json",
         wrong='{"db": {"command": "node", "args": ["$CLAUDE_PLUGIN_ROOT/db.js"]}}',
         right='{"db": {"command": "node", "args": ["${CLAUDE_PLUGIN_ROOT}/db.js"]}}',
+    ),
+)
+SCRIPT_IN_PROJECT = Rule(
+    "script-in-project",
+    "warning",
+    Group.HOOKS,
+    finds="A server, or a script that the plugin has, addressed under ${CLAUDE_PROJECT_DIR}.",
+    effect="That is the user's project, so it works only in the author's own checkout.",
+    fix="Ship the file in the plugin, and start its path with ${CLAUDE_PLUGIN_ROOT}/.",
+    example=Example(
+        ".mcp.json",
+        wrong='{"db": {"command": "node", "args": ["${CLAUDE_PROJECT_DIR}/build/db.js"]}}',
+        right='{"db": {"command": "npx", "args": ["db-server@1.0.0"]}}',
     ),
 )
 SCRIPT_NOT_EXECUTABLE = Rule(
@@ -93,7 +107,7 @@ def check_program(checker: Checker, plugin: Plugin, server: Node, if_malformed: 
         checker.at_value(if_malformed, server["command"], message, "Move the arguments to `args`.")
         return
     command = Command([literal_word(text) for text in (server.text("command"), *server["args"].strings())])
-    check_commands(checker, plugin, server["command"], [command])
+    check_commands(checker, plugin, server["command"], [command], is_server=server.get("type") != "command")
 
 
 def _holds_arguments(plugin: Plugin, command: str) -> bool:
@@ -106,15 +120,37 @@ def _holds_arguments(plugin: Plugin, command: str) -> bool:
     return bool(space) and (not is_path or rest.startswith(("-", ROOT)))
 
 
-def check_commands(checker: Checker, plugin: Plugin, node: Node, commands: list[Command]) -> None:
+def check_commands(
+    checker: Checker, plugin: Plugin, node: Node, commands: list[Command], is_server: bool = False
+) -> None:
     """Check that each script which `commands` start is in the plugin and can run."""
     if plugin.folder is None:
         return
     for start in script_starts(commands):
         if start.script.is_dynamic:
             _check_foreign_root(checker, plugin, node, start)
+            _check_project_path(checker, plugin, node, start, is_server)
         elif path := _locate_script(checker, plugin, node, start):
             _check_runnable(checker, path, start.reader)
+            if start.reader != "cat":
+                check_launcher(checker, plugin, path)
+
+
+def _check_project_path(checker: Checker, plugin: Plugin, node: Node, start: Start, is_server: bool) -> None:
+    """Report a script under the user's project that is a server, or that belongs to the plugin."""
+    name = normalized(start.script.text.partition("/")[2])
+    if start.script.first_variable != "CLAUDE_PROJECT_DIR" or not name or start.reader == "cat":
+        return
+    # A name at the top, such as gradlew, may well be in both.
+    is_own = ("/" in name and plugin.has(name)) or (
+        contains_path(plugin.path(""), name) and plugin.tree.kind(name) is not None
+    )
+    # A project may install a server as one of its own packages.
+    is_installed = not (_INSTALLED_LATER | {"vendor"}).isdisjoint(name.split("/"))
+    if start.must_exist and not start.has_fallback and (is_own or is_server) and not is_installed:
+        checker.at_value(
+            SCRIPT_IN_PROJECT, node, f"{name} is looked for in the user's project, not in the plugin."
+        )
 
 
 def _check_foreign_root(checker: Checker, plugin: Plugin, node: Node, start: Start) -> None:

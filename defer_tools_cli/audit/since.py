@@ -1,0 +1,98 @@
+"""Auditing what a branch changed: which plugins, what they can now do, and which findings are new."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from defer_tools_cli.audit.engine import Audit, audit
+from defer_tools_cli.audit.inventory import Inventory
+from defer_tools_cli.audit.policy import Policy
+from defer_tools_cli.audit.wording import what_changed
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.config import Config
+from defer_tools_cli.marketplace.releases import touched_since
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.validation.baseline import before_this_branch, new_among
+from defer_tools_cli.vcs.history import branch_point, working_edits
+from defer_tools_cli.vcs.repository import repository_of
+
+Fetch = Callable[[Marketplace, list[Plugin]], Mapping[Plugin, Plugin]]
+
+
+def audit_since(
+    marketplace: Marketplace,
+    plugins: list[Plugin],
+    policies: list[Policy],
+    ref: str,
+    only_new: bool,
+    fetch: Fetch,
+) -> Audit:
+    """Audit those of `plugins` that changed since `ref`, or all of them if a policy did.
+
+    `fetch` downloads remote plugins. With `only_new`, findings that `ref` has too are left out.
+    """
+    with before_this_branch(marketplace.root, ref) as root:
+        earlier = Marketplace(root)
+        earlier_policies = [
+            _own_policy(earlier),
+            *(_outer_policy(outer, marketplace.root, root) for outer in policies[1:]),
+        ]
+        touched = set(touched_since(marketplace, ref))
+        chosen = [
+            plugin
+            for plugin in plugins
+            if plugin in touched
+            or earlier_policies != policies
+            or earlier.origins.get(plugin.name) != marketplace.origins.get(plugin.name)
+        ]
+        now = audit(marketplace, chosen, policies, fetch(marketplace, chosen))
+        existing = [earlier.by_name[plugin.name] for plugin in chosen if plugin.name in earlier.by_name]
+        before = audit(earlier, existing, earlier_policies, fetch(earlier, existing))
+    edited = {
+        edit.path
+        for edit in working_edits(str(marketplace.root), ["."], branch_point(str(marketplace.root), ref))
+    }
+    had = {inventory.name: inventory for inventory in before.inventories}
+    changes = {
+        inventory.name: _changes_of(inventory, had.get(inventory.name), edited)
+        for inventory in now.inventories
+    }
+    findings = new_among(now.report.findings, before.report.findings) if only_new else now.report.findings
+    return Audit(
+        now.inventories,
+        replace(now.report, findings=findings),
+        {name: lines for name, lines in changes.items() if lines},
+    )
+
+
+def _changes_of(now: Inventory, before: Inventory | None, edited: set[str]) -> list[str]:
+    """What a plugin can do that it could not `before`. `edited` are the changed files of the marketplace."""
+    scripts = [script.value for script in now.scripts if script.file in edited or not before]
+    lines = [] if before else ["new plugin"]
+    if not now.is_known and (not before or (before.origin, before.pin) != (now.origin, now.pin)):
+        lines.append(f"now comes from {now.origin} {now.pin}".strip() + ", and was not inspected")
+    return lines + what_changed(before or Inventory.unknown(now.name), now, scripts)
+
+
+def _own_policy(earlier: Marketplace) -> Policy:
+    try:
+        return Policy.of(earlier)
+    except DtmError:
+        # The branch may be the one that corrects the file.
+        earlier.config = Config()
+        return Policy()
+
+
+def _outer_policy(outer: Policy, root: Path, earlier_root: Path) -> Policy:
+    """The policy from --policy as it was, if its file is in the repository too. Otherwise it has not changed."""
+    file, top = Path(outer.file).resolve(), repository_of(root)
+    if not top or not file.is_relative_to(top):
+        return outer
+    was = Path(os.path.normpath(earlier_root / os.path.relpath(file, root)))
+    try:
+        return replace(Policy.from_file(str(was)), file=outer.file)
+    except DtmError:
+        # Such as a copy that a CI job has just written there.
+        return outer

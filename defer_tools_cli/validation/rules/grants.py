@@ -1,0 +1,87 @@
+"""What a skill, command or agent asks for, and Claude Code then refuses."""
+
+import posixpath
+import re
+
+from defer_tools_cli.claude_code.permissions import allows_command
+from defer_tools_cli.claude_code.script_starts import script_starts
+from defer_tools_cli.components.kinds.agent import Agents
+from defer_tools_cli.components.kinds.command import Commands
+from defer_tools_cli.components.kinds.inline_shell import InlineShell, is_in_code_fence
+from defer_tools_cli.components.kinds.skill import Skills
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.formats.frontmatter import Markdown, is_true, tool_rules
+from defer_tools_cli.formats.shell import ROOT, read_script
+from defer_tools_cli.system.paths import relative_path
+from defer_tools_cli.validation.checker import Checker
+from defer_tools_cli.validation.rule import Example, Group, Rule
+
+SHELL_NOT_APPROVED = Rule(
+    "shell-not-approved",
+    "warning",
+    Group.LAYOUT,
+    finds="Inline shell that runs a script, and that the file's `allowed-tools` does not cover, arguments included.",
+    effect="Under -p, and in the default permission mode, the skill does not load. No one is asked.",
+    fix="Add a rule such as Bash(COMMAND *) to `allowed-tools`, with the same quotes as the command.",
+    example=Example(
+        "commands/steep.md",
+        wrong="---\nallowed-tools: Bash(sh steep.sh)\n---\n!`sh steep.sh 3`",
+        right="---\nallowed-tools: Bash(sh steep.sh *)\n---\n!`sh steep.sh 3`",
+    ),
+)
+SKILL_NOT_CALLABLE = Rule(
+    "skill-not-callable",
+    "warning",
+    Group.LAYOUT,
+    finds="A prompt that has Claude call one of the plugin's skills, which has `disable-model-invocation`.",
+    effect="The Skill tool refuses the call, whatever is granted.",
+    fix="Remove `disable-model-invocation` from that skill, or have the user type it.",
+)
+
+# As in Skill(tea:boil), Skill(skill: "boil") and "the Skill tool with `tea:boil`".
+_CALL = r"""\bSkill(?:\((?:\{? ?skill ?[:=] ?)?["']?|`? tool\b[^.\n]{0,40}?[`"'])/?(?:PLUGIN:)?([\w-]+(?::[\w-]+)*)"""
+_NEGATION = re.compile(r"\b(?:not|never|cannot|disallowed-tools)\b|n't", re.IGNORECASE)
+
+
+def check_grants(checker: Checker, plugin: Plugin) -> None:
+    if plugin.is_present:
+        _check_inline_shell(checker, plugin)
+        _check_skill_calls(checker, plugin)
+
+
+def _check_inline_shell(checker: Checker, plugin: Plugin) -> None:
+    for shell in InlineShell.of(plugin).components():
+        assert shell.node
+        file = shell.node.document
+        # `example-runs` is about those.
+        if not isinstance(file, Markdown) or is_in_code_fence(shell.node):
+            continue
+        folder = f"{ROOT}/{relative_path(plugin.path(''), posixpath.dirname(shell.file))}"
+        written = [shell.node.value, *tool_rules(file.root["allowed-tools"])]
+        code, *rules = (text.replace("${CLAUDE_SKILL_DIR}", folder) for text in written)
+        for command in read_script(code).commands:
+            # Claude Code lets many commands that only read pass unasked, but no script.
+            runs_a_script = any(start.reader != "cat" for start in script_starts([command]))
+            if runs_a_script and not allows_command(rules, command.as_written(code)):
+                message = f"`allowed-tools` does not cover {command.as_written(code)[:120]}."
+                checker.at_value(SHELL_NOT_APPROVED, shell.node, message)
+
+
+def _check_skill_calls(checker: Checker, plugin: Plugin) -> None:
+    kinds = Skills.of(plugin), Commands.of(plugin)
+    user_only = {
+        kind.name_of(file.path): file.path
+        for kind in kinds
+        for file in kind.documents
+        if is_true(file.root["disable-model-invocation"])
+    }
+    for file in (
+        (file for kind in (*kinds, Agents.of(plugin)) for file in kind.documents) if user_only else ()
+    ):
+        called: dict[str, int] = {}
+        for call in re.finditer(_CALL.replace("PLUGIN", re.escape(plugin.declared("name"))), file.text):
+            line = file.text[file.text.rfind("\n", 0, call.start()) + 1 : call.end()]
+            if user_only.get(call[1], file.path) != file.path and not _NEGATION.search(line):
+                called.setdefault(call[1], call.start())
+        for name, offset in called.items():
+            checker.in_text(SKILL_NOT_CALLABLE, file, offset, f"Only a user can call {name}.")
