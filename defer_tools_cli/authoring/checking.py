@@ -36,15 +36,18 @@ class Assessment(NamedTuple):
     def runs(self) -> list[str]:
         return [fact.value for fact in self.inventory.runs]
 
-    def refuse_errors(self, force: bool) -> list[str]:
-        """Raise on policy violations, and on errors unless `force`. Return the warnings and forced errors."""
+    def refuse_errors(self, force: bool, options: str = "--force") -> list[str]:
+        """Raise on policy violations, and on errors unless `force`. Return the warnings and forced errors.
+
+        `options` are those with which the user can force it.
+        """
         if self.breaches:
             raise DtmError(
                 f"{self.name} breaks the policy in {CONFIG}, so it was refused:\n{listing(self.breaches)}",
                 "To allow it, add an exception under [[policy.exceptions]].",
             )
         if self.errors and not force:
-            next_step = "Fix them, or accept it as it is with --force."
+            next_step = f"Fix them, or accept it as it is with {options}."
             if any(error.repair for error in self.errors):
                 next_step += " `dtm validate --fix` can then fix some."
             raise DtmError(

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from defer_tools_cli.audit.inventory import Inventory, take_inventory
+from defer_tools_cli.audit.licences import LICENCE_FILE
 from defer_tools_cli.audit.wording import values_of, what_changed
 from defer_tools_cli.authoring.checking import Assessment, check_staged
+from defer_tools_cli.authoring.conflicts import ENTRY_FILE, ConflictFolder, entry_as_file
 from defer_tools_cli.authoring.copies import (
     ENTRY_COMPONENTS,
     fingerprint,
@@ -17,17 +19,24 @@ from defer_tools_cli.authoring.copies import (
     with_manifest,
 )
 from defer_tools_cli.authoring.following import destination
-from defer_tools_cli.authoring.merging import merge_fields, merge_files, with_line_ends_of
+from defer_tools_cli.authoring.merging import (
+    Conflict,
+    Merge,
+    keeping_crlf,
+    merge_fields,
+    merge_files,
+    with_line_ends_of,
+)
 from defer_tools_cli.authoring.staging import adapted_files, as_kept_here, stage
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.fetch import fetch_plugin
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin
-from defer_tools_cli.components.plugin import CATALOG, Plugin
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.arrays import MODULE, with_arrays_of
 from defer_tools_cli.deferral.mod import read_copy
 from defer_tools_cli.deferral.releases import is_out_of_date
 from defer_tools_cli.editing.diff import diff_files
-from defer_tools_cli.formats import versions
+from defer_tools_cli.formats import jsontext, versions
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.origin import BUNDLED, Origin, PinnedSource, Source
@@ -60,7 +69,7 @@ class Comparison:
     new_runs: list[str] = field(default_factory=list)
     audit_changes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    conflicts: list[str] = field(default_factory=list)
+    conflicts: dict[str, Conflict] = field(default_factory=dict)
     is_merged: bool = False
 
     @property
@@ -97,12 +106,16 @@ class Release(NamedTuple):
 
 
 class Copy(NamedTuple):
-    """A plugin whose files dtm brought here. `to` is the ref to move it to, if not the newest."""
+    """A plugin whose files dtm brought here.
+
+    `to` is the ref to move it to, if not the newest. `is_continued` means that its conflicts were resolved.
+    """
 
     marketplace: Marketplace
     plugin: Plugin
     origin: Origin
     to: str = ""
+    is_continued: bool = False
 
     def fetch(self, downloads: Downloads) -> UpstreamPlugin:
         """Download all that `compare` will need, and return the upstream plugin to move to."""
@@ -114,7 +127,7 @@ class Copy(NamedTuple):
 
     def compare(self, downloads: Downloads, force: bool) -> Comparison:
         """Compare the copy with its upstream. Local edits are merged in, or with `force` dropped."""
-        marketplace, plugin, origin, _ = self
+        marketplace, plugin, origin, *_ = self
         assert plugin.entry
         source, commit = destination(downloads, plugin.name, origin.source, self.to)
         upstream, old_files = self._fetch_at(downloads, source, commit), self._files()
@@ -139,24 +152,22 @@ class Copy(NamedTuple):
         )
         if not is_behind and not (is_edited and force):
             return comparison
-        comparison = replace(comparison, old_files=old_files, warnings=warnings).with_new(files, entry)
+        comparison = replace(comparison, old_files=old_files, warnings=warnings)
+        comparison = comparison.with_new(files if force else keeping_crlf(old_files, files), entry)
         if is_edited and not force:
             start = self._original(downloads)
             if not start:
                 return comparison
-            base = self._release(start, old_files, version)
-            ours = with_manifest(
-                old_files, lambda manifest: manifest.update({"version": version} if version else {})
+            merge = self._merge(
+                self._release(start, old_files, version), old_files, Release(files, entry, warnings), version
             )
-            files, conflicts = merge_files(base.files, ours, files)
-            merged_entry = merge_fields(
-                base.entry,
-                plugin.entry.value | {key: entry[key] for key in ("version", "description") if key in entry},
-                entry,
+            if merge.conflicts and not self.is_continued:
+                return replace(comparison, conflicts=merge.conflicts)
+            files = ConflictFolder(marketplace, plugin).resolve(merge)
+            entry = _entry_among(files, plugin)
+            comparison = replace(comparison, is_merged=True).with_new(
+                {name: file for name, file in files.items() if name != ENTRY_FILE}, entry
             )
-            if conflicts or merged_entry is None:
-                return replace(comparison, conflicts=conflicts or [f"its entry in {CATALOG}"])
-            comparison = replace(comparison, is_merged=True).with_new(files, merged_entry)
         staged = stage(marketplace, plugin.name, comparison.new_files, comparison.entry)
         assessment = check_staged(staged, marketplace, PinnedSource(upstream.pinned.source, recorded.commit))
         return comparison.assessed(take_inventory(marketplace, plugin), assessment)
@@ -183,6 +194,28 @@ class Copy(NamedTuple):
             name: with_line_ends_of(was, ours[name], name) for name, was in base.files.items() if name in ours
         }
         return list(diff_files(self.plugin.local_folder(), base.files, ours))
+
+    def _merge(self, base: Release, old_files: Files, new: Release, version: str) -> Merge:
+        """Merge the local edits with upstream's changes from `base` to `new`. The entry is one of the files."""
+        assert self.plugin.entry
+        ours = with_manifest(
+            old_files, lambda manifest: manifest.update({"version": version} if version else {})
+        )
+        entry = self.plugin.entry.value | {
+            key: new.entry[key] for key in ("version", "description") if key in new.entry
+        }
+        # A licence that the copy lacks was never copied, rather than deleted.
+        had = {
+            name: file for name, file in base.files.items() if name in ours or not LICENCE_FILE.match(name)
+        }
+        merged = merge_fields(base.entry, entry, new.entry)
+        entries = (base.entry, entry, new.entry) if merged is None else (merged,) * 3
+        return merge_files(
+            *(
+                files | entry_as_file(side)
+                for files, side in zip((had, ours, new.files), entries, strict=True)
+            )
+        )
 
     def _files(self) -> Files:
         return list_contents(self.plugin.tree, self.plugin.local_folder()).read()
@@ -213,7 +246,7 @@ class Copy(NamedTuple):
 
     def _release(self, upstream: UpstreamPlugin, old_files: Files, version: str) -> Release:
         """`upstream` adapted to this marketplace, with the local name, `version` and the mod's lists."""
-        marketplace, plugin, origin, _ = self
+        marketplace, plugin, origin, *_ = self
         upstream = as_kept_here(upstream, marketplace, plugin.local_folder())
         files, warnings = (
             adapted_files(upstream, plugin.name, marketplace, version),
@@ -300,6 +333,17 @@ class Pin(NamedTuple):
         return comparison.with_new(upstream.files, entry).assessed(
             take_inventory(marketplace, before), assessment
         )
+
+
+def _entry_among(files: Files, plugin: Plugin) -> dict[str, Any]:
+    """The merged entry, which must still be the plugin's."""
+    assert plugin.entry
+    entry = jsontext.parse(files[ENTRY_FILE].text(ENTRY_FILE), ENTRY_FILE) if ENTRY_FILE in files else None
+    if not isinstance(entry, dict) or any(
+        entry.get(key) != plugin.entry.get(key) for key in ("name", "source")
+    ):
+        raise DtmError(f"The resolved {ENTRY_FILE} must be an object with the entry's name and source.")
+    return entry
 
 
 def _version_of(upstream: UpstreamPlugin) -> str:

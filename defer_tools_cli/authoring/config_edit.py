@@ -53,12 +53,24 @@ class ConfigEdit:
             self._origins[new] = table
             self._is_edited = True
 
+    def set_hold(self, name: str, reason: str | None) -> None:
+        """Hold a plugin for `reason`, or with None release it."""
+        if self._document.get("hold", {}).get(name) == reason:
+            return
+        if reason is not None:
+            self._document.setdefault("hold", {})[name] = reason
+        else:
+            del self._document["hold"][name]
+            if not self._document["hold"] and "#" not in self._document["hold"].as_string():
+                del self._document["hold"]
+        self._is_edited = True
+
     def rename_in_settings(self, old: str, new: str) -> None:
-        """Rename a plugin in the policy's exceptions and in [test]."""
-        tests = self._document.get("test", {})
-        if old in tests and new not in tests:
-            tests[new] = tests.pop(old)
-            self._is_edited = True
+        """Rename a plugin in the policy's exceptions, in [test] and in [hold]."""
+        for table in (self._document.get(key, {}) for key in ("test", "hold")):
+            if old in table:
+                table[new] = table.pop(old)
+                self._is_edited = True
         exceptions = self._document.get("policy", {}).get("exceptions")
         for exception in exceptions if isinstance(exceptions, list) else ():
             if isinstance(exception, dict) and exception.get("plugin") == old:

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from defer_tools_cli.audit.files import is_shell_script
 from defer_tools_cli.authoring.copies import manifest_of
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.system.blobs import Blob, Content, Files
@@ -9,32 +10,55 @@ from defer_tools_cli.system.files import MAX_TEXT_BYTES, encode, newline_of
 from defer_tools_cli.system.paths import parents_of
 from defer_tools_cli.vcs.texts import merge_texts
 
+_START_BYTES = 4096
+
+
+class Conflict(NamedTuple):
+    """A file that both sides changed. `marked` has conflict markers, and a side that deleted it is None."""
+
+    marked: Content
+    ours: Content | None
+    theirs: Content | None
+    # Whether `marked` only stands in for sides that cannot be merged as text.
+    is_stand_in: bool = False
+
 
 class Merge(NamedTuple):
-    """The result of a three-way merge. `files` is valid only if there are no `conflicts`."""
+    """The result of a three-way merge. `files` lacks those in `conflicts`."""
 
     files: Files
-    conflicts: list[str]
+    conflicts: dict[str, Conflict]
 
 
 def merge_files(base: Files, ours: Files, theirs: Files) -> Merge:
-    """Merge our and their changes to `base`, file by file."""
+    """Merge our and their changes to `base`, file by file. Line ends are no change, and ours are kept."""
     base, ours = _following_moves(base, ours, theirs)
-    merged, conflicts = {}, []
+    merged, conflicts = {}, {}
     for name in sorted(base | ours | theirs):
-        was, mine, new = base.get(name), ours.get(name), theirs.get(name)
-        if was == mine or mine == new:
-            result = new
-        elif was == new:
-            result = mine
-        elif not (was and mine and new and (result := _merge_file(name, was, mine, new))):
-            conflicts.append(name)
-            continue
-        if result:
+        result = _merge_file(name, base.get(name), ours.get(name), theirs.get(name))
+        if isinstance(result, Conflict):
+            conflicts[name] = result
+        elif result:
             merged[name] = result
     # One side may have a file where the other has a folder.
-    conflicts += sorted({parent for name in merged for parent in parents_of(name)} & merged.keys())
+    for clash in sorted({parent for name in merged for parent in parents_of(name)} & merged.keys()):
+        del merged[clash]
+        conflicts[clash] = _stand_in(ours.get(clash), theirs.get(clash), "The other side has a folder here.")
     return Merge(merged, conflicts)
+
+
+def keeping_crlf(old: Files, new: Files) -> Files:
+    """The `new` files, each with CRLF if it has that among the `old`. A script is left as it is, so that it runs."""
+    return new | {
+        name: with_line_ends_of(old[name], file, name)
+        for name, file in new.items()
+        if name in old
+        and old[name] != file
+        and _is_text(old[name])
+        and b"\r\n" in old[name].head(_START_BYTES)
+        and not is_shell_script(name, "")
+        and file.head(2) != b"#!"
+    }
 
 
 def merge_fields(base: dict[str, Any], ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any] | None:
@@ -51,10 +75,10 @@ def merge_fields(base: dict[str, Any], ours: dict[str, Any], theirs: dict[str, A
 def with_line_ends_of(was: Content, mine: Content, name: str) -> Content:
     """`mine` converted to the line ends of `was`, if both are text."""
     # Otherwise a copy that an editor saved with other line ends would differ on every line.
-    if any(side.is_link or side.size > MAX_TEXT_BYTES for side in (was, mine)):
+    if not (_is_text(was) and _is_text(mine)):
         return mine
     newline, text = newline_of(was.text(name)), mine.text(name)
-    if newline == newline_of(text) or "\0" in text:
+    if newline == newline_of(text):
         return mine
     return Blob(encode(text.replace("\r\n", "\n").replace("\n", newline)), mine.executable)
 
@@ -70,14 +94,55 @@ def _following_moves(base: Files, ours: Files, theirs: Files) -> tuple[Files, Fi
     return base, ours
 
 
-def _merge_file(name: str, was: Content, mine: Content, new: Content) -> Content | None:
-    """The three-way merge of one file that both sides changed, or None if they conflict."""
-    if any(side.is_link or side.size > MAX_TEXT_BYTES for side in (was, mine, new)):
-        return None
-    executable = new.executable if was.executable == mine.executable else mine.executable
-    manifests = [manifest_of({name: side}) for side in (was, mine, new)]
+def _merge_file(
+    name: str, was: Content | None, mine: Content | None, new: Content | None
+) -> Content | Conflict | None:
+    """The three-way merge of one file. None stands for a file that is absent."""
+    if was == mine:
+        return new
+    if _is_same(was, new, name) or _is_same(mine, new, name):
+        return mine
+    if _is_same(was, mine, name):
+        return new and mine and with_line_ends_of(mine, new, name)
+    if not all(_is_text(side) for side in (was, mine, new) if side):
+        return _stand_in(mine, new, "This file cannot be merged as text.")
+    kept = mine or new
+    assert kept
+    executable = new.executable if new and was and was.executable == kept.executable else kept.executable
+    manifests = [manifest_of({name: side}) if side else None for side in (was, mine, new)]
     # By key, since changes in neighbouring lines would conflict.
     if all(manifests) and (fields := merge_fields(*filter(None, manifests))):
-        return Blob(encode(jsonedit.rewrite(mine.text(name), fields)), executable)
-    data = merge_texts(was, with_line_ends_of(was, mine, name), new)
-    return None if data is None else Blob(data, executable)
+        return Blob(encode(jsonedit.rewrite(kept.text(name), fields)), executable)
+    base, ours, theirs = (side.text(name).replace("\r\n", "\n") if side else "" for side in (was, mine, new))
+    text, has_conflicts = (
+        merge_texts(base, ours, theirs)
+        if mine and new
+        else (_between_markers(ours if mine else None, theirs if new else None), True)
+    )
+    result = Blob(encode(text.replace("\n", newline_of(kept.text(name)))), executable)
+    return Conflict(result, mine, new) if has_conflicts else result
+
+
+def _stand_in(mine: Content | None, new: Content | None, why: str) -> Conflict:
+    """A conflict whose marked text tells how to choose between the two sides."""
+    ours, theirs = (
+        f"{why} To keep this side, move the file ending in .{label} over this one." if side else None
+        for side, label in ((mine, "local"), (new, "upstream"))
+    )
+    return Conflict(Blob(encode(_between_markers(ours, theirs))), mine, new, is_stand_in=True)
+
+
+def _between_markers(ours: str | None, theirs: str | None) -> str:
+    """Two whole texts as one conflict. None is a side that deleted the file."""
+    first, second = (text.removesuffix("\n") + "\n" if text else "" for text in (ours, theirs))
+    notes = [" (deleted: delete this file to agree)" if text is None else "" for text in (ours, theirs)]
+    return f"<<<<<<< local{notes[0]}\n{first}=======\n{second}>>>>>>> upstream{notes[1]}\n"
+
+
+def _is_same(one: Content | None, other: Content | None, name: str) -> bool:
+    """Whether two files are the same apart from their line ends, or are both absent."""
+    return one == other or bool(one and other and one == with_line_ends_of(one, other, name))
+
+
+def _is_text(file: Content) -> bool:
+    return not file.is_link and file.size <= MAX_TEXT_BYTES and b"\0" not in file.head(MAX_TEXT_BYTES)

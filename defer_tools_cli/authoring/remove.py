@@ -1,9 +1,10 @@
 """Taking a plugin out of the catalog."""
 
+from defer_tools_cli.authoring.dependants import redirect_dependants
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for, why_folder_must_stay
+from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependants
@@ -11,17 +12,33 @@ from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.paths import normalized
 
 
-def plan_remove(marketplace: Marketplace, name: str, delete: bool = False) -> Plan:
-    if marketplace.current_name(name) is None:
+def plan_remove(
+    marketplace: Marketplace, name: str, delete: bool = False, replaced_by: str | None = None
+) -> Plan:
+    successor = None if replaced_by is None else marketplace.plugin(replaced_by)
+    if replaced_by == name:
+        raise DtmError(
+            f"{name} cannot replace itself.", "Give --replaced-by another plugin of this marketplace."
+        )
+    edit, current = Edit(marketplace), marketplace.current_name(name)
+    # A plugin that is out of the catalog already can still get a successor, or lose its folder.
+    if name not in marketplace.by_name and current in (None, replaced_by):
         plugin = Plugin(marketplace.tree, normalized(folder_for(marketplace, name)))
-        change, notes = Change(marketplace.root), [f"{name} is out of the catalog already."]
+        notes = [f"{name} is out of the catalog already."]
+        if current != replaced_by:
+            edit.record_rename(name, replaced_by)
     else:
         plugin = marketplace.plugin(name)
-        change, notes = (
-            _unlist(marketplace, plugin),
-            [f"Removed {name}, and recorded that for installed copies."],
-        )
-    warnings = []
+        notes = [f"Removed {name}, and recorded that for installed copies."]
+        if successor:
+            notes += redirect_dependants(edit, name, successor.name, successor)
+        else:
+            _require_no_dependants(marketplace, name)
+        _unlist(edit, plugin, replaced_by)
+    if successor:
+        install = as_typed(["install", f"{successor.name}@{marketplace.name}"])
+        notes.append(f"Its users get {successor.name} in its place. Those of an export also run `{install}`.")
+    change, warnings = edit.save(), edit.warnings
     if plugin.folder is not None and plugin.is_present:
         reason = why_folder_must_stay(marketplace, plugin) if delete else None
         if reason:
@@ -31,19 +48,22 @@ def plan_remove(marketplace: Marketplace, name: str, delete: bool = False) -> Pl
             notes.append(f"Moved ./{plugin.folder} to a backup.")
         else:
             notes.append(f"Its folder ./{plugin.folder} stays.")
-    return Plan(change, notes, warnings, data={"name": name})
+    return Plan(change, notes, warnings, data={"name": name, "replaced_by": replaced_by})
 
 
-def _unlist(marketplace: Marketplace, plugin: Plugin) -> Change:
-    """The change that removes the plugin's entry and origin, and records the removal. Dependants prevent it."""
-    name = plugin.name
-    needing = sorted({other.name for other, _ in dependants(marketplace).get(name, [])} - {name})
-    if needing:
-        raise DtmError(f"{name} is a dependency of {', '.join(needing)}.", "Remove the dependency first.")
-    edit = Edit(marketplace)
-    entry = edit.entry(plugin)
+def _require_no_dependants(marketplace: Marketplace, name: str) -> None:
+    if needing := sorted({other.name for other, _ in dependants(marketplace).get(name, [])} - {name}):
+        raise DtmError(
+            f"{name} is a dependency of {', '.join(needing)}.",
+            "Remove the dependency first, or name a successor with --replaced-by.",
+        )
+
+
+def _unlist(edit: Edit, plugin: Plugin, successor: str | None) -> None:
+    """Remove the plugin's entry, origin and hold, and record for installed copies what becomes of it."""
+    name, entry = plugin.name, edit.entry(plugin)
     edit.catalog["plugins"] = [listed for listed in edit.catalog["plugins"] if listed is not entry]
-    if sum(other.name == name for other in marketplace.plugins) == 1:
-        edit.record_rename(name, None)
+    if sum(other.name == name for other in edit.marketplace.plugins) == 1:
+        edit.record_rename(name, successor)
         edit.config.drop_origin(name)
-    return edit.save()
+        edit.config.set_hold(name, None)

@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from defer_tools_cli.audit.files import is_script_name, legible_part
-from defer_tools_cli.authoring.copies import fingerprint, is_as_recorded, with_manifest
+from defer_tools_cli.authoring.dependants import redirect_dependants
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import require_free, why_not_moved
 from defer_tools_cli.authoring.names import require_plugin_name
@@ -14,7 +14,6 @@ from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats.document import Document
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
-from defer_tools_cli.marketplace.dependencies import dependants
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.paths import contains_path, join, relative_path
@@ -27,19 +26,11 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
     plugin = marketplace.plugin(old)
     require_plugin_name(marketplace, new, "Choose another name.", replacing=old)
     edit = Edit(marketplace)
-    notes, warnings = [f"Renamed {old} to {new}, and recorded that for installed copies."], []
-
-    needing = dependants(marketplace).get(old, [])
-    for _, dependency in needing:
-        edit.replace(dependency.node, dependency.written_for(new))
-    for dependant in dict.fromkeys(dependant for dependant, _ in needing):
-        _keep_unedited(edit, dependant)
-        notes.append(f"Changed the dependency in {dependant.name}.")
-    if any(dependant.version for dependant, _ in needing):
-        warnings.append(
-            "Installed copies of those get the change only with a new version: `dtm bump --changed`."
-        )
-
+    notes = [
+        f"Renamed {old} to {new}, and recorded that for installed copies.",
+        *redirect_dependants(edit, old, new),
+    ]
+    warnings = []
     edit.entry(plugin)["name"] = new
     edit.reuse_name(new, heir=old)
     edit.record_rename(old, new)
@@ -120,15 +111,3 @@ def _move_folder(edit: Edit, plugin: Plugin, name: str) -> str:
     before, _, after = entry["source"].rpartition(posixpath.basename(old))
     entry["source"] = before + name + after
     return new
-
-
-def _keep_unedited(edit: Edit, dependant: Plugin) -> None:
-    """Record a copy's new content, so that `update` does not treat this change as a local edit."""
-    origin = edit.marketplace.config.origins.get(dependant.name)
-    if not origin or not dependant.manifest or dependant.manifest.fault:
-        return
-    files, entry = list_contents(dependant.tree, dependant.local_folder()).read(), edit.entry(dependant)
-    if is_as_recorded(origin, files, entry):
-        edited = edit.file(dependant.manifest)
-        files = with_manifest(files, lambda manifest: manifest.update(edited))
-        edit.config.set_origin(dependant.name, origin._replace(hash=fingerprint(files, entry, origin.source)))

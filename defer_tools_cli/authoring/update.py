@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 
 from defer_tools_cli.authoring.bump import unmet_ranges
 from defer_tools_cli.authoring.compare import Comparison, Copy, Pin
+from defer_tools_cli.authoring.conflicts import ConflictFolder
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.following import later_tag
 from defer_tools_cli.authoring.replacing import replacement
+from defer_tools_cli.authoring.update_advice import advice_after_check, advice_after_rollback, update_command
 from defer_tools_cli.authoring.update_summary import as_json, summary
 from defer_tools_cli.authoring.upstream.downloads import Downloads, GoneError
 from defer_tools_cli.deferral.mod import mod_name
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.diff import diff_files
 from defer_tools_cli.editing.plan import Plan
-from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.origin import BUNDLED, Origin, PinnedSource
@@ -32,13 +33,27 @@ _AT_ONCE = 6
 
 
 class UpdateRequest(NamedTuple):
-    """The options of `dtm update`. No `names` means every copy and pin, and with `check` nothing changes."""
+    """The options of `dtm update`. No `names` means every copy and pin, and with `check` nothing changes.
+
+    `hold` is the reason to hold the named plugins for.
+    """
 
     names: Sequence[str] = ()
     check: bool = False
     force: bool = False
     to: str = ""
     is_dry_run: bool = False
+    hold: str = ""
+    unhold: bool = False
+    is_continued: bool = False
+
+    @property
+    def changes_holds(self) -> bool:
+        return bool(self.hold or self.unhold)
+
+    @property
+    def only_changes_holds(self) -> bool:
+        return self.changes_holds and not (self.to or self.is_continued)
 
 
 class _Failure(NamedTuple):
@@ -73,14 +88,15 @@ def fetch_for_update(
 
 def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateRequest) -> Plan:
     """Plan the update of the requested plugins. One that cannot be updated stays as it is; the rest go on."""
-    edit, is_forced = Edit(marketplace), request.force and not request.check
+    # With --continue, --force accepts validation errors and keeps the resolved patch.
+    edit, is_forced = Edit(marketplace), request.force and not (request.check or request.is_continued)
     comparisons, failures = _compare_all(marketplace, downloads, request, is_forced)
     moving = []
     for comparison in comparisons:
         if comparison.is_behind or (is_forced and comparison.is_edited):
             try:
                 if not request.check:
-                    _update_one(edit, comparison, is_forced)
+                    _update_one(edit, comparison, request)
                 moving.append(comparison)
             except DtmError as error:
                 failures[comparison.name] = _Failure(error.cause, error.next_step)
@@ -105,9 +121,8 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
         if comparison.origin and comparison.origin != marketplace.config.origins.get(comparison.name):
             edit.config.set_origin(comparison.name, comparison.origin)
     later = {comparison.name: later_tag(downloads, comparison.upstream.source) for comparison in succeeded}
-    notes = summary(succeeded, moving, later, request.check) or (
-        [] if failures else ["No plugin here is a copy or a pin that dtm can update."]
-    )
+    notes = summary(succeeded, moving, later, request.check) + _apply_holds(edit, request)
+    notes = notes or ([] if failures else ["No plugin here is a copy or a pin that dtm can update."])
     data: dict[str, Any] = {
         "plugins": [
             as_json(comparison) | {"later_tag": later.get(comparison.name) or None}
@@ -115,9 +130,20 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
         ],
         "behind": [comparison.name for comparison in comparisons if comparison.is_behind],
         "failed": failed,
+        "held": {
+            name: reason
+            for name, reason in _holds_after(marketplace, request).items()
+            if name in (request.names or marketplace.by_name)
+        },
     }
     if request.check:
-        return Plan(Change(marketplace.root), notes, problems, "Run `dtm update`." if moving else "", data)
+        return Plan(
+            Change(marketplace.root),
+            notes,
+            problems,
+            advice_after_check(marketplace, moving, request.names, request.to),
+            data,
+        )
     if request.is_dry_run:
         data["commands"] = [
             command for comparison in moving if (command := _exact_command(marketplace, comparison, request))
@@ -132,9 +158,31 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
     new_versions = {
         comparison.name: comparison.assessment.version for comparison in moving if comparison.assessment
     }
-    return Plan(
-        edit.save(), notes, problems + edit.warnings + unmet_ranges(marketplace, new_versions), data=data
-    )
+    warnings = problems + edit.warnings + unmet_ranges(marketplace, new_versions)
+    is_unheld_move = request.to and not request.hold and moving
+    next_step = advice_after_rollback(marketplace, downloads, moving[0]) if is_unheld_move else ""
+    return Plan(edit.save(), notes, warnings, next_step, data)
+
+
+def _holds_after(marketplace: Marketplace, request: UpdateRequest) -> dict[str, str]:
+    """The reason of each hold, once `request` is carried out."""
+    holds = marketplace.config.holds | dict.fromkeys(request.names if request.hold else (), request.hold)
+    return {name: reason for name, reason in holds.items() if not (request.unhold and name in request.names)}
+
+
+def _apply_holds(edit: Edit, request: UpdateRequest) -> list[str]:
+    """Add the request's changes of holds to `edit`, and return a line on each plugin that is or was held."""
+    before, after = edit.marketplace.config.holds, _holds_after(edit.marketplace, request)
+    notes = []
+    for name in request.names or edit.marketplace.by_name:
+        if request.changes_holds:
+            edit.config.set_hold(name, after.get(name))
+        if name in after:
+            is_skipped = not (request.hold or request.is_continued)
+            notes.append(f"{name} is held{', and was skipped' if is_skipped else ''}: {after[name]}")
+        elif request.unhold:
+            notes.append(f"{name} is no longer held." if name in before else f"{name} was not held.")
+    return notes
 
 
 def _compare_all(
@@ -142,7 +190,7 @@ def _compare_all(
 ) -> tuple[list[Comparison], dict[str, _Failure]]:
     """Compare each requested plugin with its upstream. Return the comparisons, and the failures by name."""
     updatables = _updatable(marketplace, request)
-    # git reads its whole index for comparison question, so one question for comparison copy would take quadratic time.
+    # git reads its whole index for every question, so one question per copy would take quadratic time.
     wanted: list[str] = []
     for copy in (updatable for updatable in updatables if isinstance(updatable, Copy)):
         with suppress(DtmError):
@@ -161,46 +209,68 @@ def _compare_all(
 
 
 def _updatable(marketplace: Marketplace, request: UpdateRequest) -> list[Copy | Pin]:
-    """The named plugins, or all that have an upstream."""
+    """The named plugins, or all that have an upstream, less those that are held."""
     found: list[Copy | Pin] = []
     for plugin in marketplace.named_or_all(request.names):
         remote, origin = remote_of(plugin), marketplace.config.origins.get(plugin.name)
         if not origin and request.names and plugin.name == mod_name(marketplace):
             origin = Origin(BUNDLED)
-        if remote and remote.source and (remote.pin or request.to):
+        reason = marketplace.config.holds.get(plugin.name)
+        if reason is not None and not (request.changes_holds or request.is_continued):
+            if request.to:
+                raise DtmError(
+                    f"{plugin.name} is held: {reason}",
+                    "To move it, add --unhold, or --hold REASON to hold it there.",
+                )
+        elif request.is_continued:
+            ref, commit, _ = ConflictFolder(marketplace, plugin).waiting_update()
+            found.append(
+                Copy(
+                    marketplace,
+                    plugin,
+                    marketplace.config.origins[plugin.name],
+                    f"{ref}@{commit}" if ref else commit,
+                    is_continued=True,
+                )
+            )
+        elif remote and remote.source and (remote.pin or request.to):
             found.append(
                 Pin(marketplace, plugin, remote, PinnedSource(remote.source, remote.pin), request.to)
             )
         elif origin and not remote:
             found.append(Copy(marketplace, plugin, origin, request.to))
-        elif request.names:
+        elif request.names and not request.unhold:
             raise DtmError(
                 f"{plugin.name} has no upstream: it was not copied here by `dtm add`, and is not a pinned remote entry."
             )
-    return found
+    return [] if request.only_changes_holds else found
 
 
-def _update_one(edit: Edit, comparison: Comparison, force: bool) -> None:
+def _update_one(edit: Edit, comparison: Comparison, request: UpdateRequest) -> None:
     """Add one plugin's new files and entry to `edit`. Raise DtmError if they cannot be merged or accepted."""
     plugin, assessment, name = (
         edit.marketplace.by_name[comparison.name],
         comparison.assessment,
         HOST.quote(comparison.name),
     )
-    if not assessment:
-        cause = "It has local edits, and its source no longer has the files that it was copied from, so they cannot be merged."
-        if comparison.conflicts:
-            cause = f"Its local edits conflict with upstream's in {first_few(comparison.conflicts, 10)}, so it stays as it is."
-        keep = ""
-        if comparison.conflicts:
-            keep = (
-                f"`dtm show {name} --patch` shows them. To keep them, undo those that conflict, update, and make "
-                "them again: the others are merged. Or "
-            )
+    conflicts = ConflictFolder(edit.marketplace, plugin)
+    command = partial(update_command, edit.marketplace, plugin.name)
+    forcing = f"`{command(*(('--to', request.to) if request.to else ()), '--force')}` drops the local edits, into a backup."
+    if comparison.conflicts:
         raise DtmError(
-            cause, f"{keep}`dtm update {name} --force` updates anyway, and moves all of them to a backup."
+            f"Its local edits conflict with upstream's in {first_few(list(comparison.conflicts), 10)}, so it stays as it is.",
+            f"{conflicts.write(edit.change, comparison.conflicts, comparison.upstream)} "
+            f"Resolve them there, and run `{command('--continue')}`. Or {forcing}",
         )
-    warnings = assessment.refuse_errors(force)
+    if not assessment:
+        raise DtmError(
+            "It has local edits, and its source no longer has the files that it was copied from, so they cannot be merged.",
+            forcing,
+        )
+    warnings = assessment.refuse_errors(
+        request.force, "--continue --force" if request.is_continued else "--force"
+    )
+    conflicts.clear(edit.change)
     if not comparison.is_pin:
         edit.change.steps += replacement(
             edit.marketplace.root,
@@ -226,7 +296,11 @@ def _exact_command(marketplace: Marketplace, comparison: Comparison, request: Up
     if not commit:
         return None
     to = f"{source.ref}@{commit}" if source.ref and not is_commit(source.ref) and request.to else commit
-    place = [] if marketplace.root == locate.find_root(None) else ["-m", str(marketplace.root)]
-    return HOST.command_line(
-        ["dtm", "update", comparison.name, "--to", to, *(["--force"] if request.force else []), *place]
+    return update_command(
+        marketplace,
+        comparison.name,
+        "--to",
+        to,
+        *(["--force"] if request.force else []),
+        *(["--hold", request.hold] if request.hold else []),
     )

@@ -53,7 +53,7 @@ def _described(comparison: Comparison, check: bool) -> list[str]:
     if len(files) > _MOST_FILES_SHOWN:
         lines.append(f"  and {len(files) - _MOST_FILES_SHOWN} more files")
     if comparison.conflicts:
-        lines.append(f"  Its local edits conflict in {first_few(comparison.conflicts, 10)}.")
+        lines.append(f"  Its local edits conflict in {first_few(list(comparison.conflicts), 10)}.")
     elif comparison.is_edited:
         lines.append(
             "  Its local edits are merged in."
@@ -76,5 +76,5 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
         "files": comparison.changed_files if comparison.is_behind else {},
         "new_runs": comparison.new_runs,
         "audit_changes": comparison.audit_changes,
-        "conflicts": comparison.conflicts or [],
+        "conflicts": list(comparison.conflicts),
     }

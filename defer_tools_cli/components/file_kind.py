@@ -8,7 +8,10 @@ from defer_tools_cli.components.kind import Component, Kind
 from defer_tools_cli.components.manifest_key import ManifestKey
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.frontmatter import Markdown
+from defer_tools_cli.formats.secrets import without_tokens
 from defer_tools_cli.system.paths import contains_path, join, relative_path
+
+_LONGEST_FIRST_LINE = 100
 
 
 class FileKind(Kind):
@@ -81,11 +84,16 @@ class MarkdownKind(FileKind):
 
     def components(self) -> list[Component]:
         return [
-            Component(
-                self.name, self.name_of(file.path), file.path, description=file.root.text("description")
-            )
+            Component(self.name, self.name_of(file.path), file.path, description=self._description_of(file))
             for file in self.documents
         ]
+
+    def _description_of(self, file: Markdown) -> str:
+        """The description or, as Claude Code does for a skill or command that has none, its first line."""
+        if file.root.text("description") or self.called_with != "Skill":
+            return file.root.text("description")
+        line = without_tokens(file.body.strip().partition("\n")[0].lstrip("#").strip())
+        return line if len(line) <= _LONGEST_FIRST_LINE else f"{line[: _LONGEST_FIRST_LINE - 3]}..."
 
     def document_of(self, component: Component) -> Markdown | None:
         return next((file for file in self.documents if file.path == component.file), None)

@@ -6,7 +6,7 @@ from typing import Any
 from defer_tools_cli.formats import yamltext
 from defer_tools_cli.formats.document import Document, Node
 from defer_tools_cli.formats.jsontext import JsonPath, Member
-from defer_tools_cli.system.files import UnreadableError
+from defer_tools_cli.system.files import BOM, UnreadableError
 
 MAX_FRONTMATTER_CHARACTERS = 256 * 2**10
 
@@ -56,6 +56,12 @@ class Markdown(Document):
                 )
                 start, end = found.span(1) if found else (start, end)
         return Member("", start, start, end)
+
+    @property
+    def body(self) -> str:
+        """The text after the frontmatter."""
+        has_frontmatter = self.data is not None or self.fault
+        return (self.text.split("---", 2)[-1] if has_frontmatter else self.text).removeprefix(BOM)
 
 
 def _block_span(text: str) -> tuple[int, int] | None:

@@ -67,6 +67,13 @@ class Marketplace:
         return {}
 
     @cached_property
+    def holds(self) -> dict[str, str]:
+        """Why each held plugin is held, for display. Empty if dtm.toml cannot be read."""
+        with suppress(UnreadableError):
+            return self.config.holds
+        return {}
+
+    @cached_property
     def plugin_root(self) -> str | None:
         """The folder that bare source names are looked up in."""
         declared = self.catalog.root["metadata"].text("pluginRoot")

@@ -20,7 +20,7 @@ _TABLES = {
     "validate": ("severity", "ignore"),
     "budget": ("plugin_bytes", "total_bytes"),
 }
-TOP_LEVEL_KEYS = (*_TABLES, "format", "origin", "policy", "test")
+TOP_LEVEL_KEYS = (*_TABLES, "format", "origin", "policy", "test", "hold")
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Config:
     origins: dict[str, Origin] = field(default_factory=dict)
     # As written: `audit` interprets it.
     policy: dict[str, Any] = field(default_factory=dict)
+    # Why each plugin that `update` must skip is held.
+    holds: dict[str, str] = field(default_factory=dict)
     tests: dict[str, TrialSettings] = field(default_factory=dict)
     unknown_keys: tuple[str, ...] = ()
 
@@ -129,6 +131,7 @@ def _interpret(data: dict[str, Any]) -> Config:
         total_budget=_byte_count(tables["budget"], "total_bytes"),
         origins=_origins(data.get("origin", [])),
         policy=_table(data, "policy"),
+        holds=_texts(data, "hold"),
         tests={plugin: _trial_settings(table) for plugin, table in tests.items()},
         unknown_keys=tuple(unknown),
     )
@@ -149,10 +152,14 @@ def _strings(table: dict[str, Any], key: str) -> list[str]:
 
 
 def _trial_settings(table: dict[str, Any]) -> TrialSettings:
-    arguments = _table(table, "arguments")
-    if not all(isinstance(value, str) for value in arguments.values()):
-        raise ValueError("arguments must have a string for each skill or command")
-    return TrialSettings(_strings(table, "needs"), _strings(table, "skip"), arguments)
+    return TrialSettings(_strings(table, "needs"), _strings(table, "skip"), _texts(table, "arguments"))
+
+
+def _texts(parent: dict[str, Any], key: str) -> dict[str, str]:
+    table = _table(parent, key)
+    if not all(isinstance(value, str) for value in table.values()):
+        raise ValueError(f"each value in {key} must be a string")
+    return table
 
 
 def _byte_count(table: dict[str, Any], key: str) -> int | None:

@@ -1,17 +1,21 @@
 """Ranking plugins for a query. The site's search.js does the same, and a test holds the two alike."""
 
-import re
+from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.search_words import FILLER, closeness, correction_of, words_in
 from defer_tools_cli.marketplace.summary import Summary, summarize
 
-_FILLER = ("a", "an", "and", "for", "in", "of", "the", "to", "with")
-_SHORTEST_PREFIX = 3
-_NAME_WEIGHT, _WHOLE_NAME_BONUS = 10, 20
+_NAME_WEIGHT, _DESCRIPTION_WEIGHT, _WHOLE_NAME_BONUS = 10, 4, 20
+# More than scattered words can score.
+_PHRASE_BONUS = 1000
+# This much of a description is sure to be in view among the results.
+_SHOWN_CHARACTERS = 60
 
 
 class Field(NamedTuple):
@@ -23,79 +27,93 @@ class Field(NamedTuple):
 
 
 class Hit(NamedTuple):
+    """How well a plugin matches. `why` quotes what matched, if that is not in view."""
+
     score: float
     why: str
+
+
+class Results(NamedTuple):
+    """The matching plugins, best first. `corrected` is the query that was used, if a word had to be corrected."""
+
+    hits: dict[Plugin, Hit]
+    corrected: str = ""
 
 
 def fields_of(summary: Summary, components: list[Component]) -> list[Field]:
     """A plugin's searchable texts with their weights. The name is first."""
     fields = [
         Field(_NAME_WEIGHT, "", summary.name),
-        Field(4, "", summary.description),
+        Field(_DESCRIPTION_WEIGHT, "", summary.description),
         Field(3, "category", summary.category),
     ]
     fields += [Field(5, "tags", ", ".join(summary.tags))]
     for component in components:
         fields += [
             Field(2.5, "has the", f"{component.kind} {component.name}"),
-            Field(1, f"{component.kind} {component.name}:", component.description[:400]),
+            Field(1, f"{component.kind} {component.name}:", component.description[:1024]),
         ]
     return [field for field in dict.fromkeys(fields) if field.text or field is fields[0]]
 
 
-def terms_in(text: str) -> list[str]:
-    """The words of `text`, in lower case and stemmed."""
-    return [_stem(word) for word in re.findall(r"[^\W_]+", text.lower())]
+def search(marketplace: Marketplace, query: str) -> Results:
+    """The plugins that have every word of `query`, or a word that starts with it."""
+    fields = {plugin: fields_of(summarize(plugin), inventory(plugin)) for plugin in marketplace.plugins}
+    words = {field: words_in(field.text) for listed in fields.values() for field in listed}
+    vocabulary = Counter(
+        word for listed in fields.values() for word in {word for field in listed for _, word in words[field]}
+    )
+    typed = [word for _, word in words_in(query)]
+    meant = [word if word in FILLER else correction_of(word, vocabulary) for word in typed]
+    # The last word may be the start of a longer one, so it counts even if it looks like filler.
+    wanted = list(dict.fromkeys([word for word in meant[:-1] if word not in FILLER] + meant[-1:]))
+
+    def hits_for(terms: list[str]) -> dict[Plugin, Hit]:
+        nearness = [{word: closeness(term, word) for word in vocabulary} for term in terms]
+        hits = ((plugin, _match(listed, nearness, words.__getitem__)) for plugin, listed in fields.items())
+        return dict(sorted(((plugin, hit) for plugin, hit in hits if hit), key=lambda pair: -pair[1].score))
+
+    hits = hits_for(wanted)
+    if not hits and wanted[1:] and any(filler.startswith(wanted[-1]) for filler in FILLER):
+        hits = hits_for(wanted[:-1])
+    return Results(hits, " ".join(meant) if meant != typed else "")
 
 
-def match(fields: list[Field], query: str) -> Hit | None:
-    """Score a plugin's `fields` for `query`. None unless each word of the query matches some field."""
-    wanted = list(dict.fromkeys([term for term in terms_in(query) if term not in _FILLER] or terms_in(query)))
-    terms = [terms_in(field.text) for field in fields]
-    score, why = 0.0, ""
-    for term in wanted:
-        scores = [field.weight * _closeness(term, own) for field, own in zip(fields, terms, strict=True)]
-        if not max(scores):
+def _match(
+    fields: list[Field], nearness: list[dict[str, float]], words_of: Callable[[Field], list[tuple[int, str]]]
+) -> Hit | None:
+    """Score a plugin's `fields`. `nearness` has, for each word of the query, how close every known word is to it."""
+    score, quotes = 0.0, []
+    for near in nearness:
+        places = (
+            (field.weight * near[word], field, offset) for field in fields for offset, word in words_of(field)
+        )
+        best, field, offset = max(places, key=lambda place: place[0], default=(0, fields[0], 0))
+        if not best:
             return None
-        best = fields[scores.index(max(scores))]
-        score, why = score + max(scores), why or (best.label and f"{best.label} {_around(best.text, term)}")
+        score += best
+        quotes.append(_quote(field, offset))
+    for field in sorted(fields, key=lambda field: -field.weight) if nearness[1:] else ():
+        telling = [(offset, word) for offset, word in words_of(field) if word not in FILLER]
+        starts = range(len(telling) - len(nearness) + 1)
+        phrases = (
+            telling[start][0]
+            for start in starts
+            if all(near[telling[start + step][1]] for step, near in enumerate(nearness))
+        )
+        if (phrase := next(phrases, None)) is not None:
+            score, quotes = score + _PHRASE_BONUS, [_quote(field, phrase)]
+            break
     # The more of a plugin's name the query covers, the likelier that plugin is the one that is meant.
-    name = terms[0] or [""]
-    return (
-        Hit(score + _WHOLE_NAME_BONUS * (sum(term in wanted for term in name) / len(name)) ** 2, why)
-        if wanted
-        else None
+    name = [max((near[word] for near in nearness), default=0) for _, word in words_of(fields[0])]
+    return Hit(
+        score + _WHOLE_NAME_BONUS * (sum(name) / (len(name) or 1)) ** 2, next(filter(None, quotes), "")
     )
 
 
-def search(marketplace: Marketplace, query: str) -> dict[Plugin, Hit]:
-    """The plugins that match `query`, best first."""
-    hits = (
-        (plugin, match(fields_of(summarize(plugin), inventory(plugin)), query))
-        for plugin in marketplace.plugins
-    )
-    return dict(sorted(((plugin, hit) for plugin, hit in hits if hit), key=lambda pair: -pair[1].score))
-
-
-def _closeness(term: str, terms: list[str]) -> float:
-    """1 if `term` is one of `terms`, 0.5 if it is the start of one (in CJK, any part), else 0."""
-    if term in terms:
-        return 1
-    # Chinese and Japanese have no spaces between words.
-    is_part = (
-        any(term in word for word in terms)
-        if term >= "\u3040"
-        else len(term) >= _SHORTEST_PREFIX and any(word.startswith(term) for word in terms)
-    )
-    return 0.5 if is_part else 0
-
-
-def _around(text: str, term: str) -> str:
-    """A short excerpt of `text` around `term`."""
-    start = max(0, text.lower().find(term) - 30)
-    return f"{'...' if start else ''}{text[start : start + 90]}{'...' if len(text) > start + 90 else ''}"
-
-
-def _stem(word: str) -> str:
-    singular = re.sub(r"(?<=.[^su])s$" if len(word) > 3 else "$", "", re.sub(r"(?<=..)ies$", "y", word))
-    return re.sub(r"(?<=...)(?:ing|ed|e)$", "", singular)
+def _quote(field: Field, offset: int) -> str:
+    """The text of `field` around `offset`, or "" if results show that anyway."""
+    if not field.label and offset < _SHOWN_CHARACTERS:
+        return ""
+    start, text = max(0, offset - 30), field.text
+    return f"{field.label} {'...' if start else ''}{text[start : start + 90]}{'...' if len(text) > start + 90 else ''}".strip()

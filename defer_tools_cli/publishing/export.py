@@ -10,6 +10,7 @@ from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG
 from defer_tools_cli.editing import locking
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.addresses import is_archive_url, without_credentials
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.publishing.archives import write_archive
 from defer_tools_cli.publishing.builder import SnapshotBuilder
@@ -41,12 +42,22 @@ def require_export_url(url: str) -> str:
 
 
 def export(
-    root: Path, folder: Path, url: str, force: bool, dry_run: bool, tell: Callable[[str], None]
+    root: Path,
+    published: Path,
+    folder: Path,
+    url: str,
+    force: bool,
+    dry_run: bool,
+    tell: Callable[[str], None],
 ) -> Written:
-    """Write the marketplace at `root` to `folder`, as static files to be hosted at `url`."""
+    """Write the marketplace at `root` to `folder`, as static files to be hosted at `url`.
+
+    `published` is the folder to read: `root`, or a checkout of one of its revisions.
+    """
     store = ObjectStore()
-    with locking.exclusive(root, lambda: tell(f"Waiting for another dtm, which has locked {root}")):
-        snapshot = SnapshotBuilder(root, force, store.keep).build()
+    with locking.exclusive(published, lambda: tell(f"Waiting for another dtm, which has locked {published}")):
+        snapshot = SnapshotBuilder(published, force, store.keep).build()
+    _require_utf8_names(snapshot)
     _refuse_own_files(root, folder, snapshot)
     with scratch_folder("export") as scratch:
         files, catalog = _archived(snapshot, url, scratch)
@@ -96,12 +107,23 @@ def _archived(snapshot: Snapshot, url: str, scratch: Path) -> tuple[Files, dict[
     return files, snapshot.catalog | {"plugins": entries}
 
 
+def _require_utf8_names(snapshot: Snapshot) -> None:
+    for path in snapshot.repository_files():
+        if re.search("[\ud800-\udfff]", path):
+            raise DtmError(
+                f"The name of {path} is not UTF-8, so it cannot go in an archive.",
+                "Rename it, or have git ignore it.",
+            )
+
+
 def _refuse_own_files(root: Path, folder: Path, snapshot: Snapshot) -> None:
     """Raise DtmError if the export's `folder` lies among the files that are published."""
     tree = Tree(str(root))
     inside = relative_path(root.as_posix(), folder.as_posix()) if folder.is_relative_to(root) else None
+    # With --ref, the working folder may have plugins that the snapshot lacks.
+    folders = [*snapshot.shipments, *Marketplace(root).by_folder]
     is_published = inside is not None and any(
-        published is not None and contains_path(published, inside) for published in snapshot.shipments
+        published is not None and contains_path(published, inside) for published in folders
     )
     if inside == "" or (inside and is_published and not IgnoreRules.of(tree).excludes(inside, True)):
         raise DtmError(

@@ -18,6 +18,10 @@ from defer_tools_cli.system.tree import Tree
 
 RECORD = ".dtm-export.json"
 _FORMAT = 1
+_PARTIAL_FILE = f"{RECORD}.part"
+# In the record, this ends the digests of a file that an export is about to write.
+_UNDER_WAY = "under-way"
+_ARCHIVE = re.compile(r"archives/[\w-]+\.zip")
 
 
 class Written(NamedTuple):
@@ -52,35 +56,49 @@ class ExportFolder:
                     f"{self._folder / path} is in the way, and dtm did not write it. Nothing was changed.",
                     "Move it, or export elsewhere.",
                 )
-        # Clients may still hold the previous catalog.
-        previous = (
-            (self._folder / TOP_LEVEL_CATALOG).read_text("utf-8", "replace")
-            if TOP_LEVEL_CATALOG in changed and (self._folder / TOP_LEVEL_CATALOG).exists()
-            else None
-        )
-        named = set(re.findall(r"archives/[\w-]+\.zip", previous or " ".join(recorded)))
-        kept = {path: digest for path, digest in recorded.items() if path in named}
-        stale = [
-            path
-            for path in recorded
-            if path not in files and path not in kept and self._is_as_written(path, recorded[path])
-        ]
+        kept = self._previous_archives(recorded, has_new_catalog=TOP_LEVEL_CATALOG in changed)
+        unwanted = [path for path in recorded if path not in files and path not in kept]
+        stale = [path for path in unwanted if self._is_as_written(path, recorded[path])]
         own = {
             path: digest_of(content) for path, content in files.items() if path in recorded or path in changed
         }
-        record = Blob(encode(jsonedit.dump({"format": _FORMAT, "files": dict(sorted((kept | own).items()))})))
         if not dry_run:
+            (self._folder / _PARTIAL_FILE).unlink(missing_ok=True)
+            # If this export is interrupted, the next must know each file by its old content and by its new.
+            self._put_record(
+                recorded
+                | {path: f"{recorded.get(path, '')} {own[path]} {_UNDER_WAY}".strip() for path in changed}
+            )
             for path in stale:
                 (self._folder / path).unlink()
-                for parent in reversed(parents_of(path)):
-                    with suppress(OSError):
-                        (self._folder / parent).rmdir()
-            # First, so that an export which is interrupted still knows its own files.
-            if not self._has(RECORD, record):
-                self._put(RECORD, record)
+            for parent in sorted(
+                {parent for path in filter(self._is_inside, unwanted) for parent in parents_of(path)},
+                reverse=True,
+            ):
+                with suppress(OSError):
+                    (self._folder / parent).rmdir()
             for path in changed:
                 self._put(path, files[path])
+            self._put_record(kept | own)
         return Written(changed, stale, len(files) - len(changed))
+
+    def _previous_archives(self, recorded: dict[str, str], has_new_catalog: bool) -> dict[str, str]:
+        """The digests of the archives that the previous catalog names, since clients may still hold that."""
+        catalog = self._folder / TOP_LEVEL_CATALOG
+        if has_new_catalog:
+            named = _ARCHIVE.findall(catalog.read_text("utf-8", "replace")) if catalog.exists() else []
+        else:
+            named = [
+                path
+                for path, digests in recorded.items()
+                if _ARCHIVE.fullmatch(path) and _UNDER_WAY not in digests
+            ]
+        return {path: recorded[path].partition(" ")[0] for path in named if path in recorded}
+
+    def _put_record(self, digests: dict[str, str]) -> None:
+        record = Blob(encode(jsonedit.dump({"format": _FORMAT, "files": dict(sorted(digests.items()))})))
+        if not self._has(RECORD, record):
+            self._put(RECORD, record)
 
     def _read_record(self) -> dict[str, str]:
         """The digest of each file that earlier exports wrote, by path."""
@@ -106,15 +124,14 @@ class ExportFolder:
             os.path.realpath((self._folder / path).parent), str(self._folder)
         )
 
-    def _is_as_written(self, path: str, digest: str) -> bool:
-        """Whether the file at `path` still has the digest that was recorded for it."""
+    def _is_as_written(self, path: str, digests: str) -> bool:
+        """Whether the file at `path` still has one of the digests that were recorded for it."""
         present = content_at(self._folder / path) if self._is_inside(path) else None
-        return present is not None and digest_of(present) == digest
+        return present is not None and digest_of(present) in digests.split()
 
     def _put(self, path: str, content: Content) -> None:
         """Write a file atomically, so that no reader gets half of it."""
-        partial_file = self._folder / f"{RECORD}.part"
-        partial_file.unlink(missing_ok=True)
+        partial_file = self._folder / _PARTIAL_FILE
         content.save(partial_file)
         (self._folder / path).parent.mkdir(parents=True, exist_ok=True)
         os.replace(partial_file, self._folder / path)

@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 
 from defer_tools_cli.audit.inventory import Inventory, Subject
 from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.kinds.command import Commands
+from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME
 from defer_tools_cli.formats.addresses import without_credentials
+from defer_tools_cli.formats.frontmatter import is_false, is_true
 from defer_tools_cli.formats.secrets import without_tokens
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import Contents
@@ -19,11 +22,21 @@ from defer_tools_cli.system.paths import relative_path
 
 
 class ListedComponent(NamedTuple):
-    """A component, with what a user types to get it. `file` is its path in the plugin."""
+    """A component, with what a user types to get it. `file` is its path in the plugin.
+
+    One that `is_listed` is named and described to Claude in every request.
+    """
 
     component: Component
-    invocation: str
     file: str
+    invocation: str
+    argument_hint: str
+    is_listed: bool
+
+    @property
+    def is_offered(self) -> bool:
+        """Whether it is something that a user gets, rather than only something that runs."""
+        return bool(self.invocation) or not self.component.runs
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,7 @@ class Listing:
     inventory: Inventory
     files: Files
     has_dependencies: bool
+    entry: dict[str, Any]
 
     @property
     def name(self) -> str:
@@ -55,8 +69,8 @@ class Listing:
     @property
     def listed_bytes(self) -> int:
         """An estimate of the bytes that its components' names and descriptions add to every request."""
-        listed = (item for item in self.components if item.invocation)
-        return sum(len(item.invocation) + len(item.component.description) + 6 for item in listed)
+        listed = (item.component for item in self.components if item.is_listed)
+        return sum(len(f"- {self.name}:{component.name}: {component.description}\n") for component in listed)
 
 
 def listing_of(
@@ -82,16 +96,13 @@ def listing_of(
         remote_of(plugin),
         about | {"author": next(filter(None, authors), "")},
         [
-            ListedComponent(
-                replace(component, node=None),
-                _invocation(shown, component),
-                relative_path(plugin.path(""), component.file),
-            )
+            _listed(shown, component, relative_path(plugin.path(""), component.file))
             for component in subject.components
         ],
         subject.inventory,
         files,
         bool(dependencies_of(shown)),
+        entry,
     )
 
 
@@ -100,7 +111,19 @@ def is_shipped(name: str, files: Files) -> bool:
     return name in files or name.rpartition("/")[0] in files
 
 
-def _invocation(plugin: Plugin, component: Component) -> str:
-    """What a user types to get `component`, such as `/plugin:skill`. Empty if there is no such thing."""
-    kind = KINDS_BY_NAME[component.kind]
-    return kind.invocation.format(f"{plugin.declared('name')}:{kind.of(plugin).offered_as(component)[0]}")
+def _listed(plugin: Plugin, component: Component, file: str) -> ListedComponent:
+    kind = KINDS_BY_NAME[component.kind].of(plugin)
+    prompt = kind.document_of(component) if isinstance(kind, Skills | Commands) else None
+    invocation = kind.invocation.format(f"{plugin.declared('name')}:{kind.offered_as(component)[0]}")
+    is_listed, hint = bool(invocation), ""
+    if prompt:
+        is_described = bool(prompt.root.text("description") or prompt.root.text("when_to_use"))
+        is_listed = is_described and not is_true(prompt.root["disable-model-invocation"])
+        invocation = "" if is_false(prompt.root["user-invocable"]) else invocation
+        # YAML takes a hint such as [file] for a list.
+        hint = prompt.root.text("argument-hint") or " ".join(
+            f"[{word}]" for word in prompt.root["argument-hint"].strings()
+        )
+    return ListedComponent(
+        replace(component, node=None), file, invocation, invocation and without_tokens(hint), is_listed
+    )

@@ -155,7 +155,10 @@ def check_settings_file(marketplace: Marketplace, path: Path) -> list[Check]:
         elif current != name:
             checks.append(
                 Check(
-                    "plugin", "failure", f"{plugin_id} was renamed.", f"Write {current}@{marketplace.name}."
+                    "plugin",
+                    "failure",
+                    f"{plugin_id} was renamed to, or replaced by, {current}.",
+                    f"Write {current}@{marketplace.name}.",
                 )
             )
         else:

@@ -14,6 +14,9 @@ _IGNORED = re.compile(r"Hook JSON output had unrecognized keys \(ignored\): (.*?
 _PARSED = "Hooks: Parsed initial response: "
 # Alone, these ask for nothing.
 _IDLE_KEYS = {"hookSpecificOutput", "hookSpecificOutput.hookEventName", "continue", "suppressOutput"}
+_MEANT_AS_AN_ORDER = re.compile(
+    r"context|decision|permission|message|reason|block|allow|deny|updated", re.IGNORECASE
+)
 _ORDERS = re.compile(r"""(?m)^\s*\{[^{}]*"(?:hookSpecificOutput|decision|systemMessage)"\s*:""")
 
 
@@ -33,12 +36,13 @@ def why_output_is_lost(event: str, recording: Recording) -> str | None:
         if keys is None and _ORDERS.search(output):
             return "Its JSON has other output beside it, so all of it is taken for plain text."
         for ignored in filter(None, map(_IGNORED.match, messages)):
-            # Many hooks print their input back, or print one thing in several tools' formats.
+            names = set(ignored[1].split(", "))
+            # Many hooks print their input back, figures of their own, or one thing in several tools' formats.
             if (
                 keys
                 and "session_id" not in keys
-                and keys & set(ignored[1].split(", "))
-                and keys <= _IDLE_KEYS | set(ignored[1].split(", "))
+                and keys <= _IDLE_KEYS | names
+                and any(map(_MEANT_AS_AN_ORDER.search, keys & names))
             ):
                 return ignored.string
     return None

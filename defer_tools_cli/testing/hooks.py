@@ -132,6 +132,8 @@ def _try_hook(tested: PluginUnderTest, hook: Component, handler: Node) -> Verdic
     code, error = ending
     if code == 0 and (reason := why_output_is_lost(hook.name, recording)):
         return failed(hook, "Claude Code does not use what it prints.", reason)
+    if code not in (0, 2) and re.match(r'\s*\{\s*"async": ?true', error):
+        return Verdict(hook, "not tried", "It goes on in the background, and the conversation ends first.")
     if code in (0, 2) and (programs := needs.missing_programs(error)):
         advice = needs.lines_to_add(tested.plugin.name, tested.settings, error)
         return Verdict(

@@ -72,6 +72,8 @@ class PluginUnderTest:
             needs.first_lacking(self.settings) if self.run_code else NEEDS_RUN_CODE
         ):
             return reason
+        if component.node and component.node.get("url") == "":
+            return "It has no address: each user connects it."
         text = json.dumps(component.node.value) if component.node else ""
         if unset := [
             name

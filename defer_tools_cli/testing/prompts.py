@@ -16,7 +16,6 @@ from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.frontmatter import Markdown, is_false, is_true, tool_rules
 from defer_tools_cli.marketplace.config import CONFIG
-from defer_tools_cli.system.files import BOM
 from defer_tools_cli.testing.agent_tools import judge_tools
 from defer_tools_cli.testing.driving import Recording, Scenario, is_main, new_blocks, strings_in
 from defer_tools_cli.testing.needs import table_header
@@ -248,7 +247,6 @@ def _sample_of(file: Markdown | None) -> str:
     """The start of the longest line of the body that Claude Code passes on unchanged."""
     if not file:
         return ""
-    body = file.text.split("---", 2)[-1] if file.data is not None or file.fault else file.text
-    body = re.sub(r"```!.*?```|<!--.*?-->", "", body.removeprefix(BOM), flags=re.DOTALL)
+    body = re.sub(r"```!.*?```|<!--.*?-->", "", file.body, flags=re.DOTALL)
     lines = [line.strip() for line in body.splitlines() if not _FILLED_IN.search(line) and line.isprintable()]
     return max(lines, key=len, default="")[:_LONGEST_SAMPLE]

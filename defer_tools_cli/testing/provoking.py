@@ -12,6 +12,8 @@ from defer_tools_cli.testing.driving import Scenario
 
 _ALLOWED_TOOLS = ["Read", "Edit", "Write", "Skill", "Agent", "TaskCreate", "TaskUpdate"]
 _VARIABLES = {"CLAUDE_CODE_ENABLE_TODO_TOOLS": "1", "CLAUDE_CODE_MAX_RETRIES": "0"}
+# Without a network, package tools would retry until the time is up, and never say why.
+_VARIABLES |= {"npm_config_fetch_retries": "0", "PIP_RETRIES": "0", "UV_HTTP_RETRIES": "0"}
 _USER_FILES = {
     "CLAUDE.md": "Be brief.\n",
     "skills/dtm-sample/SKILL.md": "---\ndescription: A sample.\n---\nSay ok.\n",

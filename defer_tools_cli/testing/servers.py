@@ -107,6 +107,9 @@ def _judge(tested: PluginUnderTest, server: Component, recording: Recording) -> 
         return Verdict(server, "not tried", "It needs a sign-in.")
     if not status and not messages:
         return failed(server, "Claude Code does not load it.", said)
+    if server.node and "Executable not found" in said:
+        # For some servers, Claude Code's own message has "stdio" in the place of the program.
+        return failed(server, "It does not start.", f"{server.node.text('command')}: command not found")
     own = [message.partition("Server stderr: ")[2] for message in messages if "Server stderr: " in message]
     what = "It does not connect." if errors else f"It did not connect in {tested.seconds / 2:g} s."
     return failed(server, what, "\n".join(dict.fromkeys(own or errors[-1:])))

@@ -1,7 +1,7 @@
 """What git can do with texts that are in no repository."""
 
-from defer_tools_cli.system.blobs import Blob, Content, save_files
-from defer_tools_cli.system.files import encode
+from defer_tools_cli.system.blobs import Blob, save_files
+from defer_tools_cli.system.files import decode, encode
 from defer_tools_cli.system.folders import scratch_folder
 from defer_tools_cli.vcs import git
 
@@ -15,12 +15,14 @@ def diff_hunks(before: str, after: str) -> list[str]:
     return output[output.find("\n@@") + 1 :].removesuffix("\n").split("\n")
 
 
-def merge_texts(base: Content, ours: Content, theirs: Content) -> bytes | None:
-    """Merge both sides' changes to `base`. None if they conflict or a file is binary."""
+def merge_texts(base: str, ours: str, theirs: str) -> tuple[str, bool]:
+    """Merge both sides' changes to `base`. Returns the text, and whether it has conflict markers."""
     with scratch_folder("merge") as folder:
-        save_files({"base": base, "ours": ours, "theirs": theirs}, folder)
+        sides = {"local": ours, "base": base, "upstream": theirs}
+        save_files({name: Blob(encode(text)) for name, text in sides.items()}, folder)
         try:
-            git.run("merge-file", "--quiet", "ours", "base", "theirs", cwd=folder)
+            git.run("merge-file", "--quiet", *sides, cwd=folder)
+            has_conflicts = False
         except git.GitError:
-            return None
-        return (folder / "ours").read_bytes()
+            has_conflicts = True
+        return decode((folder / "local").read_bytes()), has_conflicts

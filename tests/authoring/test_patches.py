@@ -201,20 +201,6 @@ def test_a_monitor_that_the_owner_put_in_an_entry_is_a_patch_that_survives(upstr
     assert read_json(CATALOG)["plugins"][1]["experimental"] == own
 
 
-def test_the_advice_on_a_conflict_keeps_the_other_edits(upstream):
-    dtm("add", upstream.as_uri(), "--plugin", "kettle")
-    mine = LINES.replace("line 1\n", "mine\n")
-    write("plugins/kettle", {"notes.md": mine.replace("line 9", "mine"), "own.md": "Mine."})
-    release(upstream, "1.1.0", {"notes.md": LINES.replace("line 9", "theirs")})
-    assert "undo those that conflict" in dtm("update", code=1).err
-    write("plugins/kettle", {"notes.md": mine})
-    dtm("update")
-    assert (notes_of("kettle"), Path("plugins/kettle/own.md").read_text()) == (
-        mine.replace("line 9", "theirs"),
-        "Mine.",
-    )
-
-
 def test_a_patch_saved_with_other_line_ends_shows_only_its_edit(upstream):
     dtm("add", upstream.as_uri(), "--plugin", "kettle")
     write("plugins/kettle", {"notes.md": LINES.replace("line 9", "mine").replace("\n", "\r\n").encode()})

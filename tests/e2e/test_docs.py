@@ -6,8 +6,8 @@ import pytest
 
 from defer_tools_cli.marketplace.config import read_config
 from scripts.generate_docs import pages
-from tests.support.commands import DTM, dtm, run
-from tests.support.files import REPOSITORY, skill, write
+from tests.support.commands import DTM, commit_all, dtm, run
+from tests.support.files import MANIFEST, REPOSITORY, manifest, plugin, skill, write
 
 SIZE = re.compile(r"\d+,\d{3}")
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
@@ -15,6 +15,15 @@ PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (REPOSITORY / page).read_text(), re.DOTALL)
+
+
+def steps_in(console):
+    """Each command of a console block, with the output that is shown for it."""
+    return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", console, re.MULTILINE)
+
+
+def pattern_of(shown):
+    return ".*?".join(map(re.escape, re.split(r"\.\.\.\n?", shown)))
 
 
 @pytest.mark.parametrize(("name", "text"), pages().items(), ids=pages())
@@ -46,7 +55,7 @@ def test_the_readmes_examples_run(home):
 def test_a_walk_through_shows_real_output(page, monkeypatch):
     ticket = "---\ndescription: Opens a ticket.\n---\nOpen a ticket.\n"
     write("shop/.claude", {"skills/release/SKILL.md": skill(), "commands/ticket.md": ticket})
-    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE)
+    steps = steps_in("".join(blocks(page, "console")))
     assert steps
     for command, shown in steps:
         program, *arguments = command.split()
@@ -54,12 +63,27 @@ def test_a_walk_through_shows_real_output(page, monkeypatch):
             monkeypatch.chdir(*arguments)
             continue
         said = dtm(*arguments).out
-        pattern = ".*?".join(map(re.escape, re.split(r"\.\.\.\n?", SIZE.sub("SIZE", shown))))
-        assert re.fullmatch(pattern, SIZE.sub("SIZE", said), re.DOTALL), said
+        assert re.fullmatch(pattern_of(SIZE.sub("SIZE", shown)), SIZE.sub("SIZE", said), re.DOTALL), said
         # A request has the date and the folder's path in it, so its size varies a little.
         sizes = [int(number.replace(",", "")) for number in SIZE.findall(said)]
         for size in SIZE.findall(shown):
             assert pytest.approx(int(size.replace(",", "")), rel=0.02) in sizes
+
+
+def test_the_stories_after_a_release_show_real_output(market):
+    upstream = write("../kettle", plugin() | {"notes.md": "Steep for three minutes.\n"}).resolve()
+    good = commit_all(upstream)
+    commit_all(
+        write(upstream, {MANIFEST: manifest(version="2.0.0"), "notes.md": "Steep for five minutes.\n"})
+    )
+    dtm("add", upstream.as_uri())
+    dtm("scaffold", "urn")
+    for story in blocks("docs/after-a-release.md", "console"):
+        if "--continue" in story:
+            write("plugins/kettle", {"notes.md": "Steep for four minutes.\n"})
+        for command, shown in steps_in(story):
+            said = run("sh", "-c", f"{command.replace('GOOD_COMMIT', good)} 2>&1", code=None).out
+            assert re.fullmatch(pattern_of(shown), said, re.DOTALL), said
 
 
 def test_the_sample_dtm_toml_is_valid(market):

@@ -1,9 +1,13 @@
 """`dtm export`, judged by the real Claude Code installing from a static host."""
 
+import itertools
 import os
 import re
 import shutil
+import signal
+import sys
 import zipfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -27,6 +31,7 @@ from tests.support.files import (
     state_of,
     write,
 )
+from tests.support.interrupting import interrupted_at
 from tests.support.servers import mcp_server
 from tests.support.web import static_host
 
@@ -163,3 +168,70 @@ def test_a_ref_is_a_channel_that_uncommitted_edits_do_not_reach():
         shutil.rmtree(os.environ["TMPDIR"])
         assert (head(server), b"last good" in ask(server).body) == (good, False)
     assert "no commit absent" in refused("export", "../site", "--url", URL, "--ref", "absent")
+
+
+@pytest.mark.large
+def test_after_any_interruption_the_next_export_leaves_what_a_fresh_one_would(tmp_path):
+    def without_archives(folder):
+        return {
+            path: state
+            for path, state in state_of(folder).items()
+            if not path.startswith(("archives", ".dtm-export.json"))
+        }
+
+    def archives(folder):
+        return {path.name for path in Path(folder, "archives").iterdir()}
+
+    export(folder="../first")
+    dtm("bump", "pot")
+    write("plugins/pot", {"docs/new.md": "New."})
+    second = shutil.copytree(".", tmp_path / "second")
+    export(folder="../whole")
+    dtm("remove", "pot")
+    export(folder="../fresh")
+    for step in itertools.count():
+        site = shutil.copytree("../first", tmp_path / f"site{step}")
+        code = interrupted_at(step, ["export", str(site), "--url", URL], second, signal.SIGKILL, watched=site)
+        previous = set(re.findall(r"[\w-]+\.zip", (site / "marketplace.json").read_text()))
+        export(folder=site)
+        assert without_archives(site) == without_archives("../fresh")
+        assert (archives(site), list(site.glob("*.part"))) == (archives("../fresh") | previous, [])
+        if code == 0:
+            break
+    assert step > 10
+
+
+def test_a_ref_is_not_exported_into_the_marketplace():
+    commit_all()
+    for folder in (".", "plugins/pot/site"):
+        assert "itself published" in refused("export", folder, "--url", URL, "--ref", "HEAD")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems have no such names.")
+def test_a_name_that_is_not_utf8_is_named():
+    write("plugins/pot", {os.fsdecode(b"caf\xe9.md"): ""})
+    assert re.search("plugins/pot/caf.* is not UTF-8", refused("export", "../site", "--url", URL))
+
+
+@pytest.mark.parametrize("route", ["folder", "server", "export"])
+def test_claude_code_moves_users_to_a_successor(route, converse):
+    with ExitStack() as stack:
+        address = str(Path.cwd())
+        if route == "server":
+            address = stack.enter_context(serving()).url
+        elif route == "export":
+            export()
+            address = f"{URL}/marketplace.json"
+            stack.enter_context(static_host("../site"))
+        claude_plugin("marketplace", "add", address)
+        claude_plugin("install", "kettle@teahouse")
+        dtm("remove", "kettle", "--replaced-by", "pot")
+        export()
+        claude_plugin("marketplace", "update")
+        converse()
+        assert read_json(Path.home() / ".claude/settings.json")["enabledPlugins"] == {"pot@teahouse": True}
+        if route == "export":
+            # A conversation fetches no archive.
+            claude_plugin("install", "pot@teahouse")
+        sent = converse().first.text
+    assert ("pot:brew" in sent, "kettle:brew" in sent) == (True, False)

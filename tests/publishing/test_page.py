@@ -97,16 +97,19 @@ def files():
 
 
 @contextmanager
-def browsing(address):
+def browsing(address, *arguments, **options):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=arguments)
         context = browser.new_context(
             base_url=address,
             http_credentials={"username": "anyone", "password": TOKEN},
             permissions=["clipboard-read"],
+            **options,
         )
         page, complaints, requests = context.new_page(), [], []
-        page.on("console", lambda message: complaints.append(message.text))
+        page.on(
+            "console", lambda message: "/absent" in message.location["url"] or complaints.append(message.text)
+        )
         page.on("pageerror", complaints.append)
         page.on("request", lambda request: requests.append(request.url))
         page.goto(address)
@@ -184,7 +187,7 @@ def test_judging(page):
     assert page.locator("article pre").bounding_box()["height"] < 80
     page.wait_for_load_state()
     assert page.evaluate(
-        "[...document.images].filter((each) => each.naturalWidth).map((each) => each.alt)"
+        "[...document.images].filter((image) => image.naturalWidth).map((image) => image.alt)"
     ) == ["dot", "drawing"]
     assert (page.locator("main script, [onerror]").count(), page.locator("article kbd").count()) == (0, 1)
     assert "UNSEEN" not in page.content()

@@ -10,10 +10,11 @@ from tests.support.capabilities import require
 WRITES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.chmod", "os.symlink", "open")
 
 
-def interrupted_at(step, arguments, root, interruption):
+def interrupted_at(step, arguments, root, interruption, watched=None):
     """Run dtm, and send it `interruption` just before its `step`th write in `root`. Returns its exit code.
 
-    `interruption` may also be a function, which stands for what another program does at that moment.
+    `interruption` may also be a function, which stands for what another program does at that moment. With
+    `watched`, writes in that folder count instead.
     """
     require("fork")
     if pid := os.fork():
@@ -24,7 +25,7 @@ def interrupted_at(step, arguments, root, interruption):
         is_write = event in WRITES and (event != "open" or details[2] & (os.O_WRONLY | os.O_RDWR))
         if (
             is_write
-            and (str(root) in str(details[:2]) or not os.path.isabs(str(details[0])))
+            and (str(watched or root) in str(details[:2]) or not os.path.isabs(str(details[0])))
             and next(steps) == step
         ):
             interruption() if callable(interruption) else os.kill(os.getpid(), interruption)

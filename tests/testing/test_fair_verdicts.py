@@ -46,14 +46,14 @@ def test_a_declared_variable_reaches_the_code_and_no_report(monkeypatch):
 
 def test_what_is_skipped_does_not_run_and_arguments_arrive(tmp_path):
     ran = tmp_path / "ran"
-    shell = "allowed-tools: Bash(test *)"
+    shell = "allowed-tools: Bash(expr *)"
     offer(
         kettle={
             "hooks/hooks.json": {"hooks": hook("SessionStart", f"touch {ran}") | hook("Stop", "true")},
             ".mcp.json": {"off": mcp_server(marker=ran), "on": mcp_server()},
-            "commands/close.md": prompt(shell, "Closes.\n!`test $ARGUMENTS = PROJ-1`"),
+            "commands/close.md": prompt(shell, "Closes.\n!`expr $ARGUMENTS : PROJ-1`"),
             "commands/open.md": prompt(
-                f"{shell}\ndisable-model-invocation: true", "Opens.\n!`test $ARGUMENTS = PROJ-2`"
+                f"{shell}\ndisable-model-invocation: true", "Opens.\n!`expr $ARGUMENTS : PROJ-2`"
             ),
         }
     )
@@ -99,11 +99,28 @@ def test_one_component_neither_fails_another_nor_helps_it_pass():
     ]
 
 
+def test_a_server_with_no_address_or_no_network_is_not_tried():
+    offline = {"command": "sh", "args": ["-c", "echo 'npm error code EAI_AGAIN' >&2"]}
+    offer(
+        kettle={
+            ".mcp.json": {
+                "mail": {"type": "http", "url": ""},
+                "db": offline,
+                "own": {"type": "stdio", "command": "no-such"},
+            }
+        }
+    )
+    found = verdicts("--run-code", code=1)
+    assert list(statuses(found).values()) == ["not tried", "not tried", "failed"]
+    assert found["kettle", "mcp", "own"]["message"].endswith('needs = ["no-such"]')
+
+
 def test_a_hook_passes_only_if_what_it_prints_is_used():
     context = {"hookEventName": "SessionStart", "additionalContext": "Tea."}
     printed = {
         "SessionStart": (json.dumps({"hookSpecificOutput": context, "additional_context": "Tea."}), ""),
         "UserPromptSubmit": ('{"hookSpecificOutput": {"additionalContext": "Tea."}}', "hookEventName"),
+        "PostToolBatch": ('{"metrics": {"files": 1}}', ""),
         "SessionEnd": ('{"decision": "allow"}', "validation failed"),
         "PreToolUse": (json.dumps({"hookSpecificOutput": context}), "incorrect event name"),
         "PostToolUse": ('{"additionalContext": "Tea."}', "unrecognized keys"),

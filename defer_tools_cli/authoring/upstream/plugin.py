@@ -137,11 +137,15 @@ def _has_project_folder(plugin: Plugin) -> bool:
 
 
 def _licences(folder: Path, *roots: Path) -> Files:
-    """The nearest licence files, looking up as far as the source or the repository goes."""
+    """The nearest licence files, and the notices on the way, as far up as the source or the repository goes."""
     chain = [folder, *folder.parents]
     top = max(chain.index(root) for root in (*roots, repository_of(folder) or folder) if root in chain)
+    found: Files = {}
     for place in chain[: top + 1]:
         paths = [place / name for name in os.listdir(place) if LICENCE_FILE.match(name)]
-        if files := [path for path in paths if path.is_file() and not path.is_symlink()]:
-            return {path.name: DiskFile(path) for path in files}
-    return {}
+        found = {
+            path.name: DiskFile(path) for path in paths if path.is_file() and not path.is_symlink()
+        } | found
+        if any(not name.lower().startswith("notice") for name in found):
+            break
+    return found

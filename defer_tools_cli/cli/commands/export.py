@@ -37,7 +37,7 @@ def run(
     base, root, target = require_export_url(url), session.find_root(marketplace, dry_run), locate.real(folder)
     session.recover(root)
     with checked_out(str(root), ref) if ref else nullcontext() as checkout, output.progress_bar("Exporting"):
-        done = export(checkout.path if checkout else root, target, base, force, dry_run, output.note)
+        done = export(root, checkout.path if checkout else root, target, base, force, dry_run, output.note)
     catalog = f"{base}/{TOP_LEVEL_CATALOG}"
     if as_json:
         about = {

@@ -15,7 +15,7 @@ from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.origin import BUNDLED
 from defer_tools_cli.marketplace.releases import drifted
-from defer_tools_cli.marketplace.search import search
+from defer_tools_cli.marketplace.search import Results, search
 from defer_tools_cli.marketplace.summary import summarize
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import counted
@@ -35,14 +35,16 @@ def run(
 ) -> None:
     """List or search the plugins.
 
-    A * marks a plugin that changed since its version was set, and (patched) marks a copy with local edits.
+    A * marks a plugin that changed since its version was set, (patched) a copy with local edits, and (held)
+    one that `update` skips.
 
     Example: dtm list review
     """
     opened = session.open_marketplace(marketplace, as_json)
-    hits = {}
-    if words := " ".join(query or ()).strip():
-        hits = search(opened, words)
+    words = " ".join(query or ()).strip()
+    hits, corrected = search(opened, words) if words else Results({})
+    if corrected:
+        output.note(f'Corrected to "{corrected}".')
     plugins = list(hits) if words else opened.plugins
     reasons = {plugin.name: f"({hit.why}) " for plugin, hit in hits.items() if hit.why}
     try:
@@ -53,7 +55,11 @@ def run(
     patched = _patched_names(opened, plugins)
     if as_json:
         marks = [
-            {"drifted": None if unknown else summary.name in drift, "patched": summary.name in patched}
+            {
+                "drifted": None if unknown else summary.name in drift,
+                "patched": summary.name in patched,
+                "held": opened.holds.get(summary.name),
+            }
             for summary in summaries
         ]
         output.say_json([vars(summary) | mark for summary, mark in zip(summaries, marks, strict=True)])
@@ -62,7 +68,8 @@ def run(
         [
             Styled(summary.name, "cyan"),
             Styled(f"{summary.version}*", "yellow") if summary.name in drift else summary.version or "-",
-            f"{'(patched) ' if summary.name in patched else ''}{reasons.get(summary.name, '')}{summary.description}",
+            f"{'(held) ' if summary.name in opened.holds else ''}{'(patched) ' if summary.name in patched else ''}"
+            f"{reasons.get(summary.name, '')}{summary.description}",
         ]
         for summary in summaries
     ]

@@ -59,7 +59,7 @@ def run(
             vars(summary)
             | details
             | about
-            | {"audit": found.as_json()}
+            | {"audit": found.as_json(), "held": opened.holds.get(name)}
             | ({} if lines is None else {"patch": "\n".join([*lines, ""])})
         )
         return
@@ -78,6 +78,7 @@ def run(
         "Source": [source_text(plugin)],
         "Pinned to": [remote.pin if remote else ""],
         "Origin": [str(origin or "")],
+        "Held": [opened.holds.get(name, "")],
         "Category": [summary.category],
         "Tags": [", ".join(summary.tags)],
         "Needs": [", ".join(needs)],

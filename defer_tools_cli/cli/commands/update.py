@@ -29,6 +29,14 @@ def run(
     to: Annotated[
         str | None, typer.Option(metavar="REF", help="Move one plugin to this branch, tag or commit.")
     ] = None,
+    hold: Annotated[
+        str | None, typer.Option(metavar="REASON", help="Keep it where it is, or where --to moves it.")
+    ] = None,
+    unhold: Annotated[bool, typer.Option("--unhold", help="Let later updates move it again.")] = False,
+    is_continued: Annotated[
+        bool,
+        typer.Option("--continue", help="Apply the update with the files resolved in .dtm/conflicts/NAME/."),
+    ] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Overwrite local edits, and accept validation errors.")
     ] = False,
@@ -44,9 +52,12 @@ def run(
     Example: dtm update --check
     """
 
-    if to and len(names or ()) != 1:
-        raise typer.BadParameter("it needs the name of one plugin.", param_hint="--to")
-    request = UpdateRequest(names or (), check, force, to or "", dry_run)
+    request = UpdateRequest(
+        names or (), check, force, to or "", dry_run, (hold or "").strip(), unhold, is_continued
+    )
+    if hold is not None and not request.hold:
+        raise typer.BadParameter("give the reason, for the team to see.", param_hint="--hold")
+    _require_sense(request)
     with open_downloads() as downloads:
 
         def fetch(opened: Marketplace) -> None:
@@ -59,3 +70,27 @@ def run(
         outcome = session.edit(marketplace, plan, dry_run, as_json, fetch).data
     if outcome["failed"] or (check and outcome["behind"]):
         raise typer.Exit(1)
+
+
+def _require_sense(request: UpdateRequest) -> None:
+    """Refuse options that lack a plugin's name, or contradict each other."""
+    options = {
+        "--to": request.to,
+        "--continue": request.is_continued,
+        "--hold": request.hold,
+        "--unhold": request.unhold,
+        "--check": request.check,
+    }
+    given = [option for option, value in options.items() if value]
+    for option in given:
+        if option in ("--to", "--continue") and len(request.names) != 1:
+            raise typer.BadParameter("it needs the name of one plugin.", param_hint=option)
+        if option in ("--hold", "--unhold") and not request.names:
+            raise typer.BadParameter("it needs the name of a plugin.", param_hint=option)
+    for one, other in (
+        ("--hold", "--unhold"),
+        ("--continue", "--to"),
+        *(("--check", option) for option in ("--hold", "--unhold", "--continue")),
+    ):
+        if one in given and other in given:
+            raise typer.BadParameter(f"it cannot go with {other}.", param_hint=one)

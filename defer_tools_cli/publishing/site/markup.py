@@ -37,11 +37,16 @@ def render_markdown(text: str, link: Resolver, picture: Resolver) -> str:
         "gfm-like",
         {"highlight": lambda code, language, _: highlighted(code, language=language), "maxNesting": 12},
     )
+    # GitHub links www.NAME whatever it ends in. The library knows only the older endings.
+    assert parser.linkify
+    parser.linkify.tlds(["app", "blog", "cloud", "dev", "page", "site", "tech", "xyz"], True)
     tokens = parser.parse(text.encode(errors="replace").decode())
     inline = [child for token in tokens for child in token.children or ()]
     if sum(len(str(value)) for child in inline for value in child.attrs.values()) > _MOST_ADDRESS_CHARACTERS:
         return plain
     _as_on_github(tokens)
+    _unlink_bare_names(inline)
+    _mark_callouts(tokens)
     room = _MOST_ADDRESS_CHARACTERS
 
     def filtered(element: str, attribute: str, value: str) -> str | None:
@@ -52,12 +57,17 @@ def render_markdown(text: str, link: Resolver, picture: Resolver) -> str:
             return address
         if attribute in ("id", "name"):
             return ID_PREFIX + value
-        return value if attribute != "class" or re.fullmatch(rf"{_CLASS_PREFIX}\w+", value) else None
+        return (
+            value
+            if attribute != "class" or re.fullmatch(rf"(?:{_CLASS_PREFIX}|callout-)\w+", value)
+            else None
+        )
 
     attributes = nh3.ALLOWED_ATTRIBUTES | {
         "*": {"id", "align", "title"},
         "a": {"href", "name"},
         "span": {"class"},
+        "blockquote": {"class"},
         "details": {"open"},
     }
     html = parser.renderer.render(tokens, parser.options, {})
@@ -100,3 +110,25 @@ def _as_on_github(tokens: list["Token"]) -> None:
             token.attrs["align"] = str(style).rpartition(":")[2]
         if token.type == "paragraph_open" and words and words[0].content[:4] in ("[ ] ", "[x] "):
             words[0].content = ("\u2610" if words[0].content[1] == " " else "\u2611") + words[0].content[3:]
+
+
+def _unlink_bare_names(inline: list["Token"]) -> None:
+    """Undo the links that GitHub would not make: CLAUDE.md and setup.py look like domains."""
+    for opening, text, closing in zip(inline, inline[1:], inline[2:], strict=False):
+        is_found_link = opening.type == "link_open" and opening.markup == "linkify"
+        if is_found_link and not re.match(
+            r"https?://|www\.|(?:mailto:)?[\w.+-]+@", text.content, re.IGNORECASE
+        ):
+            opening.hidden = closing.hidden = True
+
+
+def _mark_callouts(tokens: list["Token"]) -> None:
+    """Give each quotation that starts with [!WARNING] or its kin a class and a title."""
+    for quotation, _, paragraph in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        marker = re.match(
+            r"\[!(note|tip|important|warning|caution)\] *(?:\n|$)", paragraph.content, re.IGNORECASE
+        )
+        if quotation.type == "blockquote_open" and marker and paragraph.children:
+            quotation.attrs["class"] = f"callout-{marker[1].lower()}"
+            paragraph.children[0].type = "html_inline"
+            paragraph.children[0].content = f"<strong>{marker[1].capitalize()}</strong><br>"

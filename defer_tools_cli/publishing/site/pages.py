@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 from base64 import b64encode
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,9 +15,12 @@ from urllib.parse import unquote
 from defer_tools_cli.audit.engine import NO_PROOF
 from defer_tools_cli.audit.inventory import Fact
 from defer_tools_cli.claude_code.claude import as_typed
+from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG
 from defer_tools_cli.components.registry import KINDS_BY_NAME
 from defer_tools_cli.context.measure import BYTES_PER_TOKEN
 from defer_tools_cli.formats import jsonedit
+from defer_tools_cli.formats.addresses import without_credentials
+from defer_tools_cli.formats.secrets import without_secrets
 from defer_tools_cli.marketplace.search import fields_of
 from defer_tools_cli.publishing.listing import Listing
 from defer_tools_cli.publishing.site.markup import MOST_CHARACTERS, highlighted
@@ -32,6 +36,7 @@ _ASSETS = {
     "static/style.css": "text/css",
     "static/catalog.js": "text/javascript",
     "static/search.js": "text/javascript",
+    "static/words.js": "text/javascript",
 }
 _INDEX = "static/plugins.js"
 _ERROR_STYLE = (
@@ -74,6 +79,18 @@ class Site:
                 yield unquote(path), page
                 pending += sorted(set(page.linked) - seen)
                 seen.update(page.linked)
+        yield from self._pages_for_absent_addresses()
+
+    def _pages_for_absent_addresses(self) -> Iterator[tuple[str, Page]]:
+        """What a static host shows in place of the server's redirects and refusals."""
+        # A host shows its 404.html at any depth, so no relative link would hold.
+        catalog = {f"{self.url.rpartition('/')[0]}/": f"All plugins of {self.snapshot.name}"}
+        yield "404.html", error_page("Not found", "There is nothing at this address.", catalog)
+        for old, new in self.snapshot.renames.items():
+            if new and new in self.snapshot.by_name and old != new and re.fullmatch(r"\w[\w.-]{0,127}", old):
+                address = f"../{plugin_path(new)}{self.suffix}"
+                page = error_page("It has moved", f"{new} takes the place of {old}.", {address: new}, address)
+                yield f"plugins/{old}{self.suffix}", page
 
     def page(self, path: str) -> Page | None:
         if not path:
@@ -124,6 +141,8 @@ class Site:
         files = PluginFiles(self.snapshot, listing, "../", self.suffix)
 
         def page_of(fact: Fact) -> str | None:
+            if fact.file in (CATALOG, TOP_LEVEL_CATALOG):
+                return "#entry"
             folder = listing.folder or ""
             page = (
                 files.page_of(relative_path(folder, fact.file))
@@ -133,7 +152,16 @@ class Site:
             return f"{page}#L{fact.line}" if page and fact.line > 1 else page
 
         readme = files.rendered(files.readme) if files.readme else ""
+        audit = listing.inventory
+        facts = (*audit.runs, *audit.hosts, *audit.approved_tools, *audit.unknown_keys)
+        has_entry_facts = any(fact.file in (CATALOG, TOP_LEVEL_CATALOG) for fact in facts)
+        entry = (
+            without_secrets(CATALOG, without_credentials(jsonedit.dump(listing.entry)))
+            if has_entry_facts
+            else ""
+        )
         values = {
+            "entry": entry and highlighted(entry, language="json"),
             "plugin": listing,
             "files": files,
             "page_of": page_of,
@@ -186,9 +214,12 @@ class Site:
         )
 
 
-def error_page(title: str, advice: str, links: Mapping[str, str]) -> Page:
-    """An error page with its style inline, since whoever has no token gets no stylesheet."""
-    return _html("error.html", title=title, advice=advice, links=links, style=_ERROR_STYLE)
+def error_page(title: str, advice: str, links: Mapping[str, str], moved_to: str = "") -> Page:
+    """An error page with its style inline, since whoever has no token gets no stylesheet.
+
+    A browser goes on to `moved_to`, if that is given.
+    """
+    return _html("error.html", title=title, advice=advice, links=links, moved_to=moved_to, style=_ERROR_STYLE)
 
 
 def _picture(files: PluginFiles, path: str) -> Page | None:

@@ -97,7 +97,9 @@ class PluginFiles:
         if _WEB_LINK.match(address):
             return address
         name, _, anchor = address.partition("#")
-        anchor = anchor and f"#{ID_PREFIX}{anchor.lower()}"
+        # As in #L20 and #L20-L25.
+        line = re.fullmatch(r"(L[0-9]+)(?:C[0-9]+)?(?:-L?[0-9C]+)?", anchor) if name else None
+        anchor = anchor and (f"#{line[1]}" if line else f"#{ID_PREFIX}{anchor.lower()}")
         if not name:
             return anchor or "#"
         in_root = self._from_root(source, name)

@@ -1,6 +1,23 @@
 const byId = (id) => document.getElementById(id)
 const asWritten = Object.fromEntries(['install', 'helper', 'settings'].map((id) => [id, byId(id)?.textContent]))
 const picked = new Set()
+// Several marketplaces may share a host.
+const siteTop = new URL('..', document.currentScript.src).pathname
+
+// Keeps a value for as long as this tab lives. A browser may refuse that, and then nothing is kept.
+function keep(name, value) {
+  try {
+    sessionStorage.setItem(siteTop + name, value)
+  } catch {}
+}
+
+function kept(name) {
+  try {
+    return sessionStorage.getItem(siteTop + name) ?? ''
+  } catch {
+    return ''
+  }
+}
 
 // Fills the token and the picked plugins into what can be copied.
 function showGetting() {
@@ -14,7 +31,21 @@ function showGetting() {
   if (!marketplace) return
   const enabled = ids.length ? { enabledPlugins: Object.fromEntries(ids.map((id) => [id, true])) } : {}
   byId('settings').textContent = JSON.stringify({ ...JSON.parse(asWritten.settings), ...enabled }, null, 2)
-  byId('picked').textContent = ids.length ? ` ${ids.length} picked` : ': tick plugins to pick several'
+}
+
+// Lists the picks in the bar that stays in view. `unpick` is called with the name of one to remove.
+function showPicks(unpick) {
+  byId('picks').hidden = !picked.size
+  byId('picked').textContent = `${picked.size} picked: install`
+  const buttons = [...picked].map((name) => {
+    const button = Object.assign(document.createElement('button'), { type: 'button', textContent: name, ariaLabel: `Remove ${name}` })
+    button.addEventListener('click', () => {
+      unpick(name)
+      byId(picked.size ? 'picked' : 'q').focus({ preventScroll: true })
+    })
+    return button
+  })
+  byId('pick-list').replaceChildren(...buttons)
 }
 
 function enableCopying() {
@@ -28,7 +59,17 @@ function enableCopying() {
       setTimeout(() => (button.textContent = 'Copy'), 1500)
     })
   }
-  byId('token')?.addEventListener('input', showGetting)
+}
+
+function enableToken(field) {
+  field.addEventListener('input', () => {
+    keep('token', field.value)
+    showGetting()
+  })
+  addEventListener('pageshow', () => {
+    field.value = kept('token') || field.value
+    showGetting()
+  })
 }
 
 function enableSearch(filters) {
@@ -44,9 +85,8 @@ function enableSearch(filters) {
 
   const showResults = () => {
     const [query, kind, category] = ['q', 'kind', 'category'].map(valueOf)
-    const hits = (query ? find(query) : cards.map((_, plugin) => ({ plugin, missing: 0, why: '' }))).filter(
-      ({ plugin }) => !category || cards[plugin].dataset.category === category,
-    )
+    const found = find(query)
+    const hits = found.hits.filter(({ plugin }) => !category || cards[plugin].dataset.category === category)
     const hasKind = ({ plugin }) => !kind || cards[plugin].dataset.kinds.split(' ').includes(kind)
     // What a remote plugin has cannot be seen from here, so it is not ruled out.
     const possible = hits.filter((hit) => hasKind(hit) || 'remote' in cards[hit.plugin].dataset)
@@ -57,9 +97,10 @@ function enableSearch(filters) {
     list.replaceChildren(...shown.map((hit) => cards[hit.plugin]))
     const isNarrowed = Boolean(query || kind || category)
     const besides = unknown.length ? `, then ${unknown.length} stored elsewhere that may match` : ''
-    byId('count').textContent = nearest[0]?.missing
+    const count = nearest[0]?.missing
       ? `No plugin has all these words. ${counted(nearest.length)} with some of them:`
       : `${isNarrowed ? `${sure.length} of ` : ''}${counted(cards.length)}${besides}`
+    byId('count').textContent = (found.corrected && `Corrected to "${found.corrected}". `) + count
     byId('clear').hidden = !isNarrowed
     byId('more').hidden = nearest.length <= room
   }
@@ -68,7 +109,17 @@ function enableSearch(filters) {
     const state = [...fields.map((field) => [field.id, field.value]), ...[...picked].map((name) => ['pick', name])]
     const query = new URLSearchParams(state.filter(([, value]) => value)).toString()
     history.replaceState(null, '', location.pathname + (query && `?${query}`))
+    keep('catalog', location.search)
   }
+
+  const pick = (name, isPicked) => {
+    picked[isPicked ? 'add' : 'delete'](name)
+    cards.find((card) => card.dataset.name === name).querySelector('input').checked = isPicked
+    showPicks(unpick)
+    showGetting()
+    remember()
+  }
+  const unpick = (name) => pick(name, false)
 
   const restore = () => {
     const state = new URLSearchParams(location.search)
@@ -77,10 +128,13 @@ function enableSearch(filters) {
     for (const card of cards) {
       const box = card.querySelector('input')
       box.checked = !box.disabled && state.getAll('pick').includes(card.dataset.name)
-      if (box.checked) picked.add(card.dataset.name)
     }
+    const ticked = cards.filter((card) => card.querySelector('input').checked).map((card) => card.dataset.name)
+    for (const name of state.getAll('pick').filter((name) => ticked.includes(name))) picked.add(name)
     showResults()
+    showPicks(unpick)
     showGetting()
+    keep('catalog', location.search)
   }
 
   const narrow = () => {
@@ -99,10 +153,11 @@ function enableSearch(filters) {
     room += PAGE
     showResults()
   })
-  list.addEventListener('change', ({ target }) => {
-    picked[target.checked ? 'add' : 'delete'](target.closest('li').dataset.name)
-    showGetting()
-    remember()
+  list.addEventListener('change', ({ target }) => pick(target.closest('li').dataset.name, target.checked))
+  byId('picked').addEventListener('click', () => {
+    byId('getting').open = true
+    byId('getting').querySelector('summary').focus()
+    byId('getting').scrollIntoView()
   })
   restore()
   // Going back may restore the fields by itself, with no input event.
@@ -115,4 +170,7 @@ function enableSearch(filters) {
 }
 
 enableCopying()
+if (byId('token')) enableToken(byId('token'))
+// The way back leads to the search and the picks as they were left.
+if (byId('back')) byId('back').search = kept('catalog')
 if (document.querySelector('.filters')) enableSearch(document.querySelector('.filters'))

@@ -1,0 +1,146 @@
+"""An update that waits for its conflicts to be resolved, in .dtm/conflicts/NAME/ and a record beside that."""
+
+import json
+import os
+import re
+from collections import Counter
+from copy import copy
+from typing import Any, NamedTuple
+
+from defer_tools_cli.audit.files import legible_part
+from defer_tools_cli.authoring.merging import Conflict, Merge
+from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.editing.change import Change
+from defer_tools_cli.editing.journal import STATE_FOLDER
+from defer_tools_cli.formats import jsonedit
+from defer_tools_cli.formats.document import JsonDocument
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.origin import PinnedSource
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.system.blobs import Blob, Content, Files, content_at, content_hash
+from defer_tools_cli.system.files import BOM, encode
+from defer_tools_cli.system.host import HOST
+from defer_tools_cli.system.paths import contains_path
+from defer_tools_cli.system.tree import Tree
+
+# The plugin's entry in the catalog is resolved as if it were this file.
+ENTRY_FILE = ".claude-plugin/catalog-entry.json"
+_FORMAT = 1
+_MARKER = re.compile(r"(?m)^(<{7}|={7}|>{7}|\|{7})(?: |\r?$)")
+
+
+class Record(NamedTuple):
+    """The update that had conflicts: the ref and commit that it goes to, and a hash of the plugin at the time."""
+
+    ref: str
+    commit: str
+    plugin_hash: str
+
+
+class ConflictFolder:
+    """Where one plugin's conflicts are written, and resolved by the user."""
+
+    def __init__(self, marketplace: Marketplace, plugin: Plugin) -> None:
+        self._root, self._plugin = marketplace.root, plugin
+        self.path = f"{STATE_FOLDER}/conflicts/{plugin.name}"
+        # No plugin's name starts with a dot.
+        self._record_path = f"{STATE_FOLDER}/conflicts/.{plugin.name}.json"
+        self.update_command = f"dtm update {HOST.quote(plugin.name)}"
+
+    def write(self, change: Change, conflicts: dict[str, Conflict], upstream: PinnedSource) -> str:
+        """Add writing the `conflicts` to `change`, unless they are there already. Returns a sentence on that."""
+        record = Record(upstream.source.ref, upstream.revision, self._plugin_hash())
+        if self._stored_record() == record and (self._root / self.path).is_dir():
+            return f"They are in {self.path}/ already, as you left them."
+        had_earlier = self.clear(change)
+        files: Files = {}
+        for name, conflict in conflicts.items():
+            sides = (
+                {f"{name}.local": conflict.ours, f"{name}.upstream": conflict.theirs}
+                if conflict.is_stand_in
+                else {}
+            )
+            files |= {name: conflict.marked} | {path: side for path, side in sides.items() if side}
+        change.create_folder(self.path, files)
+        text = jsonedit.dump({"format": _FORMAT, **record._asdict()})
+        change.write(self._record_path, text, was=None)
+        return (
+            f"They are written, with markers, to {self.path}/."
+            + " What was there before is in the backup." * had_earlier
+        )
+
+    def clear(self, change: Change) -> bool:
+        """Add moving the folder and its record to the backup to `change`. Returns whether there was any."""
+        present = [path for path in (self.path, self._record_path) if os.path.lexists(self._root / path)]
+        for path in present:
+            change.remove(path)
+        return self.path in present
+
+    def waiting_update(self) -> Record:
+        """The update to continue. Raises DtmError if there is none, or if the plugin has changed since."""
+        record = self._stored_record()
+        if not record or not (self._root / self.path).is_dir():
+            raise DtmError(
+                f"{self._plugin.name} has no update that waits for conflicts to be resolved.",
+                f"Run `{self.update_command}`.",
+            )
+        if record.plugin_hash != self._plugin_hash():
+            raise DtmError(
+                f"{self._plugin.name} was edited after its conflicts were written, so nothing was changed.",
+                f"`{self.update_command}` merges again, and moves the files that you resolved to a backup.",
+            )
+        return record
+
+    def resolve(self, merge: Merge) -> Files:
+        """The merged files with the resolved ones. One that the user deleted is left out."""
+        resolved = {name: content_at(self._root / self.path / name) for name in merge.conflicts}
+        if marked := [
+            name for name, file in resolved.items() if file and _has_markers(file, merge.conflicts[name])
+        ]:
+            raise DtmError(
+                f"Conflict markers are left in {first_few([f'{self.path}/{name}' for name in marked], 10)}.",
+                f"Edit them out, and run `{self.update_command} --continue` again.",
+            )
+        files = dict(merge.files)
+        for name, file in resolved.items():
+            if file:
+                # It replaces a folder of its name, or a file in the place of its folder.
+                files = {
+                    other: kept
+                    for other, kept in files.items()
+                    if not (contains_path(name, other) or contains_path(other, name))
+                }
+                files[name] = _with_bit_of(merge.conflicts[name], file)
+        return files
+
+    def _plugin_hash(self) -> str:
+        plugin = self._plugin
+        files = list_contents(plugin.tree, plugin.local_folder()).read()
+        entry = Blob(json.dumps(plugin.entry.value if plugin.entry else None, sort_keys=True).encode())
+        return content_hash(files | {ENTRY_FILE: entry})
+
+    def _stored_record(self) -> Record | None:
+        stored = JsonDocument(Tree(str(self._root)), self._record_path).root
+        return Record(*map(stored.text, Record._fields)) if stored.get("format") == _FORMAT else None
+
+
+def entry_as_file(entry: dict[str, Any]) -> Files:
+    return {ENTRY_FILE: Blob(encode(jsonedit.dump(entry)))}
+
+
+def _has_markers(file: Content, conflict: Conflict) -> bool:
+    """Whether `file` has more lines that look like markers than either side had, as a Markdown heading's may."""
+    left, ours, theirs = (
+        Counter(_MARKER.findall(legible_part(side).removeprefix(BOM)) if side else ())
+        for side in (file, conflict.ours, conflict.theirs)
+    )
+    return bool(left - (ours | theirs))
+
+
+def _with_bit_of(conflict: Conflict, file: Content) -> Content:
+    """`file` with the executable bit that it had in conflict, which an editor or Windows may have dropped."""
+    file = copy(file)
+    file.executable |= conflict.marked.executable
+    return file
