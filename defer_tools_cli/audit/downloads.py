@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from defer_tools_cli.audit.programs import FETCHERS, Call, calls_in
 from defer_tools_cli.claude_code.names import words
@@ -11,25 +11,33 @@ from defer_tools_cli.claude_code.script_starts import SHELLS
 from defer_tools_cli.formats.shell import Command, Word
 
 _INTERPRETERS = SHELLS | words("eval iex invoke-expression fish python node perl ruby php pwsh powershell")
-_CHECKERS = words("sha256sum sha512sum shasum gpg gpgv cosign minisign signify openssl get-filehash")
+_CHECKERS = words("sha256sum sha512sum shasum gpg gpgv cosign minisign signify get-filehash")
 _CODE_OPTION = re.compile(r"-[a-zA-Z]*c|-[er]|--eval|-[Cc]ommand")
+_MOST_STAGES = 20
 _STANDARD_INPUT = ("-", "-s", "/dev/stdin")
 
 
-def downloads_that_run(commands: list[Command]) -> list[int]:
-    """The offset of each of `commands` that downloads something which is then run unchecked."""
-    found: dict[int, None] = {}
+def downloads_that_run(commands: list[Command]) -> list[Command]:
+    """The `commands` that download something which is then run unchecked."""
+    found: dict[int, Command] = {}
     # The download that each file, or ${VARIABLE}, holds.
     saved: dict[str, Command] = {}
     for command in commands:
         calls = list(calls_in(command))
-        if any(call.program in _CHECKERS for call in calls):
+        if any(map(_checks_a_file, calls)):
             saved.clear()
         for download in _run_by(command, calls, saved):
-            found[download.start] = None
+            found[download.start] = download
         for name, download in _saved_by(command, calls):
             saved[posixpath.normpath(name)] = download
-    return list(found)
+    return list(found.values())
+
+
+def _checks_a_file(call: Call) -> bool:
+    is_digest = call.program == "openssl" and any(
+        word.text.startswith(("dgst", "sha")) for word in call.arguments[:1]
+    )
+    return is_digest or call.program in _CHECKERS
 
 
 def _run_by(command: Command, calls: list[Call], saved: dict[str, Command]) -> Iterator[Command]:
@@ -40,7 +48,11 @@ def _run_by(command: Command, calls: list[Call], saved: dict[str, Command]) -> I
             is_run = call is calls[0] or (call is calls[1] and "/" in call.word.text)
             code = call.word if is_run and not call.word.substituted else None
         elif not (code := _code_of(call) or command.input):
-            yield from _downloads_among(_earlier_stages(command))
+            stages = list(islice(_earlier_stages(command), _MOST_STAGES))
+            yield from _downloads_among(stages)
+            # As in `cat FILE | sh`.
+            names = (posixpath.normpath(word.text) for stage in stages for word in stage.words[1:])
+            yield from (saved[name] for name in names if name in saved)
         if code:
             yield from _downloads_among(code.substituted)
             if download := saved.get(posixpath.normpath(code.text)):
@@ -52,7 +64,9 @@ def _code_of(call: Call) -> Word | None:
     for before, word in pairwise([call.word, *call.arguments]):
         if word.text in _STANDARD_INPUT:
             return None
-        if _CODE_OPTION.fullmatch(before.text) or not word.text.startswith("-"):
+        # As in `bash -euo pipefail`.
+        is_setting = call.program in SHELLS and re.fullmatch(r"[-+][a-z]*[oO]", before.text)
+        if _CODE_OPTION.fullmatch(before.text) or not (word.text.startswith(("-", "+")) or is_setting):
             return word
     return None
 
@@ -85,5 +99,5 @@ def _earlier_stages(command: Command) -> Iterator[Command]:
         stage = stage.piped_from
 
 
-def _downloads_among(commands: Iterator[Command] | list[Command]) -> Iterator[Command]:
+def _downloads_among(commands: list[Command]) -> Iterator[Command]:
     return (command for command in commands if any(call.program in FETCHERS for call in calls_in(command)))

@@ -102,10 +102,11 @@ def _judge(subject: Subject, policies: list[Policy]) -> _Judged:
                 if exception.is_about(finding, subject.plugin.path(""))
             ]
             used.update(about)
-            is_own = finding.rule in policy.BREACHES or (
+            is_excused = any(not exception.is_expired for exception in about)
+            is_reported_here = finding.rule in policy.BREACHES or (
                 applied is policies[-1] and not applied.covers(finding)
             )
-            if is_own and all(exception.is_expired for exception in about):
+            if is_reported_here and not is_excused:
                 found[finding] = None
     # Under an outer policy, a violation of the marketplace's own may repeat a risk.
     violations = {

@@ -66,7 +66,7 @@ class PolicyException(NamedTuple):
         places = (join(start, file) + end for start in (plugin_folder, "") for end in ("", "/*"))
         return (
             (self.plugin, self.rule) == (finding.plugin, finding.rule)
-            and (not self.host or bool(finding.host and fnmatchcase(finding.host, self.host.lower())))
+            and (not self.host or bool(finding.subject and fnmatchcase(finding.subject, self.host.lower())))
             and (not self.file or any(fnmatchcase(finding.file, place) for place in places))
         )
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from defer_tools_cli.audit.licences import LICENCE_FILE
 from defer_tools_cli.claude_code.names import MOD_SUFFIXES
 from defer_tools_cli.components.kinds.skill import ships_with
 from defer_tools_cli.components.plugin import Plugin
@@ -38,7 +39,7 @@ class ShippedFile(NamedTuple):
     """A file that users get with a plugin.
 
     `name` is its path in the plugin. `document` has no text if the file is binary or too large, unless it is
-    a script or a settings file.
+    a script, a settings file or a licence.
     """
 
     name: str
@@ -79,7 +80,10 @@ def shipped_files(plugin: Plugin, commands: Collection[str]) -> list[ShippedFile
     for name, path in sorted(paths.items()):
         if ships_with(plugin, name):
             document = Document(tree, path)
-            if document.fault and name.endswith((*_SCRIPT_SUFFIXES, *_SETTING_SUFFIXES)):
+            if document.fault and (
+                name.endswith((*_SCRIPT_SUFFIXES, *_SETTING_SUFFIXES))
+                or LICENCE_FILE.match(name.rpartition("/")[2])
+            ):
                 document.text = legible_part(tree.file(path))
             is_program = not document.text and not name.endswith(".md") and tree.file(path).executable
             is_data = name.endswith((*_SETTING_SUFFIXES, ".md", ".txt"))

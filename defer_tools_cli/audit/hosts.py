@@ -26,7 +26,7 @@ _BARE_HOSTS = {
     ("psql", "mysql", "redis-cli"): re.compile(
         rf"\b(?:psql|mysql|redis-cli)\b[^\n;&|]{{0,200}}? -h ?{_BARE}"
     ),
-    ("host", "Connection("): re.compile(rf"""(?:host(?:name)?["']? ?[:=] ?|Connection\()["']{_BARE}"""),
+    ("host", "onnect"): re.compile(rf"""(?:host(?:name)?["']? ?[:=] ?|[cC]onnect(?:ion)?\(\(?)["']{_BARE}"""),
     ("git@",): re.compile(rf"\bgit@{_BARE}(?=:)"),
     ("HOST", "--host"): re.compile(
         rf"""(?:HOST(?:NAME)?(?:=|"?: | = (?=["']))|--host(?:name)?[= ])["']?{_BARE}"""
@@ -42,8 +42,12 @@ _EXAMPLE_NETWORKS = [ip_network(f"{start}.0/24") for start in ("192.0.2", "198.5
 # What comes before an address that is a namespace, or a link for a person to follow.
 _LABELLED = re.compile(
     r"""(?:[{<]|\]\(|<a [^<>]*href=\\?["']|<!DOCTYPE[^>]*|(?:xmlns[\w:]*|Type|[nN]amespace|schemaLocation)=\\?["']"""
-    r"""|(?:\$schema|\$id|@context|homepage"""
-    r"""|[a-z_]*(?:docs?|documentation|help|information|license)(?:_?ur[li])?)["']? ?[:=] ?["']?)\w+\Z""",
+    r"""|(?:\$schema|\$id|@context)["']?: ?["']?)\w+\Z""",
+    re.IGNORECASE,
+)
+# The key of a link in data. A variable with such a name may well be connected to.
+_DOCUMENTATION_KEY = re.compile(
+    r"""(?:homepage|docs?|documentation|help|information|license)(?:_?ur[li])?["']?: ["']?\w+\Z""",
     re.IGNORECASE,
 )
 _SENTENCE = re.compile(r"[A-Za-z]{2} [A-Za-z]+\**[:,]?\** \(?\w+\Z")
@@ -87,7 +91,12 @@ def _connects(source: Source, offset: int, host: str) -> bool:
     is_in_a_sentence = _SENTENCE.search(before) and CONNECTING_PROGRAMS.isdisjoint(
         re.findall(r"[\w-]+", before)[:-1]
     )
-    return not (source.usual_use == Use.MENTION or is_in_a_sentence or _is_only_a_name(host))
+    return not (
+        source.usual_use == Use.MENTION
+        or is_in_a_sentence
+        or _DOCUMENTATION_KEY.search(before)
+        or _is_only_a_name(host)
+    )
 
 
 def _is_only_a_name(host: str) -> bool:

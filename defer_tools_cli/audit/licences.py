@@ -37,14 +37,15 @@ RECOGNISED = tuple(_NAMES)
 _FORBIDDING = r"all rights reserved|proprietary|(?:may|must|shall) not.{0,200}(?:cop[yi]|reproduce|distribut)"
 # A few added words are a title or a name, unless one of these is among them.
 _CONDITION = re.compile(
-    r"\b(?:not?|non\w*|never|only|solely|must|shall|except\w*|exclud\w+|provided|condition\w*|clause|unless|without"
+    r"\b(?:not?|cannot|non\w*|never|only|solely|must|shall|except\w*|exclud\w+|provided|condition\w*|clause|unless|without"
     r"|subject|commercial\w*|personal|prohibit\w*|forbid\w*|restrict\w*|requir\w+|paid|pay|fees?|expires?|until)\b"
 )
+_TERM_WORDS = {"you", "can", "use", "used", "sell", "sold"}
 _RIGHTS = {"sell", "sublicense", "distribute", "modify", "copy", "commercial"}
 _MOST_HARMLESS_WORDS = 12
 # A file that only names a licence is no longer than this, apart from phrases of that licence.
 _MOST_NAMING_WORDS = 60
-_TITLE_WORDS = 40
+_TITLE_CHARACTERS = 250
 _LEAST_SHARE_OF_TEXT = 0.85
 _MOST_CHARACTERS = 200_000
 _NOTICE = re.compile(r"(?im)^\W*(?:copyright (?:\(c\)|©|[0-9\[<{])|\(c\) [0-9]|©|spdx-).*")
@@ -76,11 +77,19 @@ def licence_in(text: str) -> str:
             _RIGHTS.intersection(gap) for known in whole for gap in _passages_outside(known.terms, phrases)
         )
         added = _passages_outside(words, set().union(*(known.phrases for known in whole)))
-        if lacks_a_right or any(
-            len(passage) > _MOST_HARMLESS_WORDS or _is_condition(passage) for passage in added
-        ):
+        # Before the text stands a title, and inside it a name. After it, anything is a further term.
+        is_extended = any(len(passage) > 2 and passage == words[-len(passage) :] for passage in added[-1:])
+        is_a_term = (
+            len(passage) > _MOST_HARMLESS_WORDS
+            or _is_condition(passage)
+            or not _TERM_WORDS.isdisjoint(passage)
+            for passage in added
+        )
+        if lacks_a_right or is_extended or any(is_a_term):
             return _MODIFIED + whole[0].name
         return " AND ".join(known.name for known in whole)
+    if re.search(r"\b(?:proprietary|confidential)\b", prose[:_TITLE_CHARACTERS]):
+        return PROPRIETARY
     return _only_named(prose, words) or (PROPRIETARY if re.search(_FORBIDDING, prose) else UNRECOGNISED)
 
 
@@ -171,7 +180,7 @@ def _only_named(prose: str, words: list[str]) -> str:
     texts = [known for known in _texts() if known.name in names]
     if names and names[0] not in (known.name for known in texts):
         # With no text to compare, its title has to do.
-        return names[0] if prose.count(" ", 0, places[names[0]]) < _TITLE_WORDS else ""
+        return names[0] if places[names[0]] < _TITLE_CHARACTERS else ""
     added = _passages_outside(words, set().union(*(known.phrases for known in texts)))
     if not names or sum(map(len, added)) > _MOST_NAMING_WORDS:
         return ""

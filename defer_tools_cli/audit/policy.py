@@ -155,7 +155,7 @@ class Policy:
             if found.is_known and not found.licences:
                 checker.at_value(POLICY_LICENSE, entry["name"], "The plugin has no licence.")
         for code, address in subject.connections(lambda address: not _is_among(address.host, self.hosts)):
-            with checker.about_host(address.host):
+            with checker.about(address.host):
                 code.report(checker, POLICY_HOST, address.offset, f"The host {address.host} is not allowed.")
         for component in (
             candidate for candidate in subject.components if not _is_among(candidate.kind, self.kinds)

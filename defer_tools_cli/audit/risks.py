@@ -78,7 +78,7 @@ SCRIPT_UNPARSED = Rule(
     Group.AUDIT,
     finds="Shell code that does not parse as bash.",
     effect="It may download and run things that the audit does not report.",
-    fix="Read it yourself. If `bash -n` refuses it too, correct it.",
+    fix="Correct it if `bash -n` refuses it too. Otherwise read it yourself, and add an exception.",
     example=Example("setup.sh", wrong="if true; then date", right="if true; then date; fi"),
 )
 INVISIBLE_TEXT = Rule(
@@ -117,7 +117,7 @@ def check_risks(checker: Checker, subject: Subject) -> None:
     for source in subject.sources:
         _check_code(checker, source)
     for source, address in subject.connections(lambda address: address.lacks_tls):
-        with checker.about_host(address.host):
+        with checker.about(address.host):
             source.report(checker, PLAIN_HTTP, address.offset, f"{address.host} is reached without TLS.")
     for component in (candidate for candidate in subject.components if not candidate.description.isascii()):
         _check_escaped_text(checker, component)
@@ -130,7 +130,8 @@ def check_risks(checker: Checker, subject: Subject) -> None:
                 )
     for _, field in entry.fields() if entry else ():
         for token in tokens_in(field.value) if isinstance(field.value, str) else ():
-            checker.at_value(SECRET_LITERAL, field, f"This looks like {token.what}.")
+            with checker.about(field.value[token.start : token.end]):
+                checker.at_value(SECRET_LITERAL, field, f"This looks like {token.what}.")
     if entry and isinstance(entry.get("source"), dict):
         _check_source(checker, entry)
     elif origin:
@@ -158,7 +159,7 @@ def _check_source(checker: Checker, entry: Node) -> None:
     ):
         checker.at_value(UNPINNED, source, "The source is not pinned.")
     if source.text("url").startswith(("http://", "git://")):
-        with checker.about_host(host_of(source.text("url"))):
+        with checker.about(host_of(source.text("url"))):
             checker.at_value(PLAIN_HTTP, source["url"], "The source is fetched without TLS.")
     for lead, node in [
         ("", source["url"]),
@@ -172,22 +173,24 @@ def _check_component(checker: Checker, component: Component) -> None:
     """Report the secrets in the settings of a component that runs."""
     for lead, node in settings_of(component.node):
         # A token that is recognised by its format is reported by the check of its file.
-        if secrets_in_setting(node.value, lead) and not tokens_in(node.value):
-            checker.at_value(SECRET_LITERAL, node, f"{node.label} holds a password or token.")
+        if (secrets := secrets_in_setting(node.value, lead)) and not tokens_in(node.value):
+            with checker.about(node.value[secrets[0].start : secrets[0].end]):
+                checker.at_value(SECRET_LITERAL, node, f"{node.label} holds a password or token.")
 
 
 def _check_code(checker: Checker, source: Source) -> None:
     """Report what code downloads and runs, its unpinned packages, and any part that does not parse."""
     code = source.code
-    for offset in downloads_that_run(code.commands):
-        source.report(checker, DOWNLOAD_AND_RUN, offset, f"{source.what} runs what it downloads.")
+    for download in downloads_that_run(code.commands):
+        with checker.about(next((host_of(word.text) for word in download.words if "://" in word.text), "")):
+            source.report(checker, DOWNLOAD_AND_RUN, download.start, f"{source.what} runs what it downloads.")
     # One finding will do for a script's list of dependencies.
     listed = [package for package in script_dependencies(code.text) if package.is_unpinned][:1]
     unpinned = [package for package in packages_in(code.commands) if package.is_unpinned] + listed
     for package in {package.name: package for package in reversed(unpinned)}.values():
         source.report(checker, UNPINNED, package.offset, f"{package.name} is run with no exact version.")
     if code.error_at is not None:
-        message = f"{source.what} does not parse, so it was not looked into from here on."
+        message = f"{source.what} does not parse, so part of it was not looked into."
         source.report(checker, SCRIPT_UNPARSED, code.error_at, message)
 
 
@@ -196,7 +199,8 @@ def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> No
     document, text = file.document, file.document.text
     # Components' settings are checked one by one.
     for secret in tokens_in(text) if has_components else _secrets_in(file):
-        checker.in_text(SECRET_LITERAL, document, secret.start, f"This looks like {secret.what}.")
+        with checker.about(text[secret.start : secret.end]):
+            checker.in_text(SECRET_LITERAL, document, secret.start, f"This looks like {secret.what}.")
     if (
         not file.is_script
         and not text.isascii()

@@ -14,7 +14,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import Config
 from defer_tools_cli.marketplace.releases import touched_since
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.validation.baseline import before_this_branch, new_among
+from defer_tools_cli.validation.baseline import Renames, before_this_branch, new_among
 from defer_tools_cli.vcs.history import branch_point, working_edits
 from defer_tools_cli.vcs.repository import repository_of
 
@@ -48,18 +48,23 @@ def audit_since(
             or earlier.origins.get(plugin.name) != marketplace.origins.get(plugin.name)
         ]
         now = audit(marketplace, chosen, policies, fetch(marketplace, chosen))
-        existing = [earlier.by_name[plugin.name] for plugin in chosen if plugin.name in earlier.by_name]
+        renames = Renames(earlier, marketplace)
+        existing = [was for plugin in chosen if (was := renames.earlier_plugin(plugin.name))]
         before = audit(earlier, existing, earlier_policies, fetch(earlier, existing))
     edited = {
         edit.path
         for edit in working_edits(str(marketplace.root), ["."], branch_point(str(marketplace.root), ref))
     }
-    had = {inventory.name: inventory for inventory in before.inventories}
+    had = {renames.name_now(inventory.name): inventory for inventory in before.inventories}
     changes = {
         inventory.name: _changes_of(inventory, had.get(inventory.name), edited)
         for inventory in now.inventories
     }
-    findings = new_among(now.report.findings, before.report.findings) if only_new else now.report.findings
+    findings = (
+        new_among(now.report.findings, renames.applied_to(before.report.findings))
+        if only_new
+        else now.report.findings
+    )
     return Audit(
         now.inventories,
         replace(now.report, findings=findings),

@@ -163,7 +163,7 @@ class Copy(NamedTuple):
             )
             if merge.conflicts and not self.is_continued:
                 return replace(comparison, conflicts=merge.conflicts)
-            files = ConflictFolder(marketplace, plugin).resolve(merge)
+            files = ConflictFolder(marketplace, plugin).resolve(merge) if self.is_continued else merge.files
             entry = _entry_among(files, plugin)
             comparison = replace(comparison, is_merged=True).with_new(
                 {name: file for name, file in files.items() if name != ENTRY_FILE}, entry

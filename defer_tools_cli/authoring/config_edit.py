@@ -44,6 +44,8 @@ class ConfigEdit:
         if (table := self._origins.pop(name, None)) is not None:
             origins = self._document["origin"]
             del origins[list(origins).index(table)]
+            if not origins:
+                del self._document["origin"]
             self._is_edited = True
 
     def rename_origin(self, old: str, new: str) -> None:

@@ -78,6 +78,12 @@ class ConflictFolder:
             change.remove(path)
         return self.path in present
 
+    def set_aside(self, change: Change) -> list[str]:
+        """Like `clear`, for an edit after which the update cannot be continued. Returns the warnings about that."""
+        return [
+            f"An update waited for its conflicts to be resolved. {self.path}/ is now in the backup."
+        ] * self.clear(change)
+
     def waiting_update(self) -> Record:
         """The update to continue. Raises DtmError if there is none, or if the plugin has changed since."""
         record = self._stored_record()
@@ -102,6 +108,17 @@ class ConflictFolder:
             raise DtmError(
                 f"Conflict markers are left in {first_few([f'{self.path}/{name}' for name in marked], 10)}.",
                 f"Edit them out, and run `{self.update_command} --continue` again.",
+            )
+        known = {
+            name + ending for name in merge.conflicts for ending in ("", ".local", ".upstream", "~", ".orig")
+        }
+        present = (name for name, kind in Tree(str(self._root / self.path)).walk("") if kind == "file")
+        if stray := [
+            name for name in present if name not in known and not name.rpartition("/")[2].startswith(".")
+        ]:
+            raise DtmError(
+                f"{self.path}/{stray[0]} was not in conflict, and would be left out.",
+                "Move it away, continue, and then add it to the plugin.",
             )
         files = dict(merge.files)
         for name, file in resolved.items():

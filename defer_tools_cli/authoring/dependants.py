@@ -26,16 +26,16 @@ def redirect_dependants(edit: Edit, old: str, new: str, successor: Plugin | None
                 if dependency.is_within(edit.marketplace)
             ]
             is_redundant = new in (dependant.name, *(dependency.name for dependency in here))
-            written: list[Any] = list(declaration.get("dependencies") or ()) if here else []
-            for dependency in reversed([dependency for dependency in here if dependency.name == old]):
-                place = int(dependency.node.path[-1])
-                written[place : place + 1] = (
-                    [] if is_redundant else [_redirected(edit, dependant, dependency, new, successor)]
-                )
-                is_only_renamed &= (
-                    written[place : place + 1] == [dependency.written_for(new)] and not is_redundant
-                )
-                edit.replace(declaration["dependencies"], written)
+            on_old = [dependency for dependency in here if dependency.name == old]
+            if on_old and is_redundant:
+                dropped = [dependency.node.value for dependency in on_old]
+                kept = [written for written in declaration.get("dependencies") if written not in dropped]
+                edit.replace(declaration["dependencies"], kept)
+                is_only_renamed = False
+            for dependency in () if is_redundant else on_old:
+                redirected = _redirected(edit, dependant, dependency, new, successor)
+                edit.replace(dependency.node, redirected)
+                is_only_renamed &= redirected == dependency.written_for(new)
         if is_only_renamed:
             _keep_unedited(edit, dependant)
     if any(dependant.version for dependant in needing):

@@ -1,5 +1,6 @@
 """Taking a plugin out of the catalog."""
 
+from defer_tools_cli.authoring.conflicts import ConflictFolder
 from defer_tools_cli.authoring.dependants import redirect_dependants
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for, why_folder_must_stay
@@ -67,3 +68,4 @@ def _unlist(edit: Edit, plugin: Plugin, successor: str | None) -> None:
         edit.record_rename(name, successor)
         edit.config.drop_origin(name)
         edit.config.set_hold(name, None)
+        edit.warnings += ConflictFolder(edit.marketplace, plugin).set_aside(edit.change)

@@ -4,6 +4,7 @@ import posixpath
 import re
 
 from defer_tools_cli.audit.files import is_script_name, legible_part
+from defer_tools_cli.authoring.conflicts import ConflictFolder
 from defer_tools_cli.authoring.dependants import redirect_dependants
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import require_free, why_not_moved
@@ -30,7 +31,7 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
         f"Renamed {old} to {new}, and recorded that for installed copies.",
         *redirect_dependants(edit, old, new),
     ]
-    warnings = []
+    warnings = ConflictFolder(marketplace, plugin).set_aside(edit.change)
     edit.entry(plugin)["name"] = new
     edit.reuse_name(new, heir=old)
     edit.record_rename(old, new)

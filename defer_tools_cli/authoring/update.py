@@ -100,15 +100,7 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
                 moving.append(comparison)
             except DtmError as error:
                 failures[comparison.name] = _Failure(error.cause, error.next_step)
-    # Back in the catalog's order.
-    failures = {name: failures[name] for name in marketplace.by_name if name in failures}
-    # A missing local source is only skipped: downloaded zips get deleted, and teammates have other folders.
-    gone = {name for name, failure in failures.items() if failure.is_gone and not request.names}
-    failed = [name for name in failures if name not in gone]
-    problems = [
-        (failure._replace(next_step="It is skipped.") if name in gone else failure).about(name)
-        for name, failure in failures.items()
-    ]
+    failed, problems = _problems_of(marketplace, failures, are_named=bool(request.names))
     if (
         failed
         and not request.check
@@ -148,13 +140,7 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
         data["commands"] = [
             command for comparison in moving if (command := _exact_command(marketplace, comparison, request))
         ]
-        notes += (
-            ["To apply exactly this, even if upstream moves:", *(f"  {line}" for line in data["commands"])]
-            if data["commands"]
-            else []
-        )
-        for pin in (comparison for comparison in moving if comparison.is_pin):
-            edit.change.effects_elsewhere += diff_files(pin.name, pin.old_files, pin.new_files)
+        notes += _preview(edit, moving, data["commands"])
     new_versions = {
         comparison.name: comparison.assessment.version for comparison in moving if comparison.assessment
     }
@@ -162,6 +148,31 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
     is_unheld_move = request.to and not request.hold and moving
     next_step = advice_after_rollback(marketplace, downloads, moving[0]) if is_unheld_move else ""
     return Plan(edit.save(), notes, warnings, next_step, data)
+
+
+def _problems_of(
+    marketplace: Marketplace, failures: dict[str, _Failure], are_named: bool
+) -> tuple[list[str], list[str]]:
+    """The names of the plugins that count as failed, and a message on every failure, in the catalog's order."""
+    ordered = {name: failures[name] for name in marketplace.by_name if name in failures}
+    # A missing local source is only skipped: downloaded zips get deleted, and teammates have other folders.
+    gone = {name for name, failure in ordered.items() if failure.is_gone and not are_named}
+    messages = [
+        (failure._replace(next_step="It is skipped.") if name in gone else failure).about(name)
+        for name, failure in ordered.items()
+    ]
+    return [name for name in ordered if name not in gone], messages
+
+
+def _preview(edit: Edit, moving: list[Comparison], commands: list[str]) -> list[str]:
+    """Add what moved pins change to a dry run's diff, and return the lines that give its exact `commands`."""
+    for pin in (comparison for comparison in moving if comparison.is_pin):
+        edit.change.effects_elsewhere += diff_files(pin.name, pin.old_files, pin.new_files)
+    return (
+        ["To apply exactly this, even if upstream moves:", *(f"  {line}" for line in commands)]
+        if commands
+        else []
+    )
 
 
 def _holds_after(marketplace: Marketplace, request: UpdateRequest) -> dict[str, str]:

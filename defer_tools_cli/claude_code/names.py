@@ -70,7 +70,7 @@ BUILT_IN_AGENTS = words("claude claude-code-guide Explore general-purpose Plan s
 
 # Earlier names, which plugins still list for the sake of earlier releases.
 FORMER_TOOLS = words(
-    "BashOutput KillBash KillShell LS MultiEdit NotebookRead SlashCommand Task TaskOutput TodoRead"
+    "BashOutput KillBash KillShell LS MultiEdit NotebookRead SlashCommand Task TaskOutput TeamCreate TeamDelete TodoRead"
 )
 
 HOOK_EVENTS = words("""

@@ -122,7 +122,14 @@ def _for_the_grammar(text: str) -> str:
     """`text` with what the grammar misreads replaced by an equivalent of the same length."""
     escapes = {"\\\r\n": " \\\n", "\\ ": "__"}
     text = re.sub(r"\\(?:\r\n|.)", lambda escape: escapes.get(escape[0], escape[0]), text)
-    return text.replace("\r\n", "\n\n").replace("${user_config.", "${user_config_")
+    for misread, equivalent in {
+        "\r\n": "\n\n",
+        "${user_config.": "${user_config_",
+        "10#$": "10+$",
+        "<>": "> ",
+    }.items():
+        text = text.replace(misread, equivalent)
+    return text
 
 
 class _Reader:

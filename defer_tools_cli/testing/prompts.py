@@ -27,6 +27,7 @@ from defer_tools_cli.testing.verdicts import Verdict, failed
 # Claude Code fills these in, so a line with one of them does not arrive as it is written.
 _FILLED_IN = re.compile(r"[$@]|!`")
 _LONGEST_SAMPLE = 120
+_NOT_CHECKABLE = "Claude Code's permission check refuses its inline shell, so it does not load."
 _NOT_APPROVED = (
     "Its `allowed-tools` does not cover its inline shell. "
     "Under -p, and in the default permission mode, it does not load."
@@ -127,7 +128,11 @@ def _try_alone(tested: PluginUnderTest, trial: PromptTrial) -> Verdict:
         return failed(trial.component, f"It did not end in {tested.seconds:g} s.")
     verdict = _judge(tested, trial, recording, scenario.calls)
     if "permission check failed" in verdict.message:
-        return failed(trial.component, _NOT_APPROVED, verdict.message.partition("\n")[2])
+        return failed(
+            trial.component,
+            _NOT_APPROVED if "approval" in verdict.message else _NOT_CHECKABLE,
+            verdict.message.partition("\n")[2],
+        )
     verdict = tested.excuse(verdict) if trial.has_shell else verdict
     shells = (
         shell for shell in InlineShell.of(tested.plugin).components() if shell.file == trial.component.file
@@ -163,10 +168,22 @@ def _judge(
 
 
 def judge_inline_shell(plugin: Plugin, verdicts: list[Verdict]) -> list[Verdict]:
-    """Give each inline shell command the verdict of the skill or command that it is in."""
-    # A skill loads only if all its shell commands succeed.
+    """Give each inline shell command the verdict of its skill or command, unless another one made that fail."""
     by_file = {verdict.component.file: verdict for verdict in verdicts}
-    return [replace(by_file[shell.file], component=shell) for shell in InlineShell.of(plugin).components()]
+    shells = InlineShell.of(plugin).components()
+    blamed = [shell for shell in shells if _is_quoted_in(by_file[shell.file].message, shell)]
+    return [
+        Verdict(shell, "not tried", "Another command in its file fails first.")
+        if shell not in blamed and any(other.file == shell.file for other in blamed)
+        else replace(by_file[shell.file], component=shell)
+        for shell in shells
+    ]
+
+
+def _is_quoted_in(error: str, shell: Component) -> bool:
+    """Whether Claude Code's `error` quotes the command `shell`, whatever it filled in for variables."""
+    parts = re.split(r"\$\{?\w+\}?", f"!`{shell.runs}`")
+    return re.search(".*?".join(map(re.escape, parts[:4])), error) is not None
 
 
 def _judge_call(tested: PluginUnderTest, trial: PromptTrial, recording: Recording, number: int) -> Verdict:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -33,7 +34,7 @@ from defer_tools_cli.testing.installing import SnapshotClone, installed_copies, 
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.provoking import prepare_scratch
 from defer_tools_cli.testing.verdicts import PluginResult, Verdict, failed
-from defer_tools_cli.validation.baseline import before_this_branch, new_among
+from defer_tools_cli.validation.baseline import Renames, before_this_branch, new_among
 
 DEFAULT_SECONDS = 60
 _MOST_AT_ONCE = 6
@@ -69,14 +70,20 @@ def only_new_failures(
     # A branch may be the one that makes the marketplace usable at all. Then every failure is new.
     with before_this_branch(marketplace.root, ref) as root, suppress(DtmError):
         earlier = Marketplace.open(root)
+        renames = Renames(earlier, marketplace)
         failing = [
-            earlier.by_name[result.name]
-            for result in results
-            if result.failures and result.name in earlier.by_name
+            was for result in results if result.failures and (was := renames.earlier_plugin(result.name))
         ]
-        inherited = {
-            result.name: result.failures for result in run_tests(earlier, failing, run_code, seconds)
-        }
+        for before in run_tests(earlier, failing, run_code, seconds):
+            inherited[renames.name_now(before.name)] = [
+                replace(
+                    failure,
+                    component=replace(
+                        failure.component, file=renames.path_now(before.name, failure.component.file)
+                    ),
+                )
+                for failure in before.failures
+            ]
     kept = []
     for result in results:
         new = new_among(result.failures, inherited.get(result.name, []))
@@ -139,7 +146,8 @@ def _test_plugin(
         scratch.runs_code = run_code
         try:
             if problem := clone.install(plugin, scratch):
-                problem = problem.replace(str(scratch.config), "~/.claude")
+                # Its temporary folder has another name in each run.
+                problem = re.sub(r"temp_\w+", "TEMP", problem.replace(str(scratch.config), "~/.claude"))
                 return [
                     failed(component, "The plugin does not install.", problem)
                     for component in _components_or_whole(plugin)

@@ -8,9 +8,11 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.system.paths import contains_path, join, relative_path
 from defer_tools_cli.validation.engine import validate
-from defer_tools_cli.validation.findings import Report
+from defer_tools_cli.validation.findings import Finding, Report
 from defer_tools_cli.validation.target import Target
 from defer_tools_cli.vcs.checkout import checked_out
 from defer_tools_cli.vcs.history import branch_point
@@ -35,6 +37,45 @@ def before_this_branch(root: Path, ref: str) -> Iterator[Path]:
         yield checkout.path
 
 
+class Renames:
+    """How the plugins of an `earlier` revision are called, and where they are, `now`."""
+
+    def __init__(self, earlier: Marketplace, now: Marketplace) -> None:
+        self._earlier, self._now = earlier, now
+        # A successor that was there already is not the same plugin.
+        renamed = ((old, now.current_name(old)) for old in earlier.by_name.keys() - now.by_name.keys())
+        self._old_names = {
+            new: old for old, new in renamed if new in now.by_name and new not in earlier.by_name
+        }
+        self._new_names = {old: new for new, old in self._old_names.items() if new}
+
+    def earlier_plugin(self, name: str) -> Plugin | None:
+        """The earlier revision's plugin that is now called `name`."""
+        return self._earlier.by_name.get(self._old_names.get(name, name))
+
+    def name_now(self, old: str) -> str:
+        return self._new_names.get(old, old)
+
+    def path_now(self, old: str, path: str) -> str:
+        """Where the file `path` of the plugin that was called `old` is now."""
+        if old not in self._new_names:
+            return path
+        before, after = self._earlier.by_name[old].path(""), self._now.by_name[self._new_names[old]].path("")
+        return join(after, relative_path(before, path)) if contains_path(before, path) else path
+
+    def applied_to(self, findings: list[Finding]) -> list[Finding]:
+        return [
+            replace(
+                finding,
+                plugin=self.name_now(finding.plugin),
+                file=self.path_now(finding.plugin, finding.file),
+            )
+            if finding.plugin
+            else finding
+            for finding in findings
+        ]
+
+
 def new_among(problems: list[AnyProblem], inherited: list[AnyProblem]) -> list[AnyProblem]:
     """The `problems` that have no counterpart among the `inherited` ones."""
     # Among those with the same identity, the one on an unchanged line is the inherited one.
@@ -54,6 +95,8 @@ def only_new(report: Report, target: Target, ref: str, ignore: Collection[str], 
             else folder.is_dir()
         )
         inherited = validate(was, ignore, online=online).findings if existed else []
+        if target.marketplace and not target.one_plugin:
+            inherited = Renames(Marketplace(earlier), Marketplace(target.marketplace)).applied_to(inherited)
     return replace(report, findings=new_among(report.findings, inherited))
 
 

@@ -32,7 +32,7 @@ class Checker:
         # The plugin being checked, and the files that it was seen to need.
         self.plugin: str | None = None
         self.needed: set[str] = set()
-        self._host = ""
+        self._subject = ""
         self._ignored_rules = ignored_rules
         self._counts: Counter[tuple[str, str, str | None]] = Counter()
         self._found: dict[tuple[object, ...], Finding] = {}
@@ -56,11 +56,11 @@ class Checker:
         return names.TOOLS | self.config.known_tools
 
     @contextmanager
-    def about_host(self, host: str) -> Iterator[None]:
-        """Mark the findings that are reported meanwhile as being about `host`."""
-        self._host = host
+    def about(self, subject: str) -> Iterator[None]:
+        """Mark the findings that are reported meanwhile as being about a host or a secret."""
+        self._subject = subject
         yield
-        self._host = ""
+        self._subject = ""
 
     def add_findings(self, findings: list[Finding]) -> None:
         # Entries that share a folder lead to the same finding, which counts once.
@@ -149,7 +149,7 @@ class Checker:
             caret,
             repair,
             end,
-            self._host,
+            self._subject,
         )
         self.add_findings([Finding(rule.id, severity, self.plugin, path, line, column, *about)])
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -42,12 +42,17 @@ class Finding:
     repair: Repair | None = None
     # The line and column just after the offending text, where that is known.
     end: tuple[int, int] | None = None
-    # The host that it is about, if any.
-    host: str = ""
+    # The host or the secret that it is about, if any. It is never shown.
+    subject: str = field(default="", repr=False)
 
     @property
     def identity(self) -> tuple[str, ...]:
         """A key for the finding that stays the same when lines or list items move."""
+        return *self.public_identity, self.subject
+
+    @property
+    def public_identity(self) -> tuple[str, ...]:
+        """`identity` without anything secret."""
         return self.rule, self.plugin or "", self.file, re.sub(r"\[[0-9]+\]", "[]", self.message)
 
     def as_json(self) -> dict[str, Any]:

@@ -22,7 +22,9 @@ def merge_texts(base: str, ours: str, theirs: str) -> tuple[str, bool]:
         save_files({name: Blob(encode(text)) for name, text in sides.items()}, folder)
         try:
             git.run("merge-file", "--quiet", *sides, cwd=folder)
-            has_conflicts = False
         except git.GitError:
-            has_conflicts = True
-        return decode((folder / "local").read_bytes()), has_conflicts
+            # git exits with the number of conflicts. If it wrote none, it failed.
+            if (marked := decode((folder / "local").read_bytes())) == ours:
+                raise
+            return marked, True
+        return decode((folder / "local").read_bytes()), False

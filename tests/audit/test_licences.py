@@ -45,6 +45,9 @@ def test_a_licence_is_told_from_its_whole_text_however_it_is_laid_out(licence):
             f"{APACHE_TERMS}10. Firms with over 100 staff need to buy a seat from us for each of their users.",
             "LicenseRef-Modified-Apache-2.0",
         ),
+        (f"{MIT}For academic research.", "LicenseRef-Modified-MIT"),
+        (MIT.replace("THE SOFTWARE IS", "You can't sell this. THE SOFTWARE IS"), "LicenseRef-Modified-MIT"),
+        ("Copyright (c) 2026 Tea. Proprietary and confidential.\nHas MIT code.", PROPRIETARY),
         ("MIT License, but not for use in weapons.", "LicenseRef-Modified-MIT"),
         ("Copyright Team. You may not copy this.", PROPRIETARY),
         ("Do as you like.", UNRECOGNISED),
@@ -59,6 +62,7 @@ def test_added_conditions_modify_a_licence_and_notices_do_not(text, expected):
     ("declared", "text", "expected"),
     [
         ("LGPL-3.0", TEXTS["GPL-3.0"], ["GPL-3.0"]),
+        ("MIT", TEXTS["GPL-3.0"].encode("utf-16"), ["GPL-3.0"]),
         ("Apache-2.0", BUSL, ["BUSL-1.1"]),
         ("MIT", "Ask us first.", [UNRECOGNISED]),
         ("MIT OR GPL-3.0-only", TEXTS["GPL-3.0"], []),

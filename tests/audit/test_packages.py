@@ -47,6 +47,7 @@ def unpinned(shell):
         ("uvx --prerelease allow --exclude-newer 2026-01-01 a==1.2.3 --x y", []),
         ("docker --context far run -itdp 80:80 -eA=1 --name x --rm a:1.2 b", ["a:1.2"]),
         ("docker run -v a:/b --platform linux/amd64 a:1.2.3-alpine; docker pull b:2026-01-05; docker ps", []),
+        ("docker run a:latest-20240101", ["a:latest-20240101"]),
         ("sudo -u me env A=1 timeout 5 npx a", ["a"]),
         ("op run -- npx a; sh -c 'cd x && uvx b'; cmd /c npx c", ["a", "b", "c"]),
         ('V=1.2.3; W=latest; npx a@$V; npx "b@${W}"; npx $OTHER', ["b@latest"]),

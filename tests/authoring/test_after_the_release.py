@@ -258,3 +258,17 @@ def test_dependants_follow_a_successor(market):
     dtm("validate")
     dtm("remove", "old", "--replaced-by", "new", "--delete")
     assert not Path("plugins/old").exists()
+
+
+def test_no_resolution_is_left_out_or_stranded_in_silence(conflict):
+    write(CONFLICTS, {"notes.md": "Both.", "extra.md": ""})
+    assert "extra.md was not in conflict" in refused("update", "kettle", "--continue")
+    assert "is now in the backup" in dtm("rename", "kettle", "urn").err
+    assert (CONFLICTS.exists(), len(list(Path(".dtm/backups").rglob("extra.md")))) == (False, 1)
+
+
+def test_removing_the_last_copy_leaves_a_tidy_dtm_toml(upstream):
+    add_kettle(upstream)
+    for name in ("kettle", "defer-tools"):
+        dtm("remove", name)
+    assert "origin" not in Path("dtm.toml").read_text()

@@ -26,6 +26,10 @@ PRIVATE = [
         for name in ("prompts.jsonl", "said.txt")
     ),
     (False, LOGGER, ".claude/hooks/rules.json"),
+    (True, LOGGER, ".claude/hooks/said.yaml"),
+    (False, LOGGER | {".claude/hooks/note.py": 'open(HERE / "said.yaml", "a")'}, ".claude/hooks/said.yaml"),
+    (True, {".claude/settings.json": hooks("cat .claude/said.txt")}, ".claude/said.txt"),
+    (False, SKILL, f"{BREW}/.bash_history"),
     (True, LOGGER | {".claude/hooks/rows.csv": ""}, ".claude/hooks/rows.csv"),
     (
         True,
@@ -122,7 +126,13 @@ def test_the_same_hooks_fire_in_the_project_and_from_the_plugin(market, converse
     matchers = {
         "SubagentStart": ["rev", "^rev$", "rev, other", "rev|other", "re.", "^(rev|other)$", "revi", "other"],
         "UserPromptExpansion": ["brew", "^brew$", "tidy, brew", "tidy"],
-        "PreToolUse": ["mcp__guard__.*", "mcp__(guard|db)__count_words", "^mcp__guard.*$", "mcp__db__.*"],
+        "PreToolUse": [
+            "mcp__guard__.*",
+            "mcp__(guard|db)__count_words",
+            "^mcp__guard.*$",
+            "mcp__db__.*",
+            "^mcp__[a-z]+__count_words$",
+        ],
     }
     groups = {
         event: [
@@ -179,7 +189,7 @@ def test_the_same_hooks_fire_in_the_project_and_from_the_plugin(market, converse
 
     shop = write(market.parent / "shop", files)
     before = fired(Conversation(shop).run, "", "mcp__guard__count_words")
-    assert (len(set(before[0][-1])), before[1], ("success", "3 words") in before[2]) == (12, [True] * 3, True)
+    assert (len(set(before[0][-1])), before[1], ("success", "3 words") in before[2]) == (13, [True] * 3, True)
     dtm("import", shop, "--name", "shop")
     shutil.rmtree(shop)
     assert (
@@ -188,3 +198,8 @@ def test_the_same_hooks_fire_in_the_project_and_from_the_plugin(market, converse
         )
         == before
     )
+
+
+def test_a_file_of_tokens_stays_behind_if_it_holds_a_sign_in(market):
+    shop = write("../shop", SKILL | {f"{BREW}/tokens.json": {"refresh_token": "a"}})
+    assert dtm("import", shop, "--name", "shop", "--json").json["left_behind"] == [f"{BREW}/tokens.json"]

@@ -76,6 +76,7 @@ def test_one_component_neither_fails_another_nor_helps_it_pass():
         kettle={
             "commands/a.md": prompt("disallowed-tools: Task\nallowed-tools: Bash"),
             "commands/b.md": prompt("", f"Unapproved.\n!`sh {ROOT}/b.sh`"),
+            "commands/f.md": prompt("", "Two.\n!`echo fine`\n!`cat absent`"),
             "b.sh": "",
             "agents/c.md": prompt(
                 "tools: Read, Glob, Bash, mcp__plugin_kettle_db__list, mcp__github__get", "Agent c."
@@ -86,7 +87,10 @@ def test_one_component_neither_fails_another_nor_helps_it_pass():
         }
     )
     found = verdicts("--run-code", code=1)
-    assert [name for (_, _, name), verdict in found.items() if verdict["status"] != "passed"] == [
+    assert "Another command in its file fails first" in dtm("test", "--run-code", code=1).out
+    assert [
+        name for (_, _, name), verdict in found.items() if verdict["status"] != "passed" and name[-1] != "f"
+    ] == [
         "b",
         "d",
         "e",

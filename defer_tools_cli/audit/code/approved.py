@@ -1,9 +1,12 @@
 """The shell in a skill or command that its own `allowed-tools` lets Claude run without asking."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 
-from defer_tools_cli.audit.code.shell import ShellCode
+from defer_tools_cli.audit.code.base import Code, Use
+from defer_tools_cli.audit.code.shell import ShellCode, commands_at
 from defer_tools_cli.claude_code.permissions import allows_command
 from defer_tools_cli.formats.shell import Command, read_script
 
@@ -14,23 +17,33 @@ _ORDER = re.compile(
 )
 
 
-class ApprovedShell(ShellCode):
-    """A Markdown file with all but its pre-approved commands blanked out."""
+class ApprovedShell(Code):
+    """A Markdown file with all but its pre-approved pipelines blanked out.
+
+    Each is parsed by itself, and need not parse: an example may be unfinished.
+    """
 
     def __init__(self, markdown: str, rules: list[str]) -> None:
+        pipelines = {
+            offset + start: shell[start:end]
+            for offset, shell in _snippets(markdown)
+            for start, end in _approved_spans(shell, rules)
+        }
+        self._pipelines = sorted(pipelines.items())
         kept = list(re.sub(r"[^\n]", " ", markdown))
-        for offset, shell in _snippets(markdown):
-            for start, end in _approved_spans(shell, rules):
-                # The semicolon ends a command that shares its line with the next.
-                kept[offset + start : offset + end + 1] = shell[start:end] + (
-                    ";" if markdown[offset + end : offset + end + 1] == "`" else "\n"
-                )
+        for start, shell in self._pipelines:
+            kept[start : start + len(shell)] = shell
         super().__init__("".join(kept))
 
-    @property
-    def error_at(self) -> None:
-        # An example need not parse: it may have <placeholders> for Claude to fill in.
-        return None
+    @cached_property
+    def commands(self) -> list[Command]:
+        return [command for start, shell in self._pipelines for command in commands_at(shell, start)]
+
+    def use_at(self, offset: int) -> Use:
+        start, shell = self._pipelines[
+            bisect_right(self._pipelines, offset, key=lambda pipeline: pipeline[0]) - 1
+        ]
+        return ShellCode(shell).use_at(offset - start)
 
 
 def _snippets(markdown: str) -> Iterator[tuple[int, str]]:

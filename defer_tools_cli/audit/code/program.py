@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _WORDS_OF_PROSE = 8
 _STRINGS = ("string", "template_string")
 _LISTS = ("list", "tuple", "array")
+_JOINED = ("binary_operator", "binary_expression", "concatenated_string")
 _CALLS = ("call", "call_expression", "new_expression")
 # The field of a node that says what its strings are for: the function that gets them, or the name that they have.
 _PURPOSE_FIELDS = ("function", "constructor", "left", "name", "key")
@@ -27,7 +28,7 @@ _CONNECTS = re.compile(
 )
 _ONLY_READS = re.compile(
     r"(?:^|\.)(?:print\w*|log|debug|info|warn(?:ing)?|error|exit|echo|\w*(?:Error|Exception)|help|description|epilog"
-    r"|(?:starts|ends)[wW]ith|includes|compile|match|search|sub|replace|removeprefix|assert\w*|expect|toBe|toEqual)$"
+    r"|(?:starts|ends)[wW]ith|includes|re\.\w+|replace|removeprefix|assert\w*|expect|toBe|toEqual)$"
     r"|(?i:(?:^|[\W_])(?:ns|nsmap|xmlns)(?:$|[\W_])|namespace|\$schema|\$id|@context|user.agent|referer)|[a-z]NS$"
 )
 _STARTS_A_COMMAND = re.compile(
@@ -48,7 +49,13 @@ class ProgramCode(Code):
     @cached_property
     def commands(self) -> list[Command]:
         strings = (self._string_at(match.start()) for match in RISKY_PROGRAM.finditer(self.text))
-        shells = dict(filter(None, map(self._as_shell, dict.fromkeys(filter(None, strings)))))
+        # One string of a list is enough to read all of it.
+        distinct = {
+            string.parent if string.parent and string.parent.type in _LISTS else string: string
+            for string in strings
+            if string
+        }
+        shells = dict(filter(None, map(self._as_shell, distinct.values())))
         return [command for offset, shell in shells.items() for command in commands_at(shell, offset)]
 
     def use_at(self, offset: int) -> Use:
@@ -107,6 +114,8 @@ class ProgramCode(Code):
         if following and following.type in _LISTS and parent and parent.type == "arguments":
             return self._from_words([string, *following.named_children])
         if _STARTS_A_COMMAND.search(next(self._purposes_of(string), "")):
+            while string.parent and string.parent.type in _JOINED:
+                string = string.parent
             return string.start_byte, self._value(string)
         return None
 
@@ -119,6 +128,13 @@ class ProgramCode(Code):
 
     def _value(self, node: "Node") -> str:
         """A string's text, with $X for each part that is computed."""
+        if node.type in _JOINED:
+            parts_joined = [
+                part for part in syntax.descendants(node) if part.parent and part.parent.type in _JOINED
+            ]
+            return "".join(
+                self._value(part) for part in parts_joined if part.is_named and part.type not in _JOINED
+            )
         if node.type not in _STRINGS:
             return "python" if self._source(node) == "sys.executable" else "$X"
         parts = (

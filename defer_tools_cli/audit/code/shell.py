@@ -20,6 +20,8 @@ _PRINTERS = re.compile(
 _STARTS_A_FETCHER = re.compile(
     rf"""(?:^\W*|[;|=&`]|\(["']?)\s*(?:{"|".join(sorted(FETCHERS))})\b""", re.IGNORECASE
 )
+_SEARCHERS = words("grep egrep rg [ [[ test")
+_TAKE_MESSAGES = words("jq git gh logger notify-send osascript")
 _MOST_NESTING = 3
 
 
@@ -45,9 +47,9 @@ class ShellCode(Code):
         earlier = range(bisect_right(commands, offset, key=lambda command: command.start))
         command = next((commands[index] for index in reversed(earlier) if offset < commands[index].end), None)
         programs = [call.program for call in calls_in(command)] if command else []
-        if command and programs and _PRINTERS.fullmatch(programs[0]):
-            is_passed_on = command.then.startswith("|") and command.then != "||"
-            return Use.UNKNOWN if is_passed_on or command.output or command.is_substituted else Use.MENTION
+        if command and programs and _is_only_text(command, programs[0], offset):
+            is_passed_on = command.then in ("|", "|&") or command.output or command.is_substituted
+            return Use.UNKNOWN if is_passed_on else Use.MENTION
         return Use.UNKNOWN if CONNECTING_PROGRAMS.isdisjoint(programs) else Use.CONNECTION
 
 
@@ -99,9 +101,22 @@ def with_nested(commands: list[Command], depth: int = 0) -> list[Command]:
     return found
 
 
+def _is_only_text(command: Command, program: str, offset: int) -> bool:
+    """Whether `program` only prints, stores or looks for the argument of `command` at `offset`."""
+    text = next((word.text for word in command.words if word.start <= offset < word.end), "")
+    is_sentence = " " in text.strip()
+    # A function returns its result by printing it.
+    is_result = command.is_conditional and bool(text) and not is_sentence
+    return (
+        (bool(_PRINTERS.fullmatch(program)) and not is_result)
+        or program in _SEARCHERS
+        or (program in _TAKE_MESSAGES and is_sentence)
+    )
+
+
 def _handed_to_a_shell(command: Command) -> Iterator[Word]:
     for program, arguments, _ in calls_in(command):
-        if program == "eval":
+        if program in ("eval", "trap"):
             yield from arguments
         for option, code in pairwise(arguments):
             is_powershell = program in ("pwsh", "powershell") and option.text.lower() in ("-c", "-command")

@@ -84,7 +84,7 @@ def approved_shell_in(prompt: Markdown) -> Source | None:
     """The shell that a skill or command both shows and pre-approves, if there is any."""
     rules = [rule for rule in tool_rules(prompt.root["allowed-tools"]) if tool_of(rule) == "Bash"]
     code = ApprovedShell(prompt.text, rules) if rules else None
-    return Source(code, prompt, "This pre-approved command") if code and code.text.strip() else None
+    return Source(code, prompt, "This pre-approved command") if code and code.commands else None
 
 
 def _code_of(file: ShippedFile) -> Code:

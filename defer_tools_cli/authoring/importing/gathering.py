@@ -1,6 +1,7 @@
 """Gathering an imported plugin's files, with paths rewritten to lead into it and secrets replaced."""
 
 import json
+import posixpath
 import re
 from collections import deque
 from copy import deepcopy
@@ -16,6 +17,7 @@ from defer_tools_cli.audit.inventory import settings_of
 from defer_tools_cli.authoring.importing.mentions import WRITING, Mentions
 from defer_tools_cli.authoring.importing.neighbours import (
     Neighbours,
+    is_written_by,
     looks_upward_for_the_project,
     needs_packages,
 )
@@ -125,12 +127,12 @@ class Gathering:
     def _take(self, path: str, is_started: bool = False) -> bool:
         """Have a project file added to the plugin if it is meant to be shared, and return whether it is.
 
-        One that a command starts, or prints for Claude, is no data whatever its name.
+        `is_started` means that a command runs it, or prints it for Claude.
         """
         if path in self.taken or not self.project.file(path) or path.endswith(".DS_Store"):
             return path in self.taken
         component_file, is_program = self._need
-        if reason := self._sharing.reason_against(path, component_file, is_program and not is_started):
+        if reason := self._sharing.reason_against(path, component_file, is_program, is_started):
             self._left[path] = reason
             if is_program:
                 self.warnings.append(
@@ -182,7 +184,10 @@ class Gathering:
                 f"{path} has dependencies, which are not installed with the plugin from there."
             )
         for neighbour in self._neighbours.of(path, text):
-            self._take(neighbour)
+            if not is_written_by(text, neighbour):
+                self._take(neighbour)
+            elif self.project.file(neighbour):
+                self._left[neighbour] = Reason(neighbour, f"{posixpath.basename(path)} writes to it")
         self.prefixing.check_code(text, path)
         return self.prefixing.in_text(text)
 

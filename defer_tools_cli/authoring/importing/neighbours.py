@@ -46,7 +46,7 @@ class Neighbours:
         below = [
             file for file in self._named_below(folder, text) if is_own(path) or Path(file).suffix in kinds
         ]
-        return [candidate for candidate in (*below, *above, *package) if not _is_written(candidate, text)]
+        return [*below, *above, *package]
 
     def _named_below(self, folder: str, text: str) -> list[str]:
         """The files in and below `folder` that `text` names, as in an import or with a pattern."""
@@ -82,9 +82,10 @@ def needs_packages(project: Project, path: str) -> bool:
     return posixpath.basename(path) == _NODE_PACKAGE and bool(project.json(path).root.get("dependencies"))
 
 
-def _is_written(path: str, text: str) -> bool:
+def is_written_by(text: str, path: str) -> bool:
     """Whether the script `text` writes to `path`, which makes that its output and not something it needs."""
     name = re.escape(posixpath.basename(path))
-    return (
-        re.search(rf"(?<!\S)[0-9]?{WRITING}(?=[$~.])[^\n;&|<>]{{0,200}}/{name}(?![\w.-])", text) is not None
-    )
+    in_shell = rf"(?<!\S)[0-9]?{WRITING}(?=[$~.])[^\n;&|<>]{{0,200}}/{name}(?![\w.-])"
+    in_python = rf"""{name}["']\)*(?:, ?["'][aw]b?["']|\.write_)"""
+    in_node = rf"""(?:write|append)File(?:Sync)?\((?:[\w.]+\([^()\n]*)?["'./]*{name}["']"""
+    return re.search(f"{in_shell}|{in_python}|{in_node}", text) is not None

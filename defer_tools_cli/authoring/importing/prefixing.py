@@ -31,7 +31,7 @@ class Prefixing:
         for names in self._servers.items():
             old, new = (server_prefix(name).removesuffix("__") for name in names)
             text = re.sub(rf"\b{old}(?=__|(?![\w-]))", new, text)
-        text = _renamed(text, r"@agent-|\b(?:Agent|Task)\(", self.agents)
+        text = _renamed(text, r"""@agent-|@"(?=[\w-]+ \(agent\)")|\b(?:Agent|Task)\(""", self.agents)
         return _renamed(text, r"\bSkill\(", self._commands)
 
     def in_prompt(self, text: str) -> str:
@@ -55,16 +55,12 @@ class Prefixing:
     def in_matcher(self, event: str, matcher: str) -> str:
         """A matcher that accepts in the plugin what `matcher` accepts in the project."""
         if event in TOOL_EVENTS:
+            # What is left are patterns such as mcp__(guard|db)__.*, which may match an imported server's tools.
             matcher = self.in_text(matcher)
-            # As in mcp__(guard|db)__.*, which names a server but none of its tools.
-            is_left = any(
-                re.search(rf"(?<![\w-]){re.escape(server)}|mcp__{re.escape(server)}", matcher)
-                for server in self._servers
-            )
-            is_pattern = hook_facts.names_in(matcher) is None
+            is_pattern = self._servers and hook_facts.names_in(matcher) is None
             return (
-                matcher.replace("mcp__", f"mcp__(?:{self._tool_prefix})?")
-                if is_left and is_pattern
+                re.sub(r"mcp__(?!plugin_|\.[*+]|[\w-]+__)", f"mcp__(?:{self._tool_prefix})?", matcher)
+                if is_pattern
                 else matcher
             )
         renamed = self._names_matched_by(event)

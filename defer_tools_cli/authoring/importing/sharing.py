@@ -19,7 +19,10 @@ from defer_tools_cli.system.paths import contains_path, parents_of
 from defer_tools_cli.vcs.repository import repository_of
 from defer_tools_cli.vcs.worktree import Worktree
 
-_LOCAL = re.compile(r".*\.local(?:\..*)?|agent-memory-local|.*\.log(?:\.[0-9]+)?|logs", re.IGNORECASE)
+_LOCAL = re.compile(
+    r".*\.local(?:\..*)?|agent-memory-local|.*\.log(?:\.[0-9]+)?|logs|\..*_history|history\.jsonl",
+    re.IGNORECASE,
+)
 _SIGN_IN = re.compile(
     r"\.?(?:(?:.*[-_.])?(?:token|credentials?|secrets?|cookies|oauth)|auth|client_secret.*|service[-_]?account.*"
     r"|storage[-_]?state)(?:\.(?:json|pickle|txt|ya?ml|toml|ini))?"
@@ -32,10 +35,10 @@ _CLAUDE_CODES_OWN = re.compile(
     r"|projects|todos|plugins|sessions|session-env|shell-snapshots|file-history|debug|backups|worktrees|plans)"
 )
 # People write these. Any other file may be a program's output, and counts as data.
-_TEXT_AND_CODE = words(
-    ".md .mdx .rst .yaml .yml .toml .ini .cfg .conf .html .css .svg .sql .jq .awk .sed .go .rs .java .kt .swift .c .h"
-    " .cpp .cs .r .tex .j2 .jinja .tmpl .template .lock .mod .sum .xsd"
+_TEXT = words(
+    ".md .mdx .rst .yaml .yml .toml .ini .cfg .conf .html .css .svg .tex .j2 .jinja .tmpl .template .xsd"
 )
+_CODE = words(".sql .jq .awk .sed .go .rs .java .kt .swift .c .h .cpp .cs .r .lock .mod .sum")
 _PACKAGE_FILE = re.compile(
     r"(?:package(?:-lock)?|tsconfig.*|deno)\.json|requirements.*\.txt|Dockerfile|LICENSE.*|\.gitignore"
 )
@@ -60,10 +63,12 @@ class Sharing:
         self._worktrees: dict[Path, Worktree] = {}
         self._rules: dict[Path, list[Pattern]] = {}
 
-    def reason_against(self, path: str, component_file: str, is_for_a_program: bool = False) -> Reason | None:
+    def reason_against(
+        self, path: str, component_file: str, is_for_a_program: bool = False, is_started: bool = False
+    ) -> Reason | None:
         """Why the file `path`, which a component needs, stays behind, or None if it is taken.
 
-        `is_for_a_program` means that a hook or server names it.
+        `is_for_a_program` means that a hook or server names it, and `is_started` that it runs or prints it.
         """
         if any(contains_path(included, path) for included in self.included):
             return None
@@ -74,11 +79,14 @@ class Sharing:
                 place, is_folder=place != path
             ):
                 return Reason(place, "an ignore rule names it")
-        if not self._is_data(path, is_for_a_program):
+        if self._is_code(path):
             return None
-        if is_for_a_program and not (path.endswith(_SETTINGS_OR_DATA) and self._is_tracked(path)):
+        suffix, is_tracked = Path(path).suffix.lower(), self._is_tracked(path)
+        is_text = suffix in _TEXT or (suffix == ".txt" and (is_started or not is_for_a_program))
+        if is_for_a_program and not is_text and not (suffix in _SETTINGS_OR_DATA and is_tracked):
             return Reason(path, "data that only a hook or server names")
-        if self._is_tracked(component_file) and not self._is_tracked(path):
+        # A hook can record prompts in a file of any kind.
+        if (is_for_a_program or not is_text) and not is_tracked and self._is_tracked(component_file):
             return Reason(path, "data that git does not track")
         return None
 
@@ -91,17 +99,25 @@ class Sharing:
         if _CLAUDE_CODES_OWN.fullmatch(path) or any(_LOCAL.fullmatch(name) for name in names):
             return "private: local by its name"
         signs = (name for name in names if not is_folder or name.startswith("."))
-        if any(is_private(name) or is_credentials_file(name) or _SIGN_IN.fullmatch(name) for name in signs):
+        if self._holds_a_sign_in(path) or any(
+            is_private(name) or is_credentials_file(name) or _SIGN_IN.fullmatch(name) for name in signs
+        ):
             return "private: a sign-in by its name"
         return None
 
-    def _is_data(self, path: str, is_for_a_program: bool) -> bool:
+    def _is_code(self, path: str) -> bool:
         name, file = path.rpartition("/")[2], self.project.file(path)
         suffix = Path(name).suffix.lower()
-        if suffix in _TEXT_AND_CODE or is_script_name(name) or _PACKAGE_FILE.fullmatch(name):
-            return False
         is_program = file is not None and (file.head(2) == b"#!" or (file.executable and not suffix))
-        return not is_program and (suffix != ".txt" or is_for_a_program)
+        return is_program or suffix in _CODE or is_script_name(name) or bool(_PACKAGE_FILE.fullmatch(name))
+
+    def _holds_a_sign_in(self, path: str) -> bool:
+        """Whether a file with a name such as tokens.json, which may hold a design's colours, holds a sign-in."""
+        file = self.project.file(path) if re.search(r"(?:tokens|sessions?)\.json$", path) else None
+        return (
+            file is not None
+            and re.search(rb"(?i)token\"|cookie|secret|session_?id", file.head(2**16)) is not None
+        )
 
     def _is_tracked(self, path: str) -> bool:
         real = Path(os.path.realpath(self.project.on_disk(path)))

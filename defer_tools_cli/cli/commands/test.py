@@ -88,7 +88,7 @@ def run(
 
 
 def _show_results(results: list[PluginResult], is_ok: bool) -> None:
-    for result in results:
+    for result in (result for result in results if result.verdicts):
         say()
         say(Styled(result.name, "bold"))
         for verdict in result.verdicts:

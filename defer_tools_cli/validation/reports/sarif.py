@@ -17,8 +17,8 @@ def sarif(report: Report, rules: Iterable[Rule]) -> dict[str, Any]:
     seen: Counter[tuple[str, ...]] = Counter()
     results = []
     for finding in report.findings:
-        seen[finding.identity] += 1
-        results.append(_result(report, finding, seen[finding.identity]))
+        seen[finding.public_identity] += 1
+        results.append(_result(report, finding, seen[finding.public_identity]))
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -39,7 +39,7 @@ def _rule_descriptor(rule: Rule) -> dict[str, Any]:
 def _result(report: Report, finding: Finding, occurrence: int) -> dict[str, Any]:
     """A finding as a SARIF result. `occurrence` tells apart findings with the same identity."""
     end_line, end_column = finding.end or (finding.line, finding.column + 1)
-    fingerprint = sha256(ascii(finding.identity).encode()).hexdigest()[:16]
+    fingerprint = sha256(ascii(finding.public_identity).encode()).hexdigest()[:16]
     location = {
         "artifactLocation": {"uri": quote(os.fsencode(path_from_here(report.root, finding.file)))},
         "region": {
