@@ -11,7 +11,6 @@ import typer
 from defer_tools_cli import __version__
 from defer_tools_cli.cli import session
 from defer_tools_cli.cli.options import Json, MarketplaceOption
-from defer_tools_cli.cli.status import show_status
 from defer_tools_cli.marketplace.locate import MARKETPLACE_VARIABLE
 
 GROUPS = {
@@ -62,7 +61,8 @@ def _dtm(
         print(f"dtm {__version__}")
         raise typer.Exit
     if not context.invoked_subcommand:
-        show_status(marketplace, as_json)
+        # Like a command, it is imported only if it runs.
+        import_module("defer_tools_cli.cli.status").show_status(marketplace, as_json)
     elif as_json:
         raise typer.BadParameter("put it after the command's name.", param_hint="--json")
     elif marketplace:

@@ -1,5 +1,6 @@
 """The entry point: where failures and interruptions become messages and exit codes."""
 
+import atexit
 import gc
 import io
 import os
@@ -28,6 +29,8 @@ def main() -> None:
             signal.signal(number, _interrupt)
     # Most of what a command builds lives until it ends, so the default of 700 objects collects too often.
     gc.set_threshold(50_000)
+    # A last collection at exit would take a tenth of a short command's time.
+    atexit.register(gc.freeze)
     try:
         try:
             # Typer is slow to import. Here, a Ctrl-C during that time exits without a traceback.

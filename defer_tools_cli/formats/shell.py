@@ -22,7 +22,7 @@ _BRANCHES = ("if_statement", "case_statement", "while_statement", "for_statement
 _COMPUTED = "\0"
 _VARIABLE = r"\$(?:\{(?P<braced>\w+)\}|(?P<bare>\w+))"
 _PIECE = re.compile(
-    rf"""'(?P<single>[^']*)'|"(?P<double>(?:\\.|[^"\\])*+)"|\\(?P<escaped>.)|{_VARIABLE}|.""", re.S
+    rf"""'(?P<single>[^']*)'|"(?P<double>(?:\\.|[^"\\])*+)"|\\(?P<escaped>.)|{_VARIABLE}|[\w./-]+|.""", re.S
 )
 _QUOTED_PIECE = re.compile(rf"""\\(?P<escaped>[$`"\\])|{_VARIABLE}|[^$\\\0]+|.""", re.S)
 

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
-from platformdirs import user_cache_path, user_data_path
-
 
 def data_folder() -> Path:
+    from platformdirs import user_data_path
+
     return user_data_path("dtm", appauthor=False)
 
 
 def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
     return user_cache_path("dtm", appauthor=False)
