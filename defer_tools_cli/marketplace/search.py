@@ -115,5 +115,6 @@ def _quote(field: Field, offset: int) -> str:
     """The text of `field` around `offset`, or "" if results show that anyway."""
     if not field.label and offset < _SHOWN_CHARACTERS:
         return ""
-    start, text = max(0, offset - 30), field.text
+    text = field.text
+    start = 0 if offset <= 30 else text.find(" ", offset - 30, offset) + 1 or offset - 30
     return f"{field.label} {'...' if start else ''}{text[start : start + 90]}{'...' if len(text) > start + 90 else ''}".strip()

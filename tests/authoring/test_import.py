@@ -152,8 +152,8 @@ def import_shop(files):
     return dtm("import", write("../shop", files), "--name", "shop")
 
 
-def servers(**each):
-    return {".mcp.json": {"mcpServers": each}}
+def servers(**named):
+    return {".mcp.json": {"mcpServers": named}}
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ function phraseIn(fields, nearness) {
 // The text around a match, or '' if its card shows that anyway.
 function quote({ field: { label, text }, offset }) {
   if (!label && offset < SHOWN_CHARACTERS) return ''
-  const start = Math.max(0, offset - 30)
+  const start = offset <= 30 ? 0 : offset - 30 + text.slice(offset - 30, offset).indexOf(' ') + 1
   return `${label} ${start ? '...' : ''}${text.slice(start, start + 90)}${text.length > start + 90 ? '...' : ''}`.trim()
 }
 
