@@ -89,11 +89,11 @@ def _judge(subject: Subject, policies: list[Policy]) -> _Judged:
     """Check a plugin against each of `policies`. Only the last one's exceptions can excuse a risk."""
     found: dict[Finding, None] = {}
     used = set()
+    risk_checker = _checker_for(subject)
+    risks.check_risks(risk_checker, subject)
     for applied in policies:
-        # dtm.toml's severities and ignored paths do not apply.
-        checker = Checker(subject.plugin.tree, Config())
-        checker.plugin = subject.plugin.name
-        risks.check_risks(checker, subject)
+        checker = _checker_for(subject)
+        checker.add_findings(risk_checker.findings)
         applied.check(checker, subject)
         for finding in checker.findings:
             about = [
@@ -121,6 +121,13 @@ def _judge(subject: Subject, policies: list[Policy]) -> _Judged:
         ],
         used,
     )
+
+
+def _checker_for(subject: Subject) -> Checker:
+    # dtm.toml's severities and ignored paths do not apply.
+    checker = Checker(subject.plugin.tree, Config())
+    checker.plugin = subject.plugin.name
+    return checker
 
 
 def _notes_on_exceptions(

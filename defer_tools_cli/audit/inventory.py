@@ -30,7 +30,7 @@ from defer_tools_cli.formats.secrets import redacted
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
 from defer_tools_cli.marketplace.origin import PinnedSource
-from defer_tools_cli.marketplace.origin import Source as Origin
+from defer_tools_cli.marketplace.origin import Source as UpstreamSource
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.system.paths import relative_path
 from defer_tools_cli.validation.rules.manifest import unknown_fields
@@ -136,7 +136,9 @@ class Subject:
             )
             return cls(
                 plugin,
-                PinnedSource(remote.source or Origin(remote.type, f"{remote.type}:{remote.address}"), pin),
+                PinnedSource(
+                    remote.source or UpstreamSource(remote.type, f"{remote.type}:{remote.address}"), pin
+                ),
             )
         origin = marketplace.origins.get(plugin.name)
         return cls(plugin, origin.pinned if origin else None, only)

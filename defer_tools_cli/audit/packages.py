@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from defer_tools_cli.audit.package_tools import DOCKER_FLAGS, TOOLS, Registry, Tool, Usage
 from defer_tools_cli.audit.programs import calls_in
-from defer_tools_cli.formats.shell import Command
+from defer_tools_cli.formats.shell import Command, with_values
 
 _COMMIT = r"[#@][0-9a-f]{40}(?:$|[#&])"
 _SEMVER = r"v?[0-9]+\.[0-9]+\.[0-9]+(?:[-+][\w.+-]+)?"
@@ -52,14 +52,11 @@ def packages_in(commands: list[Command]) -> Iterator[Package]:
     values: dict[str, str] = {}
     for command in commands:
         for name, _, value in (word.text.partition("=") for word in command.assignments):
-            values[f"${{{name}}}"] = value
+            values[name] = value
         for program, arguments, _ in calls_in(command):
             if program not in (*TOOLS, "python", "py"):
                 continue
-            texts = [
-                re.sub(r"\$\{\w+\}", lambda used: values.get(used[0], used[0]), word.text)
-                for word in arguments
-            ]
+            texts = [with_values(word.text, values) for word in arguments]
             if program not in TOOLS:
                 program, *texts = _module_run_by(texts)
             if tool := TOOLS.get(program):

@@ -66,10 +66,8 @@ class ConflictFolder:
         change.create_folder(self.path, files)
         text = jsonedit.dump({"format": _FORMAT, **record._asdict()})
         change.write(self._record_path, text, was=None)
-        return (
-            f"They are written, with markers, to {self.path}/."
-            + " What was there before is in the backup." * had_earlier
-        )
+        earlier = " What was there before is in the backup." if had_earlier else ""
+        return f"They are written, with markers, to {self.path}/.{earlier}"
 
     def clear(self, change: Change) -> bool:
         """Add moving the folder and its record to the backup to `change`. Returns whether there was any."""
@@ -80,9 +78,9 @@ class ConflictFolder:
 
     def set_aside(self, change: Change) -> list[str]:
         """Like `clear`, for an edit after which the update cannot be continued. Returns the warnings about that."""
-        return [
-            f"An update waited for its conflicts to be resolved. {self.path}/ is now in the backup."
-        ] * self.clear(change)
+        if not self.clear(change):
+            return []
+        return [f"An update waited for its conflicts to be resolved. {self.path}/ is now in the backup."]
 
     def waiting_update(self) -> Record:
         """The update to continue. Raises DtmError if there is none, or if the plugin has changed since."""

@@ -1,6 +1,7 @@
 """The commands in shell code, as tree-sitter-bash parses it."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -97,6 +98,11 @@ def literal_word(text: str) -> Word:
     return Word(
         text, not unexpanded and "$" in text.replace(ROOT, ""), unexpanded, variable[1] if variable else ""
     )
+
+
+def with_values(text: str, values: Mapping[str, str]) -> str:
+    """A word's `text` with each ${NAME} that `values` has filled in."""
+    return re.sub(r"\$\{(\w+)\}", lambda used: values.get(used[1], used[0]), text)
 
 
 def read_script(text: str) -> Script:

@@ -48,7 +48,7 @@ def _can_never_work(tested: PluginUnderTest, tool: str, recording: Recording) ->
     if not tool.startswith("mcp__"):
         return tool not in names.TOOLS | names.FORMER_TOOLS | tested.known_tools
     for server, _ in McpServers.of(tested.plugin).servers:
-        full_name = f"plugin:{tested.plugin.name}:{server}"
+        full_name = tested.server_name(server)
         is_connected = f'MCP server "{full_name}": Connection established' in recording.log
         if f"{tool}__".startswith(server_prefix(server)) or (
             is_connected and tool.startswith(server_prefix(full_name))

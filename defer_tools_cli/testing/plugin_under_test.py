@@ -60,6 +60,10 @@ class PluginUnderTest:
             arguments += ["--agent", "claude"]
         return play(self.scratch, scenario._replace(arguments=arguments), self.seconds)
 
+    def server_name(self, server: str) -> str:
+        """Claude Code's name for one of the plugin's MCP servers."""
+        return f"plugin:{self.plugin.name}:{server}"
+
     def why_skipped(self, component: Component) -> str | None:
         return f"{CONFIG} skips it." if needs.is_skipped(component, self.settings) else None
 

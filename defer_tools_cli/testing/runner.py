@@ -14,6 +14,7 @@ from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.agent import Agents
 from defer_tools_cli.components.kinds.command import Commands
 from defer_tools_cli.components.kinds.hook import Hooks
+from defer_tools_cli.components.kinds.mod import Mods
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import inventory
@@ -258,5 +259,6 @@ def _unjudged(plugin: Plugin, judged: list[Verdict]) -> list[Component]:
 
 def _is_bundled_mod(plugin: Plugin) -> bool:
     with suppress(DtmError):
-        return not dependencies_of(plugin) and runs_only_bundled_code(read_copy(plugin))
+        is_mod = Mods.of(plugin).is_present
+        return is_mod and not dependencies_of(plugin) and runs_only_bundled_code(read_copy(plugin))
     return False

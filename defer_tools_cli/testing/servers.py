@@ -42,7 +42,7 @@ def play_with_servers(tested: PluginUnderTest, scenario: Scenario) -> Recording:
     """Run `scenario` once the servers that can be tried have started. The others are turned off."""
     starting = _servers_to_start(tested)
     off = [
-        _full_name(tested, server)
+        tested.server_name(server.name)
         for server in McpServers.of(tested.plugin).components()
         if server not in starting
     ]
@@ -82,7 +82,7 @@ def _judge_unnamed(server: Component) -> Verdict:
 
 def _judge(tested: PluginUnderTest, server: Component, recording: Recording) -> Verdict:
     """The verdict on one server, from its status and its messages in the log."""
-    name, messages = _full_name(tested, server), _messages_of(tested, server, recording.log)
+    name, messages = tested.server_name(server.name), _messages_of(tested, server, recording.log)
     said = "\n".join(messages)
     status = next(
         (listed["status"] for listed in recording.opening.get("mcp_servers", ()) if listed["name"] == name),
@@ -115,13 +115,9 @@ def _judge(tested: PluginUnderTest, server: Component, recording: Recording) -> 
     return failed(server, what, "\n".join(dict.fromkeys(own or errors[-1:])))
 
 
-def _full_name(tested: PluginUnderTest, server: Component) -> str:
-    return f"plugin:{tested.plugin.name}:{server.name}"
-
-
 def _messages_of(tested: PluginUnderTest, server: Component, log: str) -> list[str]:
     """The messages about `server` in the debug log."""
-    start = f'MCP server "{_full_name(tested, server)}"'
+    start = f'MCP server "{tested.server_name(server.name)}"'
     return [
         message.removeprefix(start).lstrip(": ") for message in log_messages(log) if message.startswith(start)
     ]

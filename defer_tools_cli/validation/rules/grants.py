@@ -1,18 +1,16 @@
 """What a skill, command or agent asks for, and Claude Code then refuses."""
 
-import posixpath
 import re
 
 from defer_tools_cli.claude_code.permissions import allows_command
 from defer_tools_cli.claude_code.script_starts import script_starts
 from defer_tools_cli.components.kinds.agent import Agents
 from defer_tools_cli.components.kinds.command import Commands
-from defer_tools_cli.components.kinds.inline_shell import InlineShell, is_in_code_fence
+from defer_tools_cli.components.kinds.inline_shell import InlineShell, is_in_code_fence, with_skill_folder
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.frontmatter import Markdown, is_true, tool_rules
-from defer_tools_cli.formats.shell import ROOT, read_script
-from defer_tools_cli.system.paths import relative_path
+from defer_tools_cli.formats.shell import read_script
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
 
@@ -56,9 +54,8 @@ def _check_inline_shell(checker: Checker, plugin: Plugin) -> None:
         # `example-runs` is about those.
         if not isinstance(file, Markdown) or is_in_code_fence(shell.node):
             continue
-        folder = f"{ROOT}/{relative_path(plugin.path(''), posixpath.dirname(shell.file))}"
         written = [shell.node.value, *tool_rules(file.root["allowed-tools"])]
-        code, *rules = (text.replace("${CLAUDE_SKILL_DIR}", folder) for text in written)
+        code, *rules = (with_skill_folder(text, plugin, shell) for text in written)
         for command in read_script(code).commands:
             # Claude Code lets many commands that only read pass unasked, but no script.
             runs_a_script = any(start.reader != "cat" for start in script_starts([command]))

@@ -8,7 +8,7 @@ from defer_tools_cli.claude_code.script_starts import script_starts
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import syntax
 from defer_tools_cli.formats.document import Document
-from defer_tools_cli.formats.shell import ROOT, read_script
+from defer_tools_cli.formats.shell import ROOT, read_script, with_values
 from defer_tools_cli.system.paths import normalized, relative_path
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Group, Rule
@@ -53,17 +53,15 @@ def check_launcher(checker: Checker, plugin: Plugin, path: str) -> None:
         targets = _started_by(file.text, folder)
     else:
         return
+    if _PROVIDES.search(re.sub(r"(?m)^\s*(?:#|//).*", "", file.text)):
+        return
     for name in filter(None, (normalized(posixpath.normpath(target)) for target in targets)):
-        if (
-            "node_modules" in name
-            or "venv" in name
-            or _PROVIDES.search(re.sub(r"(?m)^\s*(?:#|//).*", "", file.text))
-        ):
+        if "node_modules" in name or "venv" in name:
             continue
-        # TypeScript imports a.ts as a.js.
-        names = [name + suffix for suffix in _SUFFIXES_TRIED] + [
-            re.sub(r"\.js$", ".ts", name)
-        ] * path.endswith(".ts")
+        names = [name + suffix for suffix in _SUFFIXES_TRIED]
+        if path.endswith(".ts"):
+            # TypeScript imports a.ts as a.js.
+            names.append(re.sub(r"\.js$", ".ts", name))
         if found := next(filter(plugin.has, names), None):
             checker.needed.add(plugin.path(found))
         else:
@@ -77,9 +75,9 @@ def _started_by(shell: str, folder: str) -> Iterator[str]:
     values: dict[str, str] = {}
     for command in read_script(shell).commands if "CLAUDE_PLUGIN_ROOT" in shell else ():
         for word in (*command.assignments, *command.words):
-            word.text = re.sub(r"\$\{\w+\}", lambda used: values.get(used[0], used[0]), word.text)
+            word.text = with_values(word.text, values)
         for name, _, value in (word.text.partition("=") for word in command.assignments):
-            values[f"${{{name}}}"] = "$" if command.is_conditional else value
+            values[name] = "$" if command.is_conditional else value
         for start in script_starts([command]):
             name = start.script.text.removeprefix(f"{ROOT}/")
             if (

@@ -7,7 +7,7 @@ from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.script_starts import script_starts
 from defer_tools_cli.components.kinds.agent import Agents
 from defer_tools_cli.components.kinds.command import Commands
-from defer_tools_cli.components.kinds.inline_shell import InlineShell, is_in_code_fence
+from defer_tools_cli.components.kinds.inline_shell import InlineShell, is_in_code_fence, with_skill_folder
 from defer_tools_cli.components.kinds.output_style import OutputStyles
 from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.kinds.workflow import Workflows
@@ -150,8 +150,7 @@ def check_markdown(checker: Checker, plugin: Plugin) -> None:
     _check_shadowing(checker, plugin)
     for shell in InlineShell.of(plugin).components():
         assert shell.node
-        skill_folder = f"{ROOT}/{relative_path(plugin.path(''), posixpath.dirname(shell.file))}"
-        script = read_script(shell.node.value.replace("${CLAUDE_SKILL_DIR}", skill_folder))
+        script = read_script(with_skill_folder(shell.node.value, plugin, shell))
         if not is_in_code_fence(shell.node):
             scripts.check_commands(checker, plugin, shell.node, script.commands)
         elif any(
