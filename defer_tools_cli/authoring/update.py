@@ -11,7 +11,7 @@ from defer_tools_cli.authoring.conflicts import ConflictFolder
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.following import later_tag
 from defer_tools_cli.authoring.replacing import replacement
-from defer_tools_cli.authoring.update_advice import advice_after_check, advice_after_rollback, update_command
+from defer_tools_cli.authoring.update_advice import advice_after_check, advice_after_rollback
 from defer_tools_cli.authoring.update_summary import as_json, summary
 from defer_tools_cli.authoring.upstream.downloads import Downloads, GoneError
 from defer_tools_cli.deferral.mod import mod_name
@@ -19,6 +19,7 @@ from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.diff import diff_files
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.origin import BUNDLED, Origin, PinnedSource
 from defer_tools_cli.marketplace.remote import remote_of
@@ -265,7 +266,7 @@ def _update_one(edit: Edit, comparison: Comparison, request: UpdateRequest) -> N
         HOST.quote(comparison.name),
     )
     conflicts = ConflictFolder(edit.marketplace, plugin)
-    command = partial(update_command, edit.marketplace, plugin.name)
+    command = partial(update_command, edit.marketplace.root, plugin.name)
     forcing = f"`{command(*(('--to', request.to) if request.to else ()), '--force')}` drops the local edits, into a backup."
     if comparison.conflicts:
         raise DtmError(
@@ -308,7 +309,7 @@ def _exact_command(marketplace: Marketplace, comparison: Comparison, request: Up
         return None
     to = f"{source.ref}@{commit}" if source.ref and not is_commit(source.ref) and request.to else commit
     return update_command(
-        marketplace,
+        marketplace.root,
         comparison.name,
         "--to",
         to,

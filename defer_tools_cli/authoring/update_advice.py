@@ -4,15 +4,8 @@ from collections.abc import Sequence
 
 from defer_tools_cli.authoring.compare import Comparison
 from defer_tools_cli.authoring.upstream.downloads import Downloads
-from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.system.host import HOST
-
-
-def update_command(marketplace: Marketplace, *arguments: str) -> str:
-    """A `dtm update` command line that acts on `marketplace` from the current folder."""
-    place = [] if marketplace.root == locate.find_root(None) else ["-m", str(marketplace.root)]
-    return HOST.command_line(["dtm", "update", *arguments, *place])
+from defer_tools_cli.marketplace.locate import update_command
 
 
 def advice_after_check(
@@ -21,7 +14,7 @@ def advice_after_check(
     """How to update each plugin that is `behind`. `names` and `to` are as --check was given them."""
 
     def command(*arguments: str) -> str:
-        return f"`{update_command(marketplace, *arguments, *(('--to', to) if to else ()))}`"
+        return f"`{update_command(marketplace.root, *arguments, *(('--to', to) if to else ()))}`"
 
     special = {}
     for comparison in behind:
@@ -49,5 +42,5 @@ def advice_after_rollback(marketplace: Marketplace, downloads: Downloads, moved:
     source, commit = moved.upstream
     if source.kind != "git" or downloads.newest_commit(source) == commit:
         return ""
-    hold = update_command(marketplace, moved.name, "--hold", "REASON")
+    hold = update_command(marketplace.root, moved.name, "--hold", "REASON")
     return f"A plain update will move it forward again. To keep it here: `{hold}`"

@@ -11,7 +11,8 @@ from defer_tools_cli.context.replica import Variant
 from defer_tools_cli.context.replica_files import auto_memory_file
 from defer_tools_cli.deferral.known import PRESETS
 from defer_tools_cli.deferral.mod import MOD_NAME
-from defer_tools_cli.deferral.releases import reads_scopes, update_command
+from defer_tools_cli.deferral.releases import reads_scopes
+from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.reporting.progress import Progress
 from defer_tools_cli.system.host import HOST
 
@@ -61,11 +62,7 @@ def _set_up_command(meter: RequestMeter) -> str:
     if not in_use:
         return "dtm install"
     folder = in_use.installed.marketplace
-    return (
-        update_command(folder, in_use.mod.plugin.name).strip("`")
-        if folder and not reads_scopes(in_use.mod)
-        else ""
-    )
+    return update_command(folder, in_use.mod.plugin.name) if folder and not reads_scopes(in_use.mod) else ""
 
 
 def _list_edits(meter: RequestMeter, request: Request, start: Variant) -> dict[str, Variant]:

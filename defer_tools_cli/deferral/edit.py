@@ -8,12 +8,13 @@ from defer_tools_cli.claude_code import names
 from defer_tools_cli.deferral.entries import Place, deciding_entry, is_extended, is_mcp_tool, standard_form
 from defer_tools_cli.deferral.known import OwnNames, known_tools, proper_spelling, resolve_entry
 from defer_tools_cli.deferral.mod import ToolLists, read_mod
-from defer_tools_cli.deferral.releases import reads_scopes, too_old_message, update_command
+from defer_tools_cli.deferral.releases import reads_scopes, too_old_message
 from defer_tools_cli.deferral.scopes import OWN_SCOPE, Combined, Layer, own_layer, read_layers
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import near_miss
 
@@ -49,7 +50,7 @@ def move_tools(marketplace: Marketplace, edit: ListEdit) -> Plan:
     layers = [Layer(OWN_SCOPE, marketplace.root / mod.path, after.deferred, after.kept), *read_layers()]
     warnings = _warnings(edit, moves, layers)
     if not reads_scopes(mod) and any(is_extended(move.name) and move.place for move in moves):
-        warnings.append(too_old_message(mod, update_command(marketplace.root, mod.plugin.name)))
+        warnings.append(too_old_message(mod, f"`{update_command(marketplace.root, mod.plugin.name)}`"))
     notes = _notes(moves, before)
     applies = "It applies to new conversations; in a running one, after /reload-plugins and /clear."
     return Plan(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.deferral.mod import MOD_NAME, Mod, read_copy
-from defer_tools_cli.deferral.releases import update_command
 from defer_tools_cli.marketplace.installed import InstalledPlugin, enabled_plugins_here
+from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.reporting.errors import DtmError
 
 
@@ -19,7 +19,7 @@ class CopyInUse(NamedTuple):
         """The instructions for updating this copy, as part of a sentence."""
         plugin_id, scope, _, folder = self.installed
         if folder:
-            return update_command(folder, self.mod.plugin.name)
+            return f"`{update_command(folder, self.mod.plugin.name)}`"
         calls = (
             ["marketplace", "update", self.installed.marketplace_name],
             ["update", plugin_id, "--scope", scope],

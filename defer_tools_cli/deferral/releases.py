@@ -2,7 +2,6 @@
 
 import json
 from hashlib import sha256
-from pathlib import Path
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.names import words
@@ -11,9 +10,7 @@ from defer_tools_cli.components.registry import RUNNING_PLACES
 from defer_tools_cli.deferral.arrays import code_outside_arrays
 from defer_tools_cli.deferral.mod import Mod, bundled_mod
 from defer_tools_cli.formats.document import Document, JsonDocument
-from defer_tools_cli.marketplace import locate
 from defer_tools_cli.system.files import UnreadableError
-from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import relative_path
 
 # Any other key, known to dtm or not, might make Claude Code run something.
@@ -56,11 +53,6 @@ def reads_scopes(mod: Mod) -> bool:
 
 def too_old_message(mod: Mod, update: str) -> str:
     return f"This {mod.plugin.name} is out of date: it ignores patterns, skills, agents and scoped lists. Update it: {update}"
-
-
-def update_command(marketplace: Path, name: str) -> str:
-    place = [] if marketplace == locate.find_root(None) else ["-m", str(marketplace)]
-    return f"`{HOST.command_line(['dtm', 'update', name, *place])}`"
 
 
 def code_digest(mod: Mod) -> str:

@@ -65,6 +65,12 @@ def find_root(given: str | None) -> Path:
     return named_root(given) or nearest_marketplace(real(".")) or personal_root()
 
 
+def update_command(root: Path, *arguments: str) -> str:
+    """A `dtm update` command line that finds the marketplace in `root` from the current folder."""
+    place = [] if root == find_root(None) else ["-m", str(root)]
+    return HOST.command_line(["dtm", "update", *arguments, *place])
+
+
 def users_root(given: str | None) -> Path:
     """Like `find_root`, for the commands about the user's own context.
 
