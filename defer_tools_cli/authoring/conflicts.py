@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from copy import copy
+from functools import partial
 from typing import Any, NamedTuple
 
 from defer_tools_cli.audit.files import legible_part
@@ -16,12 +17,12 @@ from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.marketplace.origin import PinnedSource
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.blobs import Blob, Content, Files, content_at, content_hash
 from defer_tools_cli.system.files import BOM, encode
-from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import contains_path
 from defer_tools_cli.system.tree import Tree
 
@@ -44,10 +45,11 @@ class ConflictFolder:
 
     def __init__(self, marketplace: Marketplace, plugin: Plugin) -> None:
         self._root, self._plugin = marketplace.root, plugin
-        self.path = f"{STATE_FOLDER}/conflicts/{plugin.name}"
-        # No plugin's name starts with a dot.
-        self._record_path = f"{STATE_FOLDER}/conflicts/.{plugin.name}.json"
-        self.update_command = f"dtm update {HOST.quote(plugin.name)}"
+        self._command = partial(update_command, self._root, plugin.name)
+        # A valid name stays as it is. An invalid one, such as ../a, must not lead to another folder.
+        name = re.sub(r"^\.|^$|[/\\]", "%", plugin.name)
+        self.path = f"{STATE_FOLDER}/conflicts/{name}"
+        self._record_path = f"{STATE_FOLDER}/conflicts/.{name}.json"
 
     def write(self, change: Change, conflicts: dict[str, Conflict], upstream: PinnedSource) -> str:
         """Add writing the `conflicts` to `change`, unless they are there already. Returns a sentence on that."""
@@ -88,12 +90,12 @@ class ConflictFolder:
         if not record or not (self._root / self.path).is_dir():
             raise DtmError(
                 f"{self._plugin.name} has no update that waits for conflicts to be resolved.",
-                f"Run `{self.update_command}`.",
+                f"Run `{self._command()}`.",
             )
         if record.plugin_hash != self._plugin_hash():
             raise DtmError(
                 f"{self._plugin.name} was edited after its conflicts were written, so nothing was changed.",
-                f"`{self.update_command}` merges again, and moves the files that you resolved to a backup.",
+                f"`{self._command()}` merges again, and moves the files that you resolved to a backup.",
             )
         return record
 
@@ -105,7 +107,7 @@ class ConflictFolder:
         ]:
             raise DtmError(
                 f"Conflict markers are left in {first_few([f'{self.path}/{name}' for name in marked], 10)}.",
-                f"Edit them out, and run `{self.update_command} --continue` again.",
+                f"Edit them out, and run `{self._command('--continue')}` again.",
             )
         known = {
             name + ending for name in merge.conflicts for ending in ("", ".local", ".upstream", "~", ".orig")

@@ -14,13 +14,14 @@ from defer_tools_cli.authoring.replacing import replacement
 from defer_tools_cli.authoring.update_advice import advice_after_check, advice_after_rollback
 from defer_tools_cli.authoring.update_summary import as_json, summary
 from defer_tools_cli.authoring.upstream.downloads import Downloads, GoneError
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.mod import mod_name
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.diff import diff_files
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.marketplace.ignore import IgnoreRules
+from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.marketplace.origin import BUNDLED, Origin, PinnedSource
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting.errors import DtmError
@@ -236,15 +237,10 @@ def _updatable(marketplace: Marketplace, request: UpdateRequest) -> list[Copy | 
                 )
         elif request.is_continued:
             ref, commit, _ = ConflictFolder(marketplace, plugin).waiting_update()
-            found.append(
-                Copy(
-                    marketplace,
-                    plugin,
-                    marketplace.config.origins[plugin.name],
-                    f"{ref}@{commit}" if ref else commit,
-                    is_continued=True,
-                )
-            )
+            if not origin:
+                raise _no_upstream(plugin)
+            to = f"{ref}@{commit}" if ref else commit
+            found.append(Copy(marketplace, plugin, origin, to, is_continued=True))
         elif remote and remote.source and (remote.pin or request.to):
             found.append(
                 Pin(marketplace, plugin, remote, PinnedSource(remote.source, remote.pin), request.to)
@@ -252,10 +248,14 @@ def _updatable(marketplace: Marketplace, request: UpdateRequest) -> list[Copy | 
         elif origin and not remote:
             found.append(Copy(marketplace, plugin, origin, request.to))
         elif request.names and not request.unhold:
-            raise DtmError(
-                f"{plugin.name} has no upstream: it was not copied here by `dtm add`, and is not a pinned remote entry."
-            )
+            raise _no_upstream(plugin)
     return [] if request.only_changes_holds else found
+
+
+def _no_upstream(plugin: Plugin) -> DtmError:
+    return DtmError(
+        f"{plugin.name} has no upstream: it was not copied here by `dtm add`, and is not a pinned remote entry."
+    )
 
 
 def _update_one(edit: Edit, comparison: Comparison, request: UpdateRequest) -> None:

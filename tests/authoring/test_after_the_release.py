@@ -272,3 +272,35 @@ def test_removing_the_last_copy_leaves_a_tidy_dtm_toml(upstream):
     for name in ("kettle", "defer-tools"):
         dtm("remove", name)
     assert "origin" not in Path("dtm.toml").read_text()
+
+
+def test_the_advice_on_markers_works_from_another_folder(conflict, market, monkeypatch):
+    monkeypatch.chdir(market.parent)
+    advice = refused("update", "kettle", "--continue", "-m", market)
+    write(market / CONFLICTS, {"notes.md": "Both."})
+    follow(advice)
+    assert (market / "plugins/kettle/notes.md").read_text() == "Both."
+
+
+def test_an_invalid_name_leads_to_no_other_plugins_folder(conflict):
+    name = "../../plugins/kettle"
+    edit_json(CATALOG, plugins=[*read_json(CATALOG)["plugins"], {"name": name, "source": "./absent"}])
+    dtm("remove", name)
+    assert notes_of("kettle") == MINE
+
+
+def test_a_conflict_on_the_way_to_a_tag_continues_to_that_tag(upstream):
+    add_kettle(upstream, "--ref", "v1")
+    write("plugins/kettle", {"notes.md": MINE})
+    release(upstream, "2.0.0", {"notes.md": THEIRS})
+    git("tag", "v2", cwd=upstream)
+    dtm("update", "kettle", "--to", "v2", code=1)
+    write(CONFLICTS, {"notes.md": "Both."})
+    dtm("update", "kettle", "--continue")
+    assert (kettle()["origin"]["ref"], kettle()["version"], notes_of("kettle")) == ("v2", "2.0.0", "Both.")
+
+
+def test_continuing_without_the_origin_names_the_cause(conflict):
+    Path("dtm.toml").write_text("format = 1\n")
+    assert "kettle has no upstream" in refused("update", "kettle", "--continue")
+    assert notes_of("kettle") == MINE
