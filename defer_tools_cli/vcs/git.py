@@ -1,4 +1,4 @@
-"""Running the user's own git, which knows their credentials."""
+"""Running git: with the user's settings, which hold their credentials, or isolated from them."""
 
 import os
 import subprocess
@@ -15,6 +15,9 @@ from defer_tools_cli.system.processes import run_program
 
 # Set inside git hooks, where they would aim every call at the hook's repository.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+_NO_SETTINGS = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_ATTR_NOSYSTEM": "1"}
+# git reads these two files from the home folder even if no setting names them.
+_NO_PERSONAL_FILES = ("-c", f"core.excludesFile={os.devnull}", "-c", f"core.attributesFile={os.devnull}")
 _GIT = ("git", "-c", "core.fsmonitor=false")
 
 
@@ -29,16 +32,19 @@ def run(
     stdin: str | None = None,
     accepted_codes: Collection[int] = (0,),
     watch: Callable[[], None] = lambda: None,
+    isolated: bool = False,
 ) -> str:
     """Run git and return its output. Raises GitError unless the exit code is one of `accepted_codes`.
 
-    `watch` is called while git runs, and may raise to stop it.
+    `watch` is called while git runs, and may raise to stop it. `isolated` is for scratch repositories: git
+    then ignores the user's and the system's settings, their ignore and attribute files, and GIT_* variables.
     """
     try:
         data = None if stdin is None else encode(stdin)
         # check-ignore does not accept --literal-pathspecs.
         literal = [] if "check-ignore" in arguments[:5] else ["--literal-pathspecs"]
-        done = run_program([*_GIT, *literal, *arguments], timeout, cwd, _environment(), data, watch)
+        command = [*_command(isolated), *literal, *arguments]
+        done = run_program(command, timeout, cwd, _environment(isolated), data, watch)
     except FileNotFoundError as error:
         raise GitError("git is not on PATH.", "Install git.") from error
     except subprocess.TimeoutExpired:
@@ -49,12 +55,18 @@ def run(
     return decode(done.stdout)
 
 
-def ask(*arguments: str, cwd: str | Path) -> str | None:
+def ask(*arguments: str, cwd: str | Path, isolated: bool = False) -> str | None:
     """Run git and return its stripped output, or None if it fails, as it does outside a repository."""
     try:
-        return run(*arguments, cwd=cwd).strip()
+        return run(*arguments, cwd=cwd, isolated=isolated).strip()
     except GitError:
         return None
+
+
+def init_scratch(folder: str | Path, bare: bool = False, object_format: str = "sha1") -> None:
+    """Make the existing `folder` a repository that is the same for every user. Use it with `isolated`."""
+    options = ["--template=", "--initial-branch=main", f"--object-format={object_format}"]
+    run("init", "--quiet", *options, *(["--bare"] if bare else []), cwd=folder, isolated=True)
 
 
 class Objects:
@@ -80,16 +92,24 @@ class Objects:
 
 
 @contextmanager
-def objects(cwd: str | Path) -> Iterator[Objects]:
+def objects(cwd: str | Path, isolated: bool = False) -> Iterator[Objects]:
     """Start one `git cat-file` process, through which to read many objects."""
     pipe = subprocess.PIPE
-    command = [*_GIT, "cat-file", "--batch"]
-    with subprocess.Popen(command, cwd=cwd, env=_environment(), stdin=pipe, stdout=pipe) as process:
+    command = [*_command(isolated), "cat-file", "--batch"]
+    with subprocess.Popen(command, cwd=cwd, env=_environment(isolated), stdin=pipe, stdout=pipe) as process:
         yield Objects(cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout))
 
 
-def _environment() -> dict[str, str]:
+def _command(isolated: bool) -> list[str]:
+    return [*_GIT, *_NO_PERSONAL_FILES] if isolated else [*_GIT]
+
+
+def _environment(isolated: bool) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    if isolated:
+        # GIT_EXEC_PATH is no setting: it says where git's own programs are.
+        unwanted = {name for name in inherited if name.startswith("GIT_")} - {"GIT_EXEC_PATH"}
+        inherited = {name: value for name, value in inherited.items() if name not in unwanted} | _NO_SETTINGS
     return inherited | {
         "GIT_TERMINAL_PROMPT": "0",
         "GIT_OPTIONAL_LOCKS": "0",
