@@ -4,6 +4,7 @@ from defer_tools_cli.authoring.conflicts import ConflictFolder
 from defer_tools_cli.authoring.dependants import redirect_dependants
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for, why_folder_must_stay
+from defer_tools_cli.authoring.respelling import warnings_about_rules
 from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.editing.plan import Plan
@@ -39,6 +40,7 @@ def plan_remove(
     if successor:
         install = as_typed(["install", f"{successor.name}@{marketplace.name}"])
         notes.append(f"Its users get {successor.name} in its place. Those of an export also run `{install}`.")
+        edit.warnings += warnings_about_rules(successor, name, successor.declared("name"))
     change, warnings = edit.save(), edit.warnings
     if plugin.folder is not None and plugin.is_present:
         reason = why_folder_must_stay(marketplace, plugin) if delete else None

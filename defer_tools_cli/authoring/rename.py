@@ -9,6 +9,7 @@ from defer_tools_cli.authoring.dependants import redirect_dependants
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import require_free, why_not_moved
 from defer_tools_cli.authoring.names import require_plugin_name
+from defer_tools_cli.authoring.respelling import warnings_about_rules
 from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
@@ -50,8 +51,12 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
         ]:
             warnings.append(f"These still have the old folder's path, {plugin.folder}: {', '.join(stale)}")
     is_shared = len(marketplace.by_folder[plugin.folder]) > 1
-    if plugin.manifest and (not is_shared or plugin.manifest.root.text("name") == old):
-        edit.file(plugin.manifest)["name"] = new
+    prefix = plugin.declared("name")
+    if not is_shared or prefix == old:
+        if plugin.manifest:
+            edit.file(plugin.manifest)["name"] = new
+        if plugin.is_present and prefix != new:
+            warnings += warnings_about_rules(plugin, prefix, new)
     if mentions := _files_that_mention(plugin, old):
         shown = first_few(mentions, 10)
         warnings.append(

@@ -24,6 +24,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import did_you_mean, near_miss
 from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.setup.permission_rules import check_rules
 from defer_tools_cli.system.files import BOM, read_text
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.vcs import git
@@ -117,10 +118,20 @@ def plan_write(path: Path, values: dict[str, Any], commands: list[str]) -> Plan:
 
 
 def check_settings_file(marketplace: Marketplace, path: Path) -> list[Check]:
-    """Check each of this marketplace's plugins that a settings file names, even with a misspelt marketplace."""
+    """Check the plugins that a settings file enables, and its permission rules for their components."""
     file = settings.read_file("project", path)
     if file.fault or not path.exists():
         raise DtmError(f"{path} {file.fault or 'does not exist'}.")
+    checks = _check_plugins(marketplace, file) + check_rules(marketplace, file)
+    return checks or [
+        Check(
+            "plugin", "warning", f"{path} enables no plugin of {marketplace.name}.", "Is it the right file?"
+        )
+    ]
+
+
+def _check_plugins(marketplace: Marketplace, file: settings.SettingsFile) -> list[Check]:
+    """Check each of this marketplace's plugins that `file` names, even with a misspelt marketplace."""
     checks, others = [], file.table("extraKnownMarketplaces").keys() - {marketplace.name}
     for plugin_id in file.table("enabledPlugins"):
         name, _, source = plugin_id.partition("@")
@@ -163,8 +174,4 @@ def check_settings_file(marketplace: Marketplace, path: Path) -> list[Check]:
             )
         else:
             checks.append(Check("plugin", "ok", f"{plugin_id} is in the marketplace."))
-    return checks or [
-        Check(
-            "plugin", "warning", f"{path} enables no plugin of {marketplace.name}.", "Is it the right file?"
-        )
-    ]
+    return checks

@@ -96,6 +96,8 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
         f"It uses {variable}, which {SETTINGS} sets and a plugin cannot. Each user sets it."
         for variable in remainder.variables_needed(settings, files)
     ]
+    rules, unread = remainder.rules_to_add(project, staged.plugin)
+    warnings += unread
     edit.change.create_folder(folder, files)
     edit.add_entry(name, f"./{folder}", {})
     not_carried, to_remove = remainder.not_carried(project, settings, shared), remainder.to_remove(shared)
@@ -112,6 +114,9 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
         "Its files:": sorted(files),
         "These stay behind, unless you add --include PATH:": left_behind,
         "A plugin cannot carry:": not_carried,
+        "Before you remove anything, add these permission rules. The plugin's names have a prefix:": [
+            rule.advice for rule in rules
+        ],
         "Once it is installed, remove these originals, so that nothing runs twice:": to_remove,
     }
     for heading, lines in advice.items():
@@ -122,6 +127,7 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
         "files": sorted(files),
         "left_behind": list(gathering.left_behind),
         "not_carried": not_carried + left_behind,
+        "rules_to_add": [rule.as_json() for rule in rules],
         "to_remove": to_remove,
         "variables": list(gathering.variables.places),
     }

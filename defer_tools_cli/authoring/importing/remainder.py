@@ -5,11 +5,14 @@ import re
 
 from defer_tools_cli.audit.files import legible_part
 from defer_tools_cli.authoring.importing.project import SERVERS, SETTINGS, TURNED_OFF, Project, own_path
+from defer_tools_cli.authoring.respelling import Respelling, StaleRule
 from defer_tools_cli.claude_code.names import IGNORED_AGENT_KEYS
+from defer_tools_cli.claude_code.settings import managed_files, read_file, scope_path
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.agent import Agents
 from defer_tools_cli.components.kinds.mcp import McpServers
 from defer_tools_cli.components.kinds.skill import Skills
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.system.blobs import Files
 from defer_tools_cli.system.host import HOST
@@ -51,8 +54,26 @@ def not_carried(project: Project, settings: Node, chosen: list[Component]) -> li
         project.folder / ".claude.json",
     ]
     return lines + [
-        f"{HOST.path_from(project.root, path)}: personal, and not read" for path in personal if path.exists()
+        f"{HOST.path_from(project.root, path)}: personal, and not copied"
+        for path in personal
+        if path.exists()
     ]
+
+
+def rules_to_add(project: Project, plugin: Plugin) -> tuple[list[StaleRule], list[str]]:
+    """The permission rules that apply to the originals and not to `plugin`, and a warning for each unread file."""
+    scopes = {
+        HOST.real_path(project.folder / "settings.json"): "project",
+        HOST.real_path(project.folder / "settings.local.json"): "local",
+        HOST.real_path(scope_path("user")): "user",
+    }
+    files = [read_file(scope, path) for path, scope in scopes.items()] + managed_files()
+    unread = [
+        f"{file.path} {file.fault}, so its permission rules were not checked for the old names."
+        for file in files
+        if file.fault
+    ]
+    return Respelling(plugin, old="", new=plugin.name).stale_rules(files), unread
 
 
 def left_behind(reasons: dict[str, str], to_remove: list[str]) -> list[str]:

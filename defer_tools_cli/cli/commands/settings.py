@@ -48,7 +48,7 @@ def run(
         str | None,
         typer.Option(
             metavar="FILE",
-            help="Instead, check this settings file for misspelt, renamed and removed plugins.",
+            help="Instead, check this settings file for misspelt, renamed and removed plugins, and outdated permission rules.",
         ),
     ] = None,
     marketplace: MarketplaceOption = None,
