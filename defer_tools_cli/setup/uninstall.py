@@ -4,6 +4,8 @@ import json
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import chdir
+from pathlib import Path
 
 from defer_tools_cli.claude_code import records, settings
 from defer_tools_cli.claude_code.claude import Claude, as_typed
@@ -47,12 +49,20 @@ def uninstall_commands(marketplace: Marketplace, names: Sequence[str], scope: st
         and (scope == "user" or records.is_for_current_folder(record))
     ]
     commands = [["uninstall", plugin_id, "--scope", scope, "--keep-data"] for plugin_id in leaving]
+    enabled = {
+        marketplace.current_name(plugin_id.rpartition("@")[0])
+        for plugin_id, is_on in _settings_of(scope).table("enabledPlugins").items()
+        if is_on and plugin_id.endswith(f"@{marketplace.name}")
+    }
+    staying = (enabled & marketplace.by_name.keys()) - set(map(marketplace.current_name, wanted))
     # Removing a marketplace uninstalls all its plugins, so it is removed only with the last of them.
+    # That may have gone already, in a run that was interrupted.
     if (
-        leaving
-        and len(leaving) == len(installs)
+        len(leaving) == len(installs)
+        and not staying
         and records.registered_source(marketplace.name) == marketplace.root
         and marketplace.name in _settings_of(scope).table("extraKnownMarketplaces")
+        and not _in_the_way(marketplace, scope)
     ):
         commands.append(["marketplace", "remove", marketplace.name, "--scope", scope])
     return commands
@@ -62,15 +72,14 @@ def uninstall(marketplace: Marketplace, names: Sequence[str], scope: str) -> lis
     commands, checks = uninstall_commands(marketplace, names, scope), []
     checks += _back_up_options([command[1] for command in commands if command[0] == "uninstall"])
     for command in commands:
-        Claude.find().plugin(*command)
         if command[0] == "uninstall":
+            Claude.find().plugin(*command)
             checks.append(Check("plugin", "ok", f"Uninstalled {command[1]}."))
-        elif records.registered_source(marketplace.name):
-            checks.append(
-                Check("marketplace", "ok", f"{marketplace.name} stays registered: other settings declare it.")
-            )
         else:
-            checks.append(Check("marketplace", "ok", f"{marketplace.name} is no longer registered."))
+            checks.append(_unregister(marketplace, command, scope))
+    if commands and (paths := _in_the_way(marketplace, scope)):
+        message = f"{marketplace.name} stays registered: {paths[0]} names plugins of it."
+        checks.append(Check("marketplace", "ok", message))
     if not commands:
         checks.append(Check("plugin", "ok", f"There was nothing to uninstall in the {scope} scope."))
     for left in (installed for name in names or [MOD_NAME] for installed in enabled_plugins_here(name)):
@@ -81,6 +90,36 @@ def uninstall(marketplace: Marketplace, names: Sequence[str], scope: str) -> lis
             Check("plugin", "warning", f"{left.id} is still enabled, in the {left.scope} scope.", fix)
         )
     return checks
+
+
+def other_settings_naming(marketplace: Marketplace, scope: str) -> list[Path]:
+    """The settings files of the other scopes here that name a plugin of the marketplace.
+
+    Whatever its --scope, `claude plugin marketplace remove` takes those plugins out of them.
+    """
+    return [
+        file.path
+        for file in settings.settings_files()
+        if file.scope not in (scope, "managed")
+        and any(
+            plugin_id.endswith(f"@{marketplace.name}")
+            for plugin_id in [*file.table("enabledPlugins"), *file.table("pluginConfigs")]
+        )
+    ]
+
+
+def _in_the_way(marketplace: Marketplace, scope: str) -> list[Path]:
+    """The files that unregistering in `scope` would harm. In the user scope it runs outside any project."""
+    return [] if scope == "user" else other_settings_naming(marketplace, scope)
+
+
+def _unregister(marketplace: Marketplace, command: list[str], scope: str) -> Check:
+    claude = Claude.find()
+    with tempfile.TemporaryDirectory() as no_project, chdir(no_project if scope == "user" else "."):
+        claude.plugin(*command)
+    if records.registered_source(marketplace.name):
+        return Check("marketplace", "ok", f"{marketplace.name} stays registered: other settings declare it.")
+    return Check("marketplace", "ok", f"{marketplace.name} is no longer registered.")
 
 
 def _settings_of(scope: str) -> settings.SettingsFile:

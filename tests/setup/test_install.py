@@ -88,3 +88,47 @@ def test_uninstall_leaves_the_projects_settings_and_saves_the_options(market, ho
     assert list(read_json(backup)["pluginConfigs"].values()) == [
         {"defer-tools@team": {"options": {"size": "large"}}}
     ]
+
+
+@pytest.mark.claude
+@pytest.mark.parametrize("scope", ["user", "project", "local"])
+def test_uninstall_edits_no_other_scope(scope, market, home, monkeypatch):
+    files = {
+        "user": home / ".claude/settings.json",
+        "project": home / "shop/.claude/settings.json",
+        "local": home / "shop/.claude/settings.local.json",
+    }
+    others = [path for name, path in files.items() if name != scope]
+    write(".", {str(path): {"enabledPlugins": {"other@team": True}} for path in others})
+    monkeypatch.chdir(home / "shop")
+    dtm("install", "--scope", scope, "-m", market)
+    before = [path.read_bytes() for path in others]
+    result = dtm("uninstall", "--scope", scope, "-m", market)
+    assert [path.read_bytes() for path in others] == before
+    assert installed() == {}
+    assert ("no longer registered" if scope == "user" else "stays registered") in result.out
+
+
+@pytest.mark.claude
+def test_a_rerun_finishes_an_interrupted_uninstall(home):
+    dtm("install")
+    first, second = dtm("uninstall", "--dry-run", "--json").json["commands"]
+    run(*shlex.split(first))
+    assert dtm("uninstall", "--dry-run", "--json").json["commands"] == [second]
+    assert "no longer registered" in dtm("uninstall").out
+    assert "team" not in (home / ".claude/settings.json").read_text()
+    assert "nothing to uninstall" in dtm("uninstall").out
+
+
+@pytest.mark.claude
+def test_uninstall_leaves_a_plugin_that_is_enabled_and_not_installed():
+    dtm("scaffold", "tea")
+    dtm("install", "--scope", "project")
+    edit_json(".claude/settings.json", enabledPlugins={"defer-tools@team": True, "tea@team": True})
+    for _ in range(2):
+        dtm("uninstall", "--scope", "project")
+        left = read_json(".claude/settings.json")
+        assert (list(left["enabledPlugins"]), list(left["extraKnownMarketplaces"])) == (
+            ["tea@team"],
+            ["team"],
+        )

@@ -1,8 +1,8 @@
-from defer_tools_cli.cli import session
+from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.checklist import show_checks, show_commands
 from defer_tools_cli.cli.options import Json, MarketplaceOption, ModByDefault, SettingsScope, ShowCommands
 from defer_tools_cli.deferral.mod import MOD_NAME
-from defer_tools_cli.setup.uninstall import uninstall, uninstall_commands
+from defer_tools_cli.setup.uninstall import other_settings_naming, uninstall, uninstall_commands
 
 
 def run(
@@ -20,7 +20,11 @@ def run(
     """
     opened = session.open_marketplace(marketplace, as_json, dry_run, own=True)
     if dry_run:
-        show_commands(opened, uninstall_commands(opened, plugins or (), scope), as_json)
+        commands = uninstall_commands(opened, plugins or (), scope)
+        show_commands(opened, commands, as_json)
+        unregisters = any(command[0] == "marketplace" for command in commands)
+        if unregisters and (paths := other_settings_naming(opened, scope)):
+            output.note(f"dtm runs the last command in an empty folder. Here it would also edit {paths[0]}.")
         return
     about_mod = "Your lists are kept. In a running or resumed conversation, /clear restores the listings."
     closing = "Done." if plugins and MOD_NAME not in plugins else about_mod
