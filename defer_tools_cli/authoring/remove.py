@@ -3,7 +3,8 @@
 from defer_tools_cli.authoring.conflicts import ConflictFolder
 from defer_tools_cli.authoring.dependants import redirect_dependants
 from defer_tools_cli.authoring.edit import Edit
-from defer_tools_cli.authoring.folders import folder_for, why_folder_must_stay
+from defer_tools_cli.authoring.folders import why_folder_must_stay
+from defer_tools_cli.authoring.left_folders import LeftFolders
 from defer_tools_cli.authoring.respelling import warnings_about_rules
 from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.components.plugin import Plugin
@@ -11,7 +12,6 @@ from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependants
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.system.paths import normalized
 
 
 def plan_remove(
@@ -23,10 +23,13 @@ def plan_remove(
             f"{name} cannot replace itself.", "Give --replaced-by another plugin of this marketplace."
         )
     edit, current = Edit(marketplace), marketplace.current_name(name)
+    left_folders = LeftFolders(marketplace)
     # A plugin that is out of the catalog already can still get a successor, or lose its folder.
     if name not in marketplace.by_name and current in (None, replaced_by):
-        plugin = Plugin(marketplace.tree, normalized(folder_for(marketplace, name)))
+        plugin = Plugin(marketplace.tree, left_folders.of(name))
         notes = [f"{name} is out of the catalog already."]
+        if delete and plugin.folder is None:
+            edit.warnings.append("No folder was moved: this checkout has no record of one that it left.")
         if current != replaced_by:
             edit.record_rename(name, replaced_by)
     else:
@@ -42,15 +45,18 @@ def plan_remove(
         notes.append(f"Its users get {successor.name} in its place. Those of an export also run `{install}`.")
         edit.warnings += warnings_about_rules(successor, name, successor.declared("name"))
     change, warnings = edit.save(), edit.warnings
-    if plugin.folder is not None and plugin.is_present:
+    left = plugin.folder if plugin.is_present else None
+    if left is not None:
         reason = why_folder_must_stay(marketplace, plugin) if delete else None
         if reason:
-            warnings.append(f"Its folder ./{plugin.folder} stays, because {reason}.")
+            warnings.append(f"Its folder ./{left} stays, because {reason}.")
         elif delete:
-            change.remove(plugin.folder)
-            notes.append(f"Moved ./{plugin.folder} to a backup.")
+            change.remove(left)
+            notes.append(f"Moved ./{left} to a backup.")
+            left = None
         else:
-            notes.append(f"Its folder ./{plugin.folder} stays.")
+            notes.append(f"Its folder ./{left} stays.")
+    left_folders.record(change, name, left)
     return Plan(change, notes, warnings, data={"name": name, "replaced_by": replaced_by})
 
 

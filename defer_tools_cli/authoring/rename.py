@@ -52,7 +52,7 @@ def plan_rename(marketplace: Marketplace, old: str, new: str) -> Plan:
             warnings.append(f"These still have the old folder's path, {plugin.folder}: {', '.join(stale)}")
     is_shared = len(marketplace.by_folder[plugin.folder]) > 1
     prefix = plugin.declared("name")
-    if not is_shared or prefix == old:
+    if not plugin.manifest or not is_shared or plugin.manifest.root.text("name") == old:
         if plugin.manifest:
             edit.file(plugin.manifest)["name"] = new
         if plugin.is_present and prefix != new:

@@ -133,6 +133,26 @@ def test_rename_warns_of_old_prefixes_and_of_a_reused_name():
     assert "used to mean urn" in dtm("rename", "pot", "kettle").err
 
 
+@pytest.mark.parametrize("source", ["./vendor/kettle", {"source": "github", "repo": "tea/kettle"}])
+def test_a_later_delete_takes_only_the_folder_that_the_plugin_had(source):
+    folders = under("vendor/kettle", plugin()) | under("plugins/kettle", plugin())
+    write(".", {CATALOG: catalog({"name": "kettle", "source": source})} | folders)
+    dtm("remove", "kettle")
+    dtm("remove", "kettle", "--delete")
+    assert Path("plugins/kettle").is_dir()
+    assert Path("vendor/kettle").exists() == isinstance(source, dict)
+    # What is put there afterwards was never the plugin's.
+    write(".", folders)
+    assert "No folder was moved" in dtm("remove", "kettle", "--delete").err
+    assert Path("vendor/kettle").is_dir()
+
+
+def test_delete_moves_nothing_for_a_plugin_that_was_removed_elsewhere():
+    write(".", {CATALOG: catalog(renames={"kettle": None})} | under("plugins/kettle", plugin()))
+    assert "no record" in dtm("remove", "kettle", "--delete").err
+    assert Path("plugins/kettle").is_dir()
+
+
 def test_delete_works_after_a_plain_remove():
     write(".", marketplace("kettle"))
     dtm("remove", "kettle")
