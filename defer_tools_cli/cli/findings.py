@@ -48,14 +48,14 @@ def _show_finding(finding: Finding) -> None:
 
 
 def print_for_programs(
-    report: Report, form: str, strict: bool, rules: Iterable[Rule], more: dict[str, Any]
+    command: str, report: Report, form: str, strict: bool, rules: Iterable[Rule], more: dict[str, Any]
 ) -> None:
-    """Print the report as JSON, SARIF or GitHub annotations. `more` has extra keys for the JSON form."""
+    """Print the report of `command` as JSON, SARIF or GitHub annotations. `more` has extra keys for the JSON form."""
     if form == "json":
         findings = [finding.as_json() for finding in report.findings]
         output.say_json({"ok": report.passes(strict), "root": str(report.root), "findings": findings} | more)
     elif form == "sarif":
-        output.say_json(sarif(report, rules))
+        output.say_json(sarif(command, report, rules))
     else:
         for annotation in annotations(report):
-            say(annotation)
+            output.say_annotation(annotation)

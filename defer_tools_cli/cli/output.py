@@ -1,4 +1,4 @@
-"""Writing to the terminal. Escape codes in the text are shown literally, never interpreted."""
+"""Writing to the terminal. Escape codes and commands for CI runners are shown literally, never obeyed."""
 
 import json
 import os
@@ -16,6 +16,10 @@ from defer_tools_cli.reporting.progress import Progress, unreported
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _NARROW_COLUMN = 18
+# A GitHub runner obeys ::name:: at the start of a line, even an indented one.
+_LEADING_COMMAND = re.compile(r"\A(\s*)(?=::\S)")
+# Runners obey ##[name], ##vso[name] and ##teamcity[name] anywhere in a line. The shell's ${x##[a-z]} is none.
+_INLINE_COMMAND = re.compile(r"##(\w*)\[(?=[\w.-]{4})")
 
 
 class Styled(NamedTuple):
@@ -34,7 +38,12 @@ def say(*parts: Text, stream: TextIO | None = None) -> None:
     line = "".join(
         f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and is_coloured else text for text, style in pieces
     )
-    stream.write(line.rstrip(" ") + "\n")
+    stream.write(disarmed(line.rstrip(" ")) + "\n")
+
+
+def say_annotation(annotation: str) -> None:
+    """Print a command for a GitHub runner that dtm itself has built."""
+    print(_without_inline_commands(visible(annotation)))
 
 
 def say_wrapped(label: Styled, text: str, stream: TextIO | None = None) -> None:
@@ -66,7 +75,17 @@ def say_lines(lines: Iterable[str]) -> None:
 
 
 def say_json(value: Any) -> None:
-    print(json.dumps(value, indent=2))
+    # No line of JSON begins with a colon, and a parser reads the escape as the # that it was.
+    print(_INLINE_COMMAND.sub(r"#\\u0023\1[", json.dumps(value, indent=2)))
+
+
+def disarmed(line: str) -> str:
+    """`line` with a backslash in whatever a CI runner would take for a command."""
+    return _LEADING_COMMAND.sub(r"\1\\", _without_inline_commands(line))
+
+
+def _without_inline_commands(line: str) -> str:
+    return _INLINE_COMMAND.sub(r"##\1\\[", line)
 
 
 def visible(text: str) -> str:

@@ -23,7 +23,8 @@ class ServerLog:
 
     def __call__(self, message: str) -> None:
         text = "".join(
-            f"{time.strftime('%Y-%m-%d %H:%M:%S')} {output.visible(line)}\n" for line in message.split("\n")
+            f"{time.strftime('%Y-%m-%d %H:%M:%S')} {output.disarmed(output.visible(line))}\n"
+            for line in message.split("\n")
         )
         written = threading.Event()
         with suppress(queue.Full):

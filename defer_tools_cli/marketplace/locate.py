@@ -9,9 +9,12 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system import userdirs
 from defer_tools_cli.system.host import HOST
+from defer_tools_cli.vcs import git
 
 PERSONAL_NAME = "dtm-local"
 MARKETPLACE_VARIABLE = "DTM_MARKETPLACE"
+# Most CI services set the first; Azure Pipelines, Jenkins, TeamCity, pre-commit and git's hooks set the others.
+_UNATTENDED = ("CI", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION", "PRE_COMMIT", "GIT_INDEX_FILE")
 
 
 def personal_root() -> Path:
@@ -63,6 +66,32 @@ def named_root(given: str | None) -> Path | None:
 def find_root(given: str | None) -> Path:
     """The named marketplace, else the nearest, else the personal one, which may not exist yet."""
     return named_root(given) or nearest_marketplace(real(".")) or personal_root()
+
+
+def root_to_check(given: str | None, may_fall_back: bool) -> Path:
+    """Like `find_root`, for a verdict or a publication.
+
+    The personal marketplace would pass in place of the one that was meant. So it is the last resort only with
+    `may_fall_back`, and never in CI or a git hook.
+    """
+    here = real(".")
+    if root := named_root(given) or nearest_marketplace(here):
+        return root
+    if may_fall_back and not any(map(os.environ.get, _UNATTENDED)):
+        return personal_root()
+    raise no_marketplace_at(here)
+
+
+def no_marketplace_at(here: Path) -> DtmError:
+    """The error for a check in the wrong folder. It names a marketplace that git tracks further down."""
+    tracked = (git.ask("ls-files", "-z", cwd=here) or "").split("\0")
+    below = [path.removesuffix(f"/{CATALOG}") for path in tracked if path.endswith(f"/{CATALOG}")]
+    if below:
+        option = HOST.command_line(["-m", min(below, key=len)])
+        next_step = f"Name the one that you mean, as with `{option}`, or set {MARKETPLACE_VARIABLE}."
+    else:
+        next_step = f"Name one with -m DIR or {MARKETPLACE_VARIABLE}, or run `dtm init`."
+    return DtmError(f"There is no marketplace at or above {here}.", next_step)
 
 
 def update_command(root: Path, *arguments: str) -> str:

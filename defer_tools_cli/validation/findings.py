@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.validation.rule import Severity
+from defer_tools_cli.vcs.repository import repository_of
 
 
 class Repair(NamedTuple):
@@ -91,11 +92,13 @@ def listing(findings: list[Finding], most: int = 10) -> str:
     return "\n".join(f"  {line}" for line in [*map(str, findings[:most]), *more])
 
 
-def path_from_here(root: Path, file: str) -> str:
-    """The path of `file` from the current folder, with symlinks resolved; `file` itself if it lies outside."""
-    # CI services locate a finding by its path from the checkout, where commands run, and cannot follow a
-    # symlink.
-    here, written = Path.cwd(), Path(os.path.normpath(root / file))
+def path_in_checkout(root: Path, file: str) -> str:
+    """The path of `file` from the top of the current checkout, else from the current folder.
+
+    Symlinks are resolved. A file that lies outside keeps the path `file`.
+    """
+    # CI services locate a finding by its path in the checkout, and cannot follow a symlink.
+    top, written = repository_of(Path.cwd()) or Path.cwd(), Path(os.path.normpath(root / file))
     real = Path(os.path.realpath(written))
-    inside = (path for path in ([real] if real.exists() else []) + [written] if path.is_relative_to(here))
-    return next((path.relative_to(here).as_posix() for path in inside), file)
+    inside = (path for path in ([real] if real.exists() else []) + [written] if path.is_relative_to(top))
+    return next((path.relative_to(top).as_posix() for path in inside), file)

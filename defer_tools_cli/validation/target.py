@@ -1,6 +1,5 @@
 """What `validate` checks: a marketplace, one plugin of a marketplace, or a lone plugin."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +32,7 @@ def whole_marketplace(root: Path) -> Target:
 def find_target(path: str | None, marketplace: str | None, may_fall_back: bool) -> Target:
     """The target at `path`, else the named marketplace, else the nearest marketplace or plugin.
 
-    With `may_fall_back`, the personal marketplace is the last resort, except in CI and under pre-commit.
+    `may_fall_back` is as for `locate.root_to_check`.
     """
     if path:
         folder = locate.folder_meant(path)
@@ -55,12 +54,10 @@ def find_target(path: str | None, marketplace: str | None, may_fall_back: bool) 
         if locate.has_manifest(folder):
             target = _plugin_at(folder)
             return whole_marketplace(target.marketplace) if target.marketplace else target
-    may_fall_back = may_fall_back and not os.environ.get("CI") and not os.environ.get("PRE_COMMIT")
-    if may_fall_back and locate.is_marketplace(locate.personal_root()):
-        return whole_marketplace(locate.personal_root())
-    raise DtmError(
-        f"There is no marketplace or plugin at or above {here}.", "Give its path, or run `dtm init`."
-    )
+    root = locate.root_to_check(None, may_fall_back)
+    if not locate.is_marketplace(root):
+        raise locate.no_marketplace_at(here)
+    return whole_marketplace(root)
 
 
 def _plugin_at(folder: Path) -> Target:

@@ -6,11 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-import yaml
 
-from tests.support.commands import commit_all, dtm, git, run
-from tests.support.files import REPOSITORY, hooks, skill, write
+from tests.support.commands import commit_all, dtm, git
+from tests.support.files import hooks, skill, write
 from tests.support.servers import mcp_server
+from tests.support.workflow import run_workflow
 from tests.testing.test_dtm_test import ROOT, hook, offer, statuses, verdicts
 
 pytestmark = pytest.mark.claude
@@ -155,27 +155,15 @@ def test_a_crash_in_node_shows_its_cause():
     ] == [True, True]
 
 
-def test_the_manuals_workflow_is_red_only_for_what_the_branch_brings(home):
-    (workflow,) = re.findall(
-        r"```yaml\n(on: pull_request.*?)```",
-        (REPOSITORY / "docs/pull-requests.md").read_text("utf-8"),
-        re.DOTALL,
-    )
-    steps = [
-        step
-        for job in yaml.safe_load(workflow)["jobs"].values()
-        for step in job["steps"]
-        if re.match("(git|dtm) ", step.get("run", ""))
-    ]
+@pytest.mark.parametrize("folder", [".", "tools/our plugins"])
+def test_the_manuals_workflow_is_red_only_for_what_the_branch_brings(folder, tmp_path, monkeypatch):
+    git("init", "-q")
+    (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    monkeypatch.chdir(folder)
 
     def red_steps():
-        commit_all()
-        summary = write(home, {"summary.md": ""}) / "summary.md"
-        variables = {"GITHUB_BASE_REF": "main", "RUNNER_TEMP": str(home), "GITHUB_STEP_SUMMARY": str(summary)}
-        codes = {
-            step["run"]: run("bash", "-e", "-c", step["run"], env=variables, code=None).code for step in steps
-        }
-        return [command.split()[1] for command, code in codes.items() if code], summary.read_text("utf-8")
+        commit_all(tmp_path)
+        return run_workflow(tmp_path, folder)
 
     inherited = {
         "hooks/hooks.json": hooks(f'sh "{ROOT}/a.sh"'),
@@ -183,7 +171,8 @@ def test_the_manuals_workflow_is_red_only_for_what_the_branch_brings(home):
         "agents/a.md": "---\ntools: none\n---\n",
     }
     offer(kettle=inherited)
-    commit_all(write(".", {"dtm.toml": "[policy]\nhosts = []\n"}))
+    write(".", {"dtm.toml": "[policy]\nhosts = []\n"})
+    commit_all(tmp_path)
     git("update-ref", "refs/remotes/origin/main", "HEAD")
     git("switch", "-qc", "change")
     write("plugins/kettle", {"a.sh": f"# Moved.\n{inherited['a.sh']}"})

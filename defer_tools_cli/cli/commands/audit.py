@@ -80,6 +80,7 @@ def run(
     else:
         about = {"plugins": [inventory.as_json() for inventory in result.inventories], "note": NO_PROOF}
         print_for_programs(
+            "audit",
             result.report,
             form,
             strict,

@@ -43,6 +43,8 @@ def run(
     lines = _patch_of(opened, plugin) if patch else None
     if lines is not None and not as_json:
         session.say_diff(lines)
+        if any(output.disarmed(line) != line for line in lines):
+            output.warn("What a CI runner would obey is shown with a backslash. --json has the exact patch.")
         if not lines:
             output.note(f"{name} has no local edits.")
         return

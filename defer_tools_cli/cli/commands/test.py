@@ -20,7 +20,7 @@ from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.testing.needs import mistakes_in
 from defer_tools_cli.testing.runner import DEFAULT_SECONDS, only_new_failures, run_tests
 from defer_tools_cli.testing.verdicts import PluginResult, Status
-from defer_tools_cli.validation.findings import path_from_here
+from defer_tools_cli.validation.findings import path_in_checkout
 from defer_tools_cli.validation.reports import markdown
 from defer_tools_cli.validation.reports.github import annotation
 
@@ -123,7 +123,7 @@ def _summarize(root: Path, results: list[PluginResult], is_ok: bool) -> None:
                 parts = (
                     f"{component.kind} {component.name}",
                     result.name,
-                    f"{path_from_here(root, component.file)}:{component.line}",
+                    f"{path_in_checkout(root, component.file)}:{component.line}",
                     verdict.text,
                 )
                 listed.append("**{}** {} in {}, {}: {}".format(status, *map(markdown.literal, parts)))
@@ -137,5 +137,6 @@ def _annotate(root: Path, results: list[PluginResult]) -> None:
     ):
         component = verdict.component
         title = f"{component.kind} {component.name}"
-        say(annotation("error", path_from_here(root, component.file), component.line, 1, title, verdict.text))
+        file = path_in_checkout(root, component.file)
+        output.say_annotation(annotation("error", file, component.line, 1, title, verdict.text))
     say(_summary(results))

@@ -75,7 +75,7 @@ def run(
             [*markdown.heading("validate", report.passes(strict)), *markdown.finding_lines(shown)]
         )
     else:
-        print_for_programs(shown, form, strict, RULES.values(), about_fixes)
+        print_for_programs("validate", shown, form, strict, RULES.values(), about_fixes)
     if not report.passes(strict):
         raise typer.Exit(1)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from defer_tools_cli.validation.findings import Report, path_from_here
+from defer_tools_cli.validation.findings import Report, path_in_checkout
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
@@ -14,7 +14,7 @@ def annotations(report: Report) -> Iterator[str]:
         message = f"{finding.message} {finding.effect}\n{finding.fix}"
         yield annotation(
             level,
-            path_from_here(report.root, finding.file),
+            path_in_checkout(report.root, finding.file),
             finding.line,
             finding.column,
             finding.rule,

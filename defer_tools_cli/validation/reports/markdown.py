@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from defer_tools_cli.reporting.spelling import counted
-from defer_tools_cli.validation.findings import Report, path_from_here
+from defer_tools_cli.validation.findings import Report, path_in_checkout
 
 # A comment on GitHub holds 65,536 characters, and may have the summaries of all three commands.
 _MOST_CHARACTERS_OF_A_LIST = 14_000
@@ -41,7 +41,7 @@ def finding_lines(report: Report) -> Iterator[str]:
     yield from (f"{report.counts} in {counted(report.plugin_count, 'plugin')}.", "")
     yield from bullets(
         f"**{finding.severity}** {literal(finding.rule)}{f' in {literal(finding.plugin)}' if finding.plugin else ''}, "
-        f"{literal(f'{path_from_here(report.root, finding.file)}:{finding.line}')}: "
+        f"{literal(f'{path_in_checkout(report.root, finding.file)}:{finding.line}')}: "
         f"{literal(finding.message)} Fix: {literal(finding.fix)}"
         for finding in sorted(report.findings, key=lambda finding: _ORDER.index(finding.severity))
     )

@@ -4,25 +4,34 @@ import os
 from collections import Counter
 from collections.abc import Iterable
 from hashlib import sha256
+from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
 from defer_tools_cli import __version__
-from defer_tools_cli.validation.findings import Finding, Report, path_from_here
+from defer_tools_cli.validation.findings import Finding, Report, path_in_checkout
 from defer_tools_cli.validation.rule import Rule
 
 
-def sarif(report: Report, rules: Iterable[Rule]) -> dict[str, Any]:
+def sarif(command: str, report: Report, rules: Iterable[Rule]) -> dict[str, Any]:
     driver = {"name": "dtm", "version": __version__, "rules": [_rule_descriptor(rule) for rule in rules]}
     seen: Counter[tuple[str, ...]] = Counter()
     results = []
     for finding in report.findings:
         seen[finding.public_identity] += 1
         results.append(_result(report, finding, seen[finding.public_identity]))
+    # Code scanning takes one upload for each category, which is the id up to its last slash.
+    category = PurePosixPath("dtm", command, path_in_checkout(report.root, ""))
+    run = {
+        "tool": {"driver": driver},
+        "automationDetails": {"id": f"{category}/"},
+        "columnKind": "unicodeCodePoints",
+        "results": results,
+    }
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}],
+        "runs": [run],
     }
 
 
@@ -41,7 +50,7 @@ def _result(report: Report, finding: Finding, occurrence: int) -> dict[str, Any]
     end_line, end_column = finding.end or (finding.line, finding.column + 1)
     fingerprint = sha256(ascii(finding.public_identity).encode()).hexdigest()[:16]
     location = {
-        "artifactLocation": {"uri": quote(os.fsencode(path_from_here(report.root, finding.file)))},
+        "artifactLocation": {"uri": quote(os.fsencode(path_in_checkout(report.root, finding.file)))},
         "region": {
             "startLine": finding.line,
             "startColumn": finding.column,
