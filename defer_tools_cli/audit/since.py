@@ -3,7 +3,9 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
 from defer_tools_cli.audit.engine import Audit, audit
 from defer_tools_cli.audit.inventory import Inventory
@@ -12,13 +14,32 @@ from defer_tools_cli.audit.wording import what_changed
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import Config
+from defer_tools_cli.marketplace.delivery import Delivery
 from defer_tools_cli.marketplace.releases import touched_since
 from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.baseline import Renames, before_this_branch, new_among
-from defer_tools_cli.vcs.history import branch_point, working_edits
 from defer_tools_cli.vcs.repository import repository_of
 
 Fetch = Callable[[Marketplace, list[Plugin]], Mapping[Plugin, Plugin]]
+
+
+class _Seen(NamedTuple):
+    """A plugin's inventory, and the tree that holds its files."""
+
+    inventory: Inventory
+    tree: Tree
+
+    def script_digests(self) -> dict[str, bytes]:
+        """A digest of each script as git stores it, by its name in the plugin."""
+        digests = {}
+        for script in self.inventory.scripts:
+            digest = sha256()
+            real = self.tree.target(script.file) or script.file
+            for chunk in Delivery.of(self.tree).as_git_has_it(real, self.tree.file(real)).chunks():
+                digest.update(chunk)
+            digests[script.value] = digest.digest()
+        return digests
 
 
 def audit_since(
@@ -39,7 +60,7 @@ def audit_since(
             _own_policy(earlier),
             *(_outer_policy(outer, marketplace.root, root) for outer in policies[1:]),
         ]
-        touched = set(touched_since(marketplace, ref))
+        touched = touched_since(marketplace, earlier, ref)
         chosen = [
             plugin
             for plugin in plugins
@@ -47,19 +68,19 @@ def audit_since(
             or earlier_policies != policies
             or earlier.origins.get(plugin.name) != marketplace.origins.get(plugin.name)
         ]
-        now = audit(marketplace, chosen, policies, fetch(marketplace, chosen))
         renames = Renames(earlier, marketplace)
         existing = [was for plugin in chosen if (was := renames.earlier_plugin(plugin.name))]
-        before = audit(earlier, existing, earlier_policies, fetch(earlier, existing))
-    edited = {
-        edit.path
-        for edit in working_edits(str(marketplace.root), ["."], branch_point(str(marketplace.root), ref))
-    }
-    had = {renames.name_now(inventory.name): inventory for inventory in before.inventories}
-    changes = {
-        inventory.name: _changes_of(inventory, had.get(inventory.name), edited)
-        for inventory in now.inventories
-    }
+        fetched, fetched_before = fetch(marketplace, chosen), fetch(earlier, existing)
+        now = audit(marketplace, chosen, policies, fetched)
+        before = audit(earlier, existing, earlier_policies, fetched_before)
+        had = {
+            renames.name_now(plugin.name): _Seen(inventory, fetched_before.get(plugin, plugin).tree)
+            for plugin, inventory in zip(existing, before.inventories, strict=True)
+        }
+        changes = {
+            plugin.name: _changes_of(_Seen(inventory, fetched.get(plugin, plugin).tree), had.get(plugin.name))
+            for plugin, inventory in zip(chosen, now.inventories, strict=True)
+        }
     findings = (
         new_among(now.report.findings, renames.applied_to(before.report.findings))
         if only_new
@@ -72,9 +93,11 @@ def audit_since(
     )
 
 
-def _changes_of(now: Inventory, before: Inventory | None, edited: set[str]) -> list[str]:
-    """What a plugin can do that it could not `before`. `edited` are the changed files of the marketplace."""
-    scripts = [script.value for script in now.scripts if script.file in edited or not before]
+def _changes_of(seen: _Seen, seen_before: _Seen | None) -> list[str]:
+    """What a plugin can do that it could not before."""
+    now, before = seen.inventory, seen_before.inventory if seen_before else None
+    had = seen_before.script_digests() if seen_before else {}
+    scripts = [name for name, digest in seen.script_digests().items() if had.get(name) != digest]
     lines = [] if before else ["new plugin"]
     if not now.is_known and (not before or (before.origin, before.pin) != (now.origin, now.pin)):
         lines.append(f"now comes from {now.origin} {now.pin}".strip() + ", and was not inspected")

@@ -1,17 +1,21 @@
 """Versions in history. Claude Code keeps what it has cached under a version, so each may name only one content."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from defer_tools_cli.components.kinds.skill import ships_with
 from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.formats import jsontext
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.marketplace.dependencies import with_dependencies
-from defer_tools_cli.marketplace.ignore import is_private
+from defer_tools_cli.marketplace.config import CONFIG
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
+from defer_tools_cli.marketplace.ignore import IgnoreRules, is_private
 from defer_tools_cli.system.files import UnreadableError, decode
+from defer_tools_cli.system.paths import parents_of
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.vcs import git
+from defer_tools_cli.vcs.checkout import checked_out
 from defer_tools_cli.vcs.history import FileEdit, branch_point, committed_edits, edits_up_to, working_edits
 from defer_tools_cli.vcs.repository import repository_of
 
@@ -28,27 +32,73 @@ def drifted(tree: Tree, plugins: list[Plugin]) -> dict[str, list[str]]:
 def changed_since(tree: Tree, plugins: list[Plugin], ref: str) -> dict[str, list[str]]:
     """Like `drifted`, but counting only what this branch changed since it left `ref`."""
     base, owners = branch_point(tree.root, ref), _owners(tree, plugins)
-    return _unreleased(tree, owners, working_edits(tree.root, _scope(owners), base)) if owners else {}
+    if not owners:
+        return {}
+    edited = _unreleased(tree, owners, working_edits(tree.root, _scope(owners), base))
+    return edited | _replaced(tree, plugins, base)
 
 
-def touched_since(marketplace: Marketplace, ref: str) -> list[Plugin]:
-    """The plugins whose files, entry or dependencies this branch changed since it left `ref`."""
+def _replaced(tree: Tree, plugins: list[Plugin], base: str) -> dict[str, list[str]]:
+    """The files that differ in each plugin whose entry leads to another folder than at `base`, with its version."""
+    listed = [plugin for plugin in plugins if plugin.entry and plugin.version and plugin.is_present]
+    if not listed or not working_edits(tree.root, [CATALOG, TOP_LEVEL_CATALOG], base):
+        return {}
+    replaced = {}
+    with checked_out(tree.root, base) as checkout:
+        earlier = Marketplace(checkout.path)
+        for plugin in listed:
+            was = earlier.by_name.get(plugin.name)
+            if was and was.is_present and was.folder != plugin.folder and was.version == plugin.version:
+                old, new = (list_contents(one.tree, one.local_folder()).read() for one in (was, plugin))
+                differing = [name for name in sorted(old | new) if old.get(name) != new.get(name)]
+                replaced[plugin.name] = [plugin.path(name) for name in differing]
+    return replaced
+
+
+def touched_since(marketplace: Marketplace, earlier: Marketplace, ref: str) -> set[Plugin]:
+    """The plugins that are not what they were in `earlier`, where this branch left `ref`, and their dependants."""
     tree, base = marketplace.tree, branch_point(marketplace.tree.root, ref)
     owners = _owners(tree, marketplace.plugins, with_unversioned=True)
     edits = working_edits(tree.root, _scope(owners), base) if owners else []
-    touched = {plugin for edit in edits for plugin in _owners_of(edit.path, owners)}
-    with git.objects(tree.root) as objects:
-        earlier = _PastVersions(objects).entries(base)
-    touched |= {
-        plugin
-        for plugin in marketplace.plugins
-        if plugin.entry and earlier.get(plugin.name) != plugin.entry.value
-    }
-    return [
+    # A private file that is committed reaches every clone.
+    paths = [edit.path for edit in edits if edit.after != "untracked" or not is_private(edit.path)]
+    touched = {plugin for path in paths if path != CONFIG for plugin in _holders_of(path, owners)}
+    for plugin in marketplace.plugins:
+        was = earlier.by_name.get(plugin.name)
+        if not was or _resolution(earlier, was) != _resolution(marketplace, plugin):
+            touched.add(plugin)
+    return {
         plugin
         for plugin in marketplace.plugins
         if touched.intersection(with_dependencies(marketplace, plugin))
-    ]
+    }
+
+
+class _Resolution(NamedTuple):
+    """What an entry comes to, whichever fields, symlinks and ignore rules brought that about."""
+
+    entry: Any
+    # Where each of its files really is. Whether their content changed is git's to say.
+    files: dict[str, str | None]
+    # The plugins that are installed with it, and the marketplaces that it needs but may not use.
+    family: list[str]
+    forbidden_marketplaces: set[str]
+
+
+def _resolution(marketplace: Marketplace, plugin: Plugin) -> _Resolution:
+    tree, files = marketplace.tree, {}
+    if plugin.folder is not None:
+        rules = IgnoreRules.of(tree)
+        for path, kind in tree.walk(plugin.folder, follow_links=True):
+            if kind == "file" and not rules.excludes(path) and (plugin.folder or ships_with(plugin, path)):
+                files[path] = tree.target(path) if tree.links & {path, *parents_of(path)} else path
+    needed = {needed.marketplace for needed in dependencies_of(plugin) if not needed.is_within(marketplace)}
+    return _Resolution(
+        entry=plugin.entry.value if plugin.entry else None,
+        files=files,
+        family=[member.name for member in with_dependencies(marketplace, plugin)],
+        forbidden_marketplaces=needed - set(marketplace.allowed_marketplaces),
+    )
 
 
 def tag_of(name: str, version: str) -> str:
@@ -131,7 +181,7 @@ def _owners(tree: Tree, plugins: list[Plugin], with_unversioned: bool = False) -
     for plugin in plugins:
         if plugin.folder is None or not (plugin.version or with_unversioned):
             continue
-        links = [path for path, _ in tree.walk(plugin.folder) if path in tree.links]
+        links = [path for path, _ in tree.walk(plugin.folder, follow_links=True) if path in tree.links]
         for place in {plugin.folder, *filter(None, map(tree.target, [plugin.folder, *links]))}:
             owners.setdefault(place, []).append(plugin)
     return owners
@@ -164,8 +214,13 @@ def _unreleased(tree: Tree, owners: dict[str, list[Plugin]], edits: list[FileEdi
 
 
 def _owners_of(path: str, owners: dict[str, list[Plugin]]) -> set[Plugin]:
+    """The plugins that the file `path` is published with."""
+    return set() if is_private(path) else _holders_of(path, owners)
+
+
+def _holders_of(path: str, owners: dict[str, list[Plugin]]) -> set[Plugin]:
     """The plugins that the file `path` is part of."""
-    if path in (CATALOG, TOP_LEVEL_CATALOG) or is_private(path):
+    if path in (CATALOG, TOP_LEVEL_CATALOG):
         return set()
     found, place = set(owners.get(path, ())), path
     while place:

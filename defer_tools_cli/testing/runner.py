@@ -24,6 +24,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import TrialSettings
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
+from defer_tools_cli.marketplace.releases import touched_since
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.progress import Progress, unreported
@@ -61,6 +62,22 @@ def run_tests(
             at_once = min(_MOST_AT_ONCE, (os.cpu_count() or 1) + 1)
             results |= zip(local, run_concurrently(runs, at_once, progress, grace_seconds=5), strict=True)
     return [PluginResult(plugin.name, verdicts or []) for plugin, verdicts in results.items()]
+
+
+def changed_among(plugins: list[Plugin], marketplace: Marketplace, ref: str) -> list[Plugin]:
+    """Those of `plugins` that this branch changed since it left `ref`, or whose [test] table it changed."""
+    with before_this_branch(marketplace.root, ref) as root:
+        earlier = Marketplace(root)
+        touched = touched_since(marketplace, earlier, ref)
+        # The branch may be the one that corrects dtm.toml.
+        settings: dict[str, TrialSettings] = {}
+        with suppress(DtmError):
+            settings = earlier.config.tests
+    return [
+        plugin
+        for plugin in plugins
+        if plugin in touched or settings.get(plugin.name) != marketplace.config.tests.get(plugin.name)
+    ]
 
 
 def only_new_failures(

@@ -8,7 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.system.paths import contains_path, join, relative_path
 from defer_tools_cli.validation.engine import validate
@@ -58,9 +58,10 @@ class Renames:
 
     def path_now(self, old: str, path: str) -> str:
         """Where the file `path` of the plugin that was called `old` is now."""
-        if old not in self._new_names:
+        was, plugin = self._earlier.by_name.get(old), self._now.by_name.get(self.name_now(old))
+        before, after = was.folder if was else None, plugin.folder if plugin else None
+        if before is None or after is None or path in (CATALOG, TOP_LEVEL_CATALOG):
             return path
-        before, after = self._earlier.by_name[old].path(""), self._now.by_name[self._new_names[old]].path("")
         return join(after, relative_path(before, path)) if contains_path(before, path) else path
 
     def applied_to(self, findings: list[Finding]) -> list[Finding]:
@@ -87,14 +88,8 @@ def new_among(problems: list[AnyProblem], inherited: list[AnyProblem]) -> list[A
 def only_new(report: Report, target: Target, ref: str, ignore: Collection[str], online: bool) -> Report:
     """A validation's `report` without the findings that already existed where this branch forked from `ref`."""
     with before_this_branch(target.root, ref) as earlier:
-        folder = earlier / target.folder.relative_to(target.root)
-        was = Target(folder, earlier if target.marketplace else None, target.one_plugin)
-        existed = (
-            Marketplace(earlier).plugins_in(folder)
-            if target.marketplace and target.one_plugin
-            else folder.is_dir()
-        )
-        inherited = validate(was, ignore, online=online).findings if existed else []
+        was = target.at(earlier)
+        inherited = validate(was, ignore, online=online).findings if was.exists() else []
         if target.marketplace and not target.one_plugin:
             inherited = Renames(Marketplace(earlier), Marketplace(target.marketplace)).applied_to(inherited)
     return replace(report, findings=new_among(report.findings, inherited))

@@ -24,6 +24,18 @@ class Target:
     def root(self) -> Path:
         return self.marketplace or self.folder
 
+    def at(self, root: Path) -> "Target":
+        """The same target in a copy of its root, such as a checkout of another revision."""
+        folder = root / self.folder.relative_to(self.root)
+        return Target(folder, root if self.marketplace else None, self.one_plugin)
+
+    def exists(self) -> bool:
+        if not self.marketplace:
+            return self.folder.is_dir()
+        if self.one_plugin:
+            return bool(Marketplace(self.marketplace).plugins_in(self.folder))
+        return locate.is_marketplace(self.marketplace)
+
 
 def whole_marketplace(root: Path) -> Target:
     return Target(root, root)

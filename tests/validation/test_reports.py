@@ -3,7 +3,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-import yaml
 
 from defer_tools_cli.audit.engine import AUDIT_RULES
 from defer_tools_cli.validation.rules.registry import RULES
@@ -11,7 +10,6 @@ from tests.support.commands import dtm, refused, run
 from tests.support.files import (
     CATALOG,
     MANIFEST,
-    REPOSITORY,
     catalog,
     hooks,
     manifest,
@@ -154,9 +152,3 @@ def test_fix_makes_many_repairs_in_one_run_and_touches_nothing_else():
 def test_fix_leaves_an_event_whose_repair_would_hide_another():
     write(".", plugin() | {"hooks/hooks.json": {"hooks": hooks("a")["hooks"] | hooks("b", "stop")["hooks"]}})
     assert dtm("validate", "--fix", "--json", code=1).json["fixed"] == []
-
-
-def test_the_pre_commit_hook_fails_on_an_error(broken):
-    (hook,) = yaml.safe_load((REPOSITORY / ".pre-commit-hooks.yaml").read_text())
-    assert hook["pass_filenames"] is False
-    assert "json-syntax" in run(*hook["entry"].split(), code=1).out

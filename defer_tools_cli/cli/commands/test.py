@@ -15,10 +15,9 @@ from defer_tools_cli.cli.options import (
     require_since,
 )
 from defer_tools_cli.cli.output import Styled, say
-from defer_tools_cli.marketplace.releases import touched_since
 from defer_tools_cli.reporting.spelling import counted
 from defer_tools_cli.testing.needs import mistakes_in
-from defer_tools_cli.testing.runner import DEFAULT_SECONDS, only_new_failures, run_tests
+from defer_tools_cli.testing.runner import DEFAULT_SECONDS, changed_among, only_new_failures, run_tests
 from defer_tools_cli.testing.verdicts import PluginResult, Status
 from defer_tools_cli.validation.findings import path_in_checkout
 from defer_tools_cli.validation.reports import markdown
@@ -56,8 +55,7 @@ def run(
     opened = session.open_marketplace(marketplace, as_json=form != "text")
     chosen = opened.named_or_all(plugins)
     if since:
-        touched = touched_since(opened, since)
-        chosen = [plugin for plugin in chosen if plugin in touched]
+        chosen = changed_among(chosen, opened, since)
     for mistake in mistakes_in(opened):
         output.warn(mistake)
     if run_code:

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -21,7 +22,9 @@ from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.fixes import plan_fixes
 from defer_tools_cli.validation.reports import markdown
 from defer_tools_cli.validation.rules.registry import RULES, rule_named
+from defer_tools_cli.validation.staged import validate_staged
 from defer_tools_cli.validation.target import Target, find_target
+from defer_tools_cli.vcs.repository import repository_of
 
 
 def run(
@@ -38,6 +41,14 @@ def run(
         str | None, typer.Option(metavar="REF", help="Fail on plugins changed since REF with no new version.")
     ] = None,
     new: OnlyNew = False,
+    staged: Annotated[
+        bool,
+        typer.Option(
+            "--staged/--no-staged",
+            envvar="PRE_COMMIT",
+            help="In a git repository, check what the next commit will have, not the working folder.",
+        ),
+    ] = False,
     online: Annotated[bool, typer.Option("--online", help="Also check that remote sources exist.")] = False,
     fix: Annotated[
         bool, typer.Option("--fix", help="Apply the fixes that cannot change what the author meant.")
@@ -62,7 +73,9 @@ def run(
     session.recover(target.root)
     about_fixes = _apply_fixes(target, ignored, dry_run, show=form == "text") if fix else {}
     with output.progress_bar("Checking remote sources", online) as progress:
-        report = validate(target, ignored, since, online, progress, may_fork=True)
+        check = partial(validate, ignore=ignored, online=online, progress=progress, may_fork=True)
+        is_staged = staged and repository_of(target.root) is not None
+        report = validate_staged(target, since, check) if is_staged else check(target, since=since)
     if new and since:
         report = only_new(report, target, since, ignored, online)
     shown = replace(
@@ -77,6 +90,8 @@ def run(
     else:
         print_for_programs("validate", shown, form, strict, RULES.values(), about_fixes)
     if not report.passes(strict):
+        if is_staged:
+            output.note("Only what is staged was checked. A file or a fix counts once you `git add` it.")
         raise typer.Exit(1)
 
 
