@@ -1,9 +1,7 @@
 """Running the `claude` command."""
 
 import json
-import os
 import re
-import shutil
 import subprocess
 import tempfile
 import time
@@ -49,10 +47,10 @@ class Claude:
 
     @classmethod
     def find(cls) -> "Claude":
-        path = shutil.which("claude")
+        path = HOST.find_program("claude")
         if not path:
             raise DtmError("There is no `claude` on PATH.", INSTALL_CLAUDE)
-        return cls(os.path.abspath(path))
+        return cls(path)
 
     def run(
         self,

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
@@ -77,6 +78,27 @@ class Host(NamedTuple):
             return ntpath.relpath(path, start).replace("\\", "/")
         except ValueError:
             return str(path).replace("\\", "/")
+
+    def find_program(self, name: str) -> str | None:
+        """The absolute path of the program `name`, from PATH alone, or None if there is none.
+
+        Windows and `shutil.which` try the current folder first, which may be a stranger's checkout.
+        """
+        folders = [folder for folder in os.get_exec_path() if folder]
+        names = [name]
+        if self.is_windows:
+            folders = [folder.strip('"') for folder in folders]
+            endings = (os.environ.get("PATHEXT") or ".com;.exe;.bat;.cmd").lower().split(";")
+            endings = [ending for ending in endings if ending]
+            if not name.lower().endswith(tuple(endings)):
+                names = [name + ending for ending in endings]
+        if os.path.dirname(name):
+            folders = [os.curdir]
+        for folder, file_name in product(folders, names):
+            path = os.path.abspath(os.path.join(folder, file_name))
+            if os.path.isfile(path) and (self.is_windows or os.access(path, os.X_OK)):
+                return path
+        return None
 
     def system_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         """The variables of `environment` that every program needs, and that reveal nothing of the user."""

@@ -24,7 +24,7 @@ def run_program(
 ) -> subprocess.CompletedProcess[bytes]:
     """Run `command` and capture its output. Raises TimeoutExpired after `seconds`.
 
-    `watch` is called while it runs, and may raise to stop it.
+    It starts with a path from `HOST.find_program`. `watch` is called while it runs, and may raise to stop it.
     """
     raise_if_cancelled()
     deadline, pipe = time.monotonic() + seconds, subprocess.PIPE

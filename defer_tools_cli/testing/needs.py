@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterator
 
 from defer_tools_cli.claude_code.scratch import steers_claude
@@ -11,6 +10,7 @@ from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import CONFIG, TrialSettings
+from defer_tools_cli.system.host import HOST
 
 _MISSING_PROGRAM = re.compile(
     r"""(?:^|[ :])([\w.+-]+): (?:command )?not found|command not found: ([\w.+-]+)|not found in \$PATH: "([\w.+-]+)"|"""
@@ -36,7 +36,7 @@ def first_lacking(settings: TrialSettings) -> str | None:
             return f"It needs the variable {name}, which dtm never passes on: it could redirect Claude Code."
         if need.startswith("$") and not os.environ.get(name):
             return f"It needs the variable {name}, which is not set."
-        if not need.startswith("$") and not shutil.which(need):
+        if not need.startswith("$") and not HOST.find_program(need):
             return f"It needs the program {need}, which is not on PATH."
     return None
 
@@ -57,7 +57,7 @@ def lacks_network(error: str) -> bool:
 
 def missing_programs(error: str) -> list[str]:
     """The programs that `error` says are missing, and that this machine does lack."""
-    return [name for name in _captured(_MISSING_PROGRAM, error) if not shutil.which(name)]
+    return [name for name in _captured(_MISSING_PROGRAM, error) if not HOST.find_program(name)]
 
 
 def lines_to_add(plugin: str, settings: TrialSettings, error: str) -> str:
