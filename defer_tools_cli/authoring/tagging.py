@@ -17,7 +17,8 @@ _SUBJECT = "Release "
 
 def unfinished_release(marketplace: Marketplace) -> dict[str, str]:
     """The version of each plugin that still lacks its tag, if HEAD is an interrupted release's commit."""
-    subject = git.ask("log", "-1", "--no-show-signature", "--format=%s", cwd=marketplace.root) or ""
+    options = ("--no-show-signature", "--encoding=UTF-8", "--format=%s")
+    subject = git.ask("log", "-1", *options, cwd=marketplace.root) or ""
     tags = subject.removeprefix(_SUBJECT).split(", ") if subject.startswith(_SUBJECT) else []
     tagged = tagged_versions(marketplace.tree) if tags else {}
     pairs = (tag.rpartition("--v")[::2] for tag in tags)
@@ -96,4 +97,5 @@ def _tag(root: Path, paths: list[str], tags: list[str]) -> None:
 
 def _uncommitted(marketplace: Marketplace, path: str) -> list[str]:
     """The lines of `git status --porcelain` for `path`."""
-    return git.run("status", "--porcelain", "-z", "--", path, cwd=marketplace.root).split("\0")[:-1]
+    options = ("--porcelain", "-z", "--untracked-files=normal", "--ignore-submodules=none", "--no-renames")
+    return git.run("status", *options, "--", path, cwd=marketplace.root).split("\0")[:-1]

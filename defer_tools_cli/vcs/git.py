@@ -1,6 +1,7 @@
 """Running git: with the user's settings, which hold their credentials, or isolated from them."""
 
 import os
+import re
 import subprocess
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -11,14 +12,21 @@ from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import read_chunks
 from defer_tools_cli.system.files import decode, encode
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.processes import run_program
 
-# Set inside git hooks, where they would aim every call at the hook's repository.
-_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+_MISLEADING_VARIABLES = (
+    # Set inside git hooks, where they would aim every call at the hook's repository.
+    *("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_NAMESPACE"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_SHALLOW_FILE"),
+    # These change what a path, or `git config`, means.
+    *("GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"),
+    *("GIT_CONFIG", "GIT_ATTR_SOURCE"),
+)
 _NO_SETTINGS = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_ATTR_NOSYSTEM": "1"}
 # git reads these two files from the home folder even if no setting names them.
 _NO_PERSONAL_FILES = ("-c", f"core.excludesFile={os.devnull}", "-c", f"core.attributesFile={os.devnull}")
-_GIT = ("git", "-c", "core.fsmonitor=false")
+_OTHER_OWNER = re.compile(r"dubious ownership in repository at '(.*)'")
 
 
 class GitError(DtmError):
@@ -39,19 +47,26 @@ def run(
     `watch` is called while git runs, and may raise to stop it. `isolated` is for scratch repositories: git
     then ignores the user's and the system's settings, their ignore and attribute files, and GIT_* variables.
     """
+    verb = next((word for word in arguments if not word.startswith("-") and "=" not in word), "")
     try:
         data = None if stdin is None else encode(stdin)
         # check-ignore does not accept --literal-pathspecs.
-        literal = [] if "check-ignore" in arguments[:5] else ["--literal-pathspecs"]
+        literal = [] if verb == "check-ignore" else ["--literal-pathspecs"]
         command = [*_command(isolated), *literal, *arguments]
         done = run_program(command, timeout, cwd, _environment(isolated), data, watch)
     except FileNotFoundError as error:
-        raise GitError("git is not on PATH.", "Install git.") from error
+        raise GitError(f"git cannot start: {error.filename or cwd} does not exist.") from error
     except subprocess.TimeoutExpired:
-        raise GitError(f"git {arguments[0]} gave no answer in {timeout:.3g} s.") from None
+        raise GitError(f"git {verb} gave no answer in {timeout:.3g} s.") from None
     if done.returncode not in accepted_codes:
+        if refused := _OTHER_OWNER.search(decode(done.stderr)):
+            trust = HOST.command_line(["git", "config", "--global", "--add", "safe.directory", refused[1]])
+            raise GitError(
+                f"git refuses the repository {refused[1]}, because another user owns it.",
+                f"If you trust it, run `{trust}`.",
+            )
         said = " ".join(decode(done.stderr or done.stdout).replace("fatal: ", "").replace("\0", "").split())
-        raise GitError(f"git {arguments[0]} failed: {without_credentials(said)}")
+        raise GitError(f"git {verb} failed: {without_credentials(said)}")
     return decode(done.stdout)
 
 
@@ -67,6 +82,11 @@ def init_scratch(folder: str | Path, bare: bool = False, object_format: str = "s
     """Make the existing `folder` a repository that is the same for every user. Use it with `isolated`."""
     options = ["--template=", "--initial-branch=main", f"--object-format={object_format}"]
     run("init", "--quiet", *options, *(["--bare"] if bare else []), cwd=folder, isolated=True)
+
+
+def empty_tree(folder: str | Path) -> str:
+    """The id of a tree with no files, which depends on the hash that the repository of `folder` uses."""
+    return run("hash-object", "-t", "tree", "--stdin", cwd=folder).strip()
 
 
 class Objects:
@@ -101,11 +121,15 @@ def objects(cwd: str | Path, isolated: bool = False) -> Iterator[Objects]:
 
 
 def _command(isolated: bool) -> list[str]:
-    return [*_GIT, *_NO_PERSONAL_FILES] if isolated else [*_GIT]
+    # Not a git.cmd, whose arguments would pass through a shell.
+    program = HOST.find_program("git.exe" if HOST.is_windows else "git")
+    if not program:
+        raise GitError("git is not on PATH.", "Install git.")
+    return [program, "-c", "core.fsmonitor=false", *(_NO_PERSONAL_FILES if isolated else ())]
 
 
 def _environment(isolated: bool) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    inherited = {name: value for name, value in os.environ.items() if name not in _MISLEADING_VARIABLES}
     if isolated:
         # GIT_EXEC_PATH is no setting: it says where git's own programs are.
         unwanted = {name for name in inherited if name.startswith("GIT_")} - {"GIT_EXEC_PATH"}

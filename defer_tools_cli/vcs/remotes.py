@@ -1,5 +1,6 @@
 """Asking a remote repository what it has, and fetching from it."""
 
+import os
 import re
 import time
 from pathlib import Path
@@ -30,7 +31,10 @@ def fetch_commit(
     url: str, commit: str, folder: Path, timeout: float = _FETCH_SECONDS, trees_only: bool = False
 ) -> str:
     """Fetch `commit`, which may be abbreviated, into a new repository in `folder`. Returns its full id."""
-    git.run("init", "--quiet", "--bare", "--template=", cwd=folder)
+    # The length of a full id tells which hash the repository uses.
+    full_ids = [commit] if len(commit) in (40, 64) else remote_refs(url, timeout).values()
+    # Not bare, since safe.bareRepository may hide that from the fetch, which needs the user's settings.
+    git.init_scratch(folder, object_format="sha256" if 64 in map(len, full_ids) else "sha1")
     deadline = time.monotonic() + timeout
 
     def refuse_too_much() -> None:
@@ -45,9 +49,11 @@ def fetch_commit(
             "--no-tags",
             "--keep",
             "--no-auto-gc",
+            "--no-recurse-submodules",
             *(["--filter=blob:none"] if trees_only else []),
         ]
         git.run(
+            *("-c", f"core.hooksPath={os.devnull}"),
             "fetch",
             *options,
             *arguments,
@@ -62,8 +68,10 @@ def fetch_commit(
     except GitError as error:
         if not _NEEDS_EVERYTHING.search(error.cause):
             raise
-        fetch("--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-    found = git.ask("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}", cwd=folder)
+        fetch("--", url, "+refs/heads/*:refs/remotes/source/*", "+refs/tags/*:refs/tags/*")
+    found = git.ask(
+        "rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}", cwd=folder, isolated=True
+    )
     if not found:
         raise GitError(f"There is no commit {commit} at {without_credentials(url)}.")
     return found
@@ -71,4 +79,4 @@ def fetch_commit(
 
 def is_commit(ref: str) -> bool:
     """Whether `ref` looks like a commit id, full or abbreviated."""
-    return re.fullmatch(r"[0-9a-f]{7,40}", ref) is not None
+    return re.fullmatch(r"[0-9a-f]{7,64}", ref) is not None

@@ -20,3 +20,13 @@ def main_checkout_of(folder: Path) -> Path | None:
         common = git.ask("rev-parse", "--path-format=absolute", "--git-common-dir", cwd=top) or ""
         return Path(common).parent if Path(common).name == ".git" else top
     return top
+
+
+def remote_address(folder: str | Path) -> str:
+    """The address of the repository's remote `origin`, or else of its first. Empty if it has none."""
+    # Reading a setting runs nothing, so it is safe in a repository that another user owns.
+    lines = (
+        git.ask("-c", "safe.directory=*", "config", "--get-regexp", r"^remote\..*\.url$", cwd=folder) or ""
+    )
+    urls = dict(line.partition(" ")[::2] for line in lines.splitlines())
+    return urls.get("remote.origin.url") or next(iter(urls.values()), "")

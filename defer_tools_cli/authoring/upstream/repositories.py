@@ -28,8 +28,10 @@ def resolve_ref(source: Source, refs: dict[str, str]) -> str:
 def check_out(repository: Path, commit: str, folder: Path, only: str | None = None) -> Unpacked:
     """Write the commit's files into `folder`. With `only`, write just that subfolder and the top-level files."""
     members, submodules = [], []
-    with git.objects(repository) as objects:
-        for line in git.run("ls-tree", "-r", "-l", "-z", commit, cwd=repository).split("\0")[:-1]:
+    with git.objects(repository, isolated=True) as objects:
+        for line in git.run("ls-tree", "-r", "-l", "-z", commit, cwd=repository, isolated=True).split("\0")[
+            :-1
+        ]:
             details, _, path = line.partition("\t")
             mode, kind, object_id, size = details.split()
             if kind == "commit":
