@@ -11,11 +11,11 @@ from defer_tools_cli.marketplace.config import CONFIG
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
 from defer_tools_cli.marketplace.ignore import IgnoreRules, is_private
+from defer_tools_cli.marketplace.revisions import at_revision
 from defer_tools_cli.system.files import UnreadableError, decode
 from defer_tools_cli.system.paths import parents_of
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.vcs import git
-from defer_tools_cli.vcs.checkout import checked_out
 from defer_tools_cli.vcs.history import FileEdit, branch_point, committed_edits, edits_up_to, working_edits
 from defer_tools_cli.vcs.repository import repository_of
 
@@ -44,7 +44,7 @@ def _replaced(tree: Tree, plugins: list[Plugin], base: str) -> dict[str, list[st
     if not listed or not working_edits(tree.root, [CATALOG, TOP_LEVEL_CATALOG], base):
         return {}
     replaced = {}
-    with checked_out(tree.root, base) as checkout:
+    with at_revision(Path(tree.root), base) as checkout:
         earlier = Marketplace(checkout.path)
         for plugin in listed:
             was = earlier.by_name.get(plugin.name)

@@ -10,11 +10,11 @@ from typing import Protocol, TypeVar
 
 from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.revisions import at_revision
 from defer_tools_cli.system.paths import contains_path, join, relative_path
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import Finding, Report
 from defer_tools_cli.validation.target import Target
-from defer_tools_cli.vcs.checkout import checked_out
 from defer_tools_cli.vcs.history import branch_point
 
 
@@ -33,7 +33,7 @@ AnyProblem = TypeVar("AnyProblem", bound=Problem)
 @contextmanager
 def before_this_branch(root: Path, ref: str) -> Iterator[Path]:
     """A scratch copy of the folder `root` as it was where this branch forked from `ref`."""
-    with checked_out(str(root), branch_point(str(root), ref)) as checkout:
+    with at_revision(root, branch_point(str(root), ref)) as checkout:
         yield checkout.path
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from defer_tools_cli.marketplace.revisions import at_revision
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.validation.findings import Report
 from defer_tools_cli.validation.target import Target
-from defer_tools_cli.vcs.checkout import checked_out
 from defer_tools_cli.vcs.history import branch_point
 from defer_tools_cli.vcs.staged import staged_commit
 
@@ -14,7 +14,7 @@ from defer_tools_cli.vcs.staged import staged_commit
 def validate_staged(target: Target, since: str | None, validate: Callable[..., Report]) -> Report:
     """Call `validate` with a scratch copy of `target` as it is staged, and with `since` as a commit there."""
     base = since and branch_point(str(target.root), since)
-    with staged_commit(target.root) as (folder, commit), checked_out(folder, commit) as checkout:
+    with staged_commit(target.root) as (folder, commit), at_revision(folder, commit) as checkout:
         staged = target.at(checkout.path)
         if not staged.exists():
             raise DtmError(f"{target.folder} is not staged, so the commit would lack it.", "Run `git add`.")

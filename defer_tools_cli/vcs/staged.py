@@ -14,7 +14,7 @@ _NOBODY = ("-c", "user.name=dtm", "-c", "user.email=dtm@example.invalid")
 
 
 @contextmanager
-def staged_commit(folder: Path) -> Iterator[tuple[str, str]]:
+def staged_commit(folder: Path) -> Iterator[tuple[Path, str]]:
     """A commit of what is staged, on no branch: the folder from which to check it out, and its id."""
     git_folder, common_folder, inside = git.run(
         "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-prefix", cwd=folder
@@ -36,7 +36,7 @@ def staged_commit(folder: Path) -> Iterator[tuple[str, str]]:
         commit = git.run(*_NOBODY, "commit-tree", "-m", "Staged", *parents, tree, cwd=scratch).strip()
         (own / "HEAD").write_bytes(encode(f"{commit}\n"))
         # Before the first commit, only the scratch worktree has a history.
-        yield str(folder if head else scratch / inside), commit
+        yield folder if head else scratch / inside, commit
 
 
 def _index_in(git_folder: Path) -> Path:

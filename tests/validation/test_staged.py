@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.support.commands import DTM, commit_all, dtm, git, refused, run
-from tests.support.files import REPOSITORY, Script, hooks, marketplace, plugin, under, write
+from tests.support.files import CATALOG, REPOSITORY, Script, catalog, hooks, marketplace, plugin, under, write
 
 HOOKS, SCRIPT = "plugins/kettle/hooks/hooks.json", "plugins/kettle/a.sh"
 RUNS_SCRIPT = hooks('sh "${CLAUDE_PLUGIN_ROOT}/a.sh"')
@@ -75,3 +75,21 @@ def test_a_marketplace_that_is_not_staged_does_not_pass():
 def test_outside_a_repository_the_folder_is_checked():
     write(".", plugin() | {".mcp.json": "{,}"})
     assert "json-syntax" in dtm("validate", "--staged", code=1).out
+
+
+def test_only_the_submodules_of_plugins_must_be_there(home):
+    commit_all(write(home / "kettle", plugin()))
+    commit_all(write(".", {CATALOG: catalog("kettle")}))
+    for place in ("plugins/kettle", "unrelated"):
+        git("-c", "protocol.file.allow=always", "submodule", "add", home / "kettle", place)
+    commit_all()
+    git(
+        "-c",
+        "protocol.file.allow=always",
+        "clone",
+        "--recurse-submodules=plugins/kettle",
+        ".",
+        home / "clone",
+    )
+    dtm("validate", "--staged", cwd=home / "clone")
+    assert dtm("audit", "--since", "HEAD", "--json", cwd=home / "clone").json["plugins"] == []
