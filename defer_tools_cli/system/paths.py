@@ -18,6 +18,11 @@ def contains_path(folder: str, path: str) -> bool:
     return not folder or path == folder or path.startswith(folder + "/")
 
 
+def paths_overlap(one: str, other: str) -> bool:
+    """Whether either path holds the other."""
+    return contains_path(one, other) or contains_path(other, one)
+
+
 def normalized(path: str) -> str | None:
     """`path` without `.` parts and extra slashes.
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.folders import remove_tree, scratch_folder
-from defer_tools_cli.system.paths import contains_path, normalized, relative_path
+from defer_tools_cli.system.paths import contains_path, normalized, paths_overlap, relative_path
 from defer_tools_cli.vcs import git, submodules
 from defer_tools_cli.vcs.history import NoHistoryError, require_history
 from defer_tools_cli.vcs.repository import remote_address
@@ -158,7 +158,7 @@ class Checkout:
         problems = {}
         for submodule in submodules.declared_at(self._clone / prefix, commit):
             path = prefix + submodule.path
-            if not contains_path(self._inside, path) and not contains_path(path, self._inside):
+            if not paths_overlap(path, self._inside):
                 continue
             try:
                 store = self._store_of(submodule, path, parent)

@@ -135,3 +135,36 @@ def test_large_files_that_are_here_replace_their_pointers():
     write("team/.git/lfs/objects", {f"{digest[:2]}/{digest[2:4]}/{digest}": "Large."})
     dtm(*EXPORT, "--ref", "HEAD", cwd="team")
     assert exported()["model.bin"] == "Large."
+
+
+@pytest.mark.parametrize("choice", [("--plugin", "kettle"), ("--path", "vendor/kettle")])
+@pytest.mark.parametrize("is_relative", [False, True])
+def test_add_copies_a_plugin_with_its_submodules(team, choice, is_relative):
+    add_submodule(team, "bench", "bench", {"notes.md": "Notes."})
+    shutil.move("bench", "unreachable")
+    if is_relative:
+        git("config", "--file", ".gitmodules", "submodule.vendor.url", "../tools", cwd=team)
+        commit_all(team)
+    dtm("init", "ours")
+    dtm("add", team.as_uri(), *choice, cwd="ours")
+    assert Path("ours/plugins/kettle/skills/pour/SKILL.md").read_text() == skill()
+    commit_all(write(team / "vendor", {f"kettle/{BREW}": skill("Later.")}))
+    git("pull", "-q", team / "vendor", "HEAD", cwd="tools")
+    commit_all(team)
+    dtm("update", "kettle", cwd="ours")
+    assert Path("ours/plugins/kettle", BREW).read_text() == skill("Later.")
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_add_refuses_a_submodule_that_is_gone_or_reaches_into_this_machine(team, is_remote):
+    address = Path("tools").absolute().as_uri()
+    if is_remote:
+        git("config", "--global", f"url.{address}.insteadOf", "https://git.invalid/tools")
+    else:
+        shutil.move("pour", "away")
+    dtm("init", "ours")
+    said = refused(
+        "add", "https://git.invalid/tools" if is_remote else address, "--path", "kettle", cwd="ours"
+    )
+    assert "submodule kettle/skills/pour cannot be fetched" in said
+    assert not Path("ours/plugins/kettle").exists()

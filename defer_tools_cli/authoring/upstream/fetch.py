@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from defer_tools_cli.authoring.upstream.downloads import Downloads
+from defer_tools_cli.authoring.upstream.downloads import Download, Downloads
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin, entry_fields, read_upstream
+from defer_tools_cli.authoring.upstream.repositories import check_out, fetch_with_submodules
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory, looks_like_plugin
 from defer_tools_cli.formats.addresses import without_credentials
@@ -18,7 +19,7 @@ from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import did_you_mean, first_few
 from defer_tools_cli.system.blobs import DiskFile
 from defer_tools_cli.system.host import HOST
-from defer_tools_cli.system.paths import contains_path, join, normalized, relative_path
+from defer_tools_cli.system.paths import contains_path, join, normalized, paths_overlap, relative_path
 from defer_tools_cli.system.tree import Tree
 
 _MOST_CHOICES_SHOWN = 300
@@ -34,8 +35,40 @@ def fetch_plugin(
     return downloads.once((source, pin, as_it_is), partial(_fetch_plugin, downloads, source, pin, as_it_is))
 
 
+def download_whole(downloads: Downloads, source: Source, pin: str) -> Download:
+    """The source as a folder, with the plugin's submodules, which Claude Code would install too."""
+    download, wanted = downloads.get(source, pin), normalized(source.path)
+    if source.kind != "git" or wanted is None or not (download.root / ".gitmodules").exists():
+        return download
+    if source.plugin and locate.is_marketplace(download.root / wanted):
+        folder = _choose_plugin(downloads, source, download.root, download.root / wanted).folder
+        if folder is None:
+            return download
+        wanted = join(wanted, folder)
+    if not any(paths_overlap(path, wanted) for path in download.unpacked.dropped):
+        return download
+    work = partial(_with_submodules, downloads, source, download.revision, wanted)
+    return downloads.once(("whole", download.root, wanted), work)
+
+
+def _with_submodules(downloads: Downloads, source: Source, commit: str, wanted: str) -> Download:
+    top, *submodules = fetch_with_submodules(source.location, commit, wanted, downloads.new_folder)
+
+    def files(only: str | None) -> Download:
+        folder = downloads.new_folder()
+        return Download(folder, commit, check_out(top.repository, commit, folder, only, submodules))
+
+    try:
+        return files(None)
+    except DtmError:
+        if not source.path:
+            raise
+        # What is too large or cannot be written may lie outside the plugin.
+        return files(source.path)
+
+
 def _fetch_plugin(downloads: Downloads, source: Source, pin: str, as_it_is: bool) -> UpstreamPlugin:
-    download = downloads.get(source, pin)
+    download = download_whole(downloads, source, pin)
     root, path = download.root, normalized(source.path)
     tree = downloads.once(("tree", root), lambda: Tree(str(root)))
     if path is None or tree.kind(path) != "folder":
@@ -60,7 +93,7 @@ def _fetch_plugin(downloads: Downloads, source: Source, pin: str, as_it_is: bool
         if isinstance(file, DiskFile) and os.path.normpath(file.path) in executable:
             file.executable = True
     dropped = {
-        relative_path(inside, dropped_path): "a submodule, or a symlink that leads outside"
+        relative_path(inside, dropped_path): "a submodule with no address, or a symlink that leads outside"
         for dropped_path in download.unpacked.dropped
         if contains_path(inside, dropped_path)
     }
