@@ -41,17 +41,10 @@ class SnapshotClone:
         )
         if problem := _plugin_command(scratch, "marketplace", "add", url):
             raise DtmError(f"Claude Code refuses the marketplace: {problem}", "Run `dtm validate`.")
-        identity = ("-c", "user.name=dtm", "-c", "user.email=dtm@localhost", "-c", "commit.gpgSign=false")
-        git.run("init", "--quiet", "--template=", cwd=scratch.project)
-        git.run(
-            *identity,
-            "commit",
-            "--quiet",
-            "--no-verify",
-            "--allow-empty",
-            "--message=Start",
-            cwd=scratch.project,
-        )
+        identity = ("-c", "user.name=dtm", "-c", "user.email=dtm@localhost")
+        git.init_scratch(scratch.project)
+        commit = ("commit", "--quiet", "--allow-empty", "--message=Start")
+        git.run(*identity, *commit, cwd=scratch.project, isolated=True)
 
     def install(self, plugin: Plugin, scratch: ScratchClaude) -> str | None:
         """Install `plugin` and its dependencies in `scratch`. Returns why that failed, if it did."""
@@ -110,16 +103,9 @@ def _published_files(marketplace: Marketplace, plugins: list[Plugin], run_code: 
 def _write_repository(files: Files, folder: Path) -> None:
     """Make a bare git repository in `folder`, with `files` as its only commit."""
     pack = Pack(ObjectStore(), files)
-    git.run(
-        "init",
-        "--quiet",
-        "--bare",
-        "--template=",
-        "--initial-branch=main",
-        "--object-format=sha1",
-        str(folder),
-    )
+    folder.mkdir()
+    git.init_scratch(folder, bare=True)
     path, reader = folder / "objects" / "pack" / "pack-snapshot.pack", PackReader(pack, b"")
     write_new_file(path, iter(reader.read, b""), executable=False)
-    git.run("index-pack", str(path), cwd=folder)
-    git.run("--git-dir=.", "update-ref", "refs/heads/main", pack.commit, cwd=folder)
+    git.run("index-pack", str(path), cwd=folder, isolated=True)
+    git.run("update-ref", "refs/heads/main", pack.commit, cwd=folder, isolated=True)
