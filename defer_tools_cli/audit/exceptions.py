@@ -61,14 +61,18 @@ class PolicyException(NamedTuple):
         return self.expires is not None and self.expires < date.today()
 
     def is_about(self, finding: Finding, plugin_folder: str) -> bool:
-        """Whether it names `finding`, expired or not. Its `file` is from the plugin's folder or the marketplace's."""
-        file = self.file.removeprefix("./").rstrip("/")
-        places = (join(start, file) + end for start in (plugin_folder, "") for end in ("", "/*"))
+        """Whether it names `finding`, expired or not."""
         return (
             (self.plugin, self.rule) == (finding.plugin, finding.rule)
             and (not self.host or bool(finding.subject and fnmatchcase(finding.subject, self.host.lower())))
-            and (not self.file or any(fnmatchcase(finding.file, place) for place in places))
+            and self.covers_file(finding.file, plugin_folder)
         )
+
+    def covers_file(self, path: str, plugin_folder: str) -> bool:
+        """Whether it holds for the file `path`. Its own `file` is from the plugin's folder or the marketplace's."""
+        file = self.file.removeprefix("./").rstrip("/")
+        places = (join(start, file) + end for start in (plugin_folder, "") for end in ("", "/*"))
+        return not self.file or any(fnmatchcase(path, place) for place in places)
 
     def __str__(self) -> str:
         narrowed = "".join(f", {part}" for part in (self.host, self.file) if part)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from defer_tools_cli.audit.gate import require_no_lfs_pointer
 from defer_tools_cli.audit.inventory import Inventory, with_siblings
 from defer_tools_cli.audit.wording import what_it_does
 from defer_tools_cli.authoring.checking import check_staged
@@ -232,6 +233,7 @@ def _place_copy(
     edit: Edit, name: str, files: Files, entry: dict[str, Any], origin: Origin, force: bool
 ) -> str:
     """Plan writing the copy's files into a new folder, and return that folder."""
+    require_no_lfs_pointer(name, files)
     marketplace = edit.marketplace
     folder = folder_for(marketplace, name)
     if os.path.lexists(marketplace.root / folder):

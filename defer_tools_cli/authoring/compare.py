@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from defer_tools_cli.audit.gate import require_no_lfs_pointer
 from defer_tools_cli.audit.inventory import Inventory, take_inventory
 from defer_tools_cli.audit.licences import LICENCE_FILE
 from defer_tools_cli.audit.wording import values_of, what_changed
@@ -168,6 +169,7 @@ class Copy(NamedTuple):
             comparison = replace(comparison, is_merged=True).with_new(
                 {name: file for name, file in files.items() if name != ENTRY_FILE}, entry
             )
+        require_no_lfs_pointer(plugin.name, comparison.new_files)
         staged = stage(marketplace, plugin.name, comparison.new_files, comparison.entry)
         assessment = check_staged(staged, marketplace, PinnedSource(upstream.pinned.source, recorded.commit))
         return comparison.assessed(take_inventory(marketplace, plugin), assessment)

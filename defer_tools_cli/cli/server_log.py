@@ -22,10 +22,9 @@ class ServerLog:
         threading.Thread(target=self._write_waiting, daemon=True).start()
 
     def __call__(self, message: str) -> None:
-        text = "".join(
-            f"{time.strftime('%Y-%m-%d %H:%M:%S')} {output.disarmed(output.visible(line))}\n"
-            for line in message.split("\n")
-        )
+        # Further lines are indented and have no time, so that they can be copied, and pass for no entry.
+        lines = "\n  ".join(output.disarmed(output.visible(line)) for line in message.split("\n"))
+        text = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {lines}\n"
         written = threading.Event()
         with suppress(queue.Full):
             self._waiting.put_nowait((text.encode(), written))

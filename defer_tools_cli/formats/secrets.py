@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from defer_tools_cli.formats.token_forms import PRIVATE_KEY, TOKEN_FORMS
+from defer_tools_cli.formats.token_forms import DOCUMENTED_EXAMPLES, PRIVATE_KEY, TOKEN_FORMS
 
 _FORMS_BY_PREFIX = {prefix: form for form in TOKEN_FORMS for prefix in form.prefixes.split()}
 _NAME = (
@@ -16,6 +16,7 @@ _WORD = r"""[^\s"'&;|]+"""
 # A value can have spaces only between quotes.
 _VALUE = rf"(?P<quote>{_QUOTE})?(?P<value>{_WORD}(?(quote)(?:(?: {_WORD}){{1,9}}(?={_QUOTE}))?)(?<!\\))"
 _SCHEME = r"(?:(?:bearer|basic|token) )?"
+_PASSWORD_IN_ADDRESS = r"://[^\s/:@]*:(?P<value>[^\s/]+)@"
 # In a command, a variable or a header, the name beside a value tells what it is.
 _NAMED = (
     rf"{_NAME}(?:=|: ?){_SCHEME}{_VALUE}",
@@ -24,7 +25,7 @@ _NAMED = (
     rf"(?:{_NAME}=|(?<!\S)--[\w-]{{0,30}}?{_NAME} )'(?P<value>[^\s']+)'",
     rf"authorization(?:=|(?:{_QUOTE})?: ?)(?:{_QUOTE})?(?:\w+ )?{_VALUE}",
     r"""cookie(?:=|: ?)(?P<value>[\w.-]+=[^\n"'\\]+)""",
-    r"://[^\s/:@]*:(?P<value>[^\s/]+)@",
+    _PASSWORD_IN_ADDRESS,
     # A variable's default.
     rf"""{_NAME}(?:"?[=:] ?"?\$\{{\w+)?:[-=](?P<value>[^\s"'}}]{{1,300}}+)\}}""",
     rf"(?<!\S)(?:-u|--user) [\"']?[\w.@-]+:{_VALUE}",
@@ -44,7 +45,7 @@ _VAGUELY_NAMED = (r"""[-_](?:key|auth)"?(?:[=: ]|,)[\s+-]*"?(?P<value>\w[\w+/=-]
 _CREDENTIAL_FILES = {
     ("/.netrc", "/_netrc"): r"\bpassword\s+(?P<value>\S+)",
     ("/.pgpass",): r"(?m):(?P<value>[^:\s]+)\r?$",
-    ("/.git-credentials",): r"://[^\s/:@]*:(?P<value>[^\s/]+)@",
+    ("/.git-credentials",): _PASSWORD_IN_ADDRESS,
 }
 # A whole string of JSON, which may have spaces and punctuation.
 _NAMED_IN_JSON = (
@@ -84,6 +85,11 @@ _PLACEHOLDER = re.compile(
     r"|^(?:true|false|none|null|bearer|basic|token|secret|password|pass|[0-9]{1,5})$",
     re.IGNORECASE,
 )
+# No random token counts off the alphabet or the digits for this long.
+_MADE_UP = re.compile(r"1234567|(?i:abcdefg|x{8})|A1B2C3D4|a1b2c3d4")
+# After a token: more of a longer word, or the mark of a part left out.
+_GOES_ON = re.compile(r"(?<!-----)(?:[A-Za-z0-9]|\.\.\.|\u2026)")
+_LINES_LEFT_OUT = re.compile(r"(?<!-----)(?:\s|\\n)++(?:\.\.\.|\u2026|[\[<(])")
 _CODE_OR_EXAMPLE = r"[(\[<{]|[a-z]{3}[0-9]{0,3}[_./-][a-z]{3}|password|secret|token|test|abc123"
 HIDDEN = "***"
 
@@ -109,6 +115,23 @@ def tokens_in(text: str) -> list[Secret]:
         )
         and (form is PRIVATE_KEY or _is_token_body(found["body"]))
     ]
+
+
+def certain_secrets(text: str) -> list[Secret]:
+    """The tokens and keys in `text` that are sure enough to stop a release: none made up, or cut short."""
+    return [
+        secret
+        for secret in _distinct(tokens_in(text))
+        if not _MADE_UP.search(text, secret.start, secret.end)
+        and not _GOES_ON.match(text, secret.end)
+        and not (secret.what == PRIVATE_KEY.what and _LINES_LEFT_OUT.match(text, secret.end))
+    ]
+
+
+def has_password(address: str) -> bool:
+    """Whether an address has a password that is no placeholder."""
+    found = re.search(_PASSWORD_IN_ADDRESS, address)
+    return found is not None and not _is_placeholder(found["value"])
 
 
 def without_tokens(text: str) -> str:
@@ -253,7 +276,8 @@ def _is_scrambled(value: str) -> bool:
 def _is_token_body(body: str) -> bool:
     """Whether what follows a token's prefix is varied enough, and is neither an example nor a run of words."""
     is_words = re.fullmatch(r"[a-z0-9]{1,12}(?:[-_.][a-z0-9]{1,12})+", body) and re.search("[g-z]{2}", body)
-    return len(set(body)) > 7 and not is_words and not _PLACEHOLDER.search(body.lstrip("-"))
+    is_example = body.startswith(DOCUMENTED_EXAMPLES) or _PLACEHOLDER.search(body.lstrip("-"))
+    return len(set(body)) > 7 and not is_words and not is_example
 
 
 def _looks_like_password(value: str) -> bool:

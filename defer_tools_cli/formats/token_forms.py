@@ -88,3 +88,11 @@ TOKEN_FORMS = [
     TokenForm("a Shopify token", "shpat_ shpca_ shppa_ shpss_", f"{_HEX}{{32,}}"),
     TokenForm("a Square token", "sq0atp- sq0csp-", f"{_URL_SAFE}{{22,}}"),
 ]
+# How the examples in issuers' own documentation go on after their prefixes: those of GitHub, Stripe, Google, and
+# Azure's two emulators. AWS's and Slack's say that they are examples.
+DOCUMENTED_EXAMPLES = (
+    *("16C7e42F292c6912E771", "1B4a2e77838347a7E420"),
+    *("4eC39HqLyjWDarjt", "BQokikJOvBiI2HlW", "tR3PYbcVNZZ796tH", "26PHem9AhJZvU623"),
+    "SyDaGmWKa4JsXZ-HjGw7",
+    *("Eby8vdM02xNOcqFlqUwJ", "C2y6yDjf5/R+ob0N8A7C"),
+)

@@ -1,19 +1,22 @@
-"""Which files make up a plugin: the one answer for validate, add, bump, measure and serve."""
+"""Which files make up a plugin: the one answer for every command. `audit/gate.py` says which may leave."""
 
 import os
 import posixpath
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from defer_tools_cli.marketplace.delivery import Delivery
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.host import can_make_links
-from defer_tools_cli.system.paths import contains_path, join, relative_path
+from defer_tools_cli.system.paths import contains_path, join, parents_of, relative_path
 from defer_tools_cli.system.tree import MAX_FOLDER_DEPTH, Tree
 
 MAX_FILES = 50_000
 MAX_BYTES = 500 * 2**20
+File = TypeVar("File")
 
 
 @dataclass
@@ -27,6 +30,15 @@ class Contents:
     links: dict[str, str] = field(default_factory=dict)
     # What was left out, and why.
     excluded: dict[str, str] = field(default_factory=dict)
+
+    def without(self, names: Collection[str]) -> "Contents":
+        """These contents less the files `names`, and the symlinks that would then dangle."""
+        if not names:
+            return self
+        files = {name: path for name, path in self.files.items() if name not in names}
+        present = {place for name in files for place in (*parents_of(name), name)}
+        links = {name: target for name, target in self.links.items() if link_target(name, target) in present}
+        return replace(self, files=files, links=links)
 
     def read(self) -> Files:
         """The content of each file and symlink. Over the size limit, it raises before opening any file."""
@@ -47,6 +59,39 @@ def require_within_limit(files: Files) -> None:
             f"Its largest file is {max(files, key=lambda name: files[name].size)}",
             "Move large files out of it, or name them in a .gitignore.",
         )
+
+
+def link_target(name: str, written: str) -> str:
+    """The path that the symlink `name`, whose text is `written`, leads to."""
+    return posixpath.normpath(posixpath.join(posixpath.dirname(name), written))
+
+
+def links_as_copies(files: Mapping[str, File], links: Mapping[str, str]) -> dict[str, File]:
+    """`files`, and again under each symlink's name those that it leads to. `links` has each symlink's text."""
+    targets = {name: link_target(name, written) for name, written in links.items()}
+    waiting = {name: target for name, target in targets.items() if not contains_path(target, name)}
+    found = dict(files)
+    while waiting:
+        # A symlink comes after those on the way to its target, or in the folder that it leads to.
+        ready = [
+            name
+            for name, target in waiting.items()
+            if not any(contains_path(target, other) or contains_path(other, target) for other in waiting)
+        ]
+        # Symlinks in a circle are followed once.
+        for name in ready or list(waiting):
+            target = waiting.pop(name)
+            inside = [target] if target in found else [path for path in found if contains_path(target, path)]
+            found |= {name + path.removeprefix(target): found[path] for path in inside}
+            if len(found) > MAX_FILES:
+                raise DtmError(f"Symlinks give a plugin more than the limit of {MAX_FILES:,} files.")
+    return found
+
+
+def without_links(files: Files) -> Files:
+    """`files` with each symlink replaced by a copy of the file or folder that it leads to."""
+    links = {name: file.text(name) for name, file in files.items() if file.is_link}
+    return links_as_copies({name: file for name, file in files.items() if not file.is_link}, links)
 
 
 def list_contents(tree: Tree, folder: str) -> Contents:

@@ -1,5 +1,6 @@
 """How a file arrives in a user's clone, where that differs from the working folder."""
 
+from contextlib import suppress
 from functools import cached_property
 
 from defer_tools_cli.marketplace.ignore import IgnoreRules
@@ -72,16 +73,14 @@ class Delivery:
             return given_crlf(self._worktree.folder, self._worktree.included)
         # git answers only in a repository, so it gets an empty one with the same attributes.
         paths = [path for path, kind in self._tree.walk("") if kind == "file"]
-        with scratch_folder("attributes") as folder:
+        with suppress(git.GitError), scratch_folder("attributes") as folder:
             save_files(
                 {path: self._tree.file(path) for path in paths if f"/{path}".endswith(f"/{ATTRIBUTES}")},
                 folder,
             )
-            return (
-                set()
-                if git.ask("init", "--quiet", "--template=", cwd=folder) is None
-                else given_crlf(folder, paths)
-            )
+            git.init_scratch(folder)
+            return given_crlf(folder, paths, isolated=True)
+        return set()
 
     def bare_gitlink(self, path: str) -> str | None:
         """The folder at or above `path` that git holds only as a commit's id, with no address to fetch it from."""

@@ -1,41 +1,26 @@
-"""What never leaves a maintainer's machine: secrets, generated files, and whatever git ignores."""
+"""What git ignores and tracks in a tree, which need not be a repository."""
 
-import re
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
-from defer_tools_cli.formats.gitignore import Pattern, parse_patterns, verdict_of
-from defer_tools_cli.marketplace.config import CONFIG
+from defer_tools_cli.marketplace.private_files import is_never_shared
 from defer_tools_cli.system.paths import join, parents_of, relative_path
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.vcs.git import GitError
+from defer_tools_cli.vcs.ignore_rules import GITIGNORE
 from defer_tools_cli.vcs.repository import repository_of
 from defer_tools_cli.vcs.worktree import Worktree
 
-_PRIVATE = re.compile(
-    r"(?:^|/)(?:\.git|git~1|\.dtm|\.env(?:\.[^/]*)?|\.claude-plugin/types|__pycache__|\.DS_Store)(?:/|$)",
-    re.IGNORECASE,
-)
-
-
-def is_private(path: str) -> bool:
-    """Whether `path` is withheld whatever git says."""
-    return path == CONFIG or _PRIVATE.search(path) is not None
-
 
 class IgnoreRules:
-    """Decides which paths of a tree are ignored or private.
-
-    In a repository git is asked. Elsewhere, as in a zip, the .gitignore files are matched here.
-    """
+    """Answers which paths of a tree are ignored or never shared, asking git as seldom as it can."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._verdicts: dict[tuple[str, bool], bool] = {}
         self._git_verdicts: dict[tuple[str, bool], bool] = {}
-        self._plain: dict[str, bool] = {}
-        self._patterns: dict[str, list[Pattern]] = {}
+        self._has_gitignore: dict[str, bool] = {}
         self._worktrees: dict[str, Worktree | None] = {}
 
     @classmethod
@@ -50,7 +35,13 @@ class IgnoreRules:
 
     def excludes(self, path: str, is_folder: bool = False) -> bool:
         """Whether `path` is private or ignored."""
-        return is_private(path) or self._ignores(path, is_folder)
+        return is_never_shared(path) or self._ignores(path, is_folder)
+
+    def tracks(self, path: str) -> bool:
+        """Whether the repository nearest to the file `path`, which may be a submodule, tracks it."""
+        top = next(reversed(self._nested_repositories(path)), "")
+        worktree = self._worktree_at(top)
+        return worktree is not None and relative_path(top, path) in worktree.modes
 
     def excluded_among(self, files: Collection[str]) -> set[str]:
         """The `files` that are private or ignored. They need not exist yet."""
@@ -59,7 +50,8 @@ class IgnoreRules:
 
     def ask_ahead(self, files: Collection[str]) -> None:
         """Ask git about all `files` in one call, so that `excludes` finds the answers cached."""
-        if self.worktree and (new := [path for path in files if path not in self.worktree.included]):
+        ruled = (path for path in files if self._has_rules(path.rpartition("/")[0]))
+        if new := [path for path in ruled if path not in self._outermost.included]:
             folders = {folder for path in new for folder in parents_of(path)}
             # git refuses a path beyond a symlink, and listing the folders on the way finds the symlinks.
             for folder in folders:
@@ -72,14 +64,10 @@ class IgnoreRules:
         inside = [(path, kind == "folder" and path not in tree.links) for path, kind in tree.walk(folder)]
         here = [(folder, True), *inside]
         there = [(sibling + path[len(folder) :], is_folder) for path, is_folder in here]
-        if not self.worktree:
-            above = parents_of(folder)
-            return all(
-                self._match(above, *old) == self._match(above, *new)
-                for old, new in zip(here, there, strict=True)
-            )
+        if not self._has_rules(folder.rpartition("/")[0]):
+            return True
         old, new = (
-            self.worktree.matches([_as_asked(*place) for place in side]).values() for side in (here, there)
+            self._outermost.matches([_as_asked(*place) for place in side]).values() for side in (here, there)
         )
         # The folder's own .gitignore files move with it.
         return all(
@@ -89,11 +77,9 @@ class IgnoreRules:
 
     def _ignores(self, path: str, is_folder: bool) -> bool:
         """Whether `path`, or a folder above it, is ignored."""
-        if not path or (self.worktree and path in self.worktree.included):
+        if not path or self._is_surely_included(path):
             return False
         key, parent = (path, is_folder), path.rpartition("/")[0]
-        if not self.worktree and self._is_plain(parent):
-            return False
         if key not in self._verdicts:
             self._verdicts[key] = self._ignores(parent, True) or self._own_verdict(parent, path, is_folder)
         return self._verdicts[key]
@@ -107,7 +93,7 @@ class IgnoreRules:
             real = tree.target(path)
             return real is not None and real != path and self._ignores(real, is_folder)
         # A submodule, or a clone that lies in the tree, has rules of its own besides.
-        for top in (folder for folder in above if ".git" in tree.entries(folder)):
+        for top in self._nested_repositories(path):
             inner, name = self._worktree_at(top), relative_path(top, path)
             if (
                 inner
@@ -115,33 +101,45 @@ class IgnoreRules:
                 and inner.matches([asked := _as_asked(name, is_folder)])[asked].is_ignored
             ):
                 return True
-        if not self.worktree:
-            return self._match(above, path, is_folder)
+        if not self._has_rules(parent):
+            return False
         # One question for the whole folder, since its other files are asked about next.
         siblings = [(join(parent, name), kind == "folder") for name, kind in tree.entries(parent).items()]
         self._ask_git([(path, is_folder), *siblings])
         return self._git_verdicts[path, is_folder]
 
-    def _is_plain(self, folder: str) -> bool:
-        """Whether no .gitignore, nested repository or symlink lies on the way to `folder`.
+    def _is_surely_included(self, path: str) -> bool:
+        """A quick answer for most paths, so that they need no question of their own."""
+        parent = path.rpartition("/")[0]
+        if self._has_rules(parent):
+            return path in self._outermost.included
+        return self._tree.links.isdisjoint(parents_of(path)) and not self._nested_repositories(path)
 
-        If so, its files need no check of their own.
-        """
-        if folder not in self._plain:
-            entries = self._tree.entries(folder)
-            self._plain[folder] = (
-                ".gitignore" not in entries
-                and ".git" not in entries
-                and folder not in self._tree.links
-                and (not folder or self._is_plain(folder.rpartition("/")[0]))
+    def _has_rules(self, folder: str) -> bool:
+        """Whether the tree is in a repository, or a .gitignore lies on the way to `folder`."""
+        if self.worktree or not self._tree.is_on_disk:
+            return self.worktree is not None
+        if folder not in self._has_gitignore:
+            has_own = self._tree.entries(folder).get(GITIGNORE) == "file"
+            if has_own:
+                # git would silently find no rule in a file that was saved as UTF-16. This raises.
+                self._tree.read_text(join(folder, GITIGNORE))
+            self._has_gitignore[folder] = has_own or (
+                bool(folder) and self._has_rules(folder.rpartition("/")[0])
             )
-        return self._plain[folder]
+        return self._has_gitignore[folder]
+
+    def _nested_repositories(self, path: str) -> list[str]:
+        """The submodules and clones that `path` lies in, outermost first."""
+        return [folder for folder in parents_of(path) if ".git" in self._tree.entries(folder)]
+
+    @cached_property
+    def _outermost(self) -> Worktree:
+        return self.worktree or Worktree(self._tree.root, in_repository=False)
 
     def _ask_git(self, paths: list[tuple[str, bool]]) -> None:
         """Ask git about each (path, is_folder) that has no answer yet, and cache the answers."""
-        if not (worktree := self.worktree):
-            return
-        links = self._tree.links
+        worktree, links = self._outermost, self._tree.links
         unknown = {
             _as_asked(path, is_folder and path not in links): (path, is_folder)
             for path, is_folder in reversed(paths)
@@ -152,21 +150,6 @@ class IgnoreRules:
         self._git_verdicts |= {
             unknown[asked]: match.is_ignored for asked, match in worktree.matches(unknown).items()
         }
-
-    def _match(self, folders: list[str], path: str, is_folder: bool) -> bool:
-        """Whether the .gitignore files in `folders` and the root ignore `path`. The nearest one decides."""
-        for folder in reversed(["", *folders]):
-            if folder not in self._patterns:
-                has_file = self._tree.entries(folder).get(".gitignore") == "file"
-                text = self._tree.read_text(join(folder, ".gitignore")) if has_file else ""
-                self._patterns[folder] = parse_patterns(text)
-            if (
-                self._patterns[folder]
-                and (verdict := verdict_of(self._patterns[folder], relative_path(folder, path), is_folder))
-                is not None
-            ):
-                return verdict
-        return False
 
     def _worktree_at(self, folder: str) -> Worktree | None:
         if not self._tree.is_on_disk:

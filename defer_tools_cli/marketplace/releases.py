@@ -10,7 +10,8 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import CONFIG
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
-from defer_tools_cli.marketplace.ignore import IgnoreRules, is_private
+from defer_tools_cli.marketplace.ignore import IgnoreRules
+from defer_tools_cli.marketplace.private_files import is_never_shared
 from defer_tools_cli.marketplace.revisions import at_revision
 from defer_tools_cli.system.files import UnreadableError, decode
 from defer_tools_cli.system.paths import parents_of
@@ -61,7 +62,7 @@ def touched_since(marketplace: Marketplace, earlier: Marketplace, ref: str) -> s
     owners = _owners(tree, marketplace.plugins, with_unversioned=True)
     edits = working_edits(tree.root, _scope(owners), base) if owners else []
     # A private file that is committed reaches every clone.
-    paths = [edit.path for edit in edits if edit.after != "untracked" or not is_private(edit.path)]
+    paths = [edit.path for edit in edits if edit.after != "untracked" or not is_never_shared(edit.path)]
     touched = {plugin for path in paths if path != CONFIG for plugin in _holders_of(path, owners)}
     for plugin in marketplace.plugins:
         was = earlier.by_name.get(plugin.name)
@@ -215,7 +216,7 @@ def _unreleased(tree: Tree, owners: dict[str, list[Plugin]], edits: list[FileEdi
 
 def _owners_of(path: str, owners: dict[str, list[Plugin]]) -> set[Plugin]:
     """The plugins that the file `path` is published with."""
-    return set() if is_private(path) else _holders_of(path, owners)
+    return set() if is_never_shared(path) else _holders_of(path, owners)
 
 
 def _holders_of(path: str, owners: dict[str, list[Plugin]]) -> set[Plugin]:

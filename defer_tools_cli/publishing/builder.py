@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from defer_tools_cli.audit.gate import leaks_in_catalog, require_no_leak
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.editing.journal import STATE_FOLDER
 from defer_tools_cli.editing.recovery import is_under_way
@@ -116,6 +117,8 @@ class SnapshotBuilder:
                 and faulty.isdisjoint(plugin.name for plugin in plugins)
             ):
                 self._reusable[folder] = _Reusable(written[folder], shipments[folder])
+        leaks = [leak for shipment in shipments.values() for leak in shipment.leaks]
+        require_no_leak([*leaks_in_catalog(marketplace), *leaks])
         return assemble(marketplace, shipments)
 
     def _validate(self, marketplace: Marketplace, plugins: list[Plugin]) -> set[str | None]:

@@ -73,8 +73,10 @@ def export(
         files[".nojekyll"] = Blob(b"")
         if snapshot.root_plugins:
             tell(
-                f"The source of {', '.join(snapshot.root_plugins)} is ./, which exposes the whole root but for ignored files."
+                f"The source of {', '.join(snapshot.root_plugins)} is ./, so all but the root's private files are published."
             )
+        if snapshot.left_behind:
+            tell(snapshot.left_behind_notice)
         return ExportFolder(folder).write(files, Blob(text), dry_run)
 
 

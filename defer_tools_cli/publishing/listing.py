@@ -13,7 +13,7 @@ from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.frontmatter import is_false, is_true
 from defer_tools_cli.formats.secrets import without_tokens
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.marketplace.contents import Contents
+from defer_tools_cli.marketplace.contents import Contents, without_links
 from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.remote import Remote, remote_of
 from defer_tools_cli.marketplace.summary import Summary, summarize
@@ -100,7 +100,7 @@ def listing_of(
             for component in subject.components
         ],
         subject.inventory,
-        files,
+        without_links(files),
         bool(dependencies_of(shown)),
         entry,
     )

@@ -56,6 +56,7 @@ class LiveMarketplace:
         self._advertising = threading.Lock()
         self._advertised: dict[str, tuple[Pack, float]] = {}
         self._checked_at = 0.0
+        self._named_as_left_behind: set[str] = set()
         self._must_retry = False
         with locking.exclusive(root, lambda: log(f"Waiting for another dtm, which has locked {root}")):
             self.state = self._worker.submit(self._build).result()
@@ -110,6 +111,9 @@ class LiveMarketplace:
 
     def _build(self) -> State:
         snapshot = self._builder.build()
+        if snapshot.left_behind.keys() - self._named_as_left_behind:
+            self._log(snapshot.left_behind_notice)
+        self._named_as_left_behind = set(snapshot.left_behind)
         return State(Pack(self._store, snapshot.repository_files()), snapshot)
 
     def _renew_store_if_wasteful(self) -> None:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from defer_tools_cli.audit.gate import Leak, Outgoing, publishable_files
 from defer_tools_cli.audit.inventory import with_dependencies_of
 from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.marketplace.contents import Contents, list_contents
+from defer_tools_cli.marketplace.contents import Contents
 from defer_tools_cli.publishing.listing import Listing, is_shipped, listing_of
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Blob, Content, Files, content_hash
@@ -28,6 +29,9 @@ class Shipment:
     entries: list[dict[str, Any]]
     files: Files
     listings: list[Listing]
+    # Why each private file stays behind.
+    left_behind: dict[str, str]
+    leaks: list[Leak]
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,20 @@ class Snapshot:
         return (
             [listing.summary.name for listing in self.shipments[""].listings] if "" in self.shipments else []
         )
+
+    @property
+    def left_behind(self) -> dict[str, str]:
+        """Why each private file stays behind, by its path in the marketplace."""
+        return {
+            join(folder or "", name): why
+            for folder, shipment in self.shipments.items()
+            for name, why in shipment.left_behind.items()
+        }
+
+    @property
+    def left_behind_notice(self) -> str:
+        lines = [f"  {path}: {why}" for path, why in sorted(self.left_behind.items())]
+        return "\n".join(["These stay behind, as they look private and git does not track them:", *lines])
 
     def repository_files(self) -> Files:
         """Every file of the git repository that clients clone."""
@@ -80,24 +98,26 @@ def ship(
 
     `keep` gives a file's content in the form to hold on to.
     """
-    tree = marketplace.tree
-    contents = Contents(tree) if folder is None else list_contents(tree, folder)
+    if folder is None:
+        outgoing = Outgoing(Contents(marketplace.tree), files={}, left_behind={}, leaks=[])
+    else:
+        outgoing = publishable_files(plugins, marketplace, keep)
     files = {
-        name: keep(content)
-        for name, content in contents.read().items()
+        name: file
+        for name, file in outgoing.files.items()
         if name.rpartition("/")[2].lower() not in _GIT_FILES
     }
     entries = [dict(plugin.entry.value) for plugin in plugins if plugin.entry]
     if folder is not None:
         files |= {name: keep(content) for name, content in _stamp(plugins, entries, files).items()}
     listings = [
-        listing_of(marketplace, plugin, entry, contents, files)
+        listing_of(marketplace, plugin, entry, outgoing.contents, files)
         for plugin, entry in zip(plugins, entries, strict=True)
     ]
     for entry, listing in zip(entries, listings, strict=True):
         # Before a plugin is installed, Claude Code has only its entry to show.
         entry |= {"description": listing.summary.description} if listing.summary.description else {}
-    return Shipment(entries, files, listings)
+    return Shipment(entries, files, listings, outgoing.left_behind, outgoing.leaks)
 
 
 def assemble(marketplace: Marketplace, shipments: dict[str | None, Shipment]) -> Snapshot:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
 
 from defer_tools_cli.system.blobs import Content, DiskFile
@@ -40,6 +41,12 @@ class Tree:
 
     def absolute(self, path: str) -> str:
         return f"{self.root}/{path}" if path else self.root
+
+    def holding(self, folder: Path) -> tuple["Tree", str]:
+        """This tree and the path of `folder` in it or, for a folder outside it, a tree of that folder."""
+        if folder.is_relative_to(self.root):
+            return self, "/".join(folder.relative_to(self.root).parts)
+        return self._derived.setdefault(folder, Tree(str(folder))), ""
 
     def file(self, path: str) -> Content:
         return DiskFile(self.absolute(path))

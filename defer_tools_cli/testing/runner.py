@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from defer_tools_cli.audit.gate import publishable_files
 from defer_tools_cli.claude_code.claude import Claude, HungError
 from defer_tools_cli.claude_code.probe import Probe
 from defer_tools_cli.claude_code.scratch import scratch_claude
@@ -22,7 +23,6 @@ from defer_tools_cli.deferral.mod import read_copy
 from defer_tools_cli.deferral.releases import runs_only_bundled_code
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import TrialSettings
-from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
 from defer_tools_cli.marketplace.releases import touched_since
 from defer_tools_cli.marketplace.remote import remote_of
@@ -132,7 +132,7 @@ def _if_not_installable(marketplace: Marketplace, plugin: Plugin) -> list[Verdic
         ]
     try:
         for member in family:
-            list_contents(member.tree, member.local_folder()).read()
+            publishable_files(marketplace.by_folder[member.folder], marketplace)
     except DtmError as error:
         return [
             failed(component, "The plugin cannot be published.", error.cause)

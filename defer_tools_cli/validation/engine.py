@@ -72,6 +72,14 @@ def validate(
     return Report(target.folder, subject, len(plugins), findings)
 
 
+def files_needed_by(plugin: Plugin) -> set[str]:
+    """The paths in the tree that the plugin declares, reads or starts, as its checks find them."""
+    checker = Checker(plugin.tree, Config())
+    for check in PLUGIN_CHECKS:
+        check(checker, plugin)
+    return checker.needed
+
+
 def _check_plugins(
     checker: Checker, marketplace: Marketplace | None, plugins: Sequence[Plugin]
 ) -> list[Finding]:

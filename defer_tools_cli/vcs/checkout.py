@@ -11,10 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.system.blobs import DiskFile
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.folders import remove_tree, scratch_folder
 from defer_tools_cli.system.paths import contains_path, normalized, paths_overlap, relative_path
-from defer_tools_cli.vcs import git, submodules
+from defer_tools_cli.vcs import git, lfs, submodules
 from defer_tools_cli.vcs.history import NoHistoryError, require_history
 from defer_tools_cli.vcs.repository import remote_address
 
@@ -27,8 +28,6 @@ hooksPath = {os.devnull}
 excludesFile = {os.devnull}
 attributesFile = {os.devnull}
 """
-_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\r?\noid sha256:([0-9a-f]{64})\r?\n")
-_LONGEST_POINTER = 1024
 _FETCH_SECONDS = 120
 
 # Given the folder at the revision and a submodule's path in it, says whether the submodule's files matter.
@@ -88,12 +87,9 @@ class _Store:
         fields = git.run("check-attr", "-z", "--stdin", "filter", cwd=clone, stdin=tracked, isolated=True)
         for path in re.findall("([^\0]+)\0filter\0lfs\0", fields):
             file = clone / path
-            if file.is_symlink() or not file.is_file() or file.stat().st_size > _LONGEST_POINTER:
-                continue
-            if pointer := _LFS_POINTER.match(file.read_bytes()):
-                digest = pointer[1].decode()
-                if (content := objects / digest[:2] / digest[2:4] / digest).is_file():
-                    shutil.copyfile(content, file)
+            digest = file.is_file() and not file.is_symlink() and lfs.digest_pointed_at(DiskFile(file))
+            if digest and (content := objects / digest[:2] / digest[2:4] / digest).is_file():
+                shutil.copyfile(content, file)
 
     def _git(self, *arguments: str, may_fail: bool = False) -> str:
         # A removed submodule still names its working folder, which git would try to enter.

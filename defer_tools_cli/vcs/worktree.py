@@ -4,33 +4,27 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Collection
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
 
+from defer_tools_cli.system.folders import scratch_folder
 from defer_tools_cli.vcs import git
+from defer_tools_cli.vcs.ignore_rules import GITIGNORE, Match, check_ignore
 from defer_tools_cli.vcs.repository import repository_of
 
 # These questions run nothing of the repository's, so they are safe in one that another user owns.
 _ANY_OWNER = ("-c", "safe.directory=*")
 
 
-class Match(NamedTuple):
-    """The last rule that matches a path. `source` is its file, or empty if there is no such rule."""
-
-    is_ignored: bool = False
-    source: str = ""
-
-
 class Worktree:
     """What git knows of the files in `folder`. Raises GitError outside a repository.
 
     Paths are from `folder`, which may lie below the repository's top. `included` has the files that are not
-    ignored, and their folders.
+    ignored, and their folders. Without `in_repository`, the folder counts as a repository that tracks nothing.
     """
 
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+    def __init__(self, folder: str, in_repository: bool = True) -> None:
+        self.folder, self._in_repository = folder, in_repository
         # The mode of each tracked file, as in the index.
         self.modes: dict[str, str] = {}
         untracked = []
@@ -40,7 +34,8 @@ class Worktree:
             else:
                 untracked.append(line.removesuffix("/"))
         # A .gitignore is shared, and so applies to tracked files too. The user's own rules do not.
-        hidden = self._paths("ls-files", "-z", "--cached", "--ignored", "--exclude-per-directory=.gitignore")
+        options = ("-z", "--cached", "--ignored", f"--exclude-per-directory={GITIGNORE}")
+        hidden = self._paths("ls-files", *options) if self.modes else []
         self.included = (self.modes.keys() - set(hidden)).union(untracked)
         folders = self.included
         while folders := {path.rpartition("/")[0] for path in folders} - self.included:
@@ -58,16 +53,7 @@ class Worktree:
 
     def matches(self, paths: Collection[str]) -> dict[str, Match]:
         """The ignore rule that decides each path. Paths need not exist, and a folder's ends in a slash."""
-        if not paths:
-            return {}
-        asked = "".join(f"./{path}\0" for path in paths)
-        fields = self._paths(
-            "check-ignore", "-z", "--stdin", "--no-index", "--verbose", "--non-matching", stdin=asked
-        )
-        answers = zip(paths, fields[0::4], fields[2::4], strict=True)
-        return {
-            path: Match(bool(source) and not rule.startswith("!"), source) for path, source, rule in answers
-        }
+        return check_ignore(self._git, paths)
 
     @cached_property
     def has_executable_bits(self) -> bool:
@@ -123,7 +109,7 @@ class Worktree:
     def files_that_decide(self) -> list[str]:
         """The files that affect what git ignores here, apart from the .gitignore files inside the folder."""
         index = self._git("rev-parse", "--git-path", "index").strip()
-        above = [parent / ".gitignore" for parent in Path(self.folder).parents]
+        above = [parent / GITIGNORE for parent in Path(self.folder).parents]
         return [
             os.path.join(self.folder, path)
             for path in map(str, (index, *self.personal_ignore_files(), *above))
@@ -141,16 +127,30 @@ class Worktree:
         return self._git(*arguments, stdin=stdin).split("\0")[:-1]
 
     def _git(self, *arguments: str, stdin: str | None = None) -> str:
-        return git.run(*_ANY_OWNER, *arguments, cwd=self.folder, stdin=stdin, accepted_codes=(0, 1))
+        run = partial(git.run, cwd=self.folder, stdin=stdin, accepted_codes=(0, 1))
+        if self._in_repository:
+            return run(*_ANY_OWNER, *arguments)
+        with scratch_folder("ignore") as repository:
+            git.init_scratch(repository, bare=True)
+            return run(f"--git-dir={repository}", "--work-tree=.", *arguments, isolated=True)
 
 
-def given_crlf(folder: str | Path, paths: Collection[str]) -> set[str]:
+def given_crlf(folder: str | Path, paths: Collection[str], isolated: bool = False) -> set[str]:
     """The `paths` that the repository's attributes give CRLF line ends in every clone."""
     # The user's own attributes apply to no one else's clone.
     shared = (*_ANY_OWNER, "-c", f"core.attributesFile={os.devnull}")
     asked = "".join(f"{path}\0" for path in paths if path)
     fields = git.run(
-        *shared, "check-attr", "-z", "--stdin", "eol", "text", "crlf", cwd=folder, stdin=asked
+        *shared,
+        "check-attr",
+        "-z",
+        "--stdin",
+        "eol",
+        "text",
+        "crlf",
+        cwd=folder,
+        stdin=asked,
+        isolated=isolated,
     ).split("\0")
     # Each answer is a path, an attribute and its value. `crlf` is the old name of `text`.
     return {

@@ -20,6 +20,7 @@ from tests.support.files import (
 )
 
 # In pieces, so that no scanner takes this file for a leak.
+SECRETS_EXCUSED = '[[policy.exceptions]]\nplugin = "kettle"\nrule = "secret-literal"\n'
 TOKEN = "ghp_" + "k3Jd8sLq0Pz7Xw2Vb5Nm9Rt4Yu6Io1AeGhCf"
 PASSWORD = "tr0ub4dor-3x"
 KEY = (
@@ -291,6 +292,8 @@ def test_no_command_prints_a_secret(home):
         "validate",
     ]
     printed = "".join(dtm(*command.split(), code=None).text for command in commands)
+    printed += refused("add", "./plugins/kettle", "--force", "-m", home / "other")
+    commit_all()
     printed += dtm("add", "./plugins/kettle", "--force", "-m", home / "other").text
     assert "not proof" in printed
     assert [secret for secret in (TOKEN, PASSWORD, KEY.split()[4]) if secret in printed] == []
@@ -309,6 +312,7 @@ def test_no_command_prints_a_secret(home):
 def test_a_secret_that_audit_finds_shows_in_no_diff_or_page(planted, home):
     write("plugins/kettle", planted)
     assert ("secret-literal", "kettle") in findings()
+    commit_all(write(".", {"dtm.toml": SECRETS_EXCUSED}))
     dtm("init", home / "other", "--empty")
     shown = dtm("add", "./plugins/kettle", "--force", "--dry-run", "-m", home / "other").text
     dtm("export", home / "site", "--url", "https://a.test")

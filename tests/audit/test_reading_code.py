@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.audit.test_audit import TOKEN, running
+from tests.audit.test_audit import SECRETS_EXCUSED, TOKEN, running
 from tests.support.commands import dtm
 from tests.support.files import CATALOG, MANIFEST, edit_json, manifest, marketplace, skill, write
 
@@ -188,6 +188,7 @@ def test_a_token_in_a_description_is_reported_and_never_shown(home):
     shown = "".join(
         dtm(*command.split()).text for command in ("show kettle", "show kettle --json", "list", "list --json")
     )
+    write(".", {"dtm.toml": SECRETS_EXCUSED})
     dtm("export", home / "site", "--url", "https://a.test")
     shown += "".join(
         path.read_text("utf-8")

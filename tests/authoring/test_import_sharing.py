@@ -9,7 +9,7 @@ import pytest
 from tests.authoring.test_import import SERVER
 from tests.support.claude import Conversation
 from tests.support.commands import commit_all, dtm, refused
-from tests.support.files import hooks, skill, state_of, write
+from tests.support.files import Link, hooks, skill, state_of, write
 from tests.support.limits import as_ordinary_user
 
 BREW = ".claude/skills/brew"
@@ -203,3 +203,60 @@ def test_the_same_hooks_fire_in_the_project_and_from_the_plugin(market, converse
 def test_a_file_of_tokens_stays_behind_if_it_holds_a_sign_in(market):
     shop = write("../shop", SKILL | {f"{BREW}/tokens.json": {"refresh_token": "a"}})
     assert dtm("import", shop, "--name", "shop", "--json").json["left_behind"] == [f"{BREW}/tokens.json"]
+
+
+def imported(shop):
+    return dtm("import", shop, "--name", "shop", "--json").json
+
+
+@pytest.mark.parametrize("is_tracked", [True, False])
+@pytest.mark.parametrize(
+    "rules",
+    [
+        ".claude/skills/*\n!.claude/skills/ours/\n.claude/agents/a.md",
+        ".claude/*\n!.claude/skills/\n.claude/skills/*\n!.claude/skills/ours/",
+        "*\n!*/\n!.claude/skills/ours/**",
+        "\ufeff.claude/\r\n.claude/skills/*\r\n!.claude/skills/ours/\r\na.md\r\n",
+    ],
+)
+def test_an_allow_list_is_meant(market, rules, is_tracked):
+    files = {
+        f".claude/{path}": skill() for path in ("skills/ours/SKILL.md", "skills/mine/SKILL.md", "agents/a.md")
+    }
+    made = imported(shop_with(files | {".gitignore": rules}, is_tracked, {}))
+    assert made["files"] == [".claude-plugin/plugin.json", "skills/ours/SKILL.md"]
+
+
+def test_a_folder_that_ignores_itself_is_imported(market):
+    assert not imported(write("../shop", SKILL | {".claude/.gitignore": "*\n!.gitignore\n"}))["left_behind"]
+
+
+@pytest.mark.parametrize(
+    "target", ["drafts/plan.md", "../elsewhere/plan.md", "logs/plan.md", ".claude/plans/a.md"]
+)
+def test_a_link_is_judged_by_its_target(market, target):
+    links = {
+        f"{BREW}/plan.md": Link(f"../../../{target}"),
+        f"{BREW}/guide.md": Link("../../../docs/guide.md"),
+    }
+    files = SKILL | {".gitignore": "drafts/\n", "docs/guide.md": ""}
+    made = imported(shop_with(files, True, links | {target: "PRIVATE"}))
+    assert made["left_behind"] == [f"{BREW}/plan.md"]
+    assert "skills/brew/guide.md" in made["files"]
+
+
+@pytest.mark.parametrize(
+    "linked", ["skills/brew", "skills", "skills/brew/SKILL.md skills/brew/notes.md skills/brew/a.md"]
+)
+def test_the_rules_of_a_repository_that_a_skill_links_into_count(market, linked):
+    files = {"skills/brew/SKILL.md": skill(), "skills/brew/a.md": "", "skills/brew/notes.md": "PRIVATE"}
+    dotfiles = write("../dotfiles", files | {".gitignore": "notes.md\n"}).resolve()
+    commit_all(dotfiles)
+    made = imported(write("../shop/.claude", {path: Link(str(dotfiles / path)) for path in linked.split()}))
+    assert made["left_behind"] == [f"{BREW}/notes.md"]
+    assert "skills/brew/a.md" in made["files"]
+
+
+def test_a_link_from_the_users_own_folder_does_not_reach_the_rest_of_home(market, home):
+    write(home, SKILL | {"taxes.md": "PRIVATE", f"{BREW}/taxes.md": Link("../../../taxes.md")})
+    assert imported(home / ".claude")["left_behind"] == [f"{BREW}/taxes.md"]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from defer_tools_cli.audit.gate import require_no_lfs_pointer
 from defer_tools_cli.audit.wording import what_it_does
 from defer_tools_cli.authoring.checking import check_staged
 from defer_tools_cli.authoring.edit import Edit
@@ -61,7 +62,8 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     folder = folder_for(marketplace, name)
     require_free(marketplace, folder, "Choose another name with --name.")
     settings = _read_json(project.own_tree, "settings.json")
-    sharing, components = Sharing(project, request.include), _components(project, settings)
+    components = _components(project, settings)
+    sharing = Sharing(project, request.include, [component.file for component in components])
     # With --only, a folder that cannot be read matters only if a chosen component needs it.
     if request.only:
         project = Project(request.folder)
@@ -83,6 +85,7 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
         raise DtmError(f"Everything stays behind: {left}.", "Take what you want with --include PATH.")
     files = gathering.files | {path: Blob(encode(jsonedit.dump(value))) for path, value in json_files.items()}
     require_within_limit(files)
+    require_no_lfs_pointer(name, files)
     staged = stage(marketplace, name, files, {})
     assessment, edit = check_staged(staged, marketplace, None), Edit(marketplace)
     warnings = assessment.refuse_errors(request.force) + list(

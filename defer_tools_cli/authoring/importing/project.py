@@ -9,11 +9,12 @@ from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import Content, DiskFile
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import contains_path, join, relative_path
 from defer_tools_cli.system.tree import Tree
 
-_OWN = ".claude"
-SETTINGS, SERVERS = f"{_OWN}/settings.json", ".mcp.json"
+OWN_FOLDER = ".claude"
+SETTINGS, SERVERS = f"{OWN_FOLDER}/settings.json", ".mcp.json"
 # The setting that lists the servers which a project does not start.
 TURNED_OFF = "disabledMcpjsonServers"
 
@@ -28,8 +29,8 @@ class Project:
         path = locate.real(given)
         if not path.is_dir():
             raise DtmError(f"{given} is not a folder.")
-        is_root = (path / _OWN).is_dir() or (path.name != _OWN and (path / ".mcp.json").is_file())
-        self.root, self.folder = (path, path / _OWN) if is_root else (path.parent, path)
+        is_root = (path / OWN_FOLDER).is_dir() or (path.name != OWN_FOLDER and (path / ".mcp.json").is_file())
+        self.root, self.folder = (path, path / OWN_FOLDER) if is_root else (path.parent, path)
         self.tree = Tree(str(self.root))
         self.own_tree = Tree(str(locate.real(self.folder)))
         self.as_plugin = Plugin(self.own_tree, "")
@@ -57,19 +58,20 @@ class Project:
         return [join(folder, relative_path(name, link)) for link in links if tree.target(link) is None]
 
     def on_disk(self, path: str) -> Path:
-        return self.folder / relative_path(_OWN, path) if is_own(path) else self.root / path
+        return self.folder / relative_path(OWN_FOLDER, path) if is_own(path) else self.root / path
+
+    def path_at(self, place: Path) -> str:
+        """The path of what is at `place` on disk."""
+        if place.is_relative_to(self.folder):
+            return own_path("/".join(place.relative_to(self.folder).parts))
+        return HOST.path_from(self.root, place)
 
     def path_of(self, given: str) -> str:
         """The path of a file or folder that a user names from the project, from .claude/ or from the current folder."""
         for base in (self.root, self.folder, Path.cwd()):
             place = Path(os.path.normpath(base / Path(given).expanduser()))
             if place.exists() and place.is_relative_to(self.root) and place not in (self.root, self.folder):
-                is_inside = place.is_relative_to(self.folder)
-                return (
-                    own_path(place.relative_to(self.folder).as_posix())
-                    if is_inside
-                    else place.relative_to(self.root).as_posix()
-                )
+                return self.path_at(place)
         raise DtmError(
             f"{self.root} has no file or folder {given}.", "Give --include a path as the summary lists it."
         )
@@ -93,20 +95,24 @@ class Project:
 
     def _place_of(self, path: str) -> tuple[Tree, str]:
         """The tree that holds `path`, and its path within that tree."""
-        return (self.own_tree, relative_path(_OWN, path)) if contains_path(_OWN, path) else (self.tree, path)
+        return (
+            (self.own_tree, relative_path(OWN_FOLDER, path))
+            if contains_path(OWN_FOLDER, path)
+            else (self.tree, path)
+        )
 
 
 def own_path(name: str) -> str:
     """The path from the project's root of `name`, a path within .claude/."""
-    return join(_OWN, name)
+    return join(OWN_FOLDER, name)
 
 
 def is_own(path: str) -> bool:
     """Whether `path` is inside .claude/."""
-    return contains_path(_OWN, path)
+    return contains_path(OWN_FOLDER, path)
 
 
 def path_in_plugin(path: str) -> str:
     """Where a project file goes in the plugin: its path within .claude/, or else its path under project/."""
     # Files keep their relative places, so that a script still finds its neighbours.
-    return relative_path(_OWN, path) if is_own(path) else join("project", path)
+    return relative_path(OWN_FOLDER, path) if is_own(path) else join("project", path)

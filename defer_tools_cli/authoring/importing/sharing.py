@@ -1,39 +1,22 @@
 """Which of a project's files are meant to be shared, and why the others stay behind."""
 
-import os
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.audit.files import is_script_name
-from defer_tools_cli.authoring.importing.project import Project, own_path
+from defer_tools_cli.authoring.importing.ignored import IgnoredFiles
+from defer_tools_cli.authoring.importing.project import OWN_FOLDER, SETTINGS, Project, own_path
 from defer_tools_cli.claude_code.names import words
 from defer_tools_cli.components.registry import KINDS
-from defer_tools_cli.formats.gitignore import Pattern, parse_patterns, verdict_of
-from defer_tools_cli.formats.secrets import is_credentials_file
-from defer_tools_cli.marketplace.ignore import is_private
-from defer_tools_cli.system.files import read_text
-from defer_tools_cli.system.paths import contains_path, parents_of
+from defer_tools_cli.marketplace import locate
+from defer_tools_cli.marketplace.private_files import why_private
+from defer_tools_cli.system.blobs import DiskFile
+from defer_tools_cli.system.paths import contains_path
 from defer_tools_cli.vcs.repository import repository_of
 from defer_tools_cli.vcs.worktree import Worktree
 
-_LOCAL = re.compile(
-    r".*\.local(?:\..*)?|agent-memory-local|.*\.log(?:\.[0-9]+)?|logs|\..*_history|history\.jsonl",
-    re.IGNORECASE,
-)
-_SIGN_IN = re.compile(
-    r"\.?(?:(?:.*[-_.])?(?:token|credentials?|secrets?|cookies|oauth)|auth|client_secret.*|service[-_]?account.*"
-    r"|storage[-_]?state)(?:\.(?:json|pickle|txt|ya?ml|toml|ini))?"
-    r"|\.(?:npmrc|pypirc|ssh|aws|envrc)|id_(?:rsa|dsa|ecdsa|ed25519)|.*\.(?:p12|pfx|key|keystore|kdbx)",
-    re.IGNORECASE,
-)
-# What Claude Code itself keeps in its folder.
-_CLAUDE_CODES_OWN = re.compile(
-    r"\.claude/(?:settings[\w.]*\.json|\.claude\.json.*|history\.jsonl|defer-tools[\w.]*\.json"
-    r"|projects|todos|plugins|sessions|session-env|shell-snapshots|file-history|debug|backups|worktrees|plans)"
-)
 # People write these. Any other file may be a program's output, and counts as data.
 _TEXT = words(
     ".md .mdx .rst .yaml .yml .toml .ini .cfg .conf .html .css .svg .tex .j2 .jinja .tmpl .template .xsd"
@@ -55,13 +38,17 @@ class Reason(NamedTuple):
 
 
 class Sharing:
-    """Decides which files of `project` stay behind. `included` are the paths that the user asked for."""
+    """Decides which files of `project` stay behind, by stricter rules than those for a plugin's own folder.
 
-    def __init__(self, project: Project, included: Sequence[str]) -> None:
+    `included` are the paths that the user asked for, and `component_files` those that define its components.
+    """
+
+    def __init__(self, project: Project, included: Sequence[str], component_files: Sequence[str]) -> None:
         self.project = project
         self.included = [project.path_of(given) for given in included]
+        self._component_files = [*component_files, SETTINGS]
         self._worktrees: dict[Path, Worktree] = {}
-        self._rules: dict[Path, list[Pattern]] = {}
+        self._ignored: dict[Path, IgnoredFiles] = {}
 
     def reason_against(
         self, path: str, component_file: str, is_for_a_program: bool = False, is_started: bool = False
@@ -72,13 +59,8 @@ class Sharing:
         """
         if any(contains_path(included, path) for included in self.included):
             return None
-        for place in (*parents_of(path), path):
-            if why := self._why_by_name(place, is_folder=place != path):
-                return Reason(place, why)
-            if place not in (".claude", *_COMPONENT_FOLDERS) and self._is_ignored(
-                place, is_folder=place != path
-            ):
-                return Reason(place, "an ignore rule names it")
+        if reason := self._reason_by_place(path, component_file):
+            return reason
         if self._is_code(path):
             return None
         suffix, is_tracked = Path(path).suffix.lower(), self._is_tracked(path)
@@ -90,20 +72,53 @@ class Sharing:
             return Reason(path, "data that git does not track")
         return None
 
-    def _why_by_name(self, path: str, is_folder: bool) -> str | None:
-        # A symlink must not bring in a private file under another name.
-        names = {path.rpartition("/")[2], os.path.basename(os.path.realpath(self.project.on_disk(path)))}
-        # A folder called logs or auth may be a whole skill.
-        if is_folder and path.rpartition("/")[0] in _COMPONENT_FOLDERS - {own_path("hooks")}:
+    def _reason_by_place(self, path: str, component_file: str) -> Reason | None:
+        """Why a file stays behind, judged by where it seems to be and by where symlinks lead."""
+        seen, real = self.project.on_disk(path), self._real(path)
+        if private := why_private(path, lambda: DiskFile(real)):
+            return Reason(private[0], f"private: {private[1]}")
+        if ignored := self._ignored_files(self.project.root).ignored_place(seen):
+            return Reason(self.project.path_at(ignored), "an ignore rule names it")
+        if real == seen:
             return None
-        if _CLAUDE_CODES_OWN.fullmatch(path) or any(_LOCAL.fullmatch(name) for name in names):
-            return "private: local by its name"
-        signs = (name for name in names if not is_folder or name.startswith("."))
-        if self._holds_a_sign_in(path) or any(
-            is_private(name) or is_credentials_file(name) or _SIGN_IN.fullmatch(name) for name in signs
-        ):
-            return "private: a sign-in by its name"
+        home = next(filter(real.is_relative_to, self._homes(component_file)), None)
+        if not home:
+            return Reason(path, "a link that leads out of the project")
+        # Claude Code's own files are known by their place in its folder.
+        inside = real.relative_to(home).as_posix()
+        name = own_path(inside) if home == self._real(OWN_FOLDER) else inside
+        if private := why_private(name, lambda: DiskFile(real)):
+            return Reason(path, f"a link to a private file: {private[1]}")
+        if self._ignored_files(real.parent, otherwise=home).ignored_place(real):
+            return Reason(path, "a link to a file that an ignore rule names")
         return None
+
+    def _homes(self, component_file: str) -> list[Path]:
+        """The folders that a component's symlinks may lead into."""
+        # Claude Code's folder, a folder of components or a single one may be kept in a repository of dotfiles.
+        homes = [self._real(OWN_FOLDER), *map(self._real, sorted(_COMPONENT_FOLDERS))]
+        # Around ~/.claude lies everything that the user has.
+        if self.project.root != locate.real(Path.home()):
+            homes.append(self.project.root)
+        return [*homes, self._real(component_file).parent]
+
+    def _ignored_files(self, folder: Path, otherwise: Path | None = None) -> IgnoredFiles:
+        """The rules of the repository that `folder` is in. Without one, they start at `otherwise`, or there."""
+        top = repository_of(folder) or otherwise or folder
+        if top not in self._ignored:
+            self._ignored[top] = IgnoredFiles(
+                top,
+                self._worktree_of(top),
+                collections=self._seen_and_real([OWN_FOLDER, *_COMPONENT_FOLDERS]),
+                components=self._seen_and_real(self._component_files),
+            )
+        return self._ignored[top]
+
+    def _seen_and_real(self, paths: list[str]) -> list[Path]:
+        return list({*map(self.project.on_disk, paths), *map(self._real, paths)})
+
+    def _real(self, path: str) -> Path:
+        return locate.real(self.project.on_disk(path))
 
     def _is_code(self, path: str) -> bool:
         name, file = path.rpartition("/")[2], self.project.file(path)
@@ -111,56 +126,10 @@ class Sharing:
         is_program = file is not None and (file.head(2) == b"#!" or (file.executable and not suffix))
         return is_program or suffix in _CODE or is_script_name(name) or bool(_PACKAGE_FILE.fullmatch(name))
 
-    def _holds_a_sign_in(self, path: str) -> bool:
-        """Whether a file with a name such as tokens.json, which may hold a design's colours, holds a sign-in."""
-        file = self.project.file(path) if re.search(r"(?:tokens|sessions?)\.json$", path) else None
-        return (
-            file is not None
-            and re.search(rb"(?i)token\"|cookie|secret|session_?id", file.head(2**16)) is not None
-        )
-
     def _is_tracked(self, path: str) -> bool:
-        real = Path(os.path.realpath(self.project.on_disk(path)))
+        real = self._real(path)
         worktree = self._worktree_of(real.parent)
         return worktree is not None and real.relative_to(worktree.folder).as_posix() in worktree.modes
-
-    def _is_ignored(self, path: str, is_folder: bool) -> bool:
-        """Whether a rule names `path`, other than one that ignores all of .claude/ or of one of its kinds."""
-        # git cannot be asked: it reads no further once a folder above is ignored.
-        place = self.project.on_disk(path)
-        files = [
-            (folder, folder / ".gitignore") for folder in place.parents if folder.is_relative_to(self._top)
-        ]
-        files += [(self._top, file) for file in self._personal_ignore_files]
-        verdicts = (
-            verdict_of(self._rules_in(file, folder), place.relative_to(folder).as_posix(), is_folder)
-            for folder, file in files
-        )
-        return next((verdict for verdict in verdicts if verdict is not None), False)
-
-    def _rules_in(self, file: Path, folder: Path) -> list[Pattern]:
-        """The rules in an ignore file whose paths start from `folder`, less those that ignore components wholesale."""
-        if file not in self._rules:
-            # Only a rule that matches every name there can match this one.
-            probes = (self.project.on_disk(f"{top}/\0") for top in (".claude", *_COMPONENT_FOLDERS))
-            anything = [
-                list(probe.relative_to(folder).parts) for probe in probes if probe.is_relative_to(folder)
-            ]
-            self._rules[file] = [
-                rule
-                for rule in parse_patterns(read_text(str(file)) if file.is_file() else "")
-                if rule.is_negated or not any(rule.matches(names, is_folder=True) for names in anything)
-            ]
-        return self._rules[file]
-
-    @cached_property
-    def _top(self) -> Path:
-        return repository_of(self.project.root) or self.project.root
-
-    @cached_property
-    def _personal_ignore_files(self) -> list[Path]:
-        worktree = self._worktree_of(self.project.root)
-        return [Path(file) for file in reversed(worktree.personal_ignore_files())] if worktree else []
 
     def _worktree_of(self, folder: Path) -> Worktree | None:
         top = repository_of(folder)

@@ -1,11 +1,11 @@
 """A plugin from elsewhere, made ready to stand on its own."""
 
-import os
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from defer_tools_cli.audit.gate import may_leave, outgoing_files
 from defer_tools_cli.audit.licences import LICENCE_FILE
 from defer_tools_cli.authoring.names import slug
 from defer_tools_cli.components.kinds.skill import SKILL_FILE, ships_with
@@ -20,7 +20,8 @@ from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.blobs import Blob, DiskFile, Files
 from defer_tools_cli.system.files import encode
-from defer_tools_cli.system.paths import contains_path
+from defer_tools_cli.system.paths import contains_path, join
+from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.vcs.repository import repository_of
 
 _LEFT_OUT_SILENTLY = (".git", ".dtm", ".claude-plugin/types", "dtm.toml", "__pycache__", ".DS_Store")
@@ -85,17 +86,20 @@ def read_upstream(
 
     A bare skill is wrapped in a plugin, unless `as_it_is`.
     """
-    contents = list_contents(plugin.tree, plugin.local_folder())
-    files = contents.read()
+    # What comes from a repository or from the web has been shared already.
+    if pinned.source.is_on_this_machine and not as_it_is:
+        outgoing = outgoing_files([plugin])
+        contents, files, private = outgoing.contents, outgoing.files, outgoing.left_behind
+    else:
+        contents = list_contents(plugin.tree, plugin.local_folder())
+        files, private = contents.read(), {}
     if not files:
         raise DtmError(f"{plugin.name} has no files that can be copied: they are missing, or all ignored.")
     if MANIFEST in contents.links:
         files[MANIFEST] = DiskFile(plugin.tree.absolute(plugin.path(MANIFEST)))
     files = {name: blob for name, blob in files.items() if ships_with(plugin, name)}
     name, entry = plugin.declared("name") or slug(fallback_name), entry_fields(plugin)
-    licences = _licences(
-        Path(plugin.tree.absolute(plugin.local_folder())), source_root, Path(plugin.tree.root)
-    )
+    licences = _licences(plugin, source_root)
     is_bare_skill = SKILL_FILE in files and not plugin.declarations and not as_it_is
     if is_bare_skill:
         skill = Markdown(plugin.tree, plugin.path(SKILL_FILE)).root
@@ -105,6 +109,7 @@ def read_upstream(
         files = {f"skills/{name}/{path}": blob for path, blob in files.items()}
         files[MANIFEST] = Blob(encode(jsonedit.dump(manifest)))
     left_out = {path: why for path, why in contents.excluded.items() if not path.endswith(_LEFT_OUT_SILENTLY)}
+    left_out |= {path: f"not tracked by git, and {why}" for path, why in private.items()}
     linked_in = [
         name
         for name, real in contents.files.items()
@@ -136,16 +141,24 @@ def _has_project_folder(plugin: Plugin) -> bool:
     )
 
 
-def _licences(folder: Path, *roots: Path) -> Files:
+def _licences(plugin: Plugin, source_root: Path) -> Files:
     """The nearest licence files, and the notices on the way, as far up as the source or the repository goes."""
+    folder = Path(plugin.tree.absolute(plugin.local_folder()))
     chain = [folder, *folder.parents]
-    top = max(chain.index(root) for root in (*roots, repository_of(folder) or folder) if root in chain)
+    roots = (source_root, Path(plugin.tree.root), repository_of(folder) or folder)
+    top = max(chain.index(root) for root in roots if root in chain)
     found: Files = {}
     for place in chain[: top + 1]:
-        paths = [place / name for name in os.listdir(place) if LICENCE_FILE.match(name)]
-        found = {
-            path.name: DiskFile(path) for path in paths if path.is_file() and not path.is_symlink()
-        } | found
+        found = _licences_in(*plugin.tree.holding(place)) | found
         if any(not name.lower().startswith("notice") for name in found):
             break
     return found
+
+
+def _licences_in(tree: Tree, folder: str) -> Files:
+    paths = {name: join(folder, name) for name in tree.entries(folder) if LICENCE_FILE.match(name)}
+    return {
+        name: tree.file(path)
+        for name, path in paths.items()
+        if tree.kind(path) == "file" and path not in tree.links and may_leave(tree, path)
+    }

@@ -2,14 +2,13 @@
 
 import errno
 import os
-import posixpath
 import re
 import stat
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from defer_tools_cli.marketplace.contents import MAX_BYTES, MAX_FILES
+from defer_tools_cli.marketplace.contents import MAX_BYTES, MAX_FILES, links_as_copies
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.system.blobs import write_new_file
 from defer_tools_cli.system.concurrency import raise_if_cancelled
@@ -93,25 +92,8 @@ def _require_within_limits(members: list[Member]) -> None:
 
 def _as_copies(links: dict[str, Member], files: dict[str, Member]) -> tuple[dict[str, Member], list[str]]:
     """Copies of the symlinks' target files under the symlinks' names, and the symlinks that lead to none."""
-    targets = {
-        name: posixpath.normpath(posixpath.join(posixpath.dirname(name), _target_of(link, name)))
-        for name, link in links.items()
-    }
-    known = dict(files)
-    # A symlink is resolved after those on the way to its target, or in the folder that it leads to.
-    while ready := [
-        name
-        for name, target in targets.items()
-        if not any(contains_path(target, other) or contains_path(other, target) for other in targets)
-    ]:
-        for name in ready:
-            target = targets.pop(name)
-            known |= {
-                name + path.removeprefix(target): file
-                for path, file in known.items()
-                if contains_path(target, path)
-            }
-            _require_within_limits(list(known.values()))
+    known = links_as_copies(files, {name: _target_of(link, name) for name, link in links.items()})
+    _require_within_limits(list(known.values()))
     copies = {path: file for path, file in known.items() if path not in files}
     return copies, [name for name in links if not any(contains_path(name, path) for path in copies)]
 

@@ -85,7 +85,7 @@ def run(
         if names := server.state.snapshot.root_plugins:
             output.warn(
                 f"The source of {', '.join(names)} is ./, which exposes the whole root.",
-                "Only ignored files and .env stay private.",
+                "Only ignored and private files stay behind.",
             )
         sys.stdout.flush()
         server.run()

@@ -53,13 +53,7 @@ class PluginFiles:
         )
 
     def content(self, path: str) -> Content | None:
-        """The file at `path`, following one symlink. None if there is none."""
-        content = self._listing.files.get(path)
-        if content and content.is_link:
-            content = self._listing.files.get(
-                posixpath.normpath(join(posixpath.dirname(path), content.text(path)))
-            )
-        return content
+        return self._listing.files.get(path)
 
     def text(self, path: str) -> str | None:
         """The start of a file's text, with secrets hidden. None if it is binary or not a file."""

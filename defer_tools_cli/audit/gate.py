@@ -1,0 +1,231 @@
+"""Which of a plugin's files may leave this machine: the one answer for every command that copies or publishes.
+
+`list_contents` has left out what git ignores. What git tracks was shared on purpose, so only a secret in it
+counts. Any other file stays behind if it is private by its name, or holds a key or a token.
+"""
+
+import glob
+import json
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from defer_tools_cli.audit.files import is_script_name, legible_part
+from defer_tools_cli.audit.policy import Policy
+from defer_tools_cli.audit.risks import SECRET_LITERAL
+from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG, Plugin
+from defer_tools_cli.components.registry import inventory
+from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.secrets import certain_secrets, has_password
+from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.config import CONFIG
+from defer_tools_cli.marketplace.contents import Contents, list_contents
+from defer_tools_cli.marketplace.ignore import IgnoreRules
+from defer_tools_cli.marketplace.private_files import LOCAL, why_private
+from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.system.blobs import Content, Files
+from defer_tools_cli.system.paths import contains_path, relative_path
+from defer_tools_cli.system.tree import Tree
+from defer_tools_cli.validation.engine import files_needed_by
+from defer_tools_cli.vcs import lfs
+
+# Longer than any token or key, so that one which spans two chunks of a file is seen whole.
+_OVERLAP = 2**14
+
+
+class Leak(NamedTuple):
+    """A secret that publishing `plugin` would give away. `file` is its path in the marketplace."""
+
+    plugin: str
+    file: str
+    line: int
+    what: str
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """The files of a plugin that may leave, and why each of the others stays behind, by path in the plugin.
+
+    `leaks` are the secrets in the files that git tracks.
+    """
+
+    contents: Contents
+    files: Files
+    left_behind: dict[str, str]
+    leaks: list[Leak]
+
+
+def outgoing_files(
+    plugins: list[Plugin],
+    marketplace: Marketplace | None = None,
+    keep: Callable[[Content], Content] = lambda content: content,
+) -> Outgoing:
+    """What may leave of the folder that `plugins` share. Raises DtmError if they need a file that may not.
+
+    The exceptions of `marketplace` can excuse a secret. `keep` gives each file in the form to hold on to,
+    which is the one that is checked.
+    """
+    tree, folder = plugins[0].tree, plugins[0].local_folder()
+    everything, home = list_contents(tree, folder), tree.target(folder) or ""
+    left_behind = {
+        name: why for name, path in everything.files.items() if (why := _why_by_name(tree, home, name, path))
+    }
+    files = {name: keep(content) for name, content in everything.without(left_behind).read().items()}
+    leaks = []
+    for name, path in everything.files.items():
+        # The catalog is published entry by entry, and checked so.
+        secret = _first_secret(files[name]) if name in files and path != CATALOG else None
+        if not secret or (marketplace and any(_is_excused(marketplace, plugin, path) for plugin in plugins)):
+            continue
+        line, what = secret
+        if IgnoreRules.of(tree).tracks(path):
+            leaks.append(Leak(plugins[0].name, path, line, what))
+        else:
+            left_behind[name] = f"holds {what}"
+    contents = everything.without(left_behind)
+    files = {name: file for name, file in files.items() if name in contents.files or name in contents.links}
+    outgoing = Outgoing(contents, files, left_behind, leaks)
+    if left_behind:
+        for plugin in plugins:
+            _require_none_needed(plugin, everything, outgoing, can_be_excused=marketplace is not None)
+    return outgoing
+
+
+def publishable_files(
+    plugins: list[Plugin],
+    marketplace: Marketplace,
+    keep: Callable[[Content], Content] = lambda content: content,
+) -> Outgoing:
+    """Like `outgoing_files`, for files that users get as they are, so that none may be a mere pointer."""
+    outgoing = outgoing_files(plugins, marketplace, keep)
+    require_no_lfs_pointer(plugins[0].name, outgoing.files)
+    return outgoing
+
+
+def may_leave(tree: Tree, path: str) -> bool:
+    """Whether a single file from outside a plugin, such as a licence, may be copied."""
+    rules, (folder, _, name) = IgnoreRules.of(tree), path.rpartition("/")
+    if rules.excludes(path) or _why_by_name(tree, folder, name, path):
+        return False
+    return rules.tracks(path) or not _first_secret(tree.file(path))
+
+
+def require_no_lfs_pointer(plugin: str, files: Files) -> None:
+    """Raise DtmError if one of a plugin's `files` is only what git LFS keeps in its place."""
+    pointers = [name for name, file in files.items() if lfs.digest_pointed_at(file)]
+    if pointers:
+        raise DtmError(
+            f"{plugin} has git LFS pointers in the place of files: {first_few(pointers, 5)}.",
+            "Run `git lfs pull` in a clone and use that folder, or store those files in git itself.",
+        )
+
+
+def leaks_in_catalog(marketplace: Marketplace) -> Iterator[Leak]:
+    """The tokens in the catalog, and the passwords in its sources' addresses, that are not excused."""
+    catalog = marketplace.catalog
+    # What belongs to no entry is excused under the marketplace's name.
+    parts = [(marketplace.name, node) for key, node in catalog.root.fields() if key != "plugins"]
+    parts += [(entry.text("name"), entry) for entry in catalog.root["plugins"].elements()]
+    for owner, node in parts:
+        what = _secret_in_entry(node)
+        if what and not Policy.of(marketplace).excuses(owner, SECRET_LITERAL.id, catalog.path):
+            line, _ = catalog.lines.position(catalog.locate(node.path).start)
+            yield Leak(owner, catalog.path, line, what)
+
+
+def require_no_leak(leaks: list[Leak]) -> None:
+    """Raise DtmError if there are `leaks`, with the exceptions that would excuse them."""
+    if leaks:
+        places = "\n".join(f"  {leak.file}:{leak.line}: {leak.what}, in {leak.plugin}" for leak in leaks)
+        exceptions = dict.fromkeys(_exception_for(leak.plugin, leak.file) for leak in leaks)
+        raise DtmError(
+            f"Nothing was published, because everyone would get these secrets:\n{places}\n"
+            f"Revoke and remove each. For one that is meant to be public, add its table to {CONFIG}:\n\n"
+            + "\n".join(exceptions)
+        )
+
+
+def _why_by_name(tree: Tree, home: str, name: str, path: str) -> str | None:
+    """Why the plugin's file `name`, which is really at `path`, stays behind, judged by those two."""
+    # A symlink must not bring in a private file under another name.
+    real_name = relative_path(home, path) if contains_path(home, path) else path
+    for candidate in dict.fromkeys([name, real_name]):
+        if private := why_private(candidate, lambda: tree.file(path)):
+            return None if IgnoreRules.of(tree).tracks(path) else private[1]
+    return None
+
+
+def _first_secret(file: Content) -> tuple[int, str] | None:
+    """The line and the kind of the first certain secret in a file of any size or encoding."""
+    text, line = "", 1
+    for chunk in file.chunks():
+        line += text.count("\n", 0, -_OVERLAP)
+        # Secrets are ASCII, which in UTF-16 has a zero byte beside each character.
+        text = text[-_OVERLAP:] + chunk.replace(b"\0", b"").decode("latin-1")
+        if secrets := certain_secrets(text):
+            return line + text.count("\n", 0, secrets[0].start), secrets[0].what
+    return None
+
+
+def _secret_in_entry(entry: Node) -> str | None:
+    addresses = [node.value for _, node in entry["source"].fields() if isinstance(node.value, str)]
+    if any(map(has_password, addresses)):
+        return "a password in its source's address"
+    return next((secret.what for secret in certain_secrets(json.dumps(entry.value))), None)
+
+
+def _is_excused(marketplace: Marketplace, plugin: Plugin, path: str) -> bool:
+    return Policy.of(marketplace).excuses(plugin.name, SECRET_LITERAL.id, path, plugin.path(""))
+
+
+def _exception_for(plugin: str, path: str) -> str:
+    """The TOML that excuses the secrets in one file."""
+    fields = {"plugin": plugin, "rule": SECRET_LITERAL.id, "file": glob.escape(path)}
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items()]
+    return "[[policy.exceptions]]\n" + "".join(lines)
+
+
+def _require_none_needed(
+    plugin: Plugin, everything: Contents, outgoing: Outgoing, can_be_excused: bool
+) -> None:
+    """Raise DtmError if a file that stays behind is a component, or a component needs it."""
+    tree = plugin.tree
+    components = {tree.target(component.file) for component in inventory(plugin)}
+    needed = components | set(map(tree.target, files_needed_by(plugin)))
+    readers = {
+        name: legible_part(outgoing.files[name])
+        for name, path in outgoing.contents.files.items()
+        if (path in needed or is_script_name(name)) and name not in (CATALOG, TOP_LEVEL_CATALOG)
+    }
+    for name, why in outgoing.left_behind.items():
+        path = everything.files[name]
+        # Code that names a log or a local file writes it, or means the one in the user's project.
+        may_be_read = why != LOCAL or is_script_name(name)
+        if path in needed or (may_be_read and _is_named_in(readers, name)):
+            cause = f"{plugin.name} needs {name}, which git does not track and which is private: {why}."
+            next_step = (
+                "Take what is private out of the plugin. If the file is meant to be shared, `git add` it."
+            )
+            if can_be_excused and why.startswith("holds"):
+                next_step = (
+                    f"Remove the secret. If it is meant to be public, add this to {CONFIG}:\n\n"
+                    + _exception_for(plugin.name, path)
+                )
+            raise DtmError(f"{cause}\n{next_step}")
+
+
+def _is_named_in(readers: dict[str, str], name: str) -> bool:
+    """Whether one of `readers`, the texts of components and scripts by their paths, names the file `name`."""
+    base = posixpath.basename(name)
+    stem, suffix = posixpath.splitext(base)
+    # Without a dot, a name such as `token` is just a word.
+    as_path = rf"(?<![\w.-]){re.escape(base)}(?![\w-])" if "." in base else rf"/{re.escape(base)}(?![\w.-])"
+    as_module = rf"\b(?:import|from|require)\b.{{0,200}}?(?<![\w-]){re.escape(stem)}(?![\w-])"
+    return any(
+        re.search(as_path, text)
+        or (is_script_name(name) and reader.endswith(suffix) and re.search(as_module, text))
+        for reader, text in readers.items()
+    )
