@@ -76,6 +76,12 @@ class _Store:
             shutil.copyfile(self.common_folder / "shallow", clone / ".git/shallow")
         tags = self._git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
         (clone / ".git/packed-refs").write_bytes(encode(tags))
+        # The copy of a partial clone fetches older files from the same place, if its history is read.
+        promisors = self._git("config", "--get-regexp", r"^remote\..*\.promisor$", "true", may_fail=True)
+        if promisors:
+            url = self._git("config", promisors.partition(".promisor ")[0] + ".url").strip()
+            for key, value in {"url": url, "promisor": "true", "partialCloneFilter": "blob:none"}.items():
+                git.run("config", "--", f"remote.promisor.{key}", value, cwd=clone, isolated=True)
 
     def _replace_lfs_pointers(self, clone: Path) -> None:
         """Put in the large files that git LFS has on this machine. The others stay pointers."""

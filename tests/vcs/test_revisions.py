@@ -168,3 +168,12 @@ def test_add_refuses_a_submodule_that_is_gone_or_reaches_into_this_machine(team,
     )
     assert "submodule kettle/skills/pour cannot be fetched" in said
     assert not Path("ours/plugins/kettle").exists()
+
+
+def test_the_copy_of_a_partial_clone_can_read_its_past():
+    old = commit_all(write("origin", marketplace("kettle")))
+    commit_all(write("origin", {f"plugins/kettle/{BREW}": skill("Later.")}))
+    git("config", "uploadpack.allowFilter", "true", cwd="origin")
+    git("clone", "-q", "--filter=blob:none", "--origin=upstream", Path("origin").absolute().as_uri(), "team")
+    with at_revision(Path("team").absolute(), "HEAD") as checkout, at_revision(checkout.path, old) as earlier:
+        assert (earlier.path / "plugins/kettle" / BREW).read_text() == skill()
