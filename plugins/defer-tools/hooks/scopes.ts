@@ -4,6 +4,7 @@ import type { EngineInterface } from 'claude-code'
 import type { Layer } from './lists'
 
 const FORMAT = 1
+const WINDOWS_PATH = /^([A-Za-z]:|[\\/]{2})/
 
 // Throws an error that says what is wrong.
 export function parseLayer(text: string): Layer {
@@ -21,6 +22,12 @@ export function parseLayer(text: string): Layer {
   return { deferred: file.deferred, kept: file.kept, removed: file.removed, listing_bytes: bytes }
 }
 
+// As Claude Code finds it. Git Bash sets HOME on Windows, and WSL may pass USERPROFILE on to Linux.
+export function homeFolder(root: string, variables: { home?: string; profile?: string }): string | undefined {
+  const { home, profile } = variables
+  return WINDOWS_PATH.test(root) ? profile || home : home || profile
+}
+
 // Widest first. A broken file is named, and the rest still apply.
 export async function readLayers($: EngineInterface): Promise<Layer[]> {
   const [configured, profile, home, root] = await Promise.all([
@@ -29,7 +36,7 @@ export async function readLayers($: EngineInterface): Promise<Layer[]> {
     $.env.get('HOME'),
     $.session.root(),
   ])
-  const config = configured || `${home ?? profile}/.claude`
+  const config = configured || `${homeFolder(root, { home, profile })}/.claude`
   const paths = [`${config}/defer-tools.json`, `${root}/.claude/defer-tools.json`, `${root}/.claude/defer-tools.local.json`]
   return Promise.all(paths.map((path) => readLayer($, path)))
 }
