@@ -7,9 +7,9 @@ from pathlib import Path
 
 from defer_tools_cli.claude_code import names, settings
 from defer_tools_cli.claude_code.claude import Claude
+from defer_tools_cli.claude_code.guard import why_no_probe
 from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.claude_code.scratch import ScratchClaude, scratch_claude
-from defer_tools_cli.claude_code.setting_effects import PROVIDER_VARIABLE
 from defer_tools_cli.claude_code.shims import places_needed_by
 from defer_tools_cli.formats import versions
 from defer_tools_cli.reporting.errors import DtmError
@@ -20,17 +20,10 @@ from defer_tools_cli.system.concurrency import run_concurrently
 PROBE_SECONDS = 20
 _VERSION_SECONDS = 10
 _AT_ONCE = 3
-_REDIRECTING_VARIABLE = re.compile(
-    r"ANTHROPIC_(?:\w*BASE_URL|UNIX_SOCKET)|CLAUDE_CODE_API_BASE_URL|(?:HTTPS?|ALL)_PROXY"
-    rf"|{PROVIDER_VARIABLE.pattern}",
-    re.IGNORECASE,
-)
-# A helper computes further settings, which cannot be seen from here.
-_REDIRECTING_SETTINGS = ("policyHelper", "forceLoginGatewayUrl")
 
 
 class RedirectedError(DtmError):
-    """Managed settings could send a probe to a real endpoint rather than to the stub API."""
+    """Managed settings could send a probe, or what it reads, elsewhere than to the stub API."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +35,11 @@ class Probe:
     model: str | None = None
 
     @classmethod
-    def prepare(cls, model: str | None = None) -> "Probe":
-        """Find Claude Code and its version, and make sure that no managed setting could redirect it."""
+    def prepare(cls, model: str | None = None, run_code: bool = False) -> "Probe":
+        """Find Claude Code and its version, and make sure that the managed settings allow a probe."""
         claude = Claude.find()
-        refuse_redirection()
+        if refusal := why_no_probe(run_code):
+            raise RedirectedError(refusal.cause, refusal.next_step)
         return cls(*with_version(claude), model)
 
     def failure(self, cause: str, next_step: str = "") -> DtmError:
@@ -73,7 +67,7 @@ class Probe:
             scratch.runs_code = run_code
             arguments = scratch.plugin_arguments(plugins)
             if not run_code:
-                arguments += ["--settings", '{"disableAllHooks": true}', "--strict-mcp-config"]
+                arguments += ["--settings", '{"disableAllHooks": true}', *no_servers_arguments()]
             return self.request_from(scratch, arguments)
 
     def request_from(
@@ -87,6 +81,12 @@ class Probe:
         return Request.of(run.requests[0], run.log)
 
 
+def no_servers_arguments() -> list[str]:
+    """The arguments that keep the user's and plugins' MCP servers from starting."""
+    # managed-mcp.json shuts them out by itself, and makes the option fatal.
+    return [] if "mcpServers" in settings.managed_servers().values else ["--strict-mcp-config"]
+
+
 def with_version(claude: Claude) -> tuple[Claude, str]:
     """`claude` in the form in which it runs in a scratch home, and its version."""
     with scratch_claude(claude) as scratch:
@@ -97,20 +97,3 @@ def with_version(claude: Claude) -> tuple[Claude, str]:
     if not claude.needs_from_home and (places := places_needed_by(claude.path)):
         return with_version(replace(claude, needs_from_home=places))
     raise DtmError(f"`claude --version` failed: {outcome.last_line}", "Reinstall Claude Code.")
-
-
-def refuse_redirection() -> None:
-    """Raise if managed settings are unreadable, or could send a probe to a real endpoint."""
-    for file in settings.managed_files():
-        if file.fault:
-            raise DtmError(f"The managed settings in {file.path} {file.fault}.", "Ask your administrator.")
-        causes = [
-            name for name, value in file.variables.items() if value and _REDIRECTING_VARIABLE.fullmatch(name)
-        ]
-        causes += [key for key in _REDIRECTING_SETTINGS if file.values.get(key)]
-        if causes:
-            raise RedirectedError(
-                f"The managed settings in {file.path} set {', '.join(causes)}, which could send the probe "
-                "to a real, billed endpoint. Nothing was run.",
-                "Measure on another machine, or compare `/context` with and without the mod.",
-            )

@@ -20,7 +20,9 @@ from defer_tools_cli.system.processes import end_marked
 from defer_tools_cli.vcs import git
 
 _STEERING_VARIABLE = re.compile(
-    r"(?:ANTHROPIC|CLAUDE|BUN|XDG|DTM)_.*|CLAUDECODE|NODE_OPTIONS|\w*_PROXY|BASH_ENV|ENV", re.IGNORECASE
+    r"""_?(?:ANTHROPIC|ANT|CLAUDE|BUN|XDG|DTM|OTEL)_.* | CLAUDECODE | \w*BETA_TRACING\w*
+    | NODE_OPTIONS | \w*_PROXY | BASH_ENV | ENV""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -155,5 +157,5 @@ def scratch_claude(claude: Claude) -> Iterator[ScratchClaude]:
 
 
 def steers_claude(variable: str) -> bool:
-    """Whether `variable` could give Claude Code an account, another endpoint, or a folder of the user's."""
+    """Whether `variable` could give Claude Code an account, another endpoint, a collector or a folder of the user's."""
     return _STEERING_VARIABLE.fullmatch(variable) is not None

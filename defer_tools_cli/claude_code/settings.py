@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli.claude_code.device_policy import own_policy_places, policy_places, read_policy
+from defer_tools_cli.claude_code import device_policy
 from defer_tools_cli.formats import jsontext
 from defer_tools_cli.system.files import UnreadableError, read_text
 from defer_tools_cli.system.host import HOST
@@ -49,14 +49,19 @@ def config_folder() -> Path:
 
 
 def managed_files() -> list[SettingsFile]:
-    """The managed settings, from files and from device policy. Later ones override earlier ones."""
-    drop_ins = sorted((MANAGED_FOLDER / "managed-settings.d").glob("*.json"))
-    files = _read([("managed", path) for path in [MANAGED_FOLDER / "managed-settings.json", *drop_ins]])
-    below, above = (
-        _read([("managed", place) for place in places], read_policy)
-        for places in (own_policy_places(HOST), policy_places(HOST))
-    )
-    return below + files + above
+    """The managed settings of this machine, from files and from device policy. Later ones override earlier ones."""
+    below = _policies(device_policy.own_policy_places(HOST))
+    above = _policies(device_policy.policy_places(HOST))
+    return below + _managed_in(MANAGED_FOLDER) + above + _inherited_from_windows()
+
+
+def server_managed() -> SettingsFile:
+    """Claude Code's cached copy of the settings that come with the user's account."""
+    return read_file("managed", config_folder() / "remote-settings.json")
+
+
+def managed_servers() -> SettingsFile:
+    return read_file("managed", MANAGED_FOLDER / "managed-mcp.json")
 
 
 def settings_files() -> list[SettingsFile]:
@@ -152,8 +157,41 @@ def enabled_plugins() -> dict[str, str]:
     return {name: scope for name, scope in states.items() if scope}
 
 
+def _managed_in(folder: Path) -> list[SettingsFile]:
+    """The managed settings file in `folder`, and then its drop-ins."""
+    files, drop_ins = _read([("managed", folder / "managed-settings.json")]), folder / "managed-settings.d"
+    try:
+        names = sorted(os.listdir(drop_ins))
+    except (FileNotFoundError, NotADirectoryError):
+        return files
+    except OSError as error:
+        return [*files, SettingsFile("managed", drop_ins, {}, f"cannot be read ({error.strerror})")]
+    return files + _read([("managed", drop_ins / name) for name in names if name.endswith(".json")])
+
+
+def _policies(places: list[Path]) -> list[SettingsFile]:
+    return _read([("managed", place) for place in places], device_policy.read_policy)
+
+
+def _inherited_from_windows() -> list[SettingsFile]:
+    """On WSL, Windows' managed settings if they say that they apply. Otherwise, those that cannot be read."""
+    if HOST.platform != "linux":
+        return []
+    files = _managed_in(device_policy.WSL_DRIVE / "Program Files/ClaudeCode")
+    files += _read([("managed", device_policy.MACHINE_KEY)], device_policy.read_registry_from_wsl)
+    if not any(file.values.get("wslInheritsWindowsSettings") for file in files):
+        return [file for file in files if file.fault]
+    return _read([("managed", device_policy.USER_KEY)], device_policy.read_registry_from_wsl) + files
+
+
 def _text_if_any(path: Path) -> str | None:
-    return read_text(path) if os.path.exists(path) else None
+    try:
+        return read_text(path)
+    except UnreadableError as error:
+        # A file in a folder that may not be entered is not known to be absent.
+        if isinstance(error.__cause__, FileNotFoundError | NotADirectoryError):
+            return None
+        raise
 
 
 def _read(
@@ -165,7 +203,9 @@ def _read(
         try:
             if (text := read(path)) is not None:
                 values = jsontext.parse(text.strip() or "{}", str(path))
-                files.append(SettingsFile(scope, path, values if isinstance(values, dict) else {}))
+                if not isinstance(values, dict):
+                    raise UnreadableError(str(path), "is not a JSON object")
+                files.append(SettingsFile(scope, path, values))
         except UnreadableError as error:
             files.append(SettingsFile(scope, path, {}, error.reason))
     return files

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from defer_tools_cli.claude_code import settings
-from defer_tools_cli.claude_code.probe import Probe
+from defer_tools_cli.claude_code.probe import Probe, no_servers_arguments
 from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.claude_code.scratch import ScratchClaude, scratch_claude
 from defer_tools_cli.components.kinds.mod import Mods
@@ -114,7 +114,7 @@ class Replica:
             memory = scratch.new_path("memory")
             self._give_files(scratch, project_config, memory, variant)
             self._give_settings(scratch, project_config, memory, variant)
-            arguments = [] if self.run_code else ["--strict-mcp-config"]
+            arguments = [] if self.run_code else no_servers_arguments()
             for source in plugins.values():
                 arguments += (
                     ["--plugin-dir", source]

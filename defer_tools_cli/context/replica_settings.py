@@ -69,6 +69,9 @@ def settings_not_reproduced() -> list[str]:
         for name in names
         if effect_of_variable(name) == "unknown"
     ]
+    # They come with the account, which a probe lacks.
+    if (from_server := settings.server_managed()).values:
+        left_out.append(f"your organisation's settings in {from_server.path}")
     # The replica loads plugins from folders, which this shuts out although it may admit the user's own.
     return left_out + [
         f"allowManagedHooksOnly in {file.path}"
@@ -105,7 +108,8 @@ def _give_real_home(hooks: Any) -> None:
     if isinstance(hooks, dict) and isinstance(hooks.get("command"), str) and "args" not in hooks:
         # PowerShell fixes its ~ when it starts.
         if hooks.get("shell") != "powershell":
-            hooks["command"] = f"export HOME={shlex.quote(str(Path.home()))}\n{hooks['command']}"
+            home = shlex.quote(str(Path.home()))
+            hooks["command"] = f"export HOME={home} USERPROFILE={home}\n{hooks['command']}"
     elif isinstance(hooks, dict | list):
         for inner in hooks.values() if isinstance(hooks, dict) else hooks:
             _give_real_home(inner)

@@ -79,7 +79,7 @@ def tune(mod: Mod, usage: Usage, threshold: float, model: str | None, run_code: 
     """
     if usage.conversations < FEWEST_CONVERSATIONS:
         return Tuning(usage, [], None)
-    probe, lists = Probe.prepare(model), Combined.of([own_layer(mod), *read_layers()])
+    probe, lists = Probe.prepare(model, run_code), Combined.of([own_layer(mod), *read_layers()])
     proposals = _for_tools(usage, measure_saving(probe, mod, run_code), lists, threshold)
     proposals = _by_server(proposals, usage) + _for_skills_and_agents(usage, lists, threshold)
     return (

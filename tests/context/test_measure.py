@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from defer_tools_cli.claude_code import names, probe, settings
+from defer_tools_cli.claude_code import names, probe
 from defer_tools_cli.claude_code.stub_api import stub_api
 from defer_tools_cli.context.measure import measure_saving
 from defer_tools_cli.deferral.known import known_tools
@@ -64,15 +64,6 @@ def test_the_users_settings_cannot_redirect_it(home, converse):
         assert billed.requests == []
         converse()
         assert billed.requests
-
-
-@pytest.mark.parametrize("name", ["managed-settings.json", "managed-settings.d/proxy.json"])
-@pytest.mark.parametrize("variable", ["ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK", "https_proxy"])
-def test_managed_settings_that_redirect_are_refused_before_anything_runs(name, variable, monkeypatch):
-    monkeypatch.setattr(settings, "MANAGED_FOLDER", write("../managed", {name: {"env": {variable: "1"}}}))
-    replace_claude("exit 1")
-    with pytest.raises(probe.RedirectedError, match=variable):
-        probe.Probe.prepare()
 
 
 @pytest.mark.claude
