@@ -15,12 +15,12 @@ from waitress.channel import HTTPChannel
 from waitress.server import create_server
 from waitress.task import ErrorTask
 
+from defer_tools_cli.marketplace.revisions import at_revision
 from defer_tools_cli.publishing.access import Access
 from defer_tools_cli.publishing.app import App
 from defer_tools_cli.publishing.live import LiveMarketplace, State
 from defer_tools_cli.publishing.protocol import MAX_BODY_BYTES
 from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.vcs.checkout import checked_out
 
 _POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.5, 4.0
 STALLED_SECONDS = 30
@@ -42,7 +42,7 @@ def open_server(
 ) -> Iterator[Server]:
     with (
         _listen(access.host, port) as listener,
-        checked_out(str(root), ref) if ref else nullcontext() as checkout,
+        at_revision(root, ref) if ref else nullcontext() as checkout,
     ):
         live = LiveMarketplace(checkout.path if checkout else root, force, log, checkout)
         logging.getLogger("waitress").addHandler(_LogHandler(log))

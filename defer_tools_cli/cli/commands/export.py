@@ -10,9 +10,9 @@ from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.revisions import at_revision
 from defer_tools_cli.publishing.export import export, require_export_url
 from defer_tools_cli.reporting.spelling import counted
-from defer_tools_cli.vcs.checkout import checked_out
 
 
 def run(
@@ -36,7 +36,7 @@ def run(
     """
     base, root, target = require_export_url(url), session.find_root(marketplace, dry_run), locate.real(folder)
     session.recover(root)
-    with checked_out(str(root), ref) if ref else nullcontext() as checkout, output.progress_bar("Exporting"):
+    with at_revision(root, ref) if ref else nullcontext() as checkout, output.progress_bar("Exporting"):
         done = export(root, checkout.path if checkout else root, target, base, force, dry_run, output.note)
     catalog = f"{base}/{TOP_LEVEL_CATALOG}"
     if as_json:
