@@ -70,6 +70,11 @@ def outgoing_files(
     """
     tree, folder = plugins[0].tree, plugins[0].local_folder()
     everything, home = list_contents(tree, folder), tree.target(folder) or ""
+    if everything.empty_submodules:
+        raise DtmError(
+            f"The files of the submodule {everything.empty_submodules[0]} are missing from {plugins[0].name}.",
+            "Run `git submodule update --init --recursive`; in GitHub Actions, set submodules: recursive.",
+        )
     left_behind = {
         name: why for name, path in everything.files.items() if (why := _why_by_name(tree, home, name, path))
     }

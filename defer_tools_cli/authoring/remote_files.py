@@ -3,6 +3,7 @@
 from functools import partial
 
 from defer_tools_cli.authoring.upstream.downloads import Downloads
+from defer_tools_cli.authoring.upstream.fetch import download_whole
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import with_dependencies
@@ -29,7 +30,7 @@ def fetch_remotes(
         try:
             if not remote.source or remote.source.is_on_this_machine:
                 raise DtmError(f"dtm cannot fetch this {remote.type} source.")
-            download = downloads.get(remote.source, remote.pin)
+            download = download_whole(downloads, remote.source, remote.pin)
         except DtmError as error:
             failures.append(f"{plugin.name}: {error.cause}")
             return None

@@ -70,7 +70,7 @@ class ScratchClaude:
         root = self.new_path("root")
         (root / ".claude").mkdir(parents=True)
         # Claude Code reads settings.local.json at the top of a repository, which must not be one around the scratch folder.
-        git.run("init", "--quiet", "--template=", cwd=root)
+        git.init_scratch(root)
         self._source_options = ["--project-config-root", str(root)]
         # Outside the home, so that nothing that is put there for an `@~/` import can count as configuration.
         self.config = self.new_path("config")

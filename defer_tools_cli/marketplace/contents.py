@@ -30,6 +30,8 @@ class Contents:
     links: dict[str, str] = field(default_factory=dict)
     # What was left out, and why.
     excluded: dict[str, str] = field(default_factory=dict)
+    # The paths in the tree of the submodules that are not checked out.
+    empty_submodules: list[str] = field(default_factory=list)
 
     def without(self, names: Collection[str]) -> "Contents":
         """These contents less the files `names`, and the symlinks that would then dangle."""
@@ -128,6 +130,9 @@ def list_contents(tree: Tree, folder: str) -> Contents:
                 pending.append((name, real, (*trail, current) if is_link else trail))
             else:
                 contents.files[name] = real
+        # The only folder that git tracks as such is a submodule.
+        if not tree.entries(current) and rules.tracks(current):
+            contents.empty_submodules.append(current)
         if current.count("/") >= MAX_FOLDER_DEPTH:
             raise DtmError(
                 f"{tree.absolute(folder)} has folders nested deeper than the limit of {MAX_FOLDER_DEPTH}."

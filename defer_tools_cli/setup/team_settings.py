@@ -27,8 +27,7 @@ from defer_tools_cli.setup.checks import Check
 from defer_tools_cli.setup.permission_rules import check_rules
 from defer_tools_cli.system.files import BOM, read_text
 from defer_tools_cli.system.tree import Tree
-from defer_tools_cli.vcs import git
-from defer_tools_cli.vcs.repository import repository_of
+from defer_tools_cli.vcs.repository import remote_address, repository_of
 
 _GITHUB = re.compile(r"(?:https://|ssh://git@|git@)github\.com[:/]([^/]+/[^/]+?)(?:\.git)?/?")
 TEAMMATE_STEPS = "These settings install nothing by themselves. Each teammate runs, in the project:"
@@ -52,15 +51,13 @@ def source_at(url: str, ref: str = "") -> MarketplaceSource:
 
 def remote_url(marketplace: Marketplace) -> str:
     """The address of the marketplace's git remote: `origin`, or else the first."""
-    remotes = (git.ask("remote", cwd=marketplace.root) or "").split()
-    if not remotes or repository_of(marketplace.root) != marketplace.root:
+    address = remote_address(marketplace.root)
+    if not address or repository_of(marketplace.root) != marketplace.root:
         cause = (
-            "is not at the top of its repository, where Claude Code looks" if remotes else "has no git remote"
+            "is not at the top of its repository, where Claude Code looks" if address else "has no git remote"
         )
         raise DtmError(f"The marketplace {cause}.", "Give the address at which users get it with --url.")
-    return git.run(
-        "config", f"remote.{'origin' if 'origin' in remotes else remotes[0]}.url", cwd=marketplace.root
-    ).strip()
+    return address
 
 
 def team_settings(

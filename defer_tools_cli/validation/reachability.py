@@ -1,13 +1,13 @@
 """Asking whether a remote source exists."""
 
 import re
-import shutil
 import subprocess
 
 from defer_tools_cli.formats.addresses import is_git_url, is_url
 from defer_tools_cli.marketplace.remote import Remote
 from defer_tools_cli.system.files import decode
 from defer_tools_cli.system.folders import scratch_folder
+from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import normalized
 from defer_tools_cli.system.processes import run_program
 from defer_tools_cli.vcs import git
@@ -67,7 +67,11 @@ def _git_problem(url: str, ref: str, pin: str, path: str) -> str | None:
 def _npm_problem(remote: Remote) -> str | None:
     """Why npm cannot find the package or version, if it cannot."""
     # Claude Code installs through the user's own npm, which knows their registries and tokens.
-    npm, version, registry = shutil.which("npm"), remote.node.text("version"), remote.node.text("registry")
+    npm, version, registry = (
+        HOST.find_program("npm"),
+        remote.node.text("version"),
+        remote.node.text("registry"),
+    )
     if not npm:
         return "there is no npm on PATH to check it with"
     wanted = f"{remote.address}@{version}" if version and not is_url(remote.address) else remote.address

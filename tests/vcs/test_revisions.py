@@ -80,6 +80,13 @@ def test_a_submodule_that_was_never_cloned_is_refused(team):
     assert not Path("public").exists()
 
 
+def test_a_plugin_with_an_empty_submodule_is_neither_published_nor_copied(team):
+    git("clone", "-q", "tools", "fresh")
+    write("fresh", {CATALOG: catalog({"name": "kettle", "source": "./kettle"})})
+    for command in ((*EXPORT, "--force"), ("add", "./kettle", "--name", "pot", "-m", team)):
+        assert "submodule kettle/skills/pour are missing" in dtm(*command, cwd="fresh", code=1).err
+
+
 def test_a_missing_submodule_matters_only_if_a_plugin_needs_it():
     add_submodule(write("team", marketplace("kettle")), "bench", "bench", {"notes.md": "Notes."})
     git("clone", "-q", "team", "fresh")
