@@ -31,7 +31,7 @@ def check_effect(marketplace: Marketplace, run_code: bool) -> Check:
             "Run /defer-tools.",
         )
     try:
-        mod, probe, in_use = read_mod(marketplace), Probe.prepare(), copy_in_use()
+        mod, probe, in_use = read_mod(marketplace), Probe.prepare(run_code=run_code), copy_in_use()
         if not in_use or in_use.installed.marketplace_name != marketplace.name:
             return Check(
                 "effect", "ok", f"The mod works in a bare Claude Code. {measure_saving(probe, mod, run_code)}"

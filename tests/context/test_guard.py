@@ -166,6 +166,14 @@ def test_no_command_starts_claude_code_after_a_refusal(managed, command):
 
 
 @pytest.mark.claude
+@pytest.mark.parametrize("command", ["context", "measure"])
+def test_run_code_admits_the_organisations_hooks(managed, command):
+    write(managed, {FILE: HOOKS})
+    assert "--run-code" in dtm(command, code=1).err
+    dtm(command, "--run-code")
+
+
+@pytest.mark.claude
 def test_the_users_own_tracing_gets_nothing_from_a_probe():
     with stub_api() as collector:
         tracing = {

@@ -29,7 +29,7 @@ def run(
     Example: dtm context
     """
     with output.progress_bar("Measuring") as progress:
-        breakdown = break_down(Probe.prepare(model), run_code, progress)
+        breakdown = break_down(Probe.prepare(model, run_code), run_code, progress)
     if as_json:
         output.say_json(breakdown.as_json())
     else:

@@ -45,11 +45,11 @@ def run(
     if not plugins and not every:
         mod = read_mod(opened)
         with output.progress_bar("Measuring"):
-            saving = measure_saving(Probe.prepare(model), mod, run_code)
+            saving = measure_saving(Probe.prepare(model, run_code), mod, run_code)
         return output.say_json(saving.as_json() | about) if as_json else show_saving(saving)
     chosen = opened.named_or_all(plugins)
     with output.progress_bar("Measuring") as progress:
-        costs = measure_costs(Probe.prepare(model), opened, chosen, run_code, progress)
+        costs = measure_costs(Probe.prepare(model, run_code), opened, chosen, run_code, progress)
     if as_json:
         output.say_json(costs.as_json() | about)
     else:
