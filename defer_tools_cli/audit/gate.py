@@ -6,30 +6,27 @@ counts. Any other file stays behind if it is private by its name, or holds a key
 
 import glob
 import json
-import posixpath
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from defer_tools_cli.audit.files import is_script_name, legible_part
+from defer_tools_cli.audit.needed_files import NeededFiles
 from defer_tools_cli.audit.policy import Policy
 from defer_tools_cli.audit.risks import SECRET_LITERAL
-from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG, Plugin
+from defer_tools_cli.components.plugin import CATALOG, Plugin
 from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.secrets import certain_secrets, has_password
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import CONFIG
-from defer_tools_cli.marketplace.contents import Contents, list_contents
+from defer_tools_cli.marketplace.contents import Contents, link_target, list_contents
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.marketplace.private_files import LOCAL, why_private
+from defer_tools_cli.marketplace.private_files import LOCAL, SIGN_IN, why_private
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.reporting.spelling import first_few
 from defer_tools_cli.system.blobs import Content, Files
 from defer_tools_cli.system.paths import contains_path, relative_path
 from defer_tools_cli.system.tree import Tree
-from defer_tools_cli.validation.engine import files_needed_by
 from defer_tools_cli.vcs import lfs
 
 # Longer than any token or key, so that one which spans two chunks of a file is seen whole.
@@ -91,11 +88,16 @@ def outgoing_files(
         else:
             left_behind[name] = f"holds {what}"
     contents = everything.without(left_behind)
+    left_behind |= {
+        link: left_behind[target]
+        for link, written in everything.links.items()
+        if (target := link_target(link, written)) in left_behind
+    }
     files = {name: file for name, file in files.items() if name in contents.files or name in contents.links}
     outgoing = Outgoing(contents, files, left_behind, leaks)
     if left_behind:
         for plugin in plugins:
-            _require_none_needed(plugin, everything, outgoing, can_be_excused=marketplace is not None)
+            _require_none_needed(plugin, outgoing, can_be_excused=marketplace is not None)
     return outgoing
 
 
@@ -107,6 +109,20 @@ def publishable_files(
     """Like `outgoing_files`, for files that users get as they are, so that none may be a mere pointer."""
     outgoing = outgoing_files(plugins, marketplace, keep)
     require_no_lfs_pointer(plugins[0].name, outgoing.files)
+    return outgoing
+
+
+def copyable_files(plugin: Plugin) -> Outgoing:
+    """Like `outgoing_files`, for a copy, in which validation could no longer see what was ignored."""
+    outgoing = outgoing_files([plugin])
+    if outgoing.contents.excluded:
+        needed = NeededFiles(plugin, outgoing.contents)
+        for name, why in outgoing.contents.excluded.items():
+            if needed.is_declared(name):
+                raise DtmError(
+                    f"{plugin.name} needs {name}, which cannot be copied: it is {why}.",
+                    "Make it an ordinary file of the plugin, or have the plugin do without it.",
+                )
     return outgoing
 
 
@@ -136,7 +152,7 @@ def leaks_in_catalog(marketplace: Marketplace) -> Iterator[Leak]:
     parts += [(entry.text("name"), entry) for entry in catalog.root["plugins"].elements()]
     for owner, node in parts:
         what = _secret_in_entry(node)
-        if what and not Policy.of(marketplace).excuses(owner, SECRET_LITERAL.id, catalog.path):
+        if what and not Policy.of(marketplace).exceptions_for(owner, SECRET_LITERAL.id, catalog.path):
             line, _ = catalog.lines.position(catalog.locate(node.path).start)
             yield Leak(owner, catalog.path, line, what)
 
@@ -148,8 +164,8 @@ def require_no_leak(leaks: list[Leak]) -> None:
         exceptions = dict.fromkeys(_exception_for(leak.plugin, leak.file) for leak in leaks)
         raise DtmError(
             f"Nothing was published, because everyone would get these secrets:\n{places}\n"
-            f"Revoke and remove each. For one that is meant to be public, add its table to {CONFIG}:\n\n"
-            + "\n".join(exceptions)
+            f"Revoke and remove each. For one that is meant to be public, "
+            f"add its table to {CONFIG} (with --ref, on that ref):\n\n" + "\n".join(exceptions)
         )
 
 
@@ -183,7 +199,13 @@ def _secret_in_entry(entry: Node) -> str | None:
 
 
 def _is_excused(marketplace: Marketplace, plugin: Plugin, path: str) -> bool:
-    return Policy.of(marketplace).excuses(plugin.name, SECRET_LITERAL.id, path, plugin.path(""))
+    exceptions = Policy.of(marketplace).exceptions_for(plugin.name, SECRET_LITERAL.id, path, plugin.path(""))
+    if not exceptions or IgnoreRules.of(plugin.tree).tracks(path):
+        return bool(exceptions)
+    # An exception for a whole plugin, or for a pattern, was not written for a stray file.
+    names = (glob.escape(path), glob.escape(relative_path(plugin.path(""), path)))
+    is_component = any(component.file == path for component in inventory(plugin))
+    return is_component or any(exception.file.removeprefix("./") in names for exception in exceptions)
 
 
 def _exception_for(plugin: str, path: str) -> str:
@@ -193,44 +215,20 @@ def _exception_for(plugin: str, path: str) -> str:
     return "[[policy.exceptions]]\n" + "".join(lines)
 
 
-def _require_none_needed(
-    plugin: Plugin, everything: Contents, outgoing: Outgoing, can_be_excused: bool
-) -> None:
+def _require_none_needed(plugin: Plugin, outgoing: Outgoing, can_be_excused: bool) -> None:
     """Raise DtmError if a file that stays behind is a component, or a component needs it."""
-    tree = plugin.tree
-    components = {tree.target(component.file) for component in inventory(plugin)}
-    needed = components | set(map(tree.target, files_needed_by(plugin)))
-    readers = {
-        name: legible_part(outgoing.files[name])
-        for name, path in outgoing.contents.files.items()
-        if (path in needed or is_script_name(name)) and name not in (CATALOG, TOP_LEVEL_CATALOG)
-    }
+    needed = NeededFiles(plugin, outgoing.contents)
     for name, why in outgoing.left_behind.items():
-        path = everything.files[name]
-        # Code that names a log or a local file writes it, or means the one in the user's project.
-        may_be_read = why != LOCAL or is_script_name(name)
-        if path in needed or (may_be_read and _is_named_in(readers, name)):
-            cause = f"{plugin.name} needs {name}, which git does not track and which is private: {why}."
-            next_step = (
-                "Take what is private out of the plugin. If the file is meant to be shared, `git add` it."
-            )
-            if can_be_excused and why.startswith("holds"):
-                next_step = (
-                    f"Remove the secret. If it is meant to be public, add this to {CONFIG}:\n\n"
-                    + _exception_for(plugin.name, path)
-                )
-            raise DtmError(f"{cause}\n{next_step}")
-
-
-def _is_named_in(readers: dict[str, str], name: str) -> bool:
-    """Whether one of `readers`, the texts of components and scripts by their paths, names the file `name`."""
-    base = posixpath.basename(name)
-    stem, suffix = posixpath.splitext(base)
-    # Without a dot, a name such as `token` is just a word.
-    as_path = rf"(?<![\w.-]){re.escape(base)}(?![\w-])" if "." in base else rf"/{re.escape(base)}(?![\w.-])"
-    as_module = rf"\b(?:import|from|require)\b.{{0,200}}?(?<![\w-]){re.escape(stem)}(?![\w-])"
-    return any(
-        re.search(as_path, text)
-        or (is_script_name(name) and reader.endswith(suffix) and re.search(as_module, text))
-        for reader, text in readers.items()
-    )
+        # Code that names a log or a local file writes it, and prose that names a sign-in means the user's own.
+        is_named = (why != LOCAL and needed.is_named_as_path(name)) or (
+            why not in (LOCAL, SIGN_IN) and needed.is_named_in_prose(name)
+        )
+        if not is_named and not needed.is_loaded(name):
+            continue
+        cause = f"{plugin.name} needs {name}, which is private: {why}, and git does not track it in {plugin.tree.root}."
+        if can_be_excused and why not in (LOCAL, SIGN_IN):
+            exception = _exception_for(plugin.name, plugin.tree.target(plugin.path(name)) or name)
+            advice = f"Remove the secret. If it is meant to be public, add this to {CONFIG}:\n\n{exception}"
+        else:
+            advice = "Take what is private out of the plugin. To share the file, `git add` it, after `git init` if need be."
+        raise DtmError(f"{cause}\n{advice}")

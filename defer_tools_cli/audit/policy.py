@@ -139,14 +139,17 @@ class Policy:
             data.get("policy", {key: value for key, value in data.items() if key not in TOP_LEVEL_KEYS}), path
         )
 
-    def excuses(self, plugin: str, rule: str, path: str, plugin_folder: str = "") -> bool:
-        """Whether an exception that is in force excuses all that `rule` finds in one file."""
-        return any(
-            (exception.plugin, exception.rule, exception.host) == (plugin, rule, "")
+    def exceptions_for(
+        self, plugin: str, rule: str, path: str, plugin_folder: str = ""
+    ) -> list[PolicyException]:
+        """The exceptions in force that excuse all that `rule` finds in one file."""
+        return [
+            exception
+            for exception in self.exceptions
+            if (exception.plugin, exception.rule, exception.host) == (plugin, rule, "")
             and not exception.is_expired
             and exception.covers_file(path, plugin_folder)
-            for exception in self.exceptions
-        )
+        ]
 
     def covers(self, risk: Finding) -> bool:
         """Whether the policy reports `risk` as a violation of its own."""

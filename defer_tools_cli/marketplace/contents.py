@@ -75,10 +75,11 @@ def links_as_copies(files: Mapping[str, File], links: Mapping[str, str]) -> dict
     found = dict(files)
     while waiting:
         # A symlink comes after those on the way to its target, or in the folder that it leads to.
+        with_links = {place for name in waiting for place in (*parents_of(name), name)}
         ready = [
             name
             for name, target in waiting.items()
-            if not any(contains_path(target, other) or contains_path(other, target) for other in waiting)
+            if target not in with_links and not any(folder in waiting for folder in parents_of(target))
         ]
         # Symlinks in a circle are followed once.
         for name in ready or list(waiting):

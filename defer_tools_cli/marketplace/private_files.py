@@ -22,8 +22,12 @@ _LOCAL_NAME = re.compile(
 _SIGN_IN_NAME = re.compile(
     r"\.?(?:(?:.*[-_.])?(?:token|credentials?|secrets?|cookies|oauth)|auth|client_secret.*|service[-_]?account.*"
     r"|storage[-_]?state)(?:\.(?:json|pickle|txt|ya?ml|toml|ini))?"
-    r"|\.(?:npmrc|pypirc|ssh|aws|envrc)|id_(?:rsa|dsa|ecdsa|ed25519)|.*\.(?:env|p12|pfx|key|keystore|kdbx)",
+    r"|\.(?:npmrc|pypirc|ssh|aws|envrc|env[-_].*)|id_(?:rsa|dsa|ecdsa|ed25519)|.*\.(?:env|p12|pfx|key|keystore|kdbx)",
     re.IGNORECASE,
+)
+# What editors and people add to the name of a copy.
+_BACKUP_MARKS = re.compile(
+    r"(?<=.)(?:~|\.(?:bak|backup|old|orig|save|sw[op])| copy| \([0-9]\))+$", re.IGNORECASE
 )
 # What Claude Code itself keeps in its folder.
 _CLAUDE_CODES_OWN = re.compile(
@@ -45,9 +49,9 @@ def is_never_shared(path: str) -> bool:
 def why_private(path: str, read: Callable[[], Content]) -> tuple[str, str] | None:
     """If the name of the file `path`, or of a folder above it, marks it as private: that path, and why."""
     for place in (*parents_of(path), path):
-        *above, name = place.split("/")
-        is_folder = place != path
-        if is_folder and above and above[-1] in _NAMED_BY_AUTHORS:
+        above, _, name = place.rpartition("/")
+        name, is_folder = _BACKUP_MARKS.sub("", name), place != path
+        if is_folder and above.removeprefix(".claude/") in _NAMED_BY_AUTHORS and not name.startswith("."):
             continue
         if _CLAUDE_CODES_OWN.fullmatch(place) or _LOCAL_NAME.fullmatch(name):
             return place, LOCAL

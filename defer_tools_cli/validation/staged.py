@@ -6,6 +6,7 @@ from dataclasses import replace
 from defer_tools_cli.marketplace.revisions import at_revision
 from defer_tools_cli.reporting.errors import DtmError
 from defer_tools_cli.validation.findings import Report
+from defer_tools_cli.validation.rules.launchers import LAUNCHER_TARGET_MISSING
 from defer_tools_cli.validation.target import Target
 from defer_tools_cli.vcs.history import branch_point
 from defer_tools_cli.vcs.staged import staged_commit
@@ -19,4 +20,12 @@ def validate_staged(target: Target, since: str | None, validate: Callable[..., R
         if not staged.exists():
             raise DtmError(f"{target.folder} is not staged, so the commit would lack it.", "Run `git add`.")
         report = validate(staged, since=base)
-    return replace(report, root=target.folder, subject=f"staged {report.subject}")
+    findings = report.findings
+    if missing := {finding.identity for finding in findings if finding.rule == LAUNCHER_TARGET_MISSING.id}:
+        # A file that the working folder has is not one that is built later: it was left out of the commit.
+        unstaged = missing - {finding.identity for finding in validate(target).findings}
+        findings = [
+            replace(finding, severity="error") if finding.identity in unstaged else finding
+            for finding in findings
+        ]
+    return replace(report, root=target.folder, subject=f"staged {report.subject}", findings=findings)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.audit.test_audit import SECRETS_EXCUSED
 from tests.publishing.client import clone
 from tests.support.commands import commit_all, dtm, git, refused, serving
 from tests.support.files import (
@@ -31,6 +32,7 @@ LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64
 PRIVATE_NAMES = (
     *(".envrc", "prod.env", ".netrc", "CLAUDE.local.md", ".claude/settings.local.json", "debug.log"),
     *("logs/today.txt", "credentials.json", "license.key", ".ssh/config"),
+    *(".env~", ".envrc.bak", ".env-prod", "skills/.aws/config", "skills/brew/agents/logs/run.txt"),
 )
 CLUTTER = dict.fromkeys(PRIVATE_NAMES, MARKER) | {
     "deploy.pem": KEY + MARKER,
@@ -170,6 +172,8 @@ NEEDED = [
         "skills/brew/api.md",
         {"skills/brew/SKILL.md": skill() + "See [it](api.md).", "skills/brew/api.md": TOKEN},
     ),
+    ("config.json", RUN | {"run.py": "open('config.json')", "config.json": Link("a.json"), "a.json": TOKEN}),
+    ("logs/__init__.py", RUN | {"run.py": "from logs import setup", "logs/__init__.py": ""}),
     ("notes.md", {"agents/a.md": Link("../notes.md"), "notes.md": skill() + TOKEN}),
 ]
 
@@ -185,8 +189,33 @@ def test_a_plugin_that_needs_a_private_file_is_not_published_or_copied(team, nam
     assert not Path("../out").exists()
 
 
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        (".env", {"hooks/hooks.json": hooks('. "${CLAUDE_PLUGIN_ROOT}/.env"'), ".env": MARKER}),
+        ("skills/brew", {".gitignore": "brew/"}),
+        ("skills/pour", {"skills/pour": Link("../../elsewhere"), "../elsewhere/SKILL.md": skill()}),
+    ],
+)
+def test_no_copy_is_made_that_lacks_what_it_needs(market, name, files):
+    assert f"kettle needs {name}" in refused("add", write("../kettle", plugin() | files), "--force")
+
+
 def test_a_log_that_a_script_writes_is_not_needed(team):
     write("plugins/kettle", RUN | NEW | {"run.py": "open('debug.log', 'a')", "debug.log": MARKER})
+    assert_nothing_private(exported()[1])
+
+
+def test_a_mention_of_the_users_own_sign_in_is_no_need(team):
+    mentions = {"skills/brew/SKILL.md": skill() + "Never commit .envrc.", "run.py": "open('~/.netrc')"}
+    write("plugins/kettle", RUN | NEW | mentions | {".envrc": MARKER, ".netrc": MARKER})
+    assert_nothing_private(exported()[1])
+
+
+@pytest.mark.parametrize("narrowed", ["", 'file = "*"'])
+def test_a_wide_exception_does_not_let_out_a_stray_file(team, narrowed):
+    commit_all(write(".", {"dtm.toml": SECRETS_EXCUSED + narrowed}))
+    write("plugins/kettle", CLUTTER | NEW)
     assert_nothing_private(exported()[1])
 
 

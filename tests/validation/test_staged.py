@@ -93,3 +93,12 @@ def test_only_the_submodules_of_plugins_must_be_there(home):
     )
     dtm("validate", "--staged", cwd=home / "clone")
     assert dtm("audit", "--since", "HEAD", "--json", cwd=home / "clone").json["plugins"] == []
+
+
+def test_a_file_that_a_staged_script_starts_must_be_staged_too():
+    commit_all(
+        write(".", marketplace("kettle") | {HOOKS: RUNS_SCRIPT, SCRIPT: '. "${CLAUDE_PLUGIN_ROOT}/lib.sh"\n'})
+    )
+    assert "launcher-target-missing" in dtm("validate", "--staged").out
+    write(".", {"plugins/kettle/lib.sh": "true\n"})
+    assert "lib.sh" in dtm("validate", "--staged", code=1).out

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli.audit.gate import may_leave, outgoing_files
+from defer_tools_cli.audit.gate import copyable_files, may_leave
 from defer_tools_cli.audit.licences import LICENCE_FILE
 from defer_tools_cli.authoring.names import slug
 from defer_tools_cli.components.kinds.skill import SKILL_FILE, ships_with
@@ -57,7 +57,7 @@ class UpstreamPlugin:
         for path, reason in self.left_out.items():
             by_reason.setdefault(reason, []).append(path)
         warnings = [
-            f"Left out of {self.name} ({reason}): {first_few(paths, 8)}"
+            f"Left out of {self.name} ({reason}): {first_few(paths, 20)}"
             for reason, paths in by_reason.items()
         ]
         if self.lost_executable_bits:
@@ -88,7 +88,7 @@ def read_upstream(
     """
     # What comes from a repository or from the web has been shared already.
     if pinned.source.is_on_this_machine and not as_it_is:
-        outgoing = outgoing_files([plugin])
+        outgoing = copyable_files(plugin)
         contents, files, private = outgoing.contents, outgoing.files, outgoing.left_behind
     else:
         contents = list_contents(plugin.tree, plugin.local_folder())
