@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.shapes import Record, keys_with
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.paths import join
 from defer_tools_cli.validation.findings import Finding
 from defer_tools_cli.validation.rule import Group, Rule

@@ -22,8 +22,7 @@ from defer_tools_cli.marketplace.config import CONFIG
 from defer_tools_cli.marketplace.contents import Contents, link_target, list_contents
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.private_files import LOCAL, SIGN_IN, why_private
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting import DtmError, first_few
 from defer_tools_cli.system.blobs import Content, Files
 from defer_tools_cli.system.paths import contains_path, relative_path
 from defer_tools_cli.system.tree import Tree

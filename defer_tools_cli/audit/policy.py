@@ -23,8 +23,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import CONFIG, TOP_LEVEL_KEYS, read_toml
 from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.origin import BUNDLED
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import did_you_mean, near_miss
+from defer_tools_cli.reporting import DtmError, did_you_mean, near_miss
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Finding

@@ -16,7 +16,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import Config
 from defer_tools_cli.marketplace.delivery import Delivery
 from defer_tools_cli.marketplace.releases import touched_since
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.baseline import Renames, before_this_branch, new_among
 from defer_tools_cli.vcs.repository import repository_of

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from defer_tools_cli.audit.inventory import Fact, Inventory
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting import first_few
 
 
 def what_it_does(found: Inventory) -> list[str]:

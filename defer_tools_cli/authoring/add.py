@@ -28,8 +28,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.origin import Origin, PinnedSource, Source
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting import DtmError, first_few
 from defer_tools_cli.system.blobs import Files
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.vcs.remotes import is_commit

@@ -9,7 +9,7 @@ from defer_tools_cli.formats.versions import FIRST_VERSION
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependants
 from defer_tools_cli.marketplace.releases import drifted, released_versions, tag_of, tagged_versions
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.vcs.repository import repository_of
 
 

@@ -11,8 +11,7 @@ from defer_tools_cli.claude_code.reserved import is_vendor_plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import CONFIG
 from defer_tools_cli.marketplace.origin import PinnedSource
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.reporting import DtmError, counted
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import Finding, listing

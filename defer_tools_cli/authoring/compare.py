@@ -42,7 +42,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.origin import BUNDLED, Origin, PinnedSource, Source
 from defer_tools_cli.marketplace.remote import Remote
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.files import UnreadableError, encode
 from defer_tools_cli.vcs.remotes import is_commit

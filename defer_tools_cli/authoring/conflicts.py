@@ -19,8 +19,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.marketplace.origin import PinnedSource
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting import DtmError, first_few
 from defer_tools_cli.system.blobs import Blob, Content, Files, content_at, content_hash
 from defer_tools_cli.system.files import BOM, encode
 from defer_tools_cli.system.paths import contains_path

@@ -6,7 +6,7 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.paths import contains_path, join
 
 

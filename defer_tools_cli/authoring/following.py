@@ -5,7 +5,7 @@ import re
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.repositories import resolve_ref
 from defer_tools_cli.marketplace.origin import Source
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.vcs.remotes import commit_of, is_commit
 
 _NUMBERED = re.compile(r"(.*?)([0-9]+(?:\.[0-9]+)*)")

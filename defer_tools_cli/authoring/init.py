@@ -15,7 +15,7 @@ from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.origin import BUNDLED, Origin
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.vcs import git
 
 

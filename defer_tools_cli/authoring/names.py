@@ -6,7 +6,7 @@ import unicodedata
 from defer_tools_cli.claude_code import reserved
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.vendor import is_vendor_repository
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.host import WINDOWS
 
 

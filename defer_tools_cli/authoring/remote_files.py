@@ -8,8 +8,7 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import with_dependencies
 from defer_tools_cli.marketplace.remote import Remote, remote_of
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.progress import Progress
+from defer_tools_cli.reporting import DtmError, Progress
 from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.system.paths import normalized
 from defer_tools_cli.system.tree import Tree

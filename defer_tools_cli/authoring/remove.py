@@ -11,7 +11,7 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependants
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 
 
 def plan_remove(

@@ -17,7 +17,7 @@ from defer_tools_cli.formats.document import Document
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting import first_few
 from defer_tools_cli.system.paths import contains_path, join, relative_path
 
 

@@ -7,7 +7,7 @@ from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.steps import Remove, Step, WriteFile
 from defer_tools_cli.marketplace.contents import list_contents
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Content, Files, content_at
 from defer_tools_cli.system.paths import join, parents_of, relative_path
 

@@ -16,7 +16,7 @@ from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.formats.versions import FIRST_VERSION
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob
 from defer_tools_cli.system.files import encode
 

@@ -12,8 +12,7 @@ from defer_tools_cli.formats.document import Node
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import declared_in
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting import DtmError, first_few
 from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.host import HOST

@@ -8,7 +8,7 @@ from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.releases import tagged_versions
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.vcs import git
 from defer_tools_cli.vcs.history import require_history
 

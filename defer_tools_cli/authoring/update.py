@@ -24,9 +24,7 @@ from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.marketplace.origin import BUNDLED, Origin, PinnedSource
 from defer_tools_cli.marketplace.remote import remote_of
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.progress import Progress
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting import DtmError, Progress, first_few
 from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.vcs.remotes import is_commit

@@ -3,7 +3,7 @@
 from typing import Any
 
 from defer_tools_cli.authoring.compare import Comparison
-from defer_tools_cli.reporting.spelling import counted, first_few
+from defer_tools_cli.reporting import counted, first_few
 from defer_tools_cli.system.host import HOST
 
 _MOST_FILES_SHOWN = 15

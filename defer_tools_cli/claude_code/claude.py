@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.concurrency import raise_if_cancelled
 from defer_tools_cli.system.files import decode, encode
 from defer_tools_cli.system.host import HOST

@@ -12,8 +12,7 @@ from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.claude_code.scratch import ScratchClaude, scratch_claude
 from defer_tools_cli.claude_code.shims import places_needed_by
 from defer_tools_cli.formats import versions
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.reporting import DtmError, Progress, unreported
 from defer_tools_cli.system.blobs import Files
 from defer_tools_cli.system.concurrency import run_concurrently
 

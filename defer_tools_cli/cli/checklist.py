@@ -6,7 +6,7 @@ from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.reporting import counted
 from defer_tools_cli.setup.checks import Check, all_pass
 
 _LABELS = {

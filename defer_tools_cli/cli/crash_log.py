@@ -8,7 +8,7 @@ import traceback
 from defer_tools_cli import __version__
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.secrets import redacted
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system import userdirs
 from defer_tools_cli.system.host import HOST
 

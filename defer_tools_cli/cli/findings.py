@@ -6,7 +6,7 @@ from typing import Any
 
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled, say
-from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.reporting import counted
 from defer_tools_cli.validation.findings import Finding, Report
 from defer_tools_cli.validation.reports.github import annotations
 from defer_tools_cli.validation.reports.sarif import sarif

@@ -11,7 +11,7 @@ from types import FrameType
 
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.crash_log import logged
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 
 _STOPPING_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)

@@ -12,7 +12,7 @@ from defer_tools_cli.deferral.known import known_tools
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 
 
 def choice(value: str, choices: Iterable[str], option: str) -> str:

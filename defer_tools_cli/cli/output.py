@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from shutil import get_terminal_size
 from typing import Any, NamedTuple, TextIO
 
-from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.reporting import Progress, unreported
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

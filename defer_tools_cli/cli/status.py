@@ -8,7 +8,7 @@ from defer_tools_cli.deferral.releases import reads_scopes
 from defer_tools_cli.deferral.scopes import Combined, own_layer, read_layers
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.reporting import counted
 from defer_tools_cli.setup.registration import why_not_in_use
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from defer_tools_cli.formats.document import JsonDocument, Node
 from defer_tools_cli.formats.secrets import without_tokens
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.system.tree import Tree
 

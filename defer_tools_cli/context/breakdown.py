@@ -12,7 +12,7 @@ from defer_tools_cli.context.parts import Part, total_of
 from defer_tools_cli.context.replica import Variant
 from defer_tools_cli.context.steps import SavingStep, saving_steps
 from defer_tools_cli.deferral.scopes import read_layers
-from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.reporting import Progress, unreported
 
 
 @dataclass(frozen=True)

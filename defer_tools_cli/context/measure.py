@@ -11,7 +11,7 @@ from defer_tools_cli.deferral.known import remember_tools
 from defer_tools_cli.deferral.mod import Mod
 from defer_tools_cli.deferral.releases import runs_only_bundled_code
 from defer_tools_cli.marketplace.contents import list_contents
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Files
 
 # Claude's tokenizer is not public. /context counts about this many bytes of schema to a token.

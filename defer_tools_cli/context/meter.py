@@ -13,7 +13,7 @@ from defer_tools_cli.context.recent import read_recent
 from defer_tools_cli.context.replica import Replica, Variant
 from defer_tools_cli.deferral.entries import is_mcp_tool
 from defer_tools_cli.deferral.known import remember_tools
-from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.reporting import Progress, unreported
 
 
 class RequestMeter:

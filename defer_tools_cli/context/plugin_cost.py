@@ -19,8 +19,7 @@ from defer_tools_cli.deferral.releases import runs_only_bundled_code
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.reporting import DtmError, Progress, unreported
 from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.paths import relative_path

@@ -13,7 +13,7 @@ from defer_tools_cli.deferral.known import PRESETS
 from defer_tools_cli.deferral.mod import MOD_NAME
 from defer_tools_cli.deferral.releases import reads_scopes
 from defer_tools_cli.marketplace.locate import update_command
-from defer_tools_cli.reporting.progress import Progress
+from defer_tools_cli.reporting import Progress
 from defer_tools_cli.system.host import HOST
 
 # Each one that is tried takes a run of Claude Code.

@@ -11,7 +11,7 @@ from typing import Any
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.request import loaded_sizes
 from defer_tools_cli.deferral.entries import is_skill_or_agent
-from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.reporting import Progress, unreported
 
 _BATCH_BYTES = 2**20
 # These tools' calls also count for the skill or agent that their input names.

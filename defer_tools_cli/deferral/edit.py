@@ -15,8 +15,7 @@ from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.locate import update_command
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import near_miss
+from defer_tools_cli.reporting import DtmError, near_miss
 
 
 class ListEdit(NamedTuple):

@@ -7,7 +7,7 @@ from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.deferral.mod import MOD_NAME, Mod, read_copy
 from defer_tools_cli.marketplace.installed import InstalledPlugin, enabled_plugins_here
 from defer_tools_cli.marketplace.locate import update_command
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 
 
 class CopyInUse(NamedTuple):

@@ -14,8 +14,7 @@ from defer_tools_cli.deferral.entries import (
     server_of,
     standard_form,
 )
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.reporting import DtmError, did_you_mean
 from defer_tools_cli.system import userdirs
 
 _DEFAULT = ("Workflow", "ScheduleWakeup", "ListAgents", "CronCreate", "CronDelete", "CronList")

@@ -6,7 +6,7 @@ from defer_tools_cli.claude_code import names
 from defer_tools_cli.deferral.entries import is_extended, is_mcp_tool, is_tool_name, standard_form
 from defer_tools_cli.deferral.known import known_tools, proper_spelling
 from defer_tools_cli.deferral.scopes import KNOWN_KEYS, Layer
-from defer_tools_cli.reporting.spelling import near_miss
+from defer_tools_cli.reporting import near_miss
 
 
 def mistakes_in(layer: Layer) -> Iterator[tuple[str, str]]:

@@ -7,7 +7,7 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, read_array, set_array
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Files
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.tree import Tree

@@ -14,7 +14,7 @@ from defer_tools_cli.editing.steps import (
     Step,
     WriteFile,
 )
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob, Files, content_at
 from defer_tools_cli.system.files import encode, is_within
 

@@ -2,7 +2,7 @@
 
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.steps import MoveFolder
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.vcs.git import GitError
 from defer_tools_cli.vcs.repository import repository_of
 from defer_tools_cli.vcs.worktree import Worktree, trusts_executable_bits

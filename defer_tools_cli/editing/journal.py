@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import stamp_of, status_at
 from defer_tools_cli.system.folders import statuses_below
 from defer_tools_cli.system.paths import contains_path

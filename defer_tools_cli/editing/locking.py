@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.locks import folder_lock
 
 _WAIT_SECONDS = 300

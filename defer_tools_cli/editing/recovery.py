@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.editing.journal import STATE_FOLDER, WORK_FOLDER, Journal, Swap
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.folders import remove_tree
 from defer_tools_cli.system.paths import contains_path, parents_of
 from defer_tools_cli.system.renaming import exchange, rename_to_free, settle_exchange

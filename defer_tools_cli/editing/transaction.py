@@ -15,7 +15,7 @@ from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.journal import STATE_FOLDER, WORK_FOLDER, Journal, Swap
 from defer_tools_cli.editing.recovery import Places, clean_up, head_of, swap_places, work_folder
 from defer_tools_cli.editing.steps import Step
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.paths import parents_of
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from defer_tools_cli.formats.addresses import is_url, without_credentials
 from defer_tools_cli.formats.jsontext import JsonPath
-from defer_tools_cli.reporting.spelling import near_miss
+from defer_tools_cli.reporting import near_miss
 
 # More than anyone reads, and each costs time.
 MOST_FAULTS = 1000

@@ -11,8 +11,7 @@ from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.formats.secrets import without_tokens
 from defer_tools_cli.marketplace.config import Config, read_config
 from defer_tools_cli.marketplace.origin import Origin
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.reporting import DtmError, did_you_mean
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import join, normalized

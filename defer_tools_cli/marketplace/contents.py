@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from defer_tools_cli.marketplace.delivery import Delivery
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.host import can_make_links
 from defer_tools_cli.system.paths import contains_path, join, parents_of, relative_path

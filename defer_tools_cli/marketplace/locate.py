@@ -6,7 +6,7 @@ from pathlib import Path
 from defer_tools_cli.claude_code import records
 from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system import userdirs
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.vcs import git

@@ -9,7 +9,7 @@ from hashlib import sha256
 from urllib.parse import quote
 
 from defer_tools_cli.formats.addresses import is_loopback
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.files import BOM, encode, read_text
 
 TOKEN_VARIABLE = "DTM_TOKEN"

@@ -12,7 +12,7 @@ from defer_tools_cli.publishing.live import LiveMarketplace
 from defer_tools_cli.publishing.packing import PackReader
 from defer_tools_cli.publishing.site.pages import CONTENT_POLICY, Site, error_page
 from defer_tools_cli.publishing.site.plugin_files import plugin_path
-from defer_tools_cli.reporting.spelling import near_miss
+from defer_tools_cli.reporting import near_miss
 
 _HEADERS = {
     "Cache-Control": "no-store",

@@ -15,7 +15,7 @@ from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.publishing.packing import TornError
 from defer_tools_cli.publishing.snapshot import Shipment, Snapshot, assemble, by_published_folder, ship
 from defer_tools_cli.publishing.watching import Stamps, changed_paths, scan, stamp_files
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Content
 from defer_tools_cli.system.paths import contains_path, parents_of, relative_path
 from defer_tools_cli.system.tree import Tree

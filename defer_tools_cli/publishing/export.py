@@ -18,7 +18,7 @@ from defer_tools_cli.publishing.export_folder import ExportFolder, Written
 from defer_tools_cli.publishing.packing import ObjectStore
 from defer_tools_cli.publishing.site.pages import Site
 from defer_tools_cli.publishing.snapshot import Snapshot
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob, DiskFile, Files, digest_of
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.folders import scratch_folder

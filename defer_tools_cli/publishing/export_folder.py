@@ -10,7 +10,7 @@ from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG
 from defer_tools_cli.editing import locking
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.document import JsonDocument
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob, Content, Files, content_at, digest_of
 from defer_tools_cli.system.files import encode, is_within
 from defer_tools_cli.system.paths import normalized, parents_of

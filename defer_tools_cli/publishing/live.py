@@ -11,7 +11,7 @@ from defer_tools_cli.editing import locking
 from defer_tools_cli.publishing.builder import SnapshotBuilder
 from defer_tools_cli.publishing.packing import ObjectStore, Pack, TornError
 from defer_tools_cli.publishing.snapshot import Snapshot
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.vcs.checkout import Checkout
 from defer_tools_cli.vcs.git import GitError
 from defer_tools_cli.vcs.history import NoHistoryError

@@ -20,7 +20,7 @@ from defer_tools_cli.publishing.access import Access
 from defer_tools_cli.publishing.app import App
 from defer_tools_cli.publishing.live import LiveMarketplace, State
 from defer_tools_cli.publishing.protocol import MAX_BODY_BYTES
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 
 _POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.5, 4.0
 STALLED_SECONDS = 30

@@ -13,7 +13,7 @@ from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import Contents
 from defer_tools_cli.publishing.listing import Listing, is_shipped, listing_of
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob, Content, Files, content_hash
 from defer_tools_cli.system.files import UnreadableError, encode
 from defer_tools_cli.system.paths import join

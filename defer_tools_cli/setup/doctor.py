@@ -6,7 +6,7 @@ from defer_tools_cli.claude_code.probe import with_version
 from defer_tools_cli.deferral.mod import mod_name
 from defer_tools_cli.formats import versions
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.setup import blockers, effect, loading, registration
 from defer_tools_cli.setup.checks import Check, all_pass
 

@@ -14,7 +14,7 @@ from defer_tools_cli.deferral.in_use import copy_in_use
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.deferral.releases import reads_scopes
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.setup.blockers import is_on, mods_are_managed
 from defer_tools_cli.setup.checks import Check
 

@@ -6,7 +6,7 @@ from defer_tools_cli.claude_code.claude import Claude, as_typed
 from defer_tools_cli.components.plugin import CATALOG
 from defer_tools_cli.deferral.mod import mod_name, require_mod_name
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.setup import blockers, effect, loading, registration
 from defer_tools_cli.setup.checks import Check
 

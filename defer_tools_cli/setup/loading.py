@@ -10,7 +10,7 @@ from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.locate import update_command
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.setup.checks import Check
 from defer_tools_cli.setup.registration import check_lists, how_to_enable
 from defer_tools_cli.system.host import HOST

@@ -21,8 +21,7 @@ from defer_tools_cli.formats.addresses import (
 )
 from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import did_you_mean, near_miss
+from defer_tools_cli.reporting import DtmError, did_you_mean, near_miss
 from defer_tools_cli.setup.checks import Check
 from defer_tools_cli.setup.permission_rules import check_rules
 from defer_tools_cli.system.files import BOM, read_text

@@ -13,7 +13,7 @@ from defer_tools_cli.deferral.mod import MOD_NAME, require_mod_name
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.installed import enabled_plugins_here
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.setup import registration
 from defer_tools_cli.setup.checks import Check
 from defer_tools_cli.system import userdirs

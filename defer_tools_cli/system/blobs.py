@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.files import MAX_TEXT_BYTES, UnreadableError, decode
 from defer_tools_cli.system.host import HOST
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.reporting import Progress, unreported
 
 Result = TypeVar("Result")
 _worker = threading.local()

@@ -9,7 +9,7 @@ from functools import cached_property
 from io import FileIO
 from itertools import accumulate
 
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.host import HOST
 
 MAX_TEXT_BYTES = 16 * 2**20

@@ -7,7 +7,7 @@ from defer_tools_cli.claude_code.permissions import includes
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.kinds.mcp import McpServers
 from defer_tools_cli.deferral.entries import server_prefix
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting import first_few
 from defer_tools_cli.testing.driving import Recording
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.verdicts import Verdict, failed

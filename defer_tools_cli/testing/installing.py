@@ -11,7 +11,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.vendor import is_vendor_repository
 from defer_tools_cli.publishing.packing import ObjectStore, Pack, PackReader
 from defer_tools_cli.publishing.snapshot import assemble, by_published_folder, ship
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import DiskFile, Files, write_new_file
 from defer_tools_cli.system.folders import make_alias
 from defer_tools_cli.system.tree import Tree

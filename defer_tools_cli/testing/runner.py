@@ -26,8 +26,7 @@ from defer_tools_cli.marketplace.config import TrialSettings
 from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
 from defer_tools_cli.marketplace.releases import touched_since
 from defer_tools_cli.marketplace.remote import remote_of
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.reporting import DtmError, Progress, unreported
 from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.testing import needs, prompts, servers
 from defer_tools_cli.testing.driving import Scenario

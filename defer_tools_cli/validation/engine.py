@@ -7,7 +7,7 @@ from functools import partial
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import Config, read_config
-from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.reporting import Progress, unreported
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.parallel import map_in_processes

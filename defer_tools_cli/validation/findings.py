@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.reporting import counted
 from defer_tools_cli.validation.rule import Severity
 from defer_tools_cli.vcs.repository import repository_of
 

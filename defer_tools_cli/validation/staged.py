@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from defer_tools_cli.marketplace.revisions import at_revision
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.validation.findings import Report
 from defer_tools_cli.validation.rules.launchers import LAUNCHER_TARGET_MISSING
 from defer_tools_cli.validation.target import Target

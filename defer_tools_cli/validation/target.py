@@ -6,7 +6,7 @@ from pathlib import Path
 from defer_tools_cli.components.registry import looks_like_plugin
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 
 
 @dataclass(frozen=True)

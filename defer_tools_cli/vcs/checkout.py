@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting import first_few
 from defer_tools_cli.system.blobs import DiskFile
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.folders import remove_tree, scratch_folder

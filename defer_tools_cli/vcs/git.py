@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from defer_tools_cli.formats.addresses import without_credentials
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import read_chunks
 from defer_tools_cli.system.files import decode, encode
 from defer_tools_cli.system.host import HOST

@@ -22,7 +22,7 @@ from defer_tools_cli.authoring.upstream.typed_source import parse_source
 from defer_tools_cli.editing import transaction
 from defer_tools_cli.formats.versions import is_lower
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.target import whole_marketplace
 from tests.support.files import MANIFEST, edit_json, manifest, plugin, write

@@ -12,7 +12,7 @@ from defer_tools_cli.context.measure import measure_saving
 from defer_tools_cli.deferral.known import known_tools
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from tests.support.capabilities import needs
 from tests.support.commands import DTM, dtm, refused
 from tests.support.fakes import replace_claude

@@ -15,7 +15,7 @@ import pytest
 
 from defer_tools_cli.editing import locking
 from defer_tools_cli.editing.editor import recover_if_interrupted
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.vcs import remotes
 from tests.support.capabilities import KILL
 from tests.support.commands import DTM, commit_all, dtm, git, refused

@@ -12,7 +12,7 @@ from defer_tools_cli.editing.editor import make_edit, recover_if_interrupted
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.editing.steps import Remove, WriteFile
 from defer_tools_cli.editing.transaction import apply
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import DiskFile
 from tests.support.files import REPOSITORY, write
 

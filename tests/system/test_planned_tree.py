@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob, DiskFile, save_files
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.paths import parents_of

@@ -31,8 +31,7 @@ from defer_tools_cli.formats.document import JsonDocument, Node
 from defer_tools_cli.formats.versions import FIRST_VERSION
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import require_within_limit
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import counted, did_you_mean, first_few
+from defer_tools_cli.reporting import DtmError, counted, did_you_mean, first_few
 from defer_tools_cli.system.blobs import Blob
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.tree import Tree

@@ -7,7 +7,7 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.marketplace import locate
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Content, DiskFile
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import contains_path, join, relative_path

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 
 from defer_tools_cli.authoring.upstream.unpack import Member, Unpacked, unpack
 from defer_tools_cli.formats.addresses import is_loopback, without_credentials
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.progress import Progress
+from defer_tools_cli.reporting import DtmError, Progress
 from defer_tools_cli.system.blobs import DiskFile, digest_of, read_chunks
 from defer_tools_cli.system.concurrency import raise_if_cancelled
 

@@ -17,8 +17,7 @@ from defer_tools_cli.deferral.mod import bundled_folder
 from defer_tools_cli.formats.addresses import is_git_url, without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.origin import Source
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.progress import Progress, unreported
+from defer_tools_cli.reporting import DtmError, Progress, unreported
 from defer_tools_cli.system.folders import scratch_folder
 from defer_tools_cli.system.paths import relative_path
 from defer_tools_cli.vcs.remotes import fetch_commit, remote_refs

@@ -15,8 +15,7 @@ from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.origin import PinnedSource, Source
 from defer_tools_cli.marketplace.remote import remote_of
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import did_you_mean, first_few
+from defer_tools_cli.reporting import DtmError, did_you_mean, first_few
 from defer_tools_cli.system.blobs import DiskFile
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import contains_path, join, normalized, paths_overlap, relative_path

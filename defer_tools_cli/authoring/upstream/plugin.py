@@ -16,8 +16,7 @@ from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.formats.versions import FIRST_VERSION
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.origin import PinnedSource
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting import DtmError, first_few
 from defer_tools_cli.system.blobs import Blob, DiskFile, Files
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.paths import contains_path, join

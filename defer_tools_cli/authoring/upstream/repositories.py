@@ -11,8 +11,7 @@ from typing import NamedTuple
 from defer_tools_cli.authoring.upstream.unpack import Member, Unpacked, unpack
 from defer_tools_cli.formats.addresses import is_git_url, without_credentials
 from defer_tools_cli.marketplace.origin import Source
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.reporting import DtmError, did_you_mean
 from defer_tools_cli.system.paths import contains_path, join, paths_overlap
 from defer_tools_cli.vcs import git
 from defer_tools_cli.vcs.remotes import commit_of, fetch_commit, is_commit

@@ -10,7 +10,7 @@ from defer_tools_cli.deferral.mod import MOD_NAME
 from defer_tools_cli.formats.addresses import OWNER_REPO, git_url, is_git_url, without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.origin import Source
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.paths import normalized
 from defer_tools_cli.vcs.remotes import commit_of, remote_refs
 

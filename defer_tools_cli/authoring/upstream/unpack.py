@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.marketplace.contents import MAX_BYTES, MAX_FILES, links_as_copies
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import write_new_file
 from defer_tools_cli.system.concurrency import raise_if_cancelled
 from defer_tools_cli.system.files import is_within

@@ -28,7 +28,7 @@ from defer_tools_cli.cli.options import (
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.reporting import counted
 from defer_tools_cli.validation.reports import markdown
 
 _NOTHING_GAINED = "No plugin can do anything that it could not before."

@@ -12,7 +12,7 @@ from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.revisions import at_revision
 from defer_tools_cli.publishing.export import export, require_export_url
-from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.reporting import counted
 
 
 def run(

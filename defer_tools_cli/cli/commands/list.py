@@ -17,8 +17,7 @@ from defer_tools_cli.marketplace.origin import BUNDLED
 from defer_tools_cli.marketplace.releases import drifted
 from defer_tools_cli.marketplace.search import Results, search
 from defer_tools_cli.marketplace.summary import summarize
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.reporting import DtmError, counted
 from defer_tools_cli.vcs.history import NoHistoryError
 
 

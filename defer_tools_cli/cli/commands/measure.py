@@ -15,7 +15,7 @@ from defer_tools_cli.cli.options import (
 from defer_tools_cli.context.measure import measure_saving
 from defer_tools_cli.context.plugin_cost import measure_costs
 from defer_tools_cli.deferral.mod import read_mod
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 
 
 def run(

@@ -15,7 +15,7 @@ from defer_tools_cli.cli.options import (
     require_since,
 )
 from defer_tools_cli.cli.output import Styled, say
-from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.reporting import counted
 from defer_tools_cli.testing.needs import mistakes_in
 from defer_tools_cli.testing.runner import DEFAULT_SECONDS, changed_among, only_new_failures, run_tests
 from defer_tools_cli.testing.verdicts import PluginResult, Status

@@ -21,7 +21,7 @@ from defer_tools_cli.context.tune import FEWEST_CONVERSATIONS, Tuning, tune
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.deferral.scopes import narrowest_scope_with
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.reporting import counted
 
 
 def run(

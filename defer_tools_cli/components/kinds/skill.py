@@ -9,7 +9,7 @@ from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.manifest_key import ManifestKey
 from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.formats.shapes import TEXT_OR_TEXTS
-from defer_tools_cli.reporting.errors import DtmError
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.paths import contains_path, join
 
 SKILL_FILE = "SKILL.md"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from defer_tools_cli.reporting.spelling import counted
+from defer_tools_cli.reporting import counted
 from defer_tools_cli.validation.findings import Report, path_in_checkout
 
 # A comment on GitHub holds 65,536 characters, and may have the summaries of all three commands.

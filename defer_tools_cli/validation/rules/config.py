@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from defer_tools_cli.formats.document import Document
 from defer_tools_cli.marketplace.config import CONFIG
-from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.reporting import did_you_mean
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Group, Rule

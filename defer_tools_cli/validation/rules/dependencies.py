@@ -8,7 +8,7 @@ from defer_tools_cli.formats.shapes import shown
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import Dependency, dependencies_of
 from defer_tools_cli.marketplace.releases import tagged_versions
-from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.reporting import did_you_mean
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
 

@@ -10,7 +10,7 @@ from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.document import JsonDocument, Node
 from defer_tools_cli.formats.shapes import FLAG, TEXT, Record, keys_with
 from defer_tools_cli.formats.shell import Variable, read_script
-from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.reporting import did_you_mean
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Repair
 from defer_tools_cli.validation.rule import Example, Group, Rule

@@ -2,7 +2,7 @@
 
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import MOST_FAULTS, Shape
-from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.reporting import did_you_mean
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
 

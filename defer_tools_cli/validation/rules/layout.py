@@ -10,7 +10,7 @@ from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import KINDS
 from defer_tools_cli.formats.document import Document, JsonDocument
 from defer_tools_cli.formats.frontmatter import Markdown
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting import first_few
 from defer_tools_cli.system.paths import contains_path, join, normalized, relative_path
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Group, Rule

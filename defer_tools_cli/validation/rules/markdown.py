@@ -17,7 +17,7 @@ from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.frontmatter import Markdown, tool_rules
 from defer_tools_cli.formats.shapes import ANYTHING, NULL, TEXT, Either, Record, Shape
 from defer_tools_cli.formats.shell import ROOT, read_script
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting import first_few
 from defer_tools_cli.system.paths import contains_path, relative_path
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule

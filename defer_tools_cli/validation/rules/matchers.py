@@ -11,7 +11,7 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.entries import is_mcp_tool, server_of, server_prefix
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import shown
-from defer_tools_cli.reporting.spelling import near_miss
+from defer_tools_cli.reporting import near_miss
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
 

@@ -11,7 +11,7 @@ from defer_tools_cli.formats.document import Document
 from defer_tools_cli.formats.shapes import shown
 from defer_tools_cli.formats.syntax import descendants
 from defer_tools_cli.formats.typescript import parts, text_of
-from defer_tools_cli.reporting.spelling import did_you_mean, near_miss
+from defer_tools_cli.reporting import did_you_mean, near_miss
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.paths import contains_path
 from defer_tools_cli.validation.checker import Checker

@@ -4,7 +4,7 @@ from functools import partial
 
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.remote import remote_of
-from defer_tools_cli.reporting.progress import Progress
+from defer_tools_cli.reporting import Progress
 from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.reachability import why_unreachable

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 
 from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.reporting.errors import DtmError
-from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.reporting import DtmError, did_you_mean
 from defer_tools_cli.validation import rules
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Group, Rule

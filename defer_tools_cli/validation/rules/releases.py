@@ -3,7 +3,7 @@
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.marketplace.releases import changed_since, reused_since
-from defer_tools_cli.reporting.spelling import first_few
+from defer_tools_cli.reporting import first_few
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Group, Rule
 

@@ -7,7 +7,7 @@ from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, declares_lis
 from defer_tools_cli.deferral.entries import is_extended, is_mcp_tool
 from defer_tools_cli.formats.document import Document
 from defer_tools_cli.formats.shapes import shown
-from defer_tools_cli.reporting.spelling import did_you_mean
+from defer_tools_cli.reporting import did_you_mean
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Group, Rule

@@ -1,7 +1,23 @@
-"""Names in messages: suggestions for misspelt ones, and short lists."""
+"""What dtm tells its user from any layer: expected failures, progress, and names in messages."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
+
+# Called with the amount done and the total, which is None while unknown.
+Progress = Callable[[int, int | None], None]
+
+
+def unreported(done: int, total: int | None) -> None:
+    """The Progress for callers that show none."""
+
+
+class DtmError(Exception):
+    """A failure that the user can fix: its cause, and the next step."""
+
+    def __init__(self, cause: str, next_step: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.next_step = next_step
 
 
 def near_miss(word: str, known: Iterable[str], likeness: float = 0.8) -> str | None:

@@ -1,1 +1,0 @@
-"""What dtm tells its user from any layer: expected failures, progress, and names in messages."""
