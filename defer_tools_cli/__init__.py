@@ -1,3 +1,3 @@
 """Manage a marketplace of Claude Code plugins."""
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"

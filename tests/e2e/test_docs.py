@@ -10,7 +10,11 @@ from tests.support.commands import DTM, commit_all, dtm, run
 from tests.support.files import MANIFEST, REPOSITORY, manifest, plugin, skill, write
 
 SIZE = re.compile(r"\d+,\d{3}")
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [
+    *sorted(REPOSITORY.glob("*.md")),
+    REPOSITORY / "plugins/defer-tools/README.md",
+    *sorted(REPOSITORY.glob("docs/*.md")),
+]
 
 
 def blocks(page, language):
@@ -78,7 +82,7 @@ def test_the_stories_after_a_release_show_real_output(market):
     )
     dtm("add", upstream.as_uri())
     dtm("scaffold", "urn")
-    for story in blocks("docs/after-a-release.md", "console"):
+    for story in blocks("docs/marketplaces.md", "console"):
         if "--continue" in story:
             write("plugins/kettle", {"notes.md": "Steep for four minutes.\n"})
         for command, shown in steps_in(story):
@@ -92,10 +96,20 @@ def test_the_sample_dtm_toml_is_valid(market):
     assert read_config(Path.cwd()).plugin_budget
 
 
+def anchors_in(page):
+    """As GitHub makes them of its headings."""
+    text = re.sub(r"(?s)```.*?```", "", page.read_text())
+    return {
+        re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)
+    }
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors_in(target), f"{name}#{anchor}"
 
 
 def test_this_repository_is_a_sound_marketplace():
