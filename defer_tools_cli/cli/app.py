@@ -10,7 +10,6 @@ import typer
 
 from defer_tools_cli import __version__
 from defer_tools_cli.cli import session
-from defer_tools_cli.cli.gates import guarded
 from defer_tools_cli.cli.options import Json, MarketplaceOption
 from defer_tools_cli.marketplace.locate import MARKETPLACE_VARIABLE
 
@@ -93,7 +92,7 @@ def build_command(arguments: list[str]) -> Any:
         run = import_module(f"defer_tools_cli.cli.commands.{name.replace('-', '_')}").run
         summary, example = run.__doc__.splitlines()[0], run.__doc__.rpartition("Example: ")[2].strip()
         register = app.command(name, rich_help_panel=groups[name], short_help=f"{summary}\n[dim]{example}[/]")
-        register(guarded(name, run))
+        register(run)
     return typer.main.get_command(app)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Literal
 
 from defer_tools_cli.authoring.init import create_personal
 from defer_tools_cli.cli import output
@@ -15,27 +16,35 @@ from defer_tools_cli.system.folders import scratch_folder
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 UNTIL_COMMAND_ENDS = ExitStack()
-_stand_ins: set[Path] = set()
+_scratch_roots: set[Path] = set()
+# When a command that finds no marketplace may take the personal one. A command that gives a verdict or
+# publishes must not do so for a marketplace that nobody meant.
+Fallback = Literal["always", "outside CI", "never"]
 
 
-def find_root(given: str | None, dry_run: bool = False, own: bool = False) -> Path:
+def find_root(
+    given: str | None, dry_run: bool = False, own: bool = False, fallback: Fallback = "always"
+) -> Path:
     """The marketplace's folder. The personal one is created on first use: for a dry run, in a scratch folder.
 
     `given` is the value of --marketplace. `own` is for the commands about the user's own context: in a clone
     of dtm, they use the personal marketplace.
     """
-    root = locate.users_root(given) if own else locate.find_root(given)
+    if fallback == "always":
+        root = locate.users_root(given) if own else locate.find_root(given)
+    else:
+        root = locate.root_to_check(given, may_fall_back=fallback == "outside CI")
     if not locate.is_marketplace(root):
         if dry_run:
             root = UNTIL_COMMAND_ENDS.enter_context(scratch_folder("dry-run")) / root.name
-            _stand_ins.add(root)
+            _scratch_roots.add(root)
         create_personal(root)
     return root
 
 
 def shown_root(root: Path) -> Path:
-    """The path to show for `root`: the personal marketplace's, if `root` is a dry run's stand-in for it."""
-    return locate.personal_root() if root in _stand_ins else root
+    """The path to show for `root`: the personal marketplace's, if `root` is a dry run's scratch copy of it."""
+    return locate.personal_root() if root in _scratch_roots else root
 
 
 def recover(root: Path) -> None:
@@ -44,10 +53,10 @@ def recover(root: Path) -> None:
 
 
 def open_marketplace(
-    given: str | None, as_json: bool, dry_run: bool = False, own: bool = False
+    given: str | None, as_json: bool, dry_run: bool = False, own: bool = False, fallback: Fallback = "always"
 ) -> Marketplace:
     """Find, recover and open the marketplace, and print its name and folder unless `as_json`."""
-    root = find_root(given, dry_run, own)
+    root = find_root(given, dry_run, own, fallback)
     recover(root)
     marketplace = Marketplace.open(root)
     if not as_json:
@@ -70,13 +79,14 @@ def edit(
     dry_run: bool,
     as_json: bool,
     fetch: Callable[[Marketplace], None] | None = None,
+    fallback: Fallback = "always",
 ) -> Plan:
     """Plan and apply an edit of the marketplace, print the outcome, and return the plan.
 
     `fetch` does slow work, such as downloads, before the lock is taken. `planner` gets the marketplace
     freshly read under the lock.
     """
-    root = find_root(given, dry_run)
+    root = find_root(given, dry_run, fallback=fallback)
     if fetch:
         recover(root)
         fetch(Marketplace.open(root))

@@ -60,7 +60,9 @@ def run(
     """
     form = "json" if as_json else choice(form, REPORT_FORMATS, "--format")
     require_since(new, since)
-    opened = session.open_marketplace(marketplace, as_json=form != "text")
+    # Nobody gives these options to have a look at their own plugins.
+    fallback: session.Fallback = "never" if strict or since or policy else "outside CI"
+    opened = session.open_marketplace(marketplace, as_json=form != "text", fallback=fallback)
     chosen, policies = (
         opened.named_or_all(plugins),
         [Policy.of(opened), *([Policy.from_file(policy)] if policy else [])],

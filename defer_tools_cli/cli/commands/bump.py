@@ -44,4 +44,10 @@ def run(
     step = level or "patch"
     if step not in versions.LEVELS and not versions.is_semver(step):
         raise typer.BadParameter(f"{step!r} is not major, minor, patch or a version such as 1.2.0.")
-    session.edit(marketplace, lambda opened: plan_bump(opened, name, step, tag), dry_run, as_json)
+    session.edit(
+        marketplace,
+        lambda opened: plan_bump(opened, name, step, tag),
+        dry_run,
+        as_json,
+        fallback="outside CI",
+    )

@@ -34,7 +34,8 @@ def run(
 
     Example: dtm export public --url https://example.com/plugins
     """
-    base, root, target = require_export_url(url), session.find_root(marketplace, dry_run), locate.real(folder)
+    base, target = require_export_url(url), locate.real(folder)
+    root = session.find_root(marketplace, dry_run, fallback="outside CI")
     session.recover(root)
     with at_revision(root, ref) if ref else nullcontext() as checkout, output.progress_bar("Exporting"):
         done = export(root, checkout.path if checkout else root, target, base, force, dry_run, output.note)

@@ -40,7 +40,10 @@ def run(
     """
     if plugins and every:
         raise typer.BadParameter("give plugins or --all, not both.")
-    opened = session.open_marketplace(marketplace, as_json, own=not plugins and not every)
+    if plugins or every:
+        opened = session.open_marketplace(marketplace, as_json, fallback="outside CI")
+    else:
+        opened = session.open_marketplace(marketplace, as_json, own=True)
     about = {"marketplace": str(opened.root)}
     if not plugins and not every:
         mod = read_mod(opened)

@@ -57,7 +57,7 @@ def run(
     Example: dtm serve-marketplace --port 8080
     """
     access = decide_access(host, token_file, no_auth, public_url or "")
-    root = session.find_root(marketplace)
+    root = session.find_root(marketplace, fallback="outside CI")
     session.recover(root)
     opened = Marketplace(root) if ref else Marketplace.open(root)
     with (

@@ -63,7 +63,7 @@ def run(
         raise typer.BadParameter(
             "use only one of --check, --managed and --write, and give no plugin names with --check."
         )
-    opened = session.open_marketplace(marketplace, as_json=as_json or not check)
+    opened = session.open_marketplace(marketplace, as_json=as_json or not check, fallback="outside CI")
     if check:
         show_checks(opened, check_settings_file(opened, Path(check)), as_json, "No failure.")
         return

@@ -52,7 +52,9 @@ def run(
     """
     form = "json" if as_json else choice(form, ("text", "json", "github", "markdown"), "--format")
     require_since(new, since)
-    opened = session.open_marketplace(marketplace, as_json=form != "text")
+    opened = session.open_marketplace(
+        marketplace, as_json=form != "text", fallback="never" if since else "outside CI"
+    )
     chosen = opened.named_or_all(plugins)
     if since:
         chosen = changed_among(chosen, opened, since)

@@ -67,7 +67,8 @@ def run(
         def plan(opened: Marketplace) -> Plan:
             return plan_update(opened, downloads, request)
 
-        outcome = session.edit(marketplace, plan, dry_run, as_json, fetch).data
+        fallback: session.Fallback = "outside CI" if check else "always"
+        outcome = session.edit(marketplace, plan, dry_run, as_json, fetch, fallback).data
     if outcome["failed"] or (check and outcome["behind"]):
         raise typer.Exit(1)
 
