@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from defer_tools_cli.audit import exceptions, policy, risks
-from defer_tools_cli.audit.exceptions import EXCEPTION_EXPIRED, EXCEPTION_UNUSED, PolicyException
-from defer_tools_cli.audit.inventory import Inventory, Subject, with_dependencies_of
-from defer_tools_cli.audit.policy import Policy
+from defer_tools_cli.audit import policy, risks
+from defer_tools_cli.audit.inventory import AuditedPlugin, Inventory, with_dependencies_of
+from defer_tools_cli.audit.policy import EXCEPTION_EXPIRED, EXCEPTION_UNUSED, Policy, PolicyException
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Document
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -20,10 +19,7 @@ from defer_tools_cli.validation.findings import Finding, Report
 from defer_tools_cli.validation.rule import Rule
 
 AUDIT_RULES = {
-    rule.id: rule
-    for module in (risks, policy, exceptions)
-    for rule in vars(module).values()
-    if isinstance(rule, Rule)
+    rule.id: rule for module in (risks, policy) for rule in vars(module).values() if isinstance(rule, Rule)
 }
 NO_PROOF = "This is an inventory of what the files say, not proof that a plugin is safe."
 
@@ -69,7 +65,7 @@ def audit(
     )
 
 
-def findings_about(subject: Subject, own: Policy) -> list[Finding]:
+def findings_about(subject: AuditedPlugin, own: Policy) -> list[Finding]:
     """A plugin's risks and policy violations, less those that the policy has an exception for."""
     return _judge(subject, [own]).findings
 
@@ -77,15 +73,15 @@ def findings_about(subject: Subject, own: Policy) -> list[Finding]:
 def _audit_plugin(
     marketplace: Marketplace, plugin: Plugin, fetched: Plugin | None, policies: list[Policy]
 ) -> tuple[Inventory, _Judged]:
-    subject = Subject.listed(marketplace, plugin)
+    subject = AuditedPlugin.listed(marketplace, plugin)
     if fetched:
-        subject = Subject(fetched, subject.origin)
+        subject = AuditedPlugin(fetched, subject.origin)
     result = subject.inventory, _judge(subject, policies)
     plugin.forget_components()
     return result
 
 
-def _judge(subject: Subject, policies: list[Policy]) -> _Judged:
+def _judge(subject: AuditedPlugin, policies: list[Policy]) -> _Judged:
     """Check a plugin against each of `policies`. Only the last one's exceptions can excuse a risk."""
     found: dict[Finding, None] = {}
     used = set()
@@ -123,7 +119,7 @@ def _judge(subject: Subject, policies: list[Policy]) -> _Judged:
     )
 
 
-def _checker_for(subject: Subject) -> Checker:
+def _checker_for(subject: AuditedPlugin) -> Checker:
     # dtm.toml's severities and ignored paths do not apply.
     checker = Checker(subject.plugin.tree, Config())
     checker.plugin = subject.plugin.name

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from defer_tools_cli.audit.licences import LICENCE_FILE
 from defer_tools_cli.claude_code.names import MOD_SUFFIXES
-from defer_tools_cli.components.kinds.skill import ships_with
+from defer_tools_cli.components.file_kinds import ships_with
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Document
 from defer_tools_cli.marketplace.contents import list_contents

@@ -18,8 +18,7 @@ from defer_tools_cli.audit.licences import (
     licence_in,
     licence_named,
 )
-from defer_tools_cli.components.kinds.command import Commands
-from defer_tools_cli.components.kinds.skill import Skills
+from defer_tools_cli.components.file_kinds import Commands, Skills
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory
 from defer_tools_cli.formats import versions
@@ -111,7 +110,7 @@ class Inventory:
         )
 
 
-class Subject:
+class AuditedPlugin:
     """A plugin to audit.
 
     `origin` is where its files come from, or None if they were written here. With `only`, files at other
@@ -128,7 +127,7 @@ class Subject:
     @classmethod
     def listed(
         cls, marketplace: Marketplace, plugin: Plugin, only: Collection[str] | None = None
-    ) -> "Subject":
+    ) -> "AuditedPlugin":
         """The subject for a plugin in the catalog, with the origin from its remote source or from dtm.toml."""
         if remote := remote_of(plugin):
             pin = remote.pin or (
@@ -350,7 +349,7 @@ def with_siblings(found: Inventory, siblings: dict[str, Inventory]) -> Inventory
 def take_inventory(marketplace: Marketplace, plugin: Plugin) -> Inventory:
     """The inventory of a plugin in the catalog, including its dependencies."""
     return with_dependencies_of(
-        marketplace, plugin, lambda member: Subject.listed(marketplace, member).inventory
+        marketplace, plugin, lambda member: AuditedPlugin.listed(marketplace, member).inventory
     )
 
 

@@ -5,7 +5,7 @@ import re
 from defer_tools_cli.audit.code.sources import Source
 from defer_tools_cli.audit.downloads import downloads_that_run
 from defer_tools_cli.audit.files import ShippedFile
-from defer_tools_cli.audit.inventory import Subject, settings_of
+from defer_tools_cli.audit.inventory import AuditedPlugin, settings_of
 from defer_tools_cli.audit.licences import forbids_copying
 from defer_tools_cli.audit.packages import packages_in, script_dependencies
 from defer_tools_cli.components.kind import Component
@@ -109,7 +109,7 @@ _MAY_BE_INVISIBLE = re.compile(
 )
 
 
-def check_risks(checker: Checker, subject: Subject) -> None:
+def check_risks(checker: Checker, subject: AuditedPlugin) -> None:
     for component in subject.running:
         _check_component(checker, component)
     for file in subject.files:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from defer_tools_cli.audit.engine import findings_about
-from defer_tools_cli.audit.inventory import Inventory, Subject, with_dependencies_of
+from defer_tools_cli.audit.inventory import AuditedPlugin, Inventory, with_dependencies_of
 from defer_tools_cli.audit.policy import BREACHES, Policy
 from defer_tools_cli.authoring.staging import Staged
 from defer_tools_cli.claude_code.reserved import is_vendor_plugin
@@ -17,7 +17,7 @@ from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import Finding, listing
 from defer_tools_cli.validation.rules.config import CONFIG_UNKNOWN
 from defer_tools_cli.validation.rules.dependencies import DEPENDENCY_MISSING, check_dependencies
-from defer_tools_cli.validation.rules.fields import PLUGIN_NAME
+from defer_tools_cli.validation.rules.manifest import PLUGIN_NAME
 from defer_tools_cli.validation.target import Target
 
 
@@ -84,7 +84,7 @@ def check_staged(
         warnings.append(
             f"`dtm validate` has {counted(len(validation_warnings), 'warning')} about {plugin.name}."
         )
-    subject = Subject(plugin, origin)
+    subject = AuditedPlugin(plugin, origin)
     audited = findings_about(subject, Policy.of(marketplace))
     breaches = [finding for finding in audited if finding.rule in BREACHES]
     if risks := [finding for finding in audited if finding not in breaches]:
@@ -93,6 +93,6 @@ def check_staged(
     found = with_dependencies_of(
         marketplace,
         plugin,
-        lambda member: (subject if member is plugin else Subject.listed(marketplace, member)).inventory,
+        lambda member: (subject if member is plugin else AuditedPlugin.listed(marketplace, member)).inventory,
     )
     return Assessment(plugin.name, plugin.version, found, breaches, report.of("error"), warnings)

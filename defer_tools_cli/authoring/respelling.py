@@ -9,8 +9,8 @@ from pathlib import Path
 
 from defer_tools_cli.claude_code.permissions import includes, tool_of
 from defer_tools_cli.claude_code.settings import SettingsFile, settings_files
-from defer_tools_cli.components.kinds.mcp import McpServers
-from defer_tools_cli.components.kinds.skill import Skills
+from defer_tools_cli.components.file_kinds import Skills
+from defer_tools_cli.components.json_kinds import McpServers
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS
 from defer_tools_cli.deferral.entries import server_prefix

@@ -9,7 +9,7 @@ from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for, require_free
 from defer_tools_cli.authoring.names import require_new_plugin_name
 from defer_tools_cli.authoring.template import Template, fill_template
-from defer_tools_cli.components.json_kind import JsonKind
+from defer_tools_cli.components.json_kinds import JsonKind
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats import jsonedit

@@ -1,1 +1,1 @@
-"""What a plugin is made of. `registry.KINDS` lists the kinds, and each has a module in `kinds`."""
+"""What a plugin is made of. `registry.KINDS` lists the kinds of component."""

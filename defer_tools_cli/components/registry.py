@@ -2,23 +2,27 @@
 
 from pathlib import Path
 
+from defer_tools_cli.components.file_kinds import (
+    Agents,
+    Commands,
+    InlineShell,
+    OutputStyles,
+    Programs,
+    Skills,
+    Themes,
+    Workflows,
+)
+from defer_tools_cli.components.json_kinds import (
+    Channels,
+    Hooks,
+    Installer,
+    LspServers,
+    McpServers,
+    Mods,
+    Monitors,
+    Settings,
+)
 from defer_tools_cli.components.kind import Component, Kind
-from defer_tools_cli.components.kinds.agent import Agents
-from defer_tools_cli.components.kinds.channel import Channels
-from defer_tools_cli.components.kinds.command import Commands
-from defer_tools_cli.components.kinds.hook import Hooks
-from defer_tools_cli.components.kinds.inline_shell import InlineShell
-from defer_tools_cli.components.kinds.installer import Installer
-from defer_tools_cli.components.kinds.lsp import LspServers
-from defer_tools_cli.components.kinds.mcp import McpServers
-from defer_tools_cli.components.kinds.mod import Mods
-from defer_tools_cli.components.kinds.monitor import Monitors
-from defer_tools_cli.components.kinds.output_style import OutputStyles
-from defer_tools_cli.components.kinds.program import Programs
-from defer_tools_cli.components.kinds.settings import Settings
-from defer_tools_cli.components.kinds.skill import Skills
-from defer_tools_cli.components.kinds.theme import Themes
-from defer_tools_cli.components.kinds.workflow import Workflows
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.system.tree import Tree
 

@@ -5,8 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from defer_tools_cli.claude_code import names, settings
-from defer_tools_cli.components.kinds.hook import Hooks
-from defer_tools_cli.components.kinds.mcp import McpServers
+from defer_tools_cli.components.json_kinds import Hooks, McpServers
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS
 from defer_tools_cli.context.recent import read_recent

@@ -8,9 +8,8 @@ from typing import Any
 
 from defer_tools_cli.claude_code.probe import Probe
 from defer_tools_cli.claude_code.request import Request
-from defer_tools_cli.components.file_kind import FileKind
-from defer_tools_cli.components.kinds.mod import Mods
-from defer_tools_cli.components.kinds.skill import ships_with
+from defer_tools_cli.components.file_kinds import FileKind, ships_with
+from defer_tools_cli.components.json_kinds import Mods
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import KINDS, RUNNING_PLACES, inventory
 from defer_tools_cli.context.measure import BeforeAndAfter

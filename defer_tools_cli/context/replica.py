@@ -13,7 +13,7 @@ from defer_tools_cli.claude_code import settings
 from defer_tools_cli.claude_code.probe import Probe, no_servers_arguments
 from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.claude_code.scratch import ScratchClaude, scratch_claude
-from defer_tools_cli.components.kinds.mod import Mods
+from defer_tools_cli.components.json_kinds import Mods
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import MANIFEST_KEYS
 from defer_tools_cli.context import replica_files

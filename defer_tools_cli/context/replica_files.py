@@ -10,7 +10,7 @@ from pathlib import Path
 from defer_tools_cli.claude_code import settings
 from defer_tools_cli.claude_code.names import words
 from defer_tools_cli.claude_code.request import Request, message_texts
-from defer_tools_cli.components.kinds.agent import Agents
+from defer_tools_cli.components.file_kinds import Agents
 from defer_tools_cli.components.registry import KINDS
 from defer_tools_cli.formats.frontmatter import Markdown, body_of
 from defer_tools_cli.marketplace import locate

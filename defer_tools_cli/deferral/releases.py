@@ -5,7 +5,7 @@ from hashlib import sha256
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.names import words
-from defer_tools_cli.components.kinds.hook import Hooks
+from defer_tools_cli.components.json_kinds import Hooks
 from defer_tools_cli.components.registry import RUNNING_PLACES
 from defer_tools_cli.deferral.arrays import code_outside_arrays
 from defer_tools_cli.deferral.mod import Mod, bundled_mod

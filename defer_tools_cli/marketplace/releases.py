@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from defer_tools_cli.components.kinds.skill import ships_with
+from defer_tools_cli.components.file_kinds import ships_with
 from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.formats import jsontext
 from defer_tools_cli.marketplace.catalog import Marketplace

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from defer_tools_cli.audit.inventory import Inventory, Subject
+from defer_tools_cli.audit.inventory import AuditedPlugin, Inventory
+from defer_tools_cli.components.file_kinds import Commands, Skills
 from defer_tools_cli.components.kind import Component
-from defer_tools_cli.components.kinds.command import Commands
-from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME
 from defer_tools_cli.formats.addresses import without_credentials
@@ -81,7 +80,9 @@ def listing_of(
         if plugin.manifest and not is_shipped(MANIFEST, files)
         else plugin
     )
-    subject = Subject.listed(marketplace, shown, only={marketplace.catalog.path, *contents.files.values()})
+    subject = AuditedPlugin.listed(
+        marketplace, shown, only={marketplace.catalog.path, *contents.files.values()}
+    )
     authors = (node["author"].text("name") for node in shown.declarations)
     about = {
         key: without_tokens(without_credentials(shown.declared(key)))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.permissions import includes
+from defer_tools_cli.components.json_kinds import McpServers
 from defer_tools_cli.components.kind import Component
-from defer_tools_cli.components.kinds.mcp import McpServers
 from defer_tools_cli.deferral.entries import server_prefix
 from defer_tools_cli.reporting import first_few
 from defer_tools_cli.testing.driving import Recording

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from defer_tools_cli.claude_code import hook_facts, names
 from defer_tools_cli.claude_code.claude import HungError
+from defer_tools_cli.components.file_kinds import Agents
+from defer_tools_cli.components.json_kinds import Hooks, Mods, matcher_of
 from defer_tools_cli.components.kind import Component
-from defer_tools_cli.components.kinds.agent import Agents
-from defer_tools_cli.components.kinds.hook import Hooks, matcher_of
-from defer_tools_cli.components.kinds.mod import Mods
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import JsonDocument, Node
 from defer_tools_cli.formats.jsontext import JsonPath

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from defer_tools_cli.claude_code.scratch import ScratchClaude
+from defer_tools_cli.components.json_kinds import Settings
 from defer_tools_cli.components.kind import Component
-from defer_tools_cli.components.kinds.settings import Settings
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.marketplace.config import CONFIG, TrialSettings

@@ -8,11 +8,8 @@ from typing import Any, NamedTuple
 from defer_tools_cli.claude_code.claude import HungError
 from defer_tools_cli.claude_code.permissions import tool_of
 from defer_tools_cli.claude_code.stub_api import Call
+from defer_tools_cli.components.file_kinds import Agents, Commands, InlineShell, Skills
 from defer_tools_cli.components.kind import Component
-from defer_tools_cli.components.kinds.agent import Agents
-from defer_tools_cli.components.kinds.command import Commands
-from defer_tools_cli.components.kinds.inline_shell import InlineShell
-from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.frontmatter import Markdown, is_false, is_true, tool_rules
 from defer_tools_cli.marketplace.config import CONFIG

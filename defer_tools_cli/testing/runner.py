@@ -11,12 +11,9 @@ from defer_tools_cli.audit.gate import publishable_files
 from defer_tools_cli.claude_code.claude import Claude, HungError
 from defer_tools_cli.claude_code.probe import Probe
 from defer_tools_cli.claude_code.scratch import scratch_claude
+from defer_tools_cli.components.file_kinds import Agents, Commands, Skills
+from defer_tools_cli.components.json_kinds import Hooks, Mods
 from defer_tools_cli.components.kind import Component
-from defer_tools_cli.components.kinds.agent import Agents
-from defer_tools_cli.components.kinds.command import Commands
-from defer_tools_cli.components.kinds.hook import Hooks
-from defer_tools_cli.components.kinds.mod import Mods
-from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.deferral.mod import read_copy

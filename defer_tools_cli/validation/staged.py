@@ -6,7 +6,7 @@ from dataclasses import replace
 from defer_tools_cli.marketplace.revisions import at_revision
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.validation.findings import Report
-from defer_tools_cli.validation.rules.launchers import LAUNCHER_TARGET_MISSING
+from defer_tools_cli.validation.rules.scripts import LAUNCHER_TARGET_MISSING
 from defer_tools_cli.validation.target import Target
 from defer_tools_cli.vcs.history import branch_point
 from defer_tools_cli.vcs.staged import staged_commit

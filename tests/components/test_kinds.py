@@ -9,8 +9,8 @@ import pytest
 from defer_tools_cli.audit.engine import audit
 from defer_tools_cli.audit.policy import Policy
 from defer_tools_cli.components import registry
-from defer_tools_cli.components.file_kind import FileKind
-from defer_tools_cli.components.manifest_key import ManifestKey
+from defer_tools_cli.components.file_kinds import FileKind
+from defer_tools_cli.components.kind import ManifestKey
 from defer_tools_cli.formats.shapes import TEXT
 from defer_tools_cli.marketplace.catalog import Marketplace
 from tests.publishing.client import ask

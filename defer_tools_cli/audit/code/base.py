@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from defer_tools_cli.audit.package_tools import TOOLS
+from defer_tools_cli.audit.packages import TOOLS
 from defer_tools_cli.audit.programs import FETCHERS
 from defer_tools_cli.formats.shell import Command
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from defer_tools_cli.audit.code.base import RISKY_PROGRAM, Code, Use
-from defer_tools_cli.audit.package_tools import TOOLS
+from defer_tools_cli.audit.packages import TOOLS
 from defer_tools_cli.audit.programs import FETCHERS, calls_in
 from defer_tools_cli.claude_code.names import words
 from defer_tools_cli.claude_code.script_starts import SHELLS, takes_shell_code

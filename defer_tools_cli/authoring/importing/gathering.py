@@ -26,7 +26,7 @@ from defer_tools_cli.authoring.importing.project import Project, is_own, path_in
 from defer_tools_cli.authoring.importing.sharing import Reason, Sharing
 from defer_tools_cli.authoring.importing.variables import Variables
 from defer_tools_cli.claude_code.script_starts import takes_shell_code
-from defer_tools_cli.components.kinds.inline_shell import INLINE_SHELL
+from defer_tools_cli.components.file_kinds import INLINE_SHELL
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.frontmatter import field_span, tool_rules
 from defer_tools_cli.formats.secrets import likely_secrets, secrets_in_code, secrets_in_setting, tokens_in

@@ -18,11 +18,9 @@ from defer_tools_cli.authoring.importing.project import SERVERS, SETTINGS, TURNE
 from defer_tools_cli.authoring.importing.sharing import Sharing
 from defer_tools_cli.authoring.names import require_new_plugin_name
 from defer_tools_cli.authoring.staging import stage
+from defer_tools_cli.components.file_kinds import Agents, Skills
+from defer_tools_cli.components.json_kinds import Hooks, McpServers
 from defer_tools_cli.components.kind import Component, Kind
-from defer_tools_cli.components.kinds.agent import Agents
-from defer_tools_cli.components.kinds.hook import Hooks
-from defer_tools_cli.components.kinds.mcp import McpServers
-from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import MANIFEST
 from defer_tools_cli.components.registry import KINDS, inventory
 from defer_tools_cli.editing.plan import Plan

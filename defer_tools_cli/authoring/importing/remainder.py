@@ -8,10 +8,9 @@ from defer_tools_cli.authoring.importing.project import SERVERS, SETTINGS, TURNE
 from defer_tools_cli.authoring.respelling import Respelling, StaleRule
 from defer_tools_cli.claude_code.names import IGNORED_AGENT_KEYS
 from defer_tools_cli.claude_code.settings import managed_files, read_file, scope_path
+from defer_tools_cli.components.file_kinds import Agents, Skills
+from defer_tools_cli.components.json_kinds import McpServers
 from defer_tools_cli.components.kind import Component
-from defer_tools_cli.components.kinds.agent import Agents
-from defer_tools_cli.components.kinds.mcp import McpServers
-from defer_tools_cli.components.kinds.skill import Skills
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.system.blobs import Files

@@ -8,7 +8,7 @@ from typing import Any
 from defer_tools_cli.audit.gate import copyable_files, may_leave
 from defer_tools_cli.audit.licences import LICENCE_FILE
 from defer_tools_cli.authoring.names import slug
-from defer_tools_cli.components.kinds.skill import SKILL_FILE, ships_with
+from defer_tools_cli.components.file_kinds import SKILL_FILE, ships_with
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.formats import jsonedit

@@ -5,7 +5,7 @@ import re
 from urllib.parse import unquote
 
 from defer_tools_cli.claude_code.names import TOOLS
-from defer_tools_cli.components.kinds.skill import SKILL_FILE
+from defer_tools_cli.components.file_kinds import SKILL_FILE
 from defer_tools_cli.deferral.mod import MOD_NAME
 from defer_tools_cli.formats.addresses import OWNER_REPO, git_url, is_git_url, without_credentials
 from defer_tools_cli.marketplace import locate

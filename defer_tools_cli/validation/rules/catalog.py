@@ -12,11 +12,9 @@ from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Repair
 from defer_tools_cli.validation.rule import Group, Rule
-from defer_tools_cli.validation.rules import fields
-from defer_tools_cli.validation.rules.fields import PLUGIN_NAME
-from defer_tools_cli.validation.rules.files import check_readable
-from defer_tools_cli.validation.rules.keys import IGNORED_KEY, check_shape
-from defer_tools_cli.validation.rules.manifest import ENTRY_COMPONENT_IGNORED
+from defer_tools_cli.validation.rules import manifest
+from defer_tools_cli.validation.rules.files import IGNORED_KEY, check_readable, check_shape
+from defer_tools_cli.validation.rules.manifest import ENTRY_COMPONENT_IGNORED, PLUGIN_NAME
 from defer_tools_cli.validation.rules.shipping import LINK_BROKEN
 from defer_tools_cli.validation.rules.sources import check_source
 
@@ -115,7 +113,7 @@ _PLUGIN_ROOT = shapes.text_that(
     "a relative path inside the marketplace", lambda path: normalized(path) is not None
 )
 _CATALOG = Record(
-    {"name": TEXT, "owner": fields.PERSON, "plugins": ListOf(OBJECT)},
+    {"name": TEXT, "owner": manifest.PERSON, "plugins": ListOf(OBJECT)},
     keys_with(TEXT, "$schema version description")
     | {
         "metadata": Record(
@@ -129,7 +127,7 @@ _CATALOG = Record(
 )
 _ENTRY = Record(
     {"name": TEXT, "source": Either("a path or an object", TEXT, OBJECT)},
-    fields.SHARED_FIELDS | fields.ENTRY_ONLY_FIELDS,
+    manifest.SHARED_FIELDS | manifest.ENTRY_ONLY_FIELDS,
     others="ignored",
 )
 
@@ -168,10 +166,10 @@ def check_catalog(checker: Checker, marketplace: Marketplace) -> None:
 
 def check_entry(checker: Checker, marketplace: Marketplace, plugin: Plugin, entry: Node) -> None:
     check_shape(checker, ENTRY_FIELD, entry, _ENTRY)
-    fields.check_shared_fields(checker, ENTRY_FIELD, entry)
+    manifest.check_shared_fields(checker, ENTRY_FIELD, entry)
     check_source(checker, marketplace, plugin, entry["source"])
     if isinstance(entry.get("name"), str):
-        fields.check_reserved_name(checker, entry["name"])
+        manifest.check_reserved_name(checker, entry["name"])
         if not reserved.is_well_formed(entry.text("name")):
             message = f"{shown(entry.get('name'))} cannot be a plugin's name."
             checker.at_value(PLUGIN_NAME, entry["name"], message, reserved.NAME_RULE)

@@ -4,10 +4,14 @@ import re
 
 from defer_tools_cli.claude_code.permissions import allows_command
 from defer_tools_cli.claude_code.script_starts import script_starts
-from defer_tools_cli.components.kinds.agent import Agents
-from defer_tools_cli.components.kinds.command import Commands
-from defer_tools_cli.components.kinds.inline_shell import InlineShell, is_in_code_fence, with_skill_folder
-from defer_tools_cli.components.kinds.skill import Skills
+from defer_tools_cli.components.file_kinds import (
+    Agents,
+    Commands,
+    InlineShell,
+    Skills,
+    is_in_code_fence,
+    with_skill_folder,
+)
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.frontmatter import Markdown, is_true, tool_rules
 from defer_tools_cli.formats.shell import read_script

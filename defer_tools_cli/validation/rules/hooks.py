@@ -4,7 +4,7 @@ import json
 import re
 
 from defer_tools_cli.claude_code import hook_facts, names
-from defer_tools_cli.components.kinds.hook import Hooks, matcher_of
+from defer_tools_cli.components.json_kinds import Hooks, matcher_of
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.document import JsonDocument, Node
@@ -15,8 +15,7 @@ from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Repair
 from defer_tools_cli.validation.rule import Example, Group, Rule
 from defer_tools_cli.validation.rules import options, scripts
-from defer_tools_cli.validation.rules.files import check_readable, forbid_bom
-from defer_tools_cli.validation.rules.keys import check_shape
+from defer_tools_cli.validation.rules.files import check_readable, check_shape, forbid_bom
 from defer_tools_cli.validation.rules.matchers import check_matcher
 from defer_tools_cli.validation.rules.options import OPTION_REFERENCE
 

@@ -3,9 +3,8 @@
 import re
 
 from defer_tools_cli.claude_code import names
-from defer_tools_cli.components.file_kind import FileKind, MarkdownKind
-from defer_tools_cli.components.json_kind import JsonKind
-from defer_tools_cli.components.kinds.skill import SKILL_FILE, Skills
+from defer_tools_cli.components.file_kinds import SKILL_FILE, FileKind, MarkdownKind, Skills
+from defer_tools_cli.components.json_kinds import JsonKind
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import KINDS
 from defer_tools_cli.formats.document import Document, JsonDocument

@@ -5,12 +5,16 @@ import re
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.script_starts import script_starts
-from defer_tools_cli.components.kinds.agent import Agents
-from defer_tools_cli.components.kinds.command import Commands
-from defer_tools_cli.components.kinds.inline_shell import InlineShell, is_in_code_fence, with_skill_folder
-from defer_tools_cli.components.kinds.output_style import OutputStyles
-from defer_tools_cli.components.kinds.skill import Skills
-from defer_tools_cli.components.kinds.workflow import Workflows
+from defer_tools_cli.components.file_kinds import (
+    Agents,
+    Commands,
+    InlineShell,
+    OutputStyles,
+    Skills,
+    Workflows,
+    is_in_code_fence,
+    with_skill_folder,
+)
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.document import Node
@@ -22,9 +26,8 @@ from defer_tools_cli.system.paths import contains_path, relative_path
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
 from defer_tools_cli.validation.rules import scripts
-from defer_tools_cli.validation.rules.files import check_readable
+from defer_tools_cli.validation.rules.files import IGNORED_KEY, check_readable, check_shape
 from defer_tools_cli.validation.rules.hooks import check_events
-from defer_tools_cli.validation.rules.keys import IGNORED_KEY, check_shape
 from defer_tools_cli.validation.rules.matchers import UNKNOWN_TOOL, check_tool_names
 
 AGENT_DUPLICATE = Rule(

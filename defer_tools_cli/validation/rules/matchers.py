@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from defer_tools_cli.claude_code import hook_facts, names
-from defer_tools_cli.components.kinds.agent import Agents
-from defer_tools_cli.components.kinds.mcp import McpServers
+from defer_tools_cli.components.file_kinds import Agents
+from defer_tools_cli.components.json_kinds import McpServers
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.entries import is_mcp_tool, server_of, server_prefix
 from defer_tools_cli.formats.document import Node

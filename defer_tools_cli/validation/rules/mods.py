@@ -4,7 +4,7 @@ import posixpath
 from typing import TYPE_CHECKING
 
 from defer_tools_cli.claude_code import names
-from defer_tools_cli.components.kinds.mod import Mods
+from defer_tools_cli.components.json_kinds import Mods
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import typescript
 from defer_tools_cli.formats.document import Document

@@ -10,7 +10,7 @@ from defer_tools_cli.formats.shapes import Either, ListOf, Record, keys_with
 from defer_tools_cli.reporting import did_you_mean
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
-from defer_tools_cli.validation.rules.keys import check_shape
+from defer_tools_cli.validation.rules.files import check_shape
 
 OPTION_INVALID = Rule(
     "option-invalid",

@@ -1,8 +1,7 @@
 """The paths of components that a manifest or an entry declares."""
 
-from defer_tools_cli.components.kind import Kind
-from defer_tools_cli.components.kinds.skill import Skills
-from defer_tools_cli.components.manifest_key import ManifestKey
+from defer_tools_cli.components.file_kinds import Skills
+from defer_tools_cli.components.kind import Kind, ManifestKey
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS
 from defer_tools_cli.formats.document import Node

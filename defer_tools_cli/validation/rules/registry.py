@@ -12,14 +12,11 @@ from defer_tools_cli.validation.rule import Group, Rule
 from defer_tools_cli.validation.rules.grants import check_grants
 from defer_tools_cli.validation.rules.hooks import check_hooks
 from defer_tools_cli.validation.rules.layout import check_layout
-from defer_tools_cli.validation.rules.lsp import check_lsp
-from defer_tools_cli.validation.rules.manifest import check_manifest
+from defer_tools_cli.validation.rules.manifest import check_manifest, check_monitors, check_settings
 from defer_tools_cli.validation.rules.markdown import check_markdown
-from defer_tools_cli.validation.rules.mcp import check_mcp
 from defer_tools_cli.validation.rules.mods import check_modules
-from defer_tools_cli.validation.rules.monitors import check_monitors
 from defer_tools_cli.validation.rules.paths import check_paths
-from defer_tools_cli.validation.rules.settings import check_settings
+from defer_tools_cli.validation.rules.servers import check_lsp, check_mcp
 from defer_tools_cli.validation.rules.tool_lists import check_tool_lists
 
 PLUGIN_CHECKS: tuple[Callable[[Checker, Plugin], None], ...] = (

@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
-from defer_tools_cli.components.file_kind import MarkdownKind
-from defer_tools_cli.components.json_kind import JsonKind
+from defer_tools_cli.components.file_kinds import MarkdownKind
+from defer_tools_cli.components.json_kinds import JsonKind
 from defer_tools_cli.components.registry import KINDS
 from defer_tools_cli.marketplace.delivery import Delivery
 from defer_tools_cli.marketplace.ignore import IgnoreRules

@@ -17,7 +17,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.validation.checker import Checker, prefix_repair
 from defer_tools_cli.validation.rule import Group, Rule
-from defer_tools_cli.validation.rules.keys import check_shape
+from defer_tools_cli.validation.rules.files import check_shape
 
 SOURCE_INVALID = Rule(
     "source-invalid",

@@ -1,7 +1,7 @@
 """The lists in defer-tools."""
 
 from defer_tools_cli.claude_code import names
-from defer_tools_cli.components.kinds.mod import Mods
+from defer_tools_cli.components.json_kinds import Mods
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, declares_lists, read_array
 from defer_tools_cli.deferral.entries import is_extended, is_mcp_tool
