@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 from defer_tools_cli.audit.gate import require_no_lfs_pointer
 from defer_tools_cli.audit.inventory import Inventory, with_siblings
 from defer_tools_cli.audit.wording import what_it_does
-from defer_tools_cli.authoring.checking import check_staged
 from defer_tools_cli.authoring.copies import fingerprint
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for
 from defer_tools_cli.authoring.names import require_plugin_name, slug
-from defer_tools_cli.authoring.staging import adapted_files, as_kept_here, stage
+from defer_tools_cli.authoring.staging import adapted_files, as_kept_here, check_staged, staged
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.fetch import fetch_plugin
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin, read_upstream
@@ -125,15 +124,10 @@ def _add_one(edit: Edit, downloads: Downloads, request: AddRequest, coming: list
         return _Added(name, f"{name} is already in the marketplace.", {})
     require_plugin_name(marketplace, name, f"{_ANOTHER_NAME} `dtm update` refreshes a copy.")
 
-    staged = stage(marketplace, name, files, upstream.entry)
     # Where an entry of another marketplace points elsewhere, that is where the files come from.
-    assessment = check_staged(
-        staged,
-        marketplace,
-        None if inside else PinnedSource(upstream.pinned.source, origin.commit),
-        coming,
-        request.link,
-    )
+    pinned = None if inside else PinnedSource(upstream.pinned.source, origin.commit)
+    with staged(marketplace, name, files, upstream.entry) as temporary:
+        assessment = check_staged(temporary, marketplace, pinned, coming=coming, is_linked=request.link)
     edit.warnings += assessment.refuse_errors(request.force)
     entry_source: Any
     if request.link:

@@ -8,7 +8,6 @@ from defer_tools_cli.audit.gate import require_no_lfs_pointer
 from defer_tools_cli.audit.inventory import Inventory, take_inventory
 from defer_tools_cli.audit.licences import LICENCE_FILE
 from defer_tools_cli.audit.wording import values_of, what_changed
-from defer_tools_cli.authoring.checking import Assessment, check_staged
 from defer_tools_cli.authoring.conflicts import ENTRY_FILE, ConflictFolder, entry_as_file
 from defer_tools_cli.authoring.copies import (
     ENTRY_COMPONENTS,
@@ -28,7 +27,7 @@ from defer_tools_cli.authoring.merging import (
     merge_files,
     with_line_ends_of,
 )
-from defer_tools_cli.authoring.staging import adapted_files, as_kept_here, stage
+from defer_tools_cli.authoring.staging import Assessment, adapted_files, as_kept_here, check_staged, staged
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.fetch import fetch_plugin
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin
@@ -170,8 +169,10 @@ class Copy(NamedTuple):
                 {name: file for name, file in files.items() if name != ENTRY_FILE}, entry
             )
         require_no_lfs_pointer(plugin.name, comparison.new_files)
-        staged = stage(marketplace, plugin.name, comparison.new_files, comparison.entry)
-        assessment = check_staged(staged, marketplace, PinnedSource(upstream.pinned.source, recorded.commit))
+        with staged(marketplace, plugin.name, comparison.new_files, comparison.entry) as temporary:
+            assessment = check_staged(
+                temporary, marketplace, PinnedSource(upstream.pinned.source, recorded.commit)
+            )
         return comparison.assessed(take_inventory(marketplace, plugin), assessment)
 
     def wanted_paths(self, downloads: Downloads) -> list[str]:
@@ -324,17 +325,21 @@ class Pin(NamedTuple):
         if not new.source.ref or is_commit(new.source.ref):
             del source["ref"]
         entry = plugin.entry.value | {"source": source}
-        before = stage(marketplace, plugin.name, old_files, entry).plugin
+        with staged(marketplace, plugin.name, old_files, entry) as temporary:
+            old_version, before = (
+                temporary.plugins[0].version,
+                take_inventory(marketplace, temporary.plugins[0]),
+            )
         entry |= {"version": version} if (version := _version_of(upstream)) else {}
-        staged = stage(marketplace, plugin.name, adapted_files(upstream, plugin.name, marketplace), entry)
-        assessment = check_staged(staged, marketplace, new, is_linked=True)
-        comparison = Comparison(plugin.name, new, is_behind=True, version=before.version, old_files=old_files)
+        with staged(
+            marketplace, plugin.name, adapted_files(upstream, plugin.name, marketplace), entry
+        ) as temporary:
+            assessment = check_staged(temporary, marketplace, new, is_linked=True)
+        comparison = Comparison(plugin.name, new, is_behind=True, version=old_version, old_files=old_files)
         if not old_files:
             lost = f"What {plugin.name} was pinned to can no longer be fetched, so all of it shows as new."
             comparison = replace(comparison, warnings=[lost])
-        return comparison.with_new(upstream.files, entry).assessed(
-            take_inventory(marketplace, before), assessment
-        )
+        return comparison.with_new(upstream.files, entry).assessed(before, assessment)
 
 
 def _entry_among(files: Files, plugin: Plugin) -> dict[str, Any]:

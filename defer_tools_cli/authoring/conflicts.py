@@ -31,7 +31,7 @@ _FORMAT = 1
 _MARKER = re.compile(r"(?m)^(<{7}|={7}|>{7}|\|{7})(?: |\r?$)")
 
 
-class Record(NamedTuple):
+class WaitingUpdate(NamedTuple):
     """The update that had conflicts: the ref and commit that it goes to, and a hash of the plugin at the time."""
 
     ref: str
@@ -52,7 +52,7 @@ class ConflictFolder:
 
     def write(self, change: Change, conflicts: dict[str, Conflict], upstream: PinnedSource) -> str:
         """Add writing the `conflicts` to `change`, unless they are there already. Returns a sentence on that."""
-        record = Record(upstream.source.ref, upstream.revision, self._plugin_hash())
+        record = WaitingUpdate(upstream.source.ref, upstream.revision, self._plugin_hash())
         if self._stored_record() == record and (self._root / self.path).is_dir():
             return f"They are in {self.path}/ already, as you left them."
         had_earlier = self.clear(change)
@@ -60,7 +60,7 @@ class ConflictFolder:
         for name, conflict in conflicts.items():
             sides = (
                 {f"{name}.local": conflict.ours, f"{name}.upstream": conflict.theirs}
-                if conflict.is_stand_in
+                if conflict.is_binary
                 else {}
             )
             files |= {name: conflict.marked} | {path: side for path, side in sides.items() if side}
@@ -83,7 +83,7 @@ class ConflictFolder:
             return []
         return [f"An update waited for its conflicts to be resolved. {self.path}/ is now in the backup."]
 
-    def waiting_update(self) -> Record:
+    def waiting_update(self) -> WaitingUpdate:
         """The update to continue. Raises DtmError if there is none, or if the plugin has changed since."""
         record = self._stored_record()
         if not record or not (self._root / self.path).is_dir():
@@ -137,9 +137,13 @@ class ConflictFolder:
         entry = Blob(json.dumps(plugin.entry.value if plugin.entry else None, sort_keys=True).encode())
         return content_hash(files | {ENTRY_FILE: entry})
 
-    def _stored_record(self) -> Record | None:
+    def _stored_record(self) -> WaitingUpdate | None:
         stored = JsonDocument(Tree(str(self._root)), self._record_path).root
-        return Record(*map(stored.text, Record._fields)) if stored.get("format") == _FORMAT else None
+        return (
+            WaitingUpdate(*map(stored.text, WaitingUpdate._fields))
+            if stored.get("format") == _FORMAT
+            else None
+        )
 
 
 def entry_as_file(entry: dict[str, Any]) -> Files:

@@ -32,7 +32,8 @@ def redirect_dependants(edit: Edit, old: str, new: str, successor: Plugin | None
                 kept = [written for written in declaration.get("dependencies") if written not in dropped]
                 edit.replace(declaration["dependencies"], kept)
                 is_only_renamed = False
-            for dependency in () if is_redundant else on_old:
+                continue
+            for dependency in on_old:
                 redirected = _redirected(edit, dependant, dependency, new, successor)
                 edit.replace(dependency.node, redirected)
                 is_only_renamed &= redirected == dependency.written_for(new)

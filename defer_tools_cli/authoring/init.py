@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from defer_tools_cli.authoring.config_edit import ConfigEdit
 from defer_tools_cli.authoring.copies import fingerprint, manifest_of
+from defer_tools_cli.authoring.edit import ConfigEdit
 from defer_tools_cli.authoring.names import require_marketplace_name, slug
 from defer_tools_cli.components.plugin import CATALOG
 from defer_tools_cli.deferral.mod import MOD_NAME, bundled_files

@@ -19,8 +19,8 @@ class Conflict(NamedTuple):
     marked: Content
     ours: Content | None
     theirs: Content | None
-    # Whether `marked` only stands in for sides that cannot be merged as text.
-    is_stand_in: bool = False
+    # Whether the sides cannot be merged as text, so that `marked` only says how to choose one.
+    is_binary: bool = False
 
 
 class Merge(NamedTuple):
@@ -43,7 +43,9 @@ def merge_files(base: Files, ours: Files, theirs: Files) -> Merge:
     # One side may have a file where the other has a folder.
     for clash in sorted({parent for name in merged for parent in parents_of(name)} & merged.keys()):
         del merged[clash]
-        conflicts[clash] = _stand_in(ours.get(clash), theirs.get(clash), "The other side has a folder here.")
+        conflicts[clash] = _binary_conflict(
+            ours.get(clash), theirs.get(clash), "The other side has a folder here."
+        )
     return Merge(merged, conflicts)
 
 
@@ -105,7 +107,7 @@ def _merge_file(
     if _is_same(was, mine, name):
         return new and mine and with_line_ends_of(mine, new, name)
     if not all(_is_text(side) for side in (was, mine, new) if side):
-        return _stand_in(mine, new, "This file cannot be merged as text.")
+        return _binary_conflict(mine, new, "This file cannot be merged as text.")
     kept = mine or new
     assert kept
     executable = new.executable if new and was and was.executable == kept.executable else kept.executable
@@ -123,13 +125,13 @@ def _merge_file(
     return Conflict(result, mine, new) if has_conflicts else result
 
 
-def _stand_in(mine: Content | None, new: Content | None, why: str) -> Conflict:
+def _binary_conflict(mine: Content | None, new: Content | None, why: str) -> Conflict:
     """A conflict whose marked text tells how to choose between the two sides."""
     ours, theirs = (
         f"{why} To keep this side, move the file ending in .{label} over this one." if side else None
         for side, label in ((mine, "local"), (new, "upstream"))
     )
-    return Conflict(Blob(encode(_between_markers(ours, theirs))), mine, new, is_stand_in=True)
+    return Conflict(Blob(encode(_between_markers(ours, theirs))), mine, new, is_binary=True)
 
 
 def _between_markers(ours: str | None, theirs: str | None) -> str:

@@ -4,14 +4,22 @@ from defer_tools_cli.authoring.conflicts import ConflictFolder
 from defer_tools_cli.authoring.dependants import redirect_dependants
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import why_folder_must_stay
-from defer_tools_cli.authoring.left_folders import LeftFolders
 from defer_tools_cli.authoring.respelling import warnings_about_rules
 from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.editing.change import Change
+from defer_tools_cli.editing.journal import STATE_FOLDER
 from defer_tools_cli.editing.plan import Plan
+from defer_tools_cli.formats import jsonedit
+from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependants
 from defer_tools_cli.reporting import DtmError
+from defer_tools_cli.system.paths import normalized
+from defer_tools_cli.system.tree import Tree
+
+_LEFT_FOLDERS_FORMAT = 1
+_LEFT_FOLDERS = f"{STATE_FOLDER}/left-folders.json"
 
 
 def plan_remove(
@@ -77,3 +85,28 @@ def _unlist(edit: Edit, plugin: Plugin, successor: str | None) -> None:
         edit.config.drop_origin(name)
         edit.config.set_hold(name, None)
         edit.warnings += ConflictFolder(edit.marketplace, plugin).set_aside(edit.change)
+
+
+class LeftFolders:
+    """The record of the folders that removed plugins left behind, for a later `remove --delete`."""
+
+    def __init__(self, marketplace: Marketplace) -> None:
+        self._document = JsonDocument(Tree(str(marketplace.root)), _LEFT_FOLDERS)
+        root = self._document.root
+        listed = root["folders"].fields() if root.get("format") == _LEFT_FOLDERS_FORMAT else []
+        self._folders = {name: folder.value for name, folder in listed if isinstance(folder.value, str)}
+
+    def of(self, name: str) -> str | None:
+        """The folder that the plugin `name` had when it was removed, if that is known."""
+        return normalized(self._folders[name]) if name in self._folders else None
+
+    def record(self, change: Change, name: str, folder: str | None) -> None:
+        """Add to `change` recording that the plugin `name` leaves `folder`, or with None that it leaves none."""
+        folders = {other: left for other, left in self._folders.items() if other != name}
+        if folder is not None:
+            folders[name] = folder
+        if folders != self._folders:
+            was = self._document.text if self._document.was_read else None
+            change.write(
+                _LEFT_FOLDERS, jsonedit.dump({"format": _LEFT_FOLDERS_FORMAT, "folders": folders}), was
+            )

@@ -17,7 +17,7 @@ from defer_tools_cli.deferral.entries import server_prefix
 
 # The lists under `permissions`. Where rules of several match, the earliest list decides.
 _LISTS = ("deny", "ask", "allow")
-_CALL = re.compile(r"(?P<tool>Skill|Agent|Task)\((?P<lead>/|skill:|subagent_type:)?(?P<pattern>.+)\)")
+_CALL = re.compile(r"(?P<tool>Skill|Agent|Task)\((?P<qualifier>/|skill:|subagent_type:)?(?P<pattern>.+)\)")
 # After a skill's name, either of these makes the rule match every name that begins with it.
 _PREFIX_MARKS = (":*", " *")
 
@@ -71,7 +71,7 @@ class Respelling:
     def still_applies(self, rule: StaleRule) -> bool:
         """Whether `rule` denies a skill by the `name` in its frontmatter, which works without a prefix."""
         call = _CALL.fullmatch(rule.old)
-        if not call or call["tool"] != "Skill" or call["lead"] == "skill:" or rule.listed_in != "deny":
+        if not call or call["tool"] != "Skill" or call["qualifier"] == "skill:" or rule.listed_in != "deny":
             return False
         name = call["pattern"].removesuffix(":*").removesuffix(" *")
         return any(file.root.text("name") == name for file in Skills.of(self._plugin).documents)
@@ -110,7 +110,7 @@ class Respelling:
             if pattern == self._old + mark:
                 with_new_prefix = self._new + mark
             chosen = with_new_prefix if _selects(call, with_new_prefix, new_name) else new_name
-            respelt.append(f"{call['tool']}({call['lead'] or ''}{chosen})")
+            respelt.append(f"{call['tool']}({call['qualifier'] or ''}{chosen})")
         return respelt
 
     @cached_property
@@ -151,7 +151,7 @@ def _tool_stem(plugin: str) -> str:
 
 def _selects(call: re.Match[str], pattern: str, name: str) -> bool:
     """Whether a rule of the form of `call`, with `pattern` in it, applies to the skill or agent `name`."""
-    if call["lead"] in ("skill:", "subagent_type:"):
+    if call["qualifier"] in ("skill:", "subagent_type:"):
         return fnmatchcase(name, pattern)
     if call["tool"] == "Skill" and pattern.endswith(_PREFIX_MARKS):
         return name.startswith(pattern[:-2])

@@ -1,16 +1,18 @@
-"""New plugins and components, from the files in templates/."""
+"""New plugins and components. templates/KIND/ has a component's files, each with .tmpl added to its name."""
 
+import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for, require_free
 from defer_tools_cli.authoring.names import require_new_plugin_name
-from defer_tools_cli.authoring.template import Template, fill_template
 from defer_tools_cli.components.json_kinds import JsonKind
+from defer_tools_cli.components.kind import Kind
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
+from defer_tools_cli.components.registry import KINDS_BY_NAME
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.document import JsonDocument
@@ -19,20 +21,68 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob
 from defer_tools_cli.system.files import encode
+from defer_tools_cli.system.host import HOST, Host
+
+_FOLDER = Path(__file__).with_name("templates")
+TEMPLATE_KINDS = [name for name in KINDS_BY_NAME if (_FOLDER / name).is_dir()]
+
+
+class Template(NamedTuple):
+    """The files of one new component, by their paths in the plugin.
+
+    JSON is merged into what is there, and text never overwrites.
+    """
+
+    kind: type[Kind]
+    text_files: dict[str, str]
+    json_files: dict[str, dict[str, Any]]
+    # From note.txt: what the component needs in order to work.
+    notes: list[str]
+
+    @property
+    def main_file(self) -> str:
+        return next(iter(self.text_files or self.json_files))
+
+
+def fill_template(kind: str, plugin_name: str, host: Host = HOST) -> Template:
+    """The template for `kind`, with {{name}} replaced by the plugin's name, in paths too.
+
+    On Windows, templates/KIND.windows/ is used if it exists.
+    """
+
+    def filled(text: str) -> str:
+        return text.replace("{{name}}", plugin_name).replace("{{python}}", host.python)
+
+    variant = _FOLDER / f"{kind}.windows"
+    folder = variant if host.is_windows and variant.is_dir() else _FOLDER / kind
+    notes = filled((folder / "note.txt").read_text("utf-8")) if (folder / "note.txt").exists() else ""
+    template = Template(KINDS_BY_NAME[kind], {}, {}, notes.splitlines())
+    for file in sorted(folder.rglob("*.tmpl")):
+        path = filled(file.relative_to(folder).as_posix().removesuffix(".tmpl"))
+        text = filled(file.read_text("utf-8"))
+        if path.endswith(".json"):
+            template.json_files[path] = json.loads(text)
+        else:
+            template.text_files[path] = text
+    return template
 
 
 def plan_scaffold(marketplace: Marketplace, name: str, kinds: Sequence[str], description: str = "") -> Plan:
     edit = Edit(marketplace)
+    templates = [fill_template(kind, name) for kind in kinds]
     if name in marketplace.by_name:
-        templates = [fill_template(kind, name) for kind in kinds]
         notes = _extend(edit, marketplace.plugin(name), templates)
     else:
         require_new_plugin_name(marketplace, name, "Choose another name.")
-        templates = [fill_template(kind, name) for kind in kinds]
         notes = _create(edit, name, templates, description)
     notes += [note for template in templates for note in template.notes]
     next_step = f"Edit the files, then run `dtm validate` and `dtm install {name}`."
     return Plan(edit.save(), notes, edit.warnings, next_step, {"name": name})
+
+
+def new_manifest(marketplace: Marketplace, name: str, description: str) -> dict[str, Any]:
+    author = {"name": marketplace.owner or marketplace.name}
+    return {"name": name, "version": FIRST_VERSION, "description": description, "author": author}
 
 
 def _create(edit: Edit, name: str, templates: list[Template], description: str) -> list[str]:
@@ -41,10 +91,7 @@ def _create(edit: Edit, name: str, templates: list[Template], description: str) 
     folder = folder_for(marketplace, name)
     require_free(marketplace, folder, f"Register it with `dtm add ./{folder}`, or choose another name.")
     description = description or f"The {name} plugin."
-    author = {"name": marketplace.owner or marketplace.name}
-    json_files: dict[str, dict[str, Any]] = {
-        MANIFEST: {"name": name, "version": FIRST_VERSION, "description": description, "author": author}
-    }
+    json_files = {MANIFEST: new_manifest(marketplace, name, description)}
     texts = {"README.md": _readme(name, description, templates)}
     for template in templates:
         texts |= template.text_files

@@ -9,8 +9,8 @@ from defer_tools_cli.authoring.bump import unmet_ranges
 from defer_tools_cli.authoring.compare import Comparison, Copy, Pin
 from defer_tools_cli.authoring.conflicts import ConflictFolder
 from defer_tools_cli.authoring.edit import Edit
+from defer_tools_cli.authoring.folders import replacement
 from defer_tools_cli.authoring.following import later_tag
-from defer_tools_cli.authoring.replacing import replacement
 from defer_tools_cli.authoring.update_advice import advice_after_check, advice_after_rollback
 from defer_tools_cli.authoring.update_summary import as_json, summary
 from defer_tools_cli.authoring.upstream.downloads import Downloads, GoneError

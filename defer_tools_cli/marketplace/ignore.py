@@ -18,6 +18,8 @@ class IgnoreRules:
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
+        # Without git, nothing is ignored or tracked.
+        self.asks_git = True
         self._verdicts: dict[tuple[str, bool], bool] = {}
         self._git_verdicts: dict[tuple[str, bool], bool] = {}
         self._has_gitignore: dict[str, bool] = {}
@@ -117,7 +119,7 @@ class IgnoreRules:
 
     def _has_rules(self, folder: str) -> bool:
         """Whether the tree is in a repository, or a .gitignore lies on the way to `folder`."""
-        if self.worktree or not self._tree.is_on_disk:
+        if self.worktree or not self.asks_git:
             return self.worktree is not None
         if folder not in self._has_gitignore:
             has_own = self._tree.entries(folder).get(GITIGNORE) == "file"
@@ -152,7 +154,7 @@ class IgnoreRules:
         }
 
     def _worktree_at(self, folder: str) -> Worktree | None:
-        if not self._tree.is_on_disk:
+        if not self.asks_git:
             return None
         if folder not in self._worktrees:
             self._worktrees[folder] = _open_worktree(Path(self._tree.absolute(folder)))

@@ -23,8 +23,6 @@ class Tree:
     with each folder's absolute path before it is read.
     """
 
-    is_on_disk = True
-
     def __init__(self, root: str, before_listing: Callable[[str], None] | None = None) -> None:
         self.root, self._before_listing = root, before_listing
         self.links: set[str] = set()

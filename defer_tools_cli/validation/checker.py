@@ -47,7 +47,7 @@ class Checker:
     @cached_property
     def is_vendor(self) -> bool:
         """Whether this is one of Anthropic's own repositories, which may use reserved names."""
-        return self.tree.is_on_disk and is_vendor_repository(self.tree.root)
+        return is_vendor_repository(self.tree.root)
 
     @cached_property
     def tools(self) -> frozenset[str]:

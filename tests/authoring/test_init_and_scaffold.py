@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from defer_tools_cli.authoring.template import TEMPLATE_KINDS
+from defer_tools_cli.authoring.scaffold import TEMPLATE_KINDS
 from tests.support.claude import claude_plugin
 from tests.support.commands import dtm, refused
 from tests.support.files import CATALOG, MANIFEST, edit_json, hooks, read_json, skill, state_of, write

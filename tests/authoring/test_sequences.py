@@ -14,8 +14,7 @@ from defer_tools_cli.authoring.bump import plan_bump
 from defer_tools_cli.authoring.init import plan_init
 from defer_tools_cli.authoring.remove import plan_remove
 from defer_tools_cli.authoring.rename import plan_rename
-from defer_tools_cli.authoring.scaffold import plan_scaffold
-from defer_tools_cli.authoring.template import TEMPLATE_KINDS
+from defer_tools_cli.authoring.scaffold import TEMPLATE_KINDS, plan_scaffold
 from defer_tools_cli.authoring.update import UpdateRequest, plan_update
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.typed_source import parse_source

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from defer_tools_cli.authoring.template import fill_template
+from defer_tools_cli.authoring.scaffold import fill_template
 from defer_tools_cli.authoring.upstream import unpack
 from defer_tools_cli.claude_code import device_policy, probe, settings, shims
 from defer_tools_cli.system.host import WINDOWS, Host, spelt_as_on_disk

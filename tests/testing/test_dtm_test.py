@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from defer_tools_cli.authoring.template import TEMPLATE_KINDS
+from defer_tools_cli.authoring.scaffold import TEMPLATE_KINDS
 from tests.support.commands import commit_all, dtm
 from tests.support.files import (
     CATALOG,

@@ -6,7 +6,7 @@ import re
 from collections import deque
 from copy import deepcopy
 from functools import reduce
-from itertools import pairwise
+from itertools import chain, count, pairwise
 from operator import getitem
 from pathlib import Path
 from textwrap import indent
@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 
 from defer_tools_cli.audit.files import is_shell_script, legible_part
 from defer_tools_cli.audit.inventory import settings_of
-from defer_tools_cli.authoring.importing.mentions import WRITING, Mentions
-from defer_tools_cli.authoring.importing.neighbours import (
+from defer_tools_cli.authoring.importing.mentions import (
+    WRITING,
+    Mentions,
     Neighbours,
     is_written_by,
     looks_upward_for_the_project,
@@ -24,12 +25,18 @@ from defer_tools_cli.authoring.importing.neighbours import (
 from defer_tools_cli.authoring.importing.prefixing import Prefixing
 from defer_tools_cli.authoring.importing.project import Project, is_own, path_in_plugin
 from defer_tools_cli.authoring.importing.sharing import Reason, Sharing
-from defer_tools_cli.authoring.importing.variables import Variables
 from defer_tools_cli.claude_code.script_starts import takes_shell_code
 from defer_tools_cli.components.file_kinds import INLINE_SHELL
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.frontmatter import field_span, tool_rules
-from defer_tools_cli.formats.secrets import likely_secrets, secrets_in_code, secrets_in_setting, tokens_in
+from defer_tools_cli.formats.secrets import (
+    Secret,
+    likely_secrets,
+    replaced,
+    secrets_in_code,
+    secrets_in_setting,
+    tokens_in,
+)
 from defer_tools_cli.formats.shell import ROOT, Command
 from defer_tools_cli.formats.token_forms import PRIVATE_KEY
 from defer_tools_cli.system.blobs import Blob, Content, Files
@@ -68,10 +75,10 @@ class Gathering:
     def take_component(self, file: str, folder: str = "") -> None:
         """Add the component in `file` to the plugin, with all its `folder`, and with the files that it needs."""
         self._need = _Need(file)
-        if self._take(file):
-            for path in self.project.files_in(folder) if folder else ():
+        if self._take(file) and folder:
+            for path in self.project.files_in(folder):
                 self._take(path)
-            for link in self.project.links_out_of(folder) if folder else ():
+            for link in self.project.links_out_of(folder):
                 self._left[link] = Reason(link, "a link to a folder elsewhere")
         self.finish()
 
@@ -105,18 +112,22 @@ class Gathering:
             for path in self._mentions.run_in_place(commands)
             if path not in started
         ]
-        for lead, setting in settings_of(node):
+        for preceding, setting in settings_of(node):
             *keys, last = setting.path[len(node.path) :]
             if last == "headersHelper" or (code and setting.path == code.path):
                 text = self._rewritten_command(setting.value, place, is_server)
             else:
                 text = self._with_paths(setting.value, started, in_shell=False)
                 # The argument before this one may be a secret itself, so only an option's name goes in a label.
-                option = lead if re.fullmatch(r"--[a-z-]+ ?", lead) else "secret"
+                option = preceding if re.fullmatch(r"--[a-z-]+ ?", preceding) else "secret"
                 label = f"{node.path[-1]} {option if keys == ['args'] else last}"
                 usual_name = str(last) if keys == ["env"] else ""
                 text = self.variables.in_place_of(
-                    secrets_in_setting(text, lead), text, f"{place}, at {setting.label},", label, usual_name
+                    secrets_in_setting(text, preceding),
+                    text,
+                    f"{place}, at {setting.label},",
+                    label,
+                    usual_name,
                 )
             reduce(getitem, keys, new)[last] = text
         self.prefixing.check_code(json.dumps(new), f"A command in {place}")
@@ -306,3 +317,63 @@ def _handlers_in(hooks: Node) -> list[Node]:
         for handler in group["hooks"].elements()
         if isinstance(handler.value, dict)
     ]
+
+
+class Variables:
+    """The variables that replace the secrets in the plugin `name`.
+
+    No two secrets share a variable, or one service could be sent another's secret.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._values: dict[str, str] = {}
+        # Where each one's secret was.
+        self.places: dict[str, str] = {}
+
+    def in_place_of(
+        self,
+        secrets: list[Secret],
+        text: str,
+        place: str,
+        label: str,
+        usual_name: str = "",
+        in_shell: bool = False,
+    ) -> str:
+        """`text` with each of `secrets` replaced by a variable, recorded as coming from `place`.
+
+        A variable gets its `usual_name` if that is free, and is otherwise named after the plugin and `label`.
+        """
+        for secret in sorted(secrets, reverse=True):
+            before, value = text[: secret.start].rpartition("\n")[2], text[secret.start : secret.end]
+            if (own := re.search(r"\$\{(\w+)(:[-=])\Z", before[-100:])) and text.startswith("}", secret.end):
+                # It is a variable's default, so that variable will do.
+                self._values.setdefault(own[1], value)
+                self.places.setdefault(own[1], place)
+                text = text[: secret.start - len(own[2])] + text[secret.end :]
+                continue
+            assigned = re.search(r"(\w{2,40})[\"']? ?[=:] ?[\"']?\Z", before[-50:])
+            if re.search(r"://[^\s/:@]*:\Z", before):
+                # It holds just the password, not the whole address.
+                whole = usual_name or f"{self._name} {label}".removesuffix(" secret")
+                names = [f"{whole} password"]
+            elif assigned:
+                names = [f"{usual_name or self._name} {assigned[1]}"]
+            else:
+                names = [usual_name, f"{self._name} {label}"]
+            variable = self._free_name([_as_variable(name) for name in names if name], value)
+            self._values[variable] = value
+            self.places.setdefault(variable, place)
+            # A shell fills nothing in between single quotes.
+            is_quoted = in_shell and before.count("'") % 2 == 1
+            text = replaced(text, [secret], f"'\"${{{variable}}}\"'" if is_quoted else f"${{{variable}}}")
+        return text
+
+    def _free_name(self, names: list[str], value: str) -> str:
+        """The first of `names` that no other secret has, or else the last one with a number added."""
+        numbered = (f"{names[-1]}_{number}" for number in count(2))
+        return next(name for name in chain(names, numbered) if self._values.get(name, value) == value)
+
+
+def _as_variable(words: str) -> str:
+    return re.sub(r"[^A-Z0-9]+", "_", words.upper()).strip("_")

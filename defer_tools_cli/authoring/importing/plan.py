@@ -1,37 +1,42 @@
-"""Choosing what to import, and planning the plugin."""
+"""Choosing what to import, planning the plugin, and saying what that leaves for the user to do."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from defer_tools_cli.audit.files import legible_part
 from defer_tools_cli.audit.gate import require_no_lfs_pointer
 from defer_tools_cli.audit.wording import what_it_does
-from defer_tools_cli.authoring.checking import check_staged
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import folder_for, require_free
-from defer_tools_cli.authoring.importing import remainder
 from defer_tools_cli.authoring.importing.gathering import Gathering
 from defer_tools_cli.authoring.importing.prefixing import Prefixing
 from defer_tools_cli.authoring.importing.project import SERVERS, SETTINGS, TURNED_OFF, Project, own_path
 from defer_tools_cli.authoring.importing.sharing import Sharing
 from defer_tools_cli.authoring.names import require_new_plugin_name
-from defer_tools_cli.authoring.staging import stage
+from defer_tools_cli.authoring.respelling import Respelling, StaleRule
+from defer_tools_cli.authoring.scaffold import new_manifest
+from defer_tools_cli.authoring.staging import check_staged, staged
+from defer_tools_cli.claude_code.names import IGNORED_AGENT_KEYS
+from defer_tools_cli.claude_code.settings import managed_files, read_file, scope_path
 from defer_tools_cli.components.file_kinds import Agents, Skills
 from defer_tools_cli.components.json_kinds import Hooks, McpServers
 from defer_tools_cli.components.kind import Component, Kind
-from defer_tools_cli.components.plugin import MANIFEST
+from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import KINDS, inventory
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.document import JsonDocument, Node
-from defer_tools_cli.formats.versions import FIRST_VERSION
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import require_within_limit
 from defer_tools_cli.reporting import DtmError, counted, did_you_mean, first_few
-from defer_tools_cli.system.blobs import Blob
+from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.files import encode
+from defer_tools_cli.system.host import HOST
+from defer_tools_cli.system.paths import parents_of
 from defer_tools_cli.system.tree import Tree
 
 # A project keeps these as a plugin does. Its hooks and servers are in other files.
@@ -69,12 +74,7 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     shared = [part for part in chosen if part.node or not sharing.reason_against(part.file, part.file)]
     gathering = Gathering(project, name, sharing, _prefixing(sharing.project, shared, name))
     description = request.description or f"From the Claude Code folder of {project.root.name}."
-    manifest = {
-        "name": name,
-        "version": FIRST_VERSION,
-        "description": description,
-        "author": {"name": marketplace.owner or marketplace.name},
-    }
+    manifest = new_manifest(marketplace, name, description)
     json_files = {MANIFEST: manifest} | _gather(gathering, chosen, sharing.included)
     project.require_readable()
     if not shared:
@@ -83,8 +83,10 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     files = gathering.files | {path: Blob(encode(jsonedit.dump(value))) for path, value in json_files.items()}
     require_within_limit(files)
     require_no_lfs_pointer(name, files)
-    staged = stage(marketplace, name, files, {})
-    assessment, edit = check_staged(staged, marketplace, None), Edit(marketplace)
+    with staged(marketplace, name, files, {}) as temporary:
+        assessment = check_staged(temporary, marketplace, None)
+        rules, unread = _rules_to_add(project, temporary.plugins[0])
+        counts = Counter(part.kind for part in inventory(temporary.plugins[0]) if part.kind in IMPORTED_KINDS)
     warnings = assessment.refuse_errors(request.force) + list(
         dict.fromkeys(gathering.warnings + gathering.prefixing.warnings)
     )
@@ -94,17 +96,14 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
     ]
     warnings += [
         f"It uses {variable}, which {SETTINGS} sets and a plugin cannot. Each user sets it."
-        for variable in remainder.variables_needed(settings, files)
+        for variable in _variables_needed(settings, files)
     ]
-    rules, unread = remainder.rules_to_add(project, staged.plugin)
     warnings += unread
+    edit = Edit(marketplace)
     edit.change.create_folder(folder, files)
     edit.add_entry(name, f"./{folder}", {})
-    not_carried, to_remove = remainder.not_carried(project, settings, shared), remainder.to_remove(shared)
-    left_behind = remainder.left_behind(gathering.left_behind, to_remove)
-    counts = Counter(
-        component.kind for component in inventory(staged.plugin) if component.kind in IMPORTED_KINDS
-    )
+    not_carried, to_remove = _not_carried(project, settings, shared), _to_remove(shared)
+    left_behind = _left_behind(gathering.left_behind, to_remove)
     parts = (
         counted(count, "MCP server" if kind == McpServers.name else kind) for kind, count in counts.items()
     )
@@ -242,3 +241,84 @@ def _gather(gathering: Gathering, chosen: list[Component], included: list[str]) 
         McpServers.default_place: {"mcpServers": servers},
     }
     return {path: value for path, value in files.items() if any(value.values())}
+
+
+def _variables_needed(settings: Node, files: Files) -> list[str]:
+    """The variables that the settings' `env` sets and a file of the plugin names."""
+    names = [name for name, _ in settings["env"].fields()]
+    if not names:
+        return []
+    texts = map(legible_part, files.values())
+    return sorted({name for text in texts for name in names if re.search(rf"\b{re.escape(name)}\b", text)})
+
+
+def _not_carried(project: Project, settings: Node, chosen: list[Component]) -> list[str]:
+    """One line for each thing in the project that the plugin does not take, such as CLAUDE.md."""
+    places = [project.root / "CLAUDE.md", project.folder / "CLAUDE.md", project.folder / "rules"]
+    lines = [
+        f"{HOST.path_from(project.root, path)}: instructions, which only a project or a user can have"
+        for path in places
+        if path.exists()
+    ]
+    if keys := [key for key, _ in settings.fields() if key not in ("hooks", "$schema", TURNED_OFF)]:
+        lines.append(f"{SETTINGS}: {', '.join(keys)}")
+    taken = {component.name for component in chosen if component.kind == McpServers.name}
+    lines += [
+        f"{SERVERS}: {name}, which {SETTINGS} turns off. --only takes it by name"
+        for name in settings[TURNED_OFF].strings()
+        if name not in taken
+    ]
+    for file in Agents.of(project.as_plugin).documents:
+        if own_path(file.path) in (component.file for component in chosen) and (
+            ignored := sorted(filter(file.root.has, IGNORED_AGENT_KEYS))
+        ):
+            lines.append(f"{own_path(file.path)}: {', '.join(ignored)}, which a plugin's agent cannot have")
+    personal = [
+        project.folder / "settings.local.json",
+        project.root / ".claude.json",
+        project.folder / ".claude.json",
+    ]
+    return lines + [
+        f"{HOST.path_from(project.root, path)}: personal, and not copied"
+        for path in personal
+        if path.exists()
+    ]
+
+
+def _rules_to_add(project: Project, plugin: Plugin) -> tuple[list[StaleRule], list[str]]:
+    """The permission rules that apply to the originals and not to `plugin`, and a warning for each unread file."""
+    scopes = {
+        HOST.real_path(project.folder / "settings.json"): "project",
+        HOST.real_path(project.folder / "settings.local.json"): "local",
+        HOST.real_path(scope_path("user")): "user",
+    }
+    files = [read_file(scope, path) for path, scope in scopes.items()] + managed_files()
+    unread = [
+        f"{file.path} {file.fault}, so its permission rules were not checked for the old names."
+        for file in files
+        if file.fault
+    ]
+    return Respelling(plugin, old="", new=plugin.name).stale_rules(files), unread
+
+
+def _left_behind(reasons: dict[str, str], to_remove: list[str]) -> list[str]:
+    """One line for each path that stays behind, with its reason. `to_remove` are the originals."""
+    originals = set(to_remove)
+    return [
+        f"{path}: {why}"
+        + ("" if originals.isdisjoint(parents_of(path)) else ". Keep it when you remove its skill")
+        for path, why in reasons.items()
+    ]
+
+
+def _to_remove(chosen: list[Component]) -> list[str]:
+    """One line for each original to remove from the project once the plugin is installed."""
+    lines = []
+    for component in chosen:
+        if component.node:
+            lines.append(f"{component.file}: the {component.kind} {component.name}")
+        else:
+            lines.append(
+                posixpath.dirname(component.file) if component.kind == Skills.name else component.file
+            )
+    return list(dict.fromkeys(lines))

@@ -40,8 +40,10 @@ class Prefixing:
 
     def check_code(self, code: str, place: str) -> None:
         """Warn if a hook's code may compare its input with a name that has changed."""
-        used = set(re.findall(r"[\w-]+", code)) if _NAME_FIELDS.search(code) else set()
-        for old, new in {**self._servers, **self._commands, **self.agents}.items() if used else ():
+        if not _NAME_FIELDS.search(code):
+            return
+        used = set(re.findall(r"[\w-]+", code))
+        for old, new in {**self._servers, **self._commands, **self.agents}.items():
             if old in used:
                 self.warnings.append(
                     f"{place} may compare a name with {old}, which is {new} in the plugin. Check it."
@@ -86,9 +88,9 @@ class Prefixing:
         return self._commands if event == "UserPromptExpansion" else {}
 
 
-def _renamed(text: str, lead: str, names: Mapping[str, str]) -> str:
-    """`text` with each of `names` that follows the pattern `lead` replaced by its new name."""
-    return re.sub(rf"({lead})([\w:-]*\w)", lambda found: found[1] + names.get(found[2], found[2]), text)
+def _renamed(text: str, before: str, names: Mapping[str, str]) -> str:
+    """`text` with each of `names` that follows the pattern `before` replaced by its new name."""
+    return re.sub(rf"({before})([\w:-]*\w)", lambda found: found[1] + names.get(found[2], found[2]), text)
 
 
 def _exactly(names: list[str]) -> str:

@@ -1,19 +1,24 @@
 """Which of a project's files are meant to be shared, and why the others stay behind."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.audit.files import is_script_name
-from defer_tools_cli.authoring.importing.ignored import IgnoredFiles
 from defer_tools_cli.authoring.importing.project import OWN_FOLDER, SETTINGS, Project, own_path
 from defer_tools_cli.claude_code.names import words
 from defer_tools_cli.components.registry import KINDS
 from defer_tools_cli.marketplace import locate
+from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.private_files import why_private
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import DiskFile
-from defer_tools_cli.system.paths import contains_path
+from defer_tools_cli.system.files import BOM, encode, read_text
+from defer_tools_cli.system.paths import contains_path, join, parents_of
+from defer_tools_cli.system.tree import Tree
+from defer_tools_cli.vcs.ignore_rules import GITIGNORE, PERSONAL_RULES, Match, matches_under
 from defer_tools_cli.vcs.repository import repository_of
 from defer_tools_cli.vcs.worktree import Worktree
 
@@ -28,6 +33,8 @@ _PACKAGE_FILE = re.compile(
 # A hook's rules and settings come as these too, so they are taken if git tracks them.
 _SETTINGS_OR_DATA = (".json", ".txt")
 _COMPONENT_FOLDERS = {own_path(kind.top_level_place()) for kind in KINDS if kind.default_place}
+# Only a rule that matches every name in a folder matches this one.
+_ANY_NAME = "\x01"
 
 
 class Reason(NamedTuple):
@@ -35,6 +42,73 @@ class Reason(NamedTuple):
 
     path: str
     why: str
+
+
+class IgnoredFiles:
+    """The ignore rules of the repository, or plain folder, at `top`.
+
+    Many projects ignore all of .claude/, or all their skills, just to keep them out of that repository. Such
+    a rule does not count, unless it is the start of an allow-list. git reads no further once a folder is
+    ignored, so it is asked about copies of the rules from which those are struck out.
+
+    `collections` are .claude/ and its folders of components, and `components` the files that define those.
+    """
+
+    def __init__(
+        self, top: Path, worktree: Worktree | None, collections: list[Path], components: list[Path]
+    ) -> None:
+        self._top = top
+        personal = map(Path, worktree.personal_ignore_files() if worktree else [])
+        # The lines of each file of rules that has been read.
+        self._rules = {PERSONAL_RULES: [line for file in personal for line in _lines_of(file)]}
+        self._is_ignored: dict[str, bool] = {}
+        # An allow-list may also let through only a README, or a folder of rules.
+        others = [file for folder in collections for depth in ("*", "*/*") for file in folder.glob(depth)]
+        files = [
+            *components,
+            *(file for file in others if os.path.isfile(file) and not file.name.startswith(".")),
+        ]
+        self._strike_out_wholesale_rules(self._below_top(collections), self._below_top(files))
+
+    def ignored_place(self, file: Path) -> Path | None:
+        """`file` or the outermost folder above it that is ignored, if there is one."""
+        path = file.relative_to(self._top).as_posix()
+        places = [*parents_of(path), path]
+        if path not in self._is_ignored:
+            # One question for the whole folder, since its other files are asked about next.
+            siblings = self._below_top([sibling for sibling in file.parent.iterdir() if not sibling.is_dir()])
+            answers = self._ask(list({*places, *siblings}))
+            self._is_ignored |= {place: match.is_ignored for place, match in answers.items()}
+        return next((self._top / place for place in places if self._is_ignored[place]), None)
+
+    def _strike_out_wholesale_rules(self, collections: list[str], files: list[str]) -> None:
+        allow_lists: set[Match] = set()
+        for folder in sorted(collections):
+            anything = join(folder, _ANY_NAME)
+            inside = [path for path in files if contains_path(folder, path)]
+            while True:
+                answers = self._ask([anything, *inside])
+                rule = answers[anything]
+                if not all(answers[path].is_ignored for path in inside):
+                    allow_lists.add(rule)
+                if not rule.is_ignored or rule in allow_lists:
+                    break
+                self._rules[rule.source][rule.line - 1] = ""
+
+    def _ask(self, paths: list[str]) -> dict[str, Match]:
+        folders = {folder for path in paths for folder in ("", *parents_of(path))}
+        files = [join(folder, GITIGNORE) for folder in folders]
+        self._rules |= {file: _lines_of(self._top / file) for file in files if file not in self._rules}
+        rules = {file: "\n".join(self._rules[file]) for file in (PERSONAL_RULES, *files) if self._rules[file]}
+        return matches_under({file: encode(text) for file, text in rules.items()}, paths)
+
+    def _below_top(self, places: list[Path]) -> list[str]:
+        """The paths from the top of those `places` that are at or below it."""
+        return [
+            "/".join(place.relative_to(self._top).parts)
+            for place in places
+            if place.is_relative_to(self._top)
+        ]
 
 
 class Sharing:
@@ -47,7 +121,7 @@ class Sharing:
         self.project = project
         self.included = [project.path_of(given) for given in included]
         self._component_files = [*component_files, SETTINGS]
-        self._worktrees: dict[Path, Worktree] = {}
+        self._repositories: dict[Path, IgnoreRules] = {}
         self._ignored: dict[Path, IgnoredFiles] = {}
 
     def reason_against(
@@ -108,7 +182,7 @@ class Sharing:
         if top not in self._ignored:
             self._ignored[top] = IgnoredFiles(
                 top,
-                self._worktree_of(top),
+                self._rules_at(top).worktree if repository_of(top) else None,
                 collections=self._seen_and_real([OWN_FOLDER, *_COMPONENT_FOLDERS]),
                 components=self._seen_and_real(self._component_files),
             )
@@ -128,11 +202,20 @@ class Sharing:
 
     def _is_tracked(self, path: str) -> bool:
         real = self._real(path)
-        worktree = self._worktree_of(real.parent)
-        return worktree is not None and real.relative_to(worktree.folder).as_posix() in worktree.modes
+        top = repository_of(real.parent)
+        return top is not None and self._rules_at(top).tracks(real.relative_to(top).as_posix())
 
-    def _worktree_of(self, folder: Path) -> Worktree | None:
-        top = repository_of(folder)
-        if top and top not in self._worktrees:
-            self._worktrees[top] = Worktree(str(top))
-        return self._worktrees[top] if top else None
+    def _rules_at(self, top: Path) -> IgnoreRules:
+        """What git ignores and tracks in the repository at `top`."""
+        if top not in self._repositories:
+            self._repositories[top] = IgnoreRules(Tree(str(top)))
+        if not self._repositories[top].worktree:
+            raise DtmError(
+                f"git cannot read the repository at {top}, so dtm cannot tell which files are shared.",
+                "`git status` there shows the cause.",
+            )
+        return self._repositories[top]
+
+
+def _lines_of(file: Path) -> list[str]:
+    return read_text(file).removeprefix(BOM).split("\n") if os.path.isfile(file) else []

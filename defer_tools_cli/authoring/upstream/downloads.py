@@ -1,28 +1,38 @@
 """Fetching: each source is downloaded once, however many plugins are taken from it."""
 
+import errno
 import itertools
 import os
+import struct
 import threading
-from collections.abc import Callable, Iterator
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
-from defer_tools_cli.authoring.upstream import archives
-from defer_tools_cli.authoring.upstream.repositories import check_out, resolve_ref
-from defer_tools_cli.authoring.upstream.unpack import Unpacked
+from defer_tools_cli.authoring.upstream.repositories import FetchedCommit, check_out, resolve_ref
+from defer_tools_cli.authoring.upstream.unpack import PackedFile, Unpacked, unpack
 from defer_tools_cli.components.registry import looks_like_plugin
 from defer_tools_cli.deferral.mod import bundled_folder
-from defer_tools_cli.formats.addresses import is_git_url, without_credentials
+from defer_tools_cli.formats.addresses import is_git_url, is_loopback, without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.origin import Source
 from defer_tools_cli.reporting import DtmError, Progress, unreported
+from defer_tools_cli.system.blobs import DiskFile, digest_of, read_chunks
+from defer_tools_cli.system.concurrency import raise_if_cancelled
 from defer_tools_cli.system.folders import scratch_folder
 from defer_tools_cli.system.paths import relative_path
 from defer_tools_cli.vcs.remotes import fetch_commit, remote_refs
 
 Value = TypeVar("Value")
+if TYPE_CHECKING:
+    import httpx
+
+MAX_DOWNLOAD_BYTES = 200 * 2**20
+_TIMEOUT_SECONDS = 30
 
 
 class GoneError(DtmError):
@@ -84,27 +94,29 @@ class Downloads:
         if source.kind == "folder":
             return Download(locate.real(source.location), "")
         if source.kind == "git":
-            return self._commit(source, pin or self.newest_commit(source))
+            url, wanted = source.location, pin or self.newest_commit(source)
+            repository, commit = self.once(("fetch", url, wanted), partial(self._fetch, url, wanted))
+            return self.check_out(repository, commit, source.path)
         return _without_wrapper(
             self.once((source.location, pin), partial(self._zip, source, pin)), source.path
         )
 
-    def _commit(self, source: Source, wanted: str) -> Download:
-        """The files of the commit `wanted`: all of them, or if that fails just the plugin's folder."""
-        url = source.location
-        repository, commit = self.once(("fetch", url, wanted), partial(self._fetch, url, wanted))
+    def check_out(
+        self, repository: Path, commit: str, path: str, submodules: Sequence[FetchedCommit] = ()
+    ) -> Download:
+        """The files of `commit`: all of them, or if that fails just the plugin's folder, `path`."""
 
         def files(only: str | None) -> Download:
             folder = self.new_folder()
-            return Download(folder, commit, check_out(repository, commit, folder, only))
+            return Download(folder, commit, check_out(repository, commit, folder, only, submodules))
 
         try:
-            return self.once((url, commit), partial(files, None))
+            return self.once(("files", repository), partial(files, None))
         except DtmError:
-            if not source.path:
+            if not path:
                 raise
             # What is too large or cannot be written may lie outside the plugin.
-            return self.once((url, commit, source.path), partial(files, source.path))
+            return self.once(("files", repository, path), partial(files, path))
 
     def _fetch(self, url: str, commit: str) -> tuple[Path, str]:
         """Fetch `commit` into a new repository, and return its folder and the full commit id."""
@@ -118,9 +130,9 @@ class Downloads:
         archive, folder = Path(source.location), self.new_folder()
         if not source.is_on_this_machine:
             archive = self.new_folder()
-            archives.download(source.location, archive, self.progress)
-        digest = archives.checked_digest(archive, digest)
-        return Download(folder, digest, archives.unzip(archive, folder, without_credentials(source.location)))
+            _download(source.location, archive, self.progress)
+        digest = _checked_digest(archive, digest)
+        return Download(folder, digest, _unzip(archive, folder, without_credentials(source.location)))
 
 
 @contextmanager
@@ -144,3 +156,78 @@ def _without_wrapper(download: Download, path: str) -> Download:
 def _require_git_url(url: str) -> None:
     if not is_git_url(url):
         raise DtmError(f"{without_credentials(url)!r} is not a git address.")
+
+
+def _download(url: str, target: Path, progress: Progress) -> None:
+    import httpx
+
+    from defer_tools_cli.system.web import web_client
+
+    shown = without_credentials(url)
+    too_large = DtmError(f"{shown} is over the download limit of {MAX_DOWNLOAD_BYTES // 2**20} MiB.")
+    client = web_client(_TIMEOUT_SECONDS, _require_tls)
+    client.headers["Accept-Encoding"] = "identity"
+    try:
+        with client, client.stream("GET", url) as response, target.open("wb") as file:
+            if not response.is_success:
+                raise DtmError(f"{shown} answers {response.status_code} {response.reason_phrase}.")
+            total = int(response.headers.get("Content-Length", 0))
+            for chunk in response.iter_bytes():
+                if max(total, file.tell() + len(chunk)) > MAX_DOWNLOAD_BYTES:
+                    raise too_large
+                raise_if_cancelled()
+                file.write(chunk)
+                progress(file.tell(), total or None)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise DtmError(f"The download of {shown} failed: {without_credentials(str(error))}") from error
+
+
+def _checked_digest(archive: Path, expected: str) -> str:
+    """The archive's sha256. Raises DtmError if a different one is `expected`."""
+    digest = digest_of(DiskFile(archive))
+    if expected and digest != expected.lower():
+        raise DtmError(f"The zip's sha256 is {digest}, not {expected}.", "Check the address and the digest.")
+    return digest
+
+
+def _unzip(archive: Path, folder: Path, name: str) -> Unpacked:
+    """Unpack `archive` into `folder`. `name` is what to call it in an error message."""
+    # Some builds of Python lack it.
+    from lzma import LZMAError
+
+    damage = (zipfile.BadZipFile, zlib.error, LZMAError, struct.error, RuntimeError, EOFError, ValueError)
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            return unpack(
+                [_member(opened, info) for info in opened.infolist() if _is_content(_name_of(info))], folder
+            )
+    except (*damage, OSError) as error:
+        # Damaged bzip2 gives an OSError with no number, and a damaged offset one for a bad seek.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
+        raise DtmError(f"{name} cannot be read as a zip file: {error}") from error
+
+
+def _require_tls(request: "httpx.Request") -> None:
+    if request.url.scheme != "https" and not is_loopback(request.url.host):
+        raise DtmError(
+            f"{without_credentials(str(request.url))} is not https, so anyone on the way could alter it."
+        )
+
+
+def _name_of(member: zipfile.ZipInfo) -> str:
+    return member.filename.replace("\\", "/")
+
+
+def _is_content(name: str) -> bool:
+    """Whether a zip member is a real file, not a folder or macOS metadata."""
+    return not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX/")
+
+
+def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> PackedFile:
+    def chunks() -> Iterator[bytes]:
+        with archive.open(info) as file:
+            # Asking for more than the stated size makes zipfile check the end.
+            yield from read_chunks(file, info.file_size + 1)
+
+    return PackedFile(_name_of(info), info.external_attr >> 16, info.file_size, chunks)

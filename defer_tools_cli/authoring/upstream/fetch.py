@@ -7,21 +7,24 @@ from pathlib import Path
 
 from defer_tools_cli.authoring.upstream.downloads import Download, Downloads
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin, entry_fields, read_upstream
-from defer_tools_cli.authoring.upstream.repositories import check_out, fetch_with_submodules
+from defer_tools_cli.authoring.upstream.repositories import fetch_with_submodules
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory, looks_like_plugin
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.dependencies import with_dependencies
 from defer_tools_cli.marketplace.origin import PinnedSource, Source
-from defer_tools_cli.marketplace.remote import remote_of
-from defer_tools_cli.reporting import DtmError, did_you_mean, first_few
+from defer_tools_cli.marketplace.remote import Remote, remote_of
+from defer_tools_cli.reporting import DtmError, Progress, did_you_mean, first_few
 from defer_tools_cli.system.blobs import DiskFile
+from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.paths import contains_path, join, normalized, paths_overlap, relative_path
 from defer_tools_cli.system.tree import Tree
 
 _MOST_CHOICES_SHOWN = 300
+_AT_ONCE = 6
 
 
 def fetch_plugin(
@@ -46,24 +49,11 @@ def download_whole(downloads: Downloads, source: Source, pin: str) -> Download:
         wanted = join(wanted, folder)
     if not any(paths_overlap(path, wanted) for path in download.unpacked.dropped):
         return download
-    work = partial(_with_submodules, downloads, source, download.revision, wanted)
-    return downloads.once(("whole", download.root, wanted), work)
-
-
-def _with_submodules(downloads: Downloads, source: Source, commit: str, wanted: str) -> Download:
-    top, *submodules = fetch_with_submodules(source.location, commit, wanted, downloads.new_folder)
-
-    def files(only: str | None) -> Download:
-        folder = downloads.new_folder()
-        return Download(folder, commit, check_out(top.repository, commit, folder, only, submodules))
-
-    try:
-        return files(None)
-    except DtmError:
-        if not source.path:
-            raise
-        # What is too large or cannot be written may lie outside the plugin.
-        return files(source.path)
+    top, *submodules = downloads.once(
+        ("submodules", download.root, wanted),
+        partial(fetch_with_submodules, source.location, download.revision, wanted, downloads.new_folder),
+    )
+    return downloads.check_out(top.repository, download.revision, source.path, submodules)
 
 
 def _fetch_plugin(downloads: Downloads, source: Source, pin: str, as_it_is: bool) -> UpstreamPlugin:
@@ -162,3 +152,28 @@ def _fallback_name(source: Source, inside: str) -> str:
     """The name for a plugin that declares none: the last part of its path or address."""
     last = join(source.location.partition("?")[0].rstrip("/"), inside).rpartition("/")[2]
     return last.removesuffix(".git").removesuffix(".zip")
+
+
+def fetch_remotes(
+    marketplace: Marketplace, downloads: Downloads, plugins: list[Plugin], progress: Progress
+) -> tuple[dict[Plugin, Plugin], list[str]]:
+    """Download the remote plugins among `plugins` and their dependencies, so that they can be audited.
+
+    Returns a map from each one to a Plugin over its downloaded files, and a message for each that failed.
+    """
+    failures = []
+
+    def fetch(plugin: Plugin, remote: Remote) -> Plugin | None:
+        try:
+            if not remote.source or remote.source.is_on_this_machine:
+                raise DtmError(f"dtm cannot fetch this {remote.type} source.")
+            download = download_whole(downloads, remote.source, remote.pin)
+        except DtmError as error:
+            failures.append(f"{plugin.name}: {error.cause}")
+            return None
+        return Plugin(Tree(str(download.root)), normalized(remote.source.path), plugin.entry)
+
+    needed = {member for plugin in plugins for member in with_dependencies(marketplace, plugin)}
+    remotes = {plugin: remote for plugin in needed if (remote := remote_of(plugin))}
+    fetched = run_concurrently([partial(fetch, *pair) for pair in remotes.items()], _AT_ONCE, progress)
+    return {plugin: files for plugin, files in zip(remotes, fetched, strict=True) if files}, sorted(failures)

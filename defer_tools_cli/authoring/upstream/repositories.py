@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from defer_tools_cli.authoring.upstream.unpack import Member, Unpacked, unpack
+from defer_tools_cli.authoring.upstream.unpack import PackedFile, Unpacked, unpack
 from defer_tools_cli.formats.addresses import is_git_url, without_credentials
 from defer_tools_cli.marketplace.origin import Source
 from defer_tools_cli.reporting import DtmError, did_you_mean
@@ -18,7 +18,7 @@ from defer_tools_cli.vcs.remotes import commit_of, fetch_commit, is_commit
 from defer_tools_cli.vcs.submodules import declared_at
 
 
-class Fetched(NamedTuple):
+class FetchedCommit(NamedTuple):
     """A commit in a scratch repository, whose files belong at `path` in the source."""
 
     path: str
@@ -40,11 +40,11 @@ def resolve_ref(source: Source, refs: dict[str, str]) -> str:
 
 def fetch_with_submodules(
     url: str, commit: str, wanted: str, new_folder: Callable[[], Path], prefix: str = ""
-) -> list[Fetched]:
+) -> list[FetchedCommit]:
     """Fetch a commit, and then every submodule that holds the folder `wanted` or lies in it."""
     repository = new_folder()
     repository.mkdir()
-    fetched = [Fetched(prefix, repository, fetch_commit(url, commit, repository))]
+    fetched = [FetchedCommit(prefix, repository, fetch_commit(url, commit, repository))]
     for submodule in declared_at(repository, commit):
         path = join(prefix, submodule.path)
         if not submodule.url or not paths_overlap(path, wanted):
@@ -75,12 +75,16 @@ def _submodule_address(parent: str, written: str) -> str:
 
 
 def check_out(
-    repository: Path, commit: str, folder: Path, only: str | None = None, submodules: Sequence[Fetched] = ()
+    repository: Path,
+    commit: str,
+    folder: Path,
+    only: str | None = None,
+    submodules: Sequence[FetchedCommit] = (),
 ) -> Unpacked:
     """Write the commit's files into `folder`. With `only`, write just that subfolder and the top-level files."""
     members, gitlinks = [], set()
     with ExitStack() as readers:
-        for part in (Fetched("", repository, commit), *submodules):
+        for part in (FetchedCommit("", repository, commit), *submodules):
             objects = readers.enter_context(git.objects(part.repository, isolated=True))
             listing = git.run("ls-tree", "-r", "-l", "-z", part.commit, cwd=part.repository, isolated=True)
             for line in listing.split("\0")[:-1]:
@@ -90,7 +94,9 @@ def check_out(
                 if kind == "commit":
                     gitlinks.add(path)
                 elif only is None or contains_path(only, path) or "/" not in path:
-                    members.append(Member(path, int(mode, 8), int(size), partial(objects.chunks, object_id)))
+                    members.append(
+                        PackedFile(path, int(mode, 8), int(size), partial(objects.chunks, object_id))
+                    )
         unpacked = unpack(members, folder)
     empty = sorted(gitlinks - {submodule.path for submodule in submodules})
     return unpacked._replace(dropped=unpacked.dropped + empty)

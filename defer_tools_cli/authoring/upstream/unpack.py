@@ -21,7 +21,7 @@ _BAD_NAME_ERRORS = (errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EILSE
 _LONGEST_LINK = 4096
 
 
-class Member(NamedTuple):
+class PackedFile(NamedTuple):
     """A file or symlink of an archive or a commit. `chunks` gives its bytes."""
 
     name: str
@@ -41,12 +41,12 @@ class Unpacked(NamedTuple):
     executable: list[str]
 
 
-def unpack(members: list[Member], folder: Path) -> Unpacked:
+def unpack(members: list[PackedFile], folder: Path) -> Unpacked:
     """Write `members` into the new `folder`, refusing any that would land outside it."""
     _require_within_limits(members)
     folder.mkdir()
-    files: dict[str, Member] = {}
-    links: dict[str, Member] = {}
+    files: dict[str, PackedFile] = {}
+    links: dict[str, PackedFile] = {}
     for member in members:
         name = _safe_name(member.name)
         if name in files or name in links:
@@ -81,7 +81,7 @@ def _in_merged_folders(names: list[str], folder: Path) -> list[str]:
     return [name for name in names if merged.intersection(parents_of(name))] if merged else []
 
 
-def _require_within_limits(members: list[Member]) -> None:
+def _require_within_limits(members: list[PackedFile]) -> None:
     size = sum(member.size for member in members)
     if len(members) > MAX_FILES or size > MAX_BYTES:
         raise DtmError(
@@ -90,7 +90,9 @@ def _require_within_limits(members: list[Member]) -> None:
         )
 
 
-def _as_copies(links: dict[str, Member], files: dict[str, Member]) -> tuple[dict[str, Member], list[str]]:
+def _as_copies(
+    links: dict[str, PackedFile], files: dict[str, PackedFile]
+) -> tuple[dict[str, PackedFile], list[str]]:
     """Copies of the symlinks' target files under the symlinks' names, and the symlinks that lead to none."""
     known = links_as_copies(files, {name: _target_of(link, name) for name, link in links.items()})
     _require_within_limits(list(known.values()))
@@ -98,7 +100,7 @@ def _as_copies(links: dict[str, Member], files: dict[str, Member]) -> tuple[dict
     return copies, [name for name in links if not any(contains_path(name, path) for path in copies)]
 
 
-def _target_of(link: Member, name: str) -> str:
+def _target_of(link: PackedFile, name: str) -> str:
     if link.size > _LONGEST_LINK:
         raise DtmError(f"The source has a symlink {name!r} whose target is too long to be a path.")
     return os.fsdecode(b"".join(link.chunks()))
@@ -116,7 +118,7 @@ def _safe_name(written: str) -> str:
     return name
 
 
-def _save(member: Member, folder: Path, name: str) -> bool:
+def _save(member: PackedFile, folder: Path, name: str) -> bool:
     """Write one member, and return False if this disk cannot have a file of that name."""
     raise_if_cancelled()
     path, is_link = folder / name, stat.S_ISLNK(member.mode)

@@ -8,8 +8,8 @@ from defer_tools_cli.audit.engine import AUDIT_RULES, NO_PROOF, Audit, audit
 from defer_tools_cli.audit.policy import Policy
 from defer_tools_cli.audit.since import audit_since
 from defer_tools_cli.audit.wording import what_it_does
-from defer_tools_cli.authoring.remote_files import fetch_remotes
 from defer_tools_cli.authoring.upstream.downloads import open_downloads
+from defer_tools_cli.authoring.upstream.fetch import fetch_remotes
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.findings import print_for_programs, show_report
 from defer_tools_cli.cli.inventories import show_facts, show_table

@@ -2,8 +2,7 @@ from typing import Annotated
 
 import typer
 
-from defer_tools_cli.authoring.scaffold import plan_scaffold
-from defer_tools_cli.authoring.template import TEMPLATE_KINDS
+from defer_tools_cli.authoring.scaffold import TEMPLATE_KINDS, plan_scaffold
 from defer_tools_cli.cli import session
 from defer_tools_cli.cli.options import (
     DryRun,
