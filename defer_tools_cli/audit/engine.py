@@ -33,7 +33,7 @@ class Audit(NamedTuple):
 
 
 class _Judged(NamedTuple):
-    """A plugin's findings that are not excused, and the exceptions that name any of its findings."""
+    """A plugin's findings that no exception covers, and the exceptions that name any of its findings."""
 
     findings: list[Finding]
     exceptions_used: set[PolicyException]
@@ -47,21 +47,22 @@ def audit(
     `policies` are the marketplace's own and then perhaps one from outside. `fetched` maps remote plugins to
     their downloaded files.
     """
-    family = list(
+    audited = list(
         dict.fromkeys(member for plugin in plugins for member in with_dependencies(marketplace, plugin))
     )
 
     def audit_batch(batch: Sequence[Plugin]) -> list[tuple[Inventory, _Judged]]:
         return [_audit_plugin(marketplace, plugin, fetched.get(plugin), policies) for plugin in batch]
 
-    results = dict(zip(family, itertools.chain(*map_in_processes(audit_batch, family)), strict=True))
+    results = dict(zip(audited, itertools.chain(*map_in_processes(audit_batch, audited)), strict=True))
     inventories = [
         with_dependencies_of(marketplace, plugin, lambda member: results[member][0]) for plugin in plugins
     ]
     findings = [finding for _, judged in results.values() for finding in judged.findings]
     findings += _notes_on_exceptions(marketplace, policies, list(results.values()))
     return Audit(
-        inventories, Report(marketplace.root, f"marketplace {marketplace.name}", len(family), findings)
+        inventories,
+        Report("audit", marketplace.root, f"marketplace {marketplace.name}", len(audited), findings),
     )
 
 
@@ -82,7 +83,7 @@ def _audit_plugin(
 
 
 def _judge(subject: AuditedPlugin, policies: list[Policy]) -> _Judged:
-    """Check a plugin against each of `policies`. Only the last one's exceptions can excuse a risk."""
+    """Check a plugin against each of `policies`. Only the last one's exceptions can cover a risk."""
     found: dict[Finding, None] = {}
     used = set()
     risk_checker = _checker_for(subject)
@@ -98,11 +99,11 @@ def _judge(subject: AuditedPlugin, policies: list[Policy]) -> _Judged:
                 if exception.is_about(finding, subject.plugin.path(""))
             ]
             used.update(about)
-            is_excused = any(not exception.is_expired for exception in about)
+            is_exempt = any(not exception.is_expired for exception in about)
             is_reported_here = finding.rule in policy.BREACHES or (
                 applied is policies[-1] and not applied.covers(finding)
             )
-            if is_reported_here and not is_excused:
+            if is_reported_here and not is_exempt:
                 found[finding] = None
     # Under an outer policy, a violation of the marketplace's own may repeat a risk.
     violations = {
@@ -129,7 +130,7 @@ def _checker_for(subject: AuditedPlugin) -> Checker:
 def _notes_on_exceptions(
     marketplace: Marketplace, policies: list[Policy], results: list[tuple[Inventory, _Judged]]
 ) -> Iterator[Finding]:
-    """A note on each exception that has expired or excuses nothing, as far as the audited plugins can tell."""
+    """A note on each exception that has expired or covers nothing, as far as the audited plugins can tell."""
     used = {exception for _, judged in results for exception in judged.exceptions_used}
     is_known = {inventory.name: inventory.is_known for inventory, _ in results}
     is_whole = len(results) == len(marketplace.plugins)
@@ -152,11 +153,9 @@ def _notes_on_exceptions(
         yield Finding(
             rule.id,
             rule.severity,
-            None,
-            place,
-            lines.get(exception, 1),
-            1,
-            f"{exception} {what}.",
-            rule.effect,
-            rule.fix,
+            message=f"{exception} {what}.",
+            fix=rule.fix,
+            effect=rule.effect,
+            file=place,
+            line=lines.get(exception, 1),
         )

@@ -83,7 +83,7 @@ class PolicyException(NamedTuple):
         """Whether it names `finding`, expired or not."""
         return (
             (self.plugin, self.rule) == (finding.plugin, finding.rule)
-            and (not self.host or bool(finding.subject and fnmatchcase(finding.subject, self.host.lower())))
+            and (not self.host or bool(finding.about and fnmatchcase(finding.about, self.host.lower())))
             and self.covers_file(finding.file, plugin_folder)
         )
 

@@ -15,10 +15,9 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import Config
 from defer_tools_cli.marketplace.delivery import Delivery
-from defer_tools_cli.marketplace.releases import touched_since
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.tree import Tree
-from defer_tools_cli.validation.baseline import Renames, before_this_branch, new_among
+from defer_tools_cli.validation.baseline import Baseline, before_this_branch
 from defer_tools_cli.vcs.repository import repository_of
 
 Fetch = Callable[[Marketplace, list[Plugin]], Mapping[Plugin, Plugin]]
@@ -55,42 +54,33 @@ def audit_since(
     `fetch` downloads remote plugins. With `only_new`, findings that `ref` has too are left out.
     """
     with before_this_branch(marketplace.root, ref) as root:
-        earlier = Marketplace(root)
+        baseline = Baseline(root, marketplace)
+        earlier = baseline.earlier
         earlier_policies = [
             _own_policy(earlier),
             *(_outer_policy(outer, marketplace.root, root) for outer in policies[1:]),
         ]
-        touched = touched_since(marketplace, earlier, ref)
-        chosen = [
-            plugin
-            for plugin in plugins
-            if plugin in touched
-            or earlier_policies != policies
-            or earlier.origins.get(plugin.name) != marketplace.origins.get(plugin.name)
-        ]
-        renames = Renames(earlier, marketplace)
-        existing = [was for plugin in chosen if (was := renames.earlier_plugin(plugin.name))]
-        fetched, fetched_before = fetch(marketplace, chosen), fetch(earlier, existing)
+        chosen = plugins
+        if earlier_policies == policies:
+            chosen = baseline.changed(
+                plugins, ref, lambda name: earlier.origins.get(name) != marketplace.origins.get(name)
+            )
+        existing = baseline.earlier_plugins(plugin.name for plugin in chosen)
+        fetched, fetched_before = fetch(marketplace, chosen), fetch(earlier, [*existing.values()])
         now = audit(marketplace, chosen, policies, fetched)
-        before = audit(earlier, existing, earlier_policies, fetched_before)
+        before = audit(earlier, [*existing.values()], earlier_policies, fetched_before)
         had = {
-            renames.name_now(plugin.name): _Seen(inventory, fetched_before.get(plugin, plugin).tree)
-            for plugin, inventory in zip(existing, before.inventories, strict=True)
+            name: _Seen(inventory, fetched_before.get(plugin, plugin).tree)
+            for (name, plugin), inventory in zip(existing.items(), before.inventories, strict=True)
         }
         changes = {
             plugin.name: _changes_of(_Seen(inventory, fetched.get(plugin, plugin).tree), had.get(plugin.name))
             for plugin, inventory in zip(chosen, now.inventories, strict=True)
         }
-    findings = (
-        new_among(now.report.findings, renames.applied_to(before.report.findings))
-        if only_new
-        else now.report.findings
-    )
-    return Audit(
-        now.inventories,
-        replace(now.report, findings=findings),
-        {name: lines for name, lines in changes.items() if lines},
-    )
+        report = now.report
+        if only_new:
+            report = replace(report, findings=baseline.new_findings(report.findings, before.report.findings))
+    return Audit(now.inventories, report, {name: lines for name, lines in changes.items() if lines})
 
 
 def _changes_of(seen: _Seen, seen_before: _Seen | None) -> list[str]:

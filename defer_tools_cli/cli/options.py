@@ -83,9 +83,14 @@ MarketplaceOption = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show a diff, and change nothing.")]
 ShowCommands = Annotated[bool, typer.Option("--dry-run", help="Show the commands, and run none.")]
-REPORT_FORMATS = ("text", "json", "sarif", "github", "markdown")
 ReportFormat = Annotated[
-    str, typer.Option("--format", metavar="FORMAT", help="text, json, sarif, github or markdown.")
+    str,
+    typer.Option(
+        "--format",
+        metavar="FORMAT",
+        callback=lambda value: choice(value, ("text", "json", "sarif", "github", "markdown"), "--format"),
+        help="text, json, sarif, github or markdown.",
+    ),
 ]
 ChangedSince = Annotated[
     str | None, typer.Option("--since", metavar="REF", help="Only plugins that changed since REF.")
@@ -113,11 +118,8 @@ PluginName = Annotated[
     str, typer.Argument(metavar="NAME", autocompletion=complete_plugins, help="A plugin's name.")
 ]
 ToolNames = Annotated[
-    list[str],
-    typer.Argument(metavar="NAME", autocompletion=complete_tools, help=ENTRY_HELP),
+    list[str], typer.Argument(metavar="NAME", autocompletion=complete_tools, help=ENTRY_HELP)
 ]
-
-
 EntriesOrPreset = Annotated[
     list[str] | None, typer.Argument(metavar="NAME", autocompletion=complete_tools, help=ENTRY_HELP)
 ]

@@ -78,7 +78,7 @@ def say_if_not_in_use(chosen: ChosenLists) -> None:
     """Tell the user if Claude Code does not use the chosen lists."""
     if chosen.marketplace:
         if check := why_not_in_use(chosen.marketplace, chosen.mod.plugin.name):
-            (output.warn if check.status == "failure" else output.note)(check.message, check.fix)
+            (output.warn if check.severity == "error" else output.note)(check.message, check.fix)
     elif not (in_use := copy_in_use()):
         output.note(f"Claude Code has no {MOD_NAME} enabled here.", "Run `dtm install`.")
     elif not reads_scopes(in_use.mod):

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from defer_tools_cli.claude_code import names, settings
 from defer_tools_cli.deferral.mod import MOD_NAME
-from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.validation.findings import Finding
 
 _MODS, _SEARCH = "turns mods off", "turns ToolSearch off"
 
@@ -24,11 +24,11 @@ _VARIABLES: dict[str, tuple[Callable[[str], object], str]] = {
 }
 
 
-def check_settings() -> list[Check]:
-    """A check for each setting or variable that turns mods or ToolSearch off, or one "ok" if none does."""
+def check_settings() -> list[Finding]:
+    """A check for each setting or variable that turns mods or ToolSearch off, or one "passed" if none does."""
     files = settings.settings_files()
     found = [*_check_variables(files), *_check_settings_files(files)]
-    return found or [Check("settings", "ok", "No setting or variable turns mods or ToolSearch off.")]
+    return found or [Finding("settings", "passed", "No setting or variable turns mods or ToolSearch off.")]
 
 
 def mods_are_managed() -> bool:
@@ -44,7 +44,7 @@ def _is_mod_exempt() -> bool:
     return any(enabled.get(f"{MOD_NAME}@{marketplace}") == "managed" for marketplace in declared)
 
 
-def _check_variables(files: list[settings.SettingsFile]) -> Iterator[Check]:
+def _check_variables(files: list[settings.SettingsFile]) -> Iterator[Finding]:
     layers = [("the environment", dict(os.environ))]
     layers += [
         (f"the env block of {file.path}", file.variables) for file in settings.global_variables() + files
@@ -57,10 +57,10 @@ def _check_variables(files: list[settings.SettingsFile]) -> Iterator[Check]:
     for place, values in layers:
         if re.fullmatch(r"auto(?::[1-9][0-9]?)?", values.get("ENABLE_TOOL_SEARCH", "")):
             message = f"ENABLE_TOOL_SEARCH in {place} leaves it to Claude Code whether ToolSearch is on."
-            yield Check("settings", "warning", message, "Remove it there.")
+            yield Finding("settings", "warning", message, "Remove it there.")
 
 
-def _check_settings_files(files: list[settings.SettingsFile]) -> Iterator[Check]:
+def _check_settings_files(files: list[settings.SettingsFile]) -> Iterator[Finding]:
     for key in ("disableAllHooks", "allowManagedHooksOnly"):
         setting = [file for file in files if key in file.values]
         counts = [file for file in setting if key == "disableAllHooks" or file.scope == "managed"]
@@ -71,10 +71,10 @@ def _check_settings_files(files: list[settings.SettingsFile]) -> Iterator[Check]
         for file in setting:
             if file not in counts and file.values[key] is True:
                 message = f"{key} in {file.path} has no effect there; in managed settings it {_MODS}."
-                yield Check("settings", "warning", message, "Remove it.")
+                yield Finding("settings", "warning", message, "Remove it.")
     for file in files:
         if file.fault:
-            yield Check("settings", "failure", f"{file.path} {file.fault}.", "Fix it: none of it applies.")
+            yield Finding("settings", "error", f"{file.path} {file.fault}.", "Fix it: none of it applies.")
         denied = file.table("permissions").get("deny")
         rules = [rule for rule in denied if isinstance(rule, str)] if isinstance(denied, list) else []
         if any(fnmatchcase(names.TOOL_SEARCH, rule.removesuffix("(*)").removesuffix("()")) for rule in rules):
@@ -83,14 +83,14 @@ def _check_settings_files(files: list[settings.SettingsFile]) -> Iterator[Check]
             )
 
 
-def _blocker_checks(name: str, effect: str, states: list[tuple[str, bool]]) -> Iterator[Check]:
+def _blocker_checks(name: str, effect: str, states: list[tuple[str, bool]]) -> Iterator[Finding]:
     """A failure for each place where `name` has its blocking `effect`, or a warning if that is overridden.
 
     `states` says, for each place that sets `name`, whether its value blocks. The last place wins.
     """
     for place, blocks in states:
         if blocks and states[-1][1]:
-            yield Check("settings", "failure", f"{name} in {place} {effect}.", "Remove it there.")
+            yield Finding("settings", "error", f"{name} in {place} {effect}.", "Remove it there.")
         elif blocks:
             message = f"{name} in {place} {effect}, but here {states[-1][0]} overrides it."
-            yield Check("settings", "warning", message, "Remove it there.")
+            yield Finding("settings", "warning", message, "Remove it there.")

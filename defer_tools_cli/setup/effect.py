@@ -16,15 +16,15 @@ from defer_tools_cli.deferral.releases import reads_scopes
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.setup.blockers import is_on, mods_are_managed
-from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.validation.findings import Finding
 
 _NOT_MEASURED = "The mod's effect was not measured."
 
 
-def check_effect(marketplace: Marketplace, run_code: bool) -> Check:
+def check_effect(marketplace: Marketplace, run_code: bool) -> Finding:
     """Check that the mod makes the first request smaller: the user's own, if this is the copy that they use."""
     if mods_are_managed():
-        return Check(
+        return Finding(
             "effect",
             "warning",
             f"{_NOT_MEASURED} allowManagedHooksOnly keeps it out of a probe.",
@@ -33,8 +33,10 @@ def check_effect(marketplace: Marketplace, run_code: bool) -> Check:
     try:
         mod, probe, in_use = read_mod(marketplace), Probe.prepare(run_code=run_code), copy_in_use()
         if not in_use or in_use.installed.marketplace_name != marketplace.name:
-            return Check(
-                "effect", "ok", f"The mod works in a bare Claude Code. {measure_saving(probe, mod, run_code)}"
+            return Finding(
+                "effect",
+                "passed",
+                f"The mod works in a bare Claude Code. {measure_saving(probe, mod, run_code)}",
             )
         # A mod that does not load even there is broken, whatever the settings.
         request_with_mod(probe, mod, run_code)
@@ -42,33 +44,33 @@ def check_effect(marketplace: Marketplace, run_code: bool) -> Check:
         variants = Variant(without=in_use.installed.id), Variant()
         before, after = probe.side_by_side([partial(replica.first_request, variant) for variant in variants])
     except (EditedModError, RedirectedError) as error:
-        return Check("effect", "warning", f"{_NOT_MEASURED} {error.cause}", error.next_step)
+        return Finding("effect", "warning", f"{_NOT_MEASURED} {error.cause}", error.next_step)
     except DtmError as error:
-        return Check("effect", "failure", error.cause, error.next_step or "Run `claude update`.")
+        return Finding("effect", "error", error.cause, error.next_step or "Run `claude update`.")
     if failure := _why_no_effect(
         replica, after, in_use.mod.plugin.declared("name"), reads_scopes(in_use.mod)
     ):
         return failure
     if after.size >= before.size:
-        return Check(
+        return Finding(
             "effect",
             "warning",
             "The mod loads, but its list saves nothing.",
             "Run `dtm add-tool --preset default`.",
         )
     whole = f"First request: {before.size:,} -> {after.size:,} bytes."
-    return Check(
+    return Finding(
         "effect",
-        "ok",
+        "passed",
         f"The mod works in your set-up. {Saving(probe.version, before, after, [])} {whole}",
     )
 
 
-def check_provider() -> list[Check]:
+def check_provider() -> list[Finding]:
     """A warning if Claude Code uses a cloud provider, which no probe may do."""
     variables = settings.effective_variables()
     return [
-        Check(
+        Finding(
             "effect",
             "warning",
             f"{name} is set. dtm cannot reproduce a cloud provider, where ToolSearch may be off.",
@@ -79,12 +81,12 @@ def check_provider() -> list[Check]:
     ]
 
 
-def _why_no_effect(replica: Replica, request: Request, mod: str, has_search: bool) -> Check | None:
+def _why_no_effect(replica: Replica, request: Request, mod: str, has_search: bool) -> Finding | None:
     """The failure that the user's own first request shows, if any."""
     if reason := request.mod_failure(mod):
-        return Check(
+        return Finding(
             "effect",
-            "failure",
+            "error",
             f"The mod does not load with your settings: {reason}",
             "Remove what turns mods off.",
         )
@@ -92,12 +94,12 @@ def _why_no_effect(replica: Replica, request: Request, mod: str, has_search: boo
         message = (
             f"ToolSearch is off with your settings and your model, {request.model}, so no tool is deferred."
         )
-        return Check(
-            "effect", "failure", message, "Use a model that has it, and remove any setting that turns it off."
+        return Finding(
+            "effect", "error", message, "Use a model that has it, and remove any setting that turns it off."
         )
     entries = [entry for entry in replica.lists.entries_in("deferred") if is_skill_or_agent(entry)]
     if entries and has_search and not any(tool.endswith("__SkillSearch") for tool in request.loaded):
         message = f"The mod's SkillSearch tool is removed, so {entries[0]} saves nothing."
         fix = f"Narrow the rule of permissions.deny, such as mcp__*, or the agent's tools, to admit mcp__{mod}__SkillSearch."
-        return Check("effect", "failure", message, fix)
+        return Finding("effect", "error", message, fix)
     return None

@@ -8,7 +8,7 @@ from defer_tools_cli.deferral.mod import mod_name, require_mod_name
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.setup import blockers, effect, loading, registration
-from defer_tools_cli.setup.checks import Check
+from defer_tools_cli.validation.findings import Finding
 
 
 def install_commands(marketplace: Marketplace, names: Sequence[str], scope: str) -> list[list[str]]:
@@ -26,7 +26,7 @@ def install_commands(marketplace: Marketplace, names: Sequence[str], scope: str)
 
 def install(
     marketplace: Marketplace, names: Sequence[str], scope: str, run_code: bool = False
-) -> list[Check]:
+) -> list[Finding]:
     """Register the marketplace, install the named plugins or else the mod, and check the result."""
     commands = install_commands(marketplace, names, scope)
     try:
@@ -58,14 +58,14 @@ def install(
             *loading.check_own_lists(marketplace),
             *blockers.check_settings(),
         ]
-        checks += [check for check in obstacles if check.status != "ok"]
+        checks += [check for check in obstacles if check.severity != "passed"]
         checks += [effect.check_effect(marketplace, run_code), *effect.check_provider()]
     if scope == "project":
         message = (
             ".claude/settings.json now holds the marketplace's absolute path, which others may not have."
         )
         checks.append(
-            Check(
+            Finding(
                 "scope",
                 "warning",
                 message,

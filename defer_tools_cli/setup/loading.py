@@ -11,11 +11,10 @@ from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.reporting import DtmError
-from defer_tools_cli.setup.checks import Check
 from defer_tools_cli.setup.registration import check_lists, how_to_enable
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.validation.engine import validate
-from defer_tools_cli.validation.findings import listing
+from defer_tools_cli.validation.findings import Finding, listing
 from defer_tools_cli.validation.target import whole_marketplace
 
 
@@ -29,37 +28,39 @@ def installed_plugins(claude: Claude, marketplace: Marketplace) -> dict[str, lis
     return rows
 
 
-def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]) -> Check:
+def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]) -> Finding:
     """Check that a plugin is installed, enabled and free of load errors, from its `installed_plugins` rows."""
     plugin_id, fix = f"{name}@{marketplace.name}", f"dtm install {HOST.quote(name)}"
     errors = list(dict.fromkeys(str(error) for row in rows for error in row.get("errors") or []))
     current = marketplace.current_name(name)
     if current is None:
         uninstall = f"Run `claude plugin uninstall {HOST.quote(plugin_id)}`."
-        return Check("plugin", "warning", f"{plugin_id} was removed from the marketplace.", uninstall)
+        return Finding("plugin", "warning", f"{plugin_id} was removed from the marketplace.", uninstall)
     if current != name and current in marketplace.by_name:
-        return Check("plugin", "ok", f"{plugin_id} was renamed to {current}, and Claude Code migrates it.")
+        return Finding(
+            "plugin", "passed", f"{plugin_id} was renamed to {current}, and Claude Code migrates it."
+        )
     if not rows:
-        return Check("plugin", "failure", f"{plugin_id} is not installed.", f"Run `{fix}`.")
+        return Finding("plugin", "error", f"{plugin_id} is not installed.", f"Run `{fix}`.")
     if errors:
         message = f"{plugin_id} has load errors: {without_credentials('; '.join(errors))}"
-        return Check("plugin", "failure", message, "Run `dtm validate`.")
+        return Finding("plugin", "error", message, "Run `dtm validate`.")
     elsewhere = [record for record in records.installations(plugin_id) if record.get("projectPath")]
     if not any(row["enabled"] for row in rows) and elsewhere and not settings.disabling_scope(plugin_id):
         message = (
             f"{plugin_id} is installed for {elsewhere[0]['projectPath']}, and is not enabled in this folder."
         )
-        return Check(
-            "plugin", "failure", message, f"Work in that folder, or run `{fix}` to have it everywhere."
+        return Finding(
+            "plugin", "error", message, f"Work in that folder, or run `{fix}` to have it everywhere."
         )
     if not any(row["enabled"] for row in rows):
-        return Check(
-            "plugin", "failure", f"{plugin_id} is installed, but disabled.", how_to_enable(plugin_id, fix)
+        return Finding(
+            "plugin", "error", f"{plugin_id} is installed, but disabled.", how_to_enable(plugin_id, fix)
         )
-    return Check("plugin", "ok", f"{plugin_id} is installed and enabled, with no load errors.")
+    return Finding("plugin", "passed", f"{plugin_id} is installed and enabled, with no load errors.")
 
 
-def check_files(marketplace: Marketplace, plugins: Collection[str]) -> list[Check]:
+def check_files(marketplace: Marketplace, plugins: Collection[str]) -> list[Finding]:
     """A failure if `dtm validate` finds errors in the catalog or in `plugins`, and otherwise no check."""
     # Claude Code shows no error for most of what it drops.
     errors = [
@@ -68,10 +69,10 @@ def check_files(marketplace: Marketplace, plugins: Collection[str]) -> list[Chec
         if finding.plugin in (None, *plugins)
     ]
     message = f"`dtm validate` finds errors:\n{listing(errors)}"
-    return [Check("files", "failure", message, "Run `dtm validate` for the fixes.")] if errors else []
+    return [Finding("files", "error", message, "Run `dtm validate` for the fixes.")] if errors else []
 
 
-def check_own_lists(marketplace: Marketplace) -> list[Check]:
+def check_own_lists(marketplace: Marketplace) -> list[Finding]:
     """Run `check_lists` on this marketplace's mod: on the installed copy, if Claude Code uses one."""
     try:
         mod = read_mod(marketplace)

@@ -13,35 +13,35 @@ from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.installed import enabled_plugins_here
-from defer_tools_cli.setup.checks import Check
 from defer_tools_cli.system.host import HOST
+from defer_tools_cli.validation.findings import Finding
 
 
-def check_registration(marketplace: Marketplace) -> Check:
+def check_registration(marketplace: Marketplace) -> Finding:
     """Check that Claude Code has this folder registered under the marketplace's name."""
     name, source = marketplace.name, records.registered_source(marketplace.name)
     install = "`dtm install`" if mod_name(marketplace) else "`dtm install PLUGIN`"
     if source is None:
-        return Check(
-            "marketplace", "failure", f"{name} is not registered with Claude Code.", f"Run {install}."
+        return Finding(
+            "marketplace", "error", f"{name} is not registered with Claude Code.", f"Run {install}."
         )
     if isinstance(source, str) and locate.real(records.stored_at(name) or "/") == marketplace.root:
-        return Check(
-            "marketplace", "ok", f"This is Claude Code's own clone of {without_credentials(source)}."
+        return Finding(
+            "marketplace", "passed", f"This is Claude Code's own clone of {without_credentials(source)}."
         )
     if isinstance(source, str):
         message = f"Claude Code takes {name} from {without_credentials(source)}, not from this folder."
         update = f"`claude plugin marketplace update {name}`, then `claude plugin update PLUGIN@{name}`"
         fix = f"If that serves this folder, edits arrive after {update}."
-        return Check("marketplace", "warning", message, fix)
+        return Finding("marketplace", "warning", message, fix)
     if locate.real(source) == marketplace.root:
-        return Check("marketplace", "ok", f"{name} is registered at this folder.")
+        return Finding("marketplace", "passed", f"{name} is registered at this folder.")
     if not source.exists():
         message = f"{name} is registered at {source}, which has moved or is gone."
-        return Check("marketplace", "failure", message, f"Run {install} to point Claude Code here.")
+        return Finding("marketplace", "error", message, f"Run {install} to point Claude Code here.")
     fix = f"Work on that one with `-m {HOST.quote(str(source))}`, or rename this one in its catalog."
-    return Check(
-        "marketplace", "failure", f"Claude Code's marketplace {name} is another folder, {source}.", fix
+    return Finding(
+        "marketplace", "error", f"Claude Code's marketplace {name} is another folder, {source}.", fix
     )
 
 
@@ -53,7 +53,7 @@ def name_is_taken_by(marketplace: Marketplace) -> str | None:
     return source and without_credentials(source)
 
 
-def check_copy(marketplace: Marketplace, mod: str) -> Check:
+def check_copy(marketplace: Marketplace, mod: str) -> Finding:
     """Check that this marketplace's copy of the mod is the one that takes effect."""
     # Of two enabled copies only one takes effect, and Claude Code does not say so.
     ours = f"{mod}@{marketplace.name}"
@@ -70,7 +70,7 @@ def check_copy(marketplace: Marketplace, mod: str) -> Check:
     if not copies:
         lost = "".join(f" The files of {plugin_id} are gone, so nothing is deferred." for plugin_id in gone)
         message = f"{ours} is not enabled in Claude Code.{lost}"
-        return Check("copy", "failure" if gone else "warning", message, how_to_enable(ours, "dtm install"))
+        return Finding("copy", "error" if gone else "warning", message, how_to_enable(ours, "dtm install"))
     # If this copy is enabled only for this project, disable the others only here too.
     is_only_here = enabled.get(ours, "user") != "user"
     disable = " and ".join(
@@ -80,11 +80,11 @@ def check_copy(marketplace: Marketplace, mod: str) -> Check:
     )
     if copies[0] != ours:
         fix = f"Run {disable}{'' if ours in copies else ', then `dtm install`'}."
-        return Check("copy", "failure", f"Claude Code uses {copies[0]}, not this copy, {ours}.", fix)
+        return Finding("copy", "error", f"Claude Code uses {copies[0]}, not this copy, {ours}.", fix)
     if disable:
         message = f"This copy takes effect, and shadows {', '.join(copies[1:])}."
-        return Check("copy", "warning", message, f"Run {disable}.")
-    return Check("copy", "ok", f"{ours} is the only enabled copy.")
+        return Finding("copy", "warning", message, f"Run {disable}.")
+    return Finding("copy", "passed", f"{ours} is the only enabled copy.")
 
 
 def how_to_enable(plugin_id: str, install: str) -> str:
@@ -97,33 +97,33 @@ def how_to_enable(plugin_id: str, install: str) -> str:
     return f"Run `{install}`."
 
 
-def check_lists(mod: Mod, how_to_update: str) -> list[Check]:
+def check_lists(mod: Mod, how_to_update: str) -> list[Finding]:
     """Report broken list files, and a copy of the mod that is out of date. All being well, there is no check."""
     layers = read_layers()
     checks = [
-        Check("lists", "failure", f"{layer.fault} It is ignored.", "Fix or delete it.")
+        Finding("lists", "error", f"{layer.fault} It is ignored.", "Fix or delete it.")
         for layer in layers
         if layer.fault
     ]
-    checks += [Check("lists", "failure", *mistake) for layer in layers for mistake in mistakes_in(layer)]
+    checks += [Finding("lists", "error", *mistake) for layer in layers for mistake in mistakes_in(layer)]
     needs_newer = any(layer.text for layer in layers) or any(map(is_extended, Combined.of([own_layer(mod)])))
     if needs_newer and not reads_scopes(mod):
         message = f"{mod.plugin.name} is out of date: it ignores the patterns, skills, agents or scoped lists that you have."
-        checks.append(Check("lists", "failure", message, f"Update it: {how_to_update}"))
+        checks.append(Finding("lists", "error", message, f"Update it: {how_to_update}"))
     elif is_out_of_date(mod):
         checks.append(
-            Check("lists", "warning", f"{mod.plugin.name} is out of date.", f"Update it: {how_to_update}")
+            Finding("lists", "warning", f"{mod.plugin.name} is out of date.", f"Update it: {how_to_update}")
         )
     return checks
 
 
-def why_not_in_use(marketplace: Marketplace, mod: str) -> Check | None:
+def why_not_in_use(marketplace: Marketplace, mod: str) -> Finding | None:
     """The check that says why an edit of this copy's lists would not reach the next conversation, if any."""
     copy = check_copy(marketplace, mod)
-    if copy.status == "failure" or mod not in enabled_names(marketplace):
+    if copy.severity == "error" or mod not in enabled_names(marketplace):
         return copy
     registration = check_registration(marketplace)
-    return None if registration.status == "ok" else registration
+    return None if registration.severity == "passed" else registration
 
 
 def enabled_names(marketplace: Marketplace) -> set[str]:

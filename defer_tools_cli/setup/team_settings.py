@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from defer_tools_cli.authoring.respelling import Respelling
 from defer_tools_cli.claude_code import settings
 from defer_tools_cli.claude_code.claude import as_typed
-from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG
+from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.formats import jsonedit
@@ -22,10 +23,9 @@ from defer_tools_cli.formats.addresses import (
 from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting import DtmError, did_you_mean, near_miss
-from defer_tools_cli.setup.checks import Check
-from defer_tools_cli.setup.permission_rules import check_rules
 from defer_tools_cli.system.files import BOM, read_text
 from defer_tools_cli.system.tree import Tree
+from defer_tools_cli.validation.findings import Finding
 from defer_tools_cli.vcs.repository import remote_address, repository_of
 
 _GITHUB = re.compile(r"(?:https://|ssh://git@|git@)github\.com[:/]([^/]+/[^/]+?)(?:\.git)?/?")
@@ -113,20 +113,20 @@ def plan_write(path: Path, values: dict[str, Any], commands: list[str]) -> Plan:
     return Plan(change, notes, data={"settings": values, "teammate_commands": commands})
 
 
-def check_settings_file(marketplace: Marketplace, path: Path) -> list[Check]:
+def check_settings_file(marketplace: Marketplace, path: Path) -> list[Finding]:
     """Check the plugins that a settings file enables, and its permission rules for their components."""
     file = settings.read_file("project", path)
     if file.fault or not path.exists():
         raise DtmError(f"{path} {file.fault or 'does not exist'}.")
-    checks = _check_plugins(marketplace, file) + check_rules(marketplace, file)
+    checks = _check_plugins(marketplace, file) + _check_rules(marketplace, file)
     return checks or [
-        Check(
+        Finding(
             "plugin", "warning", f"{path} enables no plugin of {marketplace.name}.", "Is it the right file?"
         )
     ]
 
 
-def _check_plugins(marketplace: Marketplace, file: settings.SettingsFile) -> list[Check]:
+def _check_plugins(marketplace: Marketplace, file: settings.SettingsFile) -> list[Finding]:
     """Check each of this marketplace's plugins that `file` names, even with a misspelt marketplace."""
     checks, others = [], file.table("extraKnownMarketplaces").keys() - {marketplace.name}
     for plugin_id in file.table("enabledPlugins"):
@@ -141,33 +141,81 @@ def _check_plugins(marketplace: Marketplace, file: settings.SettingsFile) -> lis
             continue
         if is_misspelt:
             checks.append(
-                Check(
+                Finding(
                     "plugin",
-                    "failure",
+                    "error",
                     f"{plugin_id} names no known marketplace.",
                     f"Write {current}@{marketplace.name}.",
                 )
             )
         elif current is None:
-            checks.append(Check("plugin", "failure", f"{plugin_id} was removed.", "Remove it."))
+            checks.append(Finding("plugin", "error", f"{plugin_id} was removed.", "Remove it."))
         elif current not in marketplace.by_name:
             checks.append(
-                Check(
+                Finding(
                     "plugin",
-                    "failure",
+                    "error",
                     f"{plugin_id} is not in the marketplace.",
                     did_you_mean(name, marketplace.by_name, "Remove it."),
                 )
             )
         elif current != name:
             checks.append(
-                Check(
+                Finding(
                     "plugin",
-                    "failure",
+                    "error",
                     f"{plugin_id} was renamed to, or replaced by, {current}.",
                     f"Write {current}@{marketplace.name}.",
                 )
             )
         else:
-            checks.append(Check("plugin", "ok", f"{plugin_id} is in the marketplace."))
+            checks.append(Finding("plugin", "passed", f"{plugin_id} is in the marketplace."))
     return checks
+
+
+def _check_rules(marketplace: Marketplace, file: settings.SettingsFile) -> list[Finding]:
+    """One check for each rule of `file` that has only an old spelling. It fails if a restriction is lost."""
+    enabled = _enabled_with(marketplace, file)
+    former_names: dict[str | None, list[str]] = {}
+    for name in marketplace.renames:
+        former_names.setdefault(marketplace.current_name(name), []).append(name)
+    checks = []
+    for plugin in marketplace.plugins:
+        for old in ["", *former_names.get(plugin.name, [])]:
+            checks += _check_spelling(file, plugin, old, is_enabled=plugin.name in enabled)
+    return checks
+
+
+def _check_spelling(file: settings.SettingsFile, plugin: Plugin, old: str, is_enabled: bool) -> list[Finding]:
+    respelling, checks = Respelling(plugin, old, new=plugin.declared("name")), []
+    for rule in respelling.stale_rules([file]):
+        still_applies = respelling.still_applies(rule)
+        if still_applies:
+            effect = f"applies to {plugin.name}'s skill only while its frontmatter has that name"
+        else:
+            effect = f"does not apply to the plugin {plugin.name}"
+        # Without the plugin, a name with no prefix may well be meant for something else.
+        is_meant = is_enabled or bool(old)
+        is_lost = is_meant and rule.listed_in != "allow" and not still_applies
+        condition = "Add" if is_meant else f"If {plugin.name} is used here, add"
+        checks.append(
+            Finding(
+                rule="permission",
+                severity="error" if is_lost else "warning",
+                message=f"The {rule.listed_in} rule {rule.old} {effect}.",
+                fix=f'{condition} "{rule.new}" to permissions.{rule.listed_in}.',
+            )
+        )
+    return checks
+
+
+def _enabled_with(marketplace: Marketplace, file: settings.SettingsFile) -> set[str | None]:
+    """The marketplace's plugins that are enabled by `file`, by the settings beside it or by the user's."""
+    beside = [file.path.with_name(name) for name in ("settings.json", "settings.local.json")]
+    others = [settings.read_file("project", path) for path in [settings.scope_path("user"), *beside]]
+    return {
+        marketplace.current_name(plugin_id.partition("@")[0])
+        for source in [file, *others]
+        for plugin_id, is_on in source.table("enabledPlugins").items()
+        if is_on and plugin_id.partition("@")[2] == marketplace.name
+    }

@@ -15,9 +15,9 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.installed import enabled_plugins_here
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.setup import registration
-from defer_tools_cli.setup.checks import Check
 from defer_tools_cli.system import userdirs
 from defer_tools_cli.system.host import HOST
+from defer_tools_cli.validation.findings import Finding
 
 
 def uninstall_commands(marketplace: Marketplace, names: Sequence[str], scope: str) -> list[list[str]]:
@@ -68,26 +68,26 @@ def uninstall_commands(marketplace: Marketplace, names: Sequence[str], scope: st
     return commands
 
 
-def uninstall(marketplace: Marketplace, names: Sequence[str], scope: str) -> list[Check]:
+def uninstall(marketplace: Marketplace, names: Sequence[str], scope: str) -> list[Finding]:
     commands, checks = uninstall_commands(marketplace, names, scope), []
     checks += _back_up_options([command[1] for command in commands if command[0] == "uninstall"])
     for command in commands:
         if command[0] == "uninstall":
             Claude.find().plugin(*command)
-            checks.append(Check("plugin", "ok", f"Uninstalled {command[1]}."))
+            checks.append(Finding("plugin", "passed", f"Uninstalled {command[1]}."))
         else:
             checks.append(_unregister(marketplace, command, scope))
     if commands and (paths := _in_the_way(marketplace, scope)):
         message = f"{marketplace.name} stays registered: {paths[0]} names plugins of it."
-        checks.append(Check("marketplace", "ok", message))
+        checks.append(Finding("marketplace", "passed", message))
     if not commands:
-        checks.append(Check("plugin", "ok", f"There was nothing to uninstall in the {scope} scope."))
+        checks.append(Finding("plugin", "passed", f"There was nothing to uninstall in the {scope} scope."))
     for left in (installed for name in names or [MOD_NAME] for installed in enabled_plugins_here(name)):
         fix = f"Run `{as_typed(['uninstall', left.id, '--scope', left.scope])}`."
         if left.marketplace_name == marketplace.name and left.scope in settings.SCOPES:
             fix = f"Run `{HOST.command_line(['dtm', 'uninstall', left.name, '--scope', left.scope])}`."
         checks.append(
-            Check("plugin", "warning", f"{left.id} is still enabled, in the {left.scope} scope.", fix)
+            Finding("plugin", "warning", f"{left.id} is still enabled, in the {left.scope} scope.", fix)
         )
     return checks
 
@@ -113,20 +113,22 @@ def _in_the_way(marketplace: Marketplace, scope: str) -> list[Path]:
     return [] if scope == "user" else other_settings_naming(marketplace, scope)
 
 
-def _unregister(marketplace: Marketplace, command: list[str], scope: str) -> Check:
+def _unregister(marketplace: Marketplace, command: list[str], scope: str) -> Finding:
     claude = Claude.find()
     with tempfile.TemporaryDirectory() as no_project, chdir(no_project if scope == "user" else "."):
         claude.plugin(*command)
     if records.registered_source(marketplace.name):
-        return Check("marketplace", "ok", f"{marketplace.name} stays registered: other settings declare it.")
-    return Check("marketplace", "ok", f"{marketplace.name} is no longer registered.")
+        return Finding(
+            "marketplace", "passed", f"{marketplace.name} stays registered: other settings declare it."
+        )
+    return Finding("marketplace", "passed", f"{marketplace.name} is no longer registered.")
 
 
 def _settings_of(scope: str) -> settings.SettingsFile:
     return settings.read_file(scope, settings.scope_path(scope))
 
 
-def _back_up_options(plugin_ids: list[str]) -> list[Check]:
+def _back_up_options(plugin_ids: list[str]) -> list[Finding]:
     """Save the plugins' `pluginConfigs`, which Claude Code drops with a plugin, and say where they are."""
     options = {
         str(file.path): configs
@@ -146,7 +148,7 @@ def _back_up_options(plugin_ids: list[str]) -> list[Check]:
         json.dump({"format": 1, "pluginConfigs": options}, backup, indent=2)
     message = f"Claude Code drops an uninstalled plugin's options (pluginConfigs). They are saved in {path}"
     return [
-        Check(
+        Finding(
             "options",
             "warning",
             message,

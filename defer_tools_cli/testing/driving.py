@@ -21,7 +21,7 @@ _STREAMS = (
     "--include-hook-events",
 )
 # A Stop hook that always blocks would go on for ever.
-_SPARE_TURNS = 3
+_EXTRA_TURNS = 3
 
 
 class Scenario(NamedTuple):
@@ -106,7 +106,7 @@ def play(scratch: ScratchClaude, scenario: Scenario, seconds: float) -> Recordin
         json.dumps({"type": "user", "message": {"role": "user", "content": text}}) + "\n"
         for text in (PROMPT, *scenario.commands)
     )
-    arguments = ["-p", *_STREAMS, f"--max-turns={len(scenario.calls) + _SPARE_TURNS}", *scenario.arguments]
+    arguments = ["-p", *_STREAMS, f"--max-turns={len(scenario.calls) + _EXTRA_TURNS}", *scenario.arguments]
     run = scratch.converse(arguments, seconds, answer, typed=typed)
     rows = [
         json.loads(line)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from copy import deepcopy
 from functools import reduce
 from operator import getitem
@@ -18,12 +19,17 @@ from defer_tools_cli.formats.jsontext import JsonPath
 from defer_tools_cli.system.paths import relative_path
 from defer_tools_cli.testing import needs
 from defer_tools_cli.testing.driving import Recording, Scenario, strings_in
-from defer_tools_cli.testing.hook_output import why_output_is_lost
 from defer_tools_cli.testing.installing import installed_copies
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.prompts import plan_trials
 from defer_tools_cli.testing.provoking import scenarios_for
-from defer_tools_cli.testing.verdicts import Verdict, failed, log_messages
+from defer_tools_cli.testing.verdicts import (
+    failed,
+    log_messages,
+    not_tried,
+    passed,
+)
+from defer_tools_cli.validation.findings import Finding
 from defer_tools_cli.validation.rules.matchers import why_never_matched
 
 # Shells and interpreters also exit with 2, which would pass for a deliberate block.
@@ -36,6 +42,17 @@ _NOT_STARTED = {
 }
 # The file of a handler, from its plugin's folder, and its path in that file.
 Address = tuple[str, JsonPath]
+_REFUSED = re.compile(
+    r"Hook JSON output validation failed|Hook output looks like a JSON object|Hook returned incorrect event"
+)
+_IGNORED = re.compile(r"Hook JSON output had unrecognized keys \(ignored\): (.*?)\.(?: |$)")
+_PARSED = "Hooks: Parsed initial response: "
+# Alone, these ask for nothing.
+_IDLE_KEYS = {"hookSpecificOutput", "hookSpecificOutput.hookEventName", "continue", "suppressOutput"}
+_MEANT_AS_AN_ORDER = re.compile(
+    r"context|decision|permission|message|reason|block|allow|deny|updated", re.IGNORECASE
+)
+_ORDERS = re.compile(r"""(?m)^\s*\{[^{}]*"(?:hookSpecificOutput|decision|systemMessage)"\s*:""")
 
 
 class HookFiles:
@@ -64,28 +81,28 @@ class HookFiles:
                 Path(self._copies[name].tree.absolute(path)).write_text(json.dumps(data), encoding="ascii")
 
 
-def try_hooks(tested: PluginUnderTest, files: HookFiles, is_broken: bool) -> list[Verdict]:
+def try_hooks(tested: PluginUnderTest, files: HookFiles, is_broken: bool) -> list[Finding]:
     """Trigger each hook and judge it. `is_broken` means that Claude Code could not load the hooks."""
     verdicts = []
     # SessionStart hooks come first. Those that pass run beside the others, which may need what they set up.
     set_up: list[Address] = []
     for hook in sorted(Hooks.of(tested.plugin).components(), key=lambda hook: hook.name != "SessionStart"):
         if reason := tested.why_skipped(hook):
-            verdicts.append(Verdict(hook, "not tried", reason))
+            verdicts.append(not_tried(hook, reason))
         elif not hook.node or is_broken:
             verdicts.append(failed(hook, "Claude Code cannot load its file. Run `dtm validate`."))
         elif reason := tested.why_not_run(hook) or _NOT_STARTED.get(hook.node.text("type")):
-            verdicts.append(Verdict(hook, "not tried", reason))
+            verdicts.append(not_tried(hook, reason))
         else:
             own = relative_path(tested.plugin.path(""), hook.file), hook.node.path
             files.keep_only([own] if hook.name == "SessionStart" else [own, *set_up])
-            verdicts.append(tested.excuse(_try_hook(tested, hook, hook.node)))
-            if hook.name == "SessionStart" and verdicts[-1].status == "passed":
+            verdicts.append(tested.allow_for_machine(_try_hook(tested, hook, hook.node)))
+            if hook.name == "SessionStart" and verdicts[-1].severity == "passed":
                 set_up.append(own)
     return verdicts
 
 
-def try_mods(tested: PluginUnderTest, files: HookFiles, is_bundled: bool) -> list[Verdict]:
+def try_mods(tested: PluginUnderTest, files: HookFiles, is_bundled: bool) -> list[Finding]:
     """Check that each mod loads and does not throw, in a conversation with no hooks.
 
     The bundled mod needs no --run-code.
@@ -94,7 +111,7 @@ def try_mods(tested: PluginUnderTest, files: HookFiles, is_bundled: bool) -> lis
     if not mods:
         return []
     if reason := tested.why_skipped(mods[0]) if is_bundled else tested.why_not_run(mods[0]):
-        return [Verdict(mod, "not tried", reason) for mod in mods]
+        return [not_tried(mod, reason) for mod in mods]
     files.keep_only([])
     try:
         log = tested.play(Scenario([("Skill", {"skill": "dtm-sample"})]), with_hooks=True).log
@@ -108,16 +125,16 @@ def try_mods(tested: PluginUnderTest, files: HookFiles, is_bundled: bool) -> lis
     ]
     if errors or not re.search(rf"hooks module (?:{name})@\S+ loaded", log):
         return [
-            tested.excuse(failed(mod, "It does not load, or it throws.", "\n".join(errors[:1])))
+            tested.allow_for_machine(failed(mod, "It does not load, or it throws.", "\n".join(errors[:1])))
             for mod in mods
         ]
-    return [Verdict(mod, "passed") for mod in mods]
+    return [passed(mod) for mod in mods]
 
 
-def _try_hook(tested: PluginUnderTest, hook: Component, handler: Node) -> Verdict:
+def _try_hook(tested: PluginUnderTest, hook: Component, handler: Node) -> Finding:
     """Trigger one hook and judge how it ends."""
     scenario = _scenario_for(tested, hook, handler)
-    if isinstance(scenario, Verdict):
+    if isinstance(scenario, Finding):
         return scenario
     try:
         recording = tested.play(scenario, with_hooks=True)
@@ -125,27 +142,25 @@ def _try_hook(tested: PluginUnderTest, hook: Component, handler: Node) -> Verdic
         return failed(hook, f"It did not end in {tested.seconds:g} s.")
     ending = _ending_of(hook.name, handler, recording)
     if ending is None and handler.text("if") and hook_facts.takes_if(hook.name):
-        return Verdict(hook, "not tried", "dtm could not meet its condition.")
+        return not_tried(hook, "dtm could not meet its condition.")
     if ending is None:
         return failed(hook, "It does not fire. `dtm validate` may tell why.")
     code, error = ending
-    if code == 0 and (reason := why_output_is_lost(hook.name, recording)):
+    if code == 0 and (reason := _why_output_is_lost(hook.name, recording)):
         return failed(hook, "Claude Code does not use what it prints.", reason)
     if code not in (0, 2) and re.match(r'\s*\{\s*"async": ?true', error):
-        return Verdict(hook, "not tried", "It goes on in the background, and the conversation ends first.")
+        return not_tried(hook, "It goes on in the background, and the conversation ends first.")
     if code in (0, 2) and (programs := needs.missing_programs(error)):
         advice = needs.lines_to_add(tested.plugin.name, tested.settings, error)
-        return Verdict(
-            hook, "not tried", f"It goes on without {programs[0]}, which this machine lacks.", advice
-        )
+        return not_tried(hook, f"It goes on without {programs[0]}, which this machine lacks.", advice)
     if code == 0 or (code == 2 and not _NOT_DELIBERATE.search(error)):
-        return Verdict(hook, "passed", "It blocks, with exit code 2." if code else "")
+        return passed(hook, "It blocks, with exit code 2." if code else "")
     return failed(
         hook, f"It exits with {code}." if isinstance(code, int) else "It is cut off before its end.", error
     )
 
 
-def _scenario_for(tested: PluginUnderTest, hook: Component, handler: Node) -> Scenario | Verdict:
+def _scenario_for(tested: PluginUnderTest, hook: Component, handler: Node) -> Scenario | Finding:
     """A scenario that triggers `hook`, or its verdict if there is none."""
     event, plugin = hook.name, tested.plugin
     if event not in names.HOOK_EVENTS:
@@ -160,11 +175,11 @@ def _scenario_for(tested: PluginUnderTest, hook: Component, handler: Node) -> Sc
     if not (matching := hook_facts.matching(matcher, scenarios)):
         if why_never_matched(event, matcher, names.TOOLS):
             return failed(hook, f"It never fires: its matcher, {matcher}, fits nothing.")
-        return Verdict(hook, "not tried", f"dtm cannot provoke {hook.when}.")
+        return not_tried(hook, f"dtm cannot provoke {hook.when}.")
     scenario = scenarios[matching[0]]
     owner = next((trial for trial in plan_trials(tested) if trial.component.file == hook.file), None)
     if owner and (owner.is_typed or not (scenario.calls or event == "Stop")):
-        return Verdict(hook, "not tried", f"dtm cannot provoke {hook.when} while its skill is in use.")
+        return not_tried(hook, f"dtm cannot provoke {hook.when} while its skill is in use.")
     # A skill's hooks apply from when it is called.
     return scenario._replace(calls=[owner.call, *scenario.calls]) if owner else scenario
 
@@ -206,3 +221,43 @@ def _handlers_in_json(copy: Plugin) -> list[tuple[str, Node]]:
     return [
         (hook.name, hook.node) for hook in hooks if hook.node and isinstance(hook.node.document, JsonDocument)
     ]
+
+
+def _why_output_is_lost(event: str, recording: Recording) -> str | None:
+    """Claude Code's reason for refusing or ignoring what the one hook on `event` printed, if it did."""
+    rows = [row for row in recording.system_rows("hook_response") if row.get("hook_event") == event]
+    messages = list(log_messages(recording.log))
+    for message in messages:
+        if refusal := _REFUSED.search(message):
+            return message[refusal.start() :].partition("\n")[0].partition(" Full stdout")[0]
+    # Some events have no row, and show their output only in the log.
+    printed = [row.get("stdout", "") for row in rows] or [
+        message.removeprefix(_PARSED) for message in messages if message.startswith(_PARSED)
+    ]
+    for output in printed:
+        keys = _keys_of(output)
+        if keys is None and _ORDERS.search(output):
+            return "Its JSON has other output beside it, so all of it is taken for plain text."
+        for ignored in filter(None, map(_IGNORED.match, messages)):
+            names = set(ignored[1].split(", "))
+            # Many hooks print their input back, figures of their own, or one thing in several tools' formats.
+            if (
+                keys
+                and "session_id" not in keys
+                and keys <= _IDLE_KEYS | names
+                and any(map(_MEANT_AS_AN_ORDER.search, keys & names))
+            ):
+                return ignored.string
+    return None
+
+
+def _keys_of(output: str) -> set[str] | None:
+    """The keys of a JSON object, with those of its hookSpecificOutput, or None if `output` is no such object."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(data := json.loads(output), dict):
+            inner = data.get("hookSpecificOutput")
+            return {
+                *data,
+                *(f"hookSpecificOutput.{key}" for key in (inner if isinstance(inner, dict) else ())),
+            }
+    return None

@@ -14,7 +14,10 @@ from defer_tools_cli.marketplace.config import CONFIG, TrialSettings
 from defer_tools_cli.testing import needs
 from defer_tools_cli.testing.driving import Recording, Scenario, play
 from defer_tools_cli.testing.provoking import permissions
-from defer_tools_cli.testing.verdicts import NEEDS_RUN_CODE, Verdict
+from defer_tools_cli.testing.verdicts import (
+    NEEDS_RUN_CODE,
+)
+from defer_tools_cli.validation.findings import Finding
 
 _OPTION = re.compile(r"\$\{user_config\.(\w+)\}")
 _VARIABLE = re.compile(r"\$\{(?!CLAUDE_|HOME\b|PATH\b)([A-Za-z_]\w*)\}")
@@ -91,9 +94,9 @@ class PluginUnderTest:
             return f"It needs the variable {unset[0]}, which each user sets."
         return None
 
-    def excuse(self, verdict: Verdict) -> Verdict:
+    def allow_for_machine(self, verdict: Finding) -> Finding:
         """A failure of code as "not tried" if the machine or an unset option may be the cause, or else with advice."""
-        if verdict.status != "failed":
+        if verdict.severity != "error":
             return verdict
         # Code may read an option that it does not name, and fail just because that is not set.
         unset = [
@@ -101,10 +104,10 @@ class PluginUnderTest:
             for name, option in self.options.items()
             if option.get("required") and not option.has("default")
         ]
-        if unset or needs.lacks_network(verdict.message):
+        if unset or needs.lacks_network(verdict.text):
             need = f"the required option {unset[0]}" if unset else "a host that this machine cannot reach"
-            return Verdict(verdict.component, "not tried", f"It needs {need}. Without it: {verdict.message}")
+            message = f"It needs {need}. Without it: {verdict.message}"
+            return replace(verdict, severity="not tried", message=message, fix="")
         return replace(
-            verdict,
-            advice=verdict.advice or needs.lines_to_add(self.plugin.name, self.settings, verdict.message),
+            verdict, fix=verdict.fix or needs.lines_to_add(self.plugin.name, self.settings, verdict.text)
         )

@@ -5,21 +5,30 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.claude import HungError
-from defer_tools_cli.claude_code.permissions import tool_of
+from defer_tools_cli.claude_code.permissions import includes, tool_of
 from defer_tools_cli.claude_code.stub_api import Call
 from defer_tools_cli.components.file_kinds import Agents, Commands, InlineShell, Skills
+from defer_tools_cli.components.json_kinds import McpServers
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.deferral.entries import server_prefix
 from defer_tools_cli.formats.frontmatter import Markdown, is_false, is_true, tool_rules
 from defer_tools_cli.marketplace.config import CONFIG
-from defer_tools_cli.testing.agent_tools import judge_tools
+from defer_tools_cli.reporting import first_few
 from defer_tools_cli.testing.driving import Recording, Scenario, is_main, new_blocks, strings_in
 from defer_tools_cli.testing.needs import table_header
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.provoking import agent_call
 from defer_tools_cli.testing.servers import play_with_servers
-from defer_tools_cli.testing.verdicts import Verdict, failed
+from defer_tools_cli.testing.verdicts import (
+    failed,
+    not_tried,
+    on_component,
+    passed,
+)
+from defer_tools_cli.validation.findings import Finding
 
 # Claude Code fills these in, so a line with one of them does not arrive as it is written.
 _FILLED_IN = re.compile(r"[$@]|!`")
@@ -29,6 +38,8 @@ _NOT_APPROVED = (
     "Its `allowed-tools` does not cover its inline shell. "
     "Under -p, and in the default permission mode, it does not load."
 )
+# Claude Code searches through Bash in place of these, if an agent has Bash.
+_PART_OF_BASH = ("Glob", "Grep")
 
 
 class PromptTrial(NamedTuple):
@@ -77,23 +88,21 @@ def plan_trials(tested: PluginUnderTest) -> list[PromptTrial]:
                     )
             if shell and (reason := tested.why_not_run(shell)):
                 why_not = why_not or f"It has inline shell. {reason}"
-            arguments = tested.settings.arguments.get(component.name, "")
-            trials.append(
-                PromptTrial(
-                    component,
-                    names,
-                    _sample_of(file),
-                    is_typed,
-                    why_not or "",
-                    arguments,
-                    bool(shell),
-                    tuple(tools),
-                )
+            trial = PromptTrial(
+                component,
+                names,
+                sample=_sample_of(file),
+                is_typed=is_typed,
+                why_not=why_not or "",
+                arguments=tested.settings.arguments.get(component.name, ""),
+                has_shell=bool(shell),
+                tools=tuple(tools),
             )
+            trials.append(trial)
     return trials
 
 
-def try_prompts(tested: PluginUnderTest) -> tuple[list[Verdict], Recording]:
+def try_prompts(tested: PluginUnderTest) -> tuple[list[Finding], Recording]:
     """The verdicts on the skills, commands and agents, and the conversation that most of them share."""
     trials = plan_trials(tested)
     # One skill's `allowed-tools` would approve the inline shell of the next.
@@ -107,40 +116,37 @@ def try_prompts(tested: PluginUnderTest) -> tuple[list[Verdict], Recording]:
     for trial in trials:
         verdict = _judge(tested, trial, recording, calls) if trial in shared else None
         if trial.why_not:
-            verdict = Verdict(trial.component, "not tried", trial.why_not)
+            verdict = not_tried(trial.component, trial.why_not)
         # Another may be the cause, as with its `disallowed-tools`, so only a failure alone counts.
         elif not verdict or (
-            verdict.status == "failed" and shared[1:] and recording.has_loaded(tested.plugin.name)
+            verdict.severity == "error" and shared[1:] and recording.has_loaded(tested.plugin.name)
         ):
             verdict = _try_alone(tested, trial)
         verdicts.append(verdict)
     return verdicts, recording
 
 
-def _try_alone(tested: PluginUnderTest, trial: PromptTrial) -> Verdict:
+def _try_alone(tested: PluginUnderTest, trial: PromptTrial) -> Finding:
     scenario = _scenario_for([trial])
     try:
         recording = play_with_servers(tested, scenario) if trial.needs_servers else tested.play(scenario)
     except HungError:
         return failed(trial.component, f"It did not end in {tested.seconds:g} s.")
     verdict = _judge(tested, trial, recording, scenario.calls)
-    if "permission check failed" in verdict.message:
-        return failed(
-            trial.component,
-            _NOT_APPROVED if "approval" in verdict.message else _NOT_CHECKABLE,
-            verdict.message.partition("\n")[2],
-        )
-    verdict = tested.excuse(verdict) if trial.has_shell else verdict
+    if "permission check failed" in verdict.text:
+        what = _NOT_APPROVED if "approval" in verdict.text else _NOT_CHECKABLE
+        return failed(trial.component, what, verdict.details)
+    verdict = tested.allow_for_machine(verdict) if trial.has_shell else verdict
     shells = (
         shell for shell in InlineShell.of(tested.plugin).components() if shell.file == trial.component.file
     )
     if (
-        verdict.status == "failed"
-        and not (verdict.advice or trial.arguments)
+        verdict.severity == "error"
+        and not (verdict.fix or trial.arguments)
         and any(re.search(r"\$(?:ARGUMENTS|[0-9])", shell.runs) for shell in shells)
     ):
         lines = f'{table_header(tested.plugin.name)}\narguments = {{ "{trial.component.name}" = "..." }}'
-        return replace(verdict, advice=f"If it needs arguments, put in {CONFIG}:\n{lines}")
+        return replace(verdict, fix=f"If it needs arguments, put in {CONFIG}:\n{lines}")
     return verdict
 
 
@@ -158,21 +164,21 @@ def _scenario_for(trials: list[PromptTrial]) -> Scenario:
 
 def _judge(
     tested: PluginUnderTest, trial: PromptTrial, recording: Recording, calls: Sequence[Call]
-) -> Verdict:
+) -> Finding:
     if trial.is_typed:
         return _judge_typed(trial, recording)
     return _judge_call(tested, trial, recording, calls.index(trial.call))
 
 
-def judge_inline_shell(plugin: Plugin, verdicts: list[Verdict]) -> list[Verdict]:
+def judge_inline_shell(plugin: Plugin, verdicts: list[Finding]) -> list[Finding]:
     """Give each inline shell command the verdict of its skill or command, unless another one made that fail."""
-    by_file = {verdict.component.file: verdict for verdict in verdicts}
+    by_file = {verdict.file: verdict for verdict in verdicts}
     shells = InlineShell.of(plugin).components()
-    blamed = [shell for shell in shells if _is_quoted_in(by_file[shell.file].message, shell)]
+    blamed = [shell for shell in shells if _is_quoted_in(by_file[shell.file].text, shell)]
     return [
-        Verdict(shell, "not tried", "Another command in its file fails first.")
+        not_tried(shell, "Another command in its file fails first.")
         if shell not in blamed and any(other.file == shell.file for other in blamed)
-        else replace(by_file[shell.file], component=shell)
+        else on_component(shell, by_file[shell.file])
         for shell in shells
     ]
 
@@ -183,7 +189,7 @@ def _is_quoted_in(error: str, shell: Component) -> bool:
     return re.search(".*?".join(map(re.escape, parts[:4])), error) is not None
 
 
-def _judge_call(tested: PluginUnderTest, trial: PromptTrial, recording: Recording, number: int) -> Verdict:
+def _judge_call(tested: PluginUnderTest, trial: PromptTrial, recording: Recording, number: int) -> Finding:
     """The verdict on a component that Claude called, in the scenario's call at index `number`."""
     component, requests = trial.component, recording.requests_after[number]
     offered = (
@@ -194,14 +200,10 @@ def _judge_call(tested: PluginUnderTest, trial: PromptTrial, recording: Recordin
         return failed(component, "Claude Code stopped before it was called.", recording.last_line)
     if error := recording.error_of(number):
         if component.kind == Agents.name and is_offered and "mcp__" in error:
-            verdict = judge_tools(tested, component, trial.tools, [], recording)
-            return (
-                verdict
-                if verdict.status == "failed"
-                else Verdict(
-                    component, "not tried", "All its tools are those of an MCP server that is not running."
-                )
-            )
+            verdict = _judge_tools(tested, component, trial.tools, [], recording)
+            if verdict.severity == "error":
+                return verdict
+            return not_tried(component, "All its tools are those of an MCP server that is not running.")
         is_unknown = not is_offered and "shell" not in error.lower()
         return failed(
             component, f"{trial.names[0]} is not offered." if is_unknown else "Calling it fails.", error
@@ -214,7 +216,7 @@ def _judge_call(tested: PluginUnderTest, trial: PromptTrial, recording: Recordin
             if not is_main(request) and _has(request.get("system"), trial.sample)
         ]
         if started := next((request for request in own if request.get("tools")), None):
-            return judge_tools(
+            return _judge_tools(
                 tested, component, trial.tools, [tool["name"] for tool in started["tools"]], recording
             )
         return failed(
@@ -228,10 +230,10 @@ def _judge_call(tested: PluginUnderTest, trial: PromptTrial, recording: Recordin
             component,
             f"Calling {trial.names[0]} brings other text. Does a command or skill have the same name?",
         )
-    return Verdict(component, "passed")
+    return passed(component)
 
 
-def _judge_typed(trial: PromptTrial, recording: Recording) -> Verdict:
+def _judge_typed(trial: PromptTrial, recording: Recording) -> Finding:
     """The verdict on a component that was typed as a slash command."""
     typed = [
         request
@@ -239,7 +241,7 @@ def _judge_typed(trial: PromptTrial, recording: Recording) -> Verdict:
         if not is_main(request) or any(_has(new_blocks(request), f"/{name}<") for name in trial.names)
     ]
     if any(_has(new_blocks(request), trial.sample) for request in typed):
-        return Verdict(trial.component, "passed")
+        return passed(trial.component)
     said = [
         text
         for row in recording.rows
@@ -264,3 +266,43 @@ def _sample_of(file: Markdown | None) -> str:
     body = re.sub(r"```!.*?```|<!--.*?-->", "", file.body, flags=re.DOTALL)
     lines = [line.strip() for line in body.splitlines() if not _FILLED_IN.search(line) and line.isprintable()]
     return max(lines, key=len, default="")[:_LONGEST_SAMPLE]
+
+
+def _judge_tools(
+    tested: PluginUnderTest, agent: Component, named: Sequence[str], given: list[str], recording: Recording
+) -> Finding:
+    """The verdict on an agent that names the tools `named`, and started with those `given`."""
+    missing = [
+        name
+        for name in named
+        if not any(includes(name, tool) for tool in given) and not (name in _PART_OF_BASH and "Bash" in given)
+    ]
+    if wrong := [name for name in missing if _can_never_work(tested, name, recording)]:
+        fix = (
+            f" The tools of the plugin's own servers start with mcp__plugin_{tested.prefix}_."
+            if "mcp__" in wrong[0]
+            else ""
+        )
+        return failed(
+            agent, f"It starts without {first_few(wrong, 5)}, which it names: there is no such tool.{fix}"
+        )
+    if missing:
+        return passed(
+            agent,
+            f"It starts without {first_few(missing, 5)}, which it names and this Claude Code does not offer it.",
+        )
+    return passed(agent)
+
+
+def _can_never_work(tested: PluginUnderTest, tool: str, recording: Recording) -> bool:
+    """Whether the name is wrong for every user, rather than that of a tool which only some set-ups have."""
+    if not tool.startswith("mcp__"):
+        return tool not in names.TOOLS | names.FORMER_TOOLS | tested.known_tools
+    for server, _ in McpServers.of(tested.plugin).servers:
+        full_name = tested.server_name(server)
+        is_connected = f'MCP server "{full_name}": Connection established' in recording.log
+        if f"{tool}__".startswith(server_prefix(server)) or (
+            is_connected and tool.startswith(server_prefix(full_name))
+        ):
+            return True
+    return False

@@ -3,6 +3,8 @@
 import os
 import posixpath
 import re
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,9 +23,8 @@ from defer_tools_cli.deferral.releases import runs_only_bundled_code
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import TrialSettings
 from defer_tools_cli.marketplace.dependencies import dependencies_of, with_dependencies
-from defer_tools_cli.marketplace.releases import touched_since
 from defer_tools_cli.marketplace.remote import remote_of
-from defer_tools_cli.reporting import DtmError, Progress, unreported
+from defer_tools_cli.reporting import DtmError, Progress
 from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.testing import needs, prompts, servers
 from defer_tools_cli.testing.driving import Scenario
@@ -31,20 +32,23 @@ from defer_tools_cli.testing.hooks import HookFiles, try_hooks, try_mods
 from defer_tools_cli.testing.installing import SnapshotClone, installed_copies, load_errors
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.provoking import prepare_scratch
-from defer_tools_cli.testing.verdicts import PluginResult, Verdict, failed
-from defer_tools_cli.validation.baseline import Renames, before_this_branch, new_among
+from defer_tools_cli.testing.verdicts import (
+    ComponentReport,
+    cause_in,
+    failed,
+    not_tried,
+    passed,
+)
+from defer_tools_cli.validation.baseline import Baseline, before_this_branch
+from defer_tools_cli.validation.findings import Finding
 
 DEFAULT_SECONDS = 60
 _MOST_AT_ONCE = 6
 
 
 def run_tests(
-    marketplace: Marketplace,
-    plugins: list[Plugin],
-    run_code: bool,
-    seconds: float,
-    progress: Progress = unreported,
-) -> list[PluginResult]:
+    marketplace: Marketplace, plugins: list[Plugin], run_code: bool, seconds: float, progress: Progress
+) -> ComponentReport:
     results = {plugin: _if_not_installable(marketplace, plugin) for plugin in plugins}
     if local := [plugin for plugin, result in results.items() if not result]:
         claude = Probe.prepare(run_code=run_code).claude
@@ -57,84 +61,81 @@ def run_tests(
             ]
             at_once = min(_MOST_AT_ONCE, (os.cpu_count() or 1) + 1)
             results |= zip(local, run_concurrently(runs, at_once, progress, grace_seconds=5), strict=True)
-    return [PluginResult(plugin.name, verdicts or []) for plugin, verdicts in results.items()]
+    findings = [
+        replace(verdict, plugin=plugin.name, about=cause_in(verdict.details))
+        for plugin, verdicts in results.items()
+        for verdict in verdicts
+    ]
+    return ComponentReport(
+        command="test",
+        root=marketplace.root,
+        checked=f"marketplace {marketplace.name}",
+        plugin_count=len(plugins),
+        findings=findings,
+        inherited={plugin.name: 0 for plugin in plugins},
+    )
 
 
-def changed_among(plugins: list[Plugin], marketplace: Marketplace, ref: str) -> list[Plugin]:
-    """Those of `plugins` that this branch changed since it left `ref`, or whose [test] table it changed."""
+def run_tests_since(
+    marketplace: Marketplace,
+    plugins: list[Plugin],
+    ref: str,
+    only_new: bool,
+    test: Callable[[Marketplace, list[Plugin]], ComponentReport],
+) -> ComponentReport:
+    """Run `test` on those of `plugins` whose files or [test] table changed since `ref`.
+
+    With `only_new`, failures that `ref` has too are left out.
+    """
     with before_this_branch(marketplace.root, ref) as root:
-        earlier = Marketplace(root)
-        touched = touched_since(marketplace, earlier, ref)
-        # The branch may be the one that corrects dtm.toml.
+        baseline = Baseline(root, marketplace)
+        # The branch may be the one that corrects dtm.toml or the catalog. Then every failure is new.
         settings: dict[str, TrialSettings] = {}
         with suppress(DtmError):
-            settings = earlier.config.tests
-    return [
-        plugin
-        for plugin in plugins
-        if plugin in touched or settings.get(plugin.name) != marketplace.config.tests.get(plugin.name)
-    ]
+            settings = baseline.earlier.config.tests
+        changed = baseline.changed(
+            plugins, ref, lambda name: settings.get(name) != marketplace.config.tests.get(name)
+        )
+        report = test(marketplace, changed)
+        if not only_new:
+            return report
+        failing = baseline.earlier_plugins(verdict.plugin or "" for verdict in report.of("error"))
+        failed_before = []
+        with suppress(DtmError):
+            earlier = Marketplace.open(root)
+            failed_before = test(earlier, [earlier.by_name[was.name] for was in failing.values()]).of("error")
+        new = baseline.new_findings(report.findings, failed_before)
+    left_out = Counter(verdict.plugin for verdict in report.findings) - Counter(
+        verdict.plugin for verdict in new
+    )
+    return replace(report, findings=new, inherited={name: left_out[name] for name in report.inherited})
 
 
-def only_new_failures(
-    results: list[PluginResult], marketplace: Marketplace, ref: str, run_code: bool, seconds: float
-) -> list[PluginResult]:
-    """`results` without the failures that the same plugins had where this branch forked from `ref`."""
-    inherited: dict[str, list[Verdict]] = {}
-    # A branch may be the one that makes the marketplace usable at all. Then every failure is new.
-    with before_this_branch(marketplace.root, ref) as root, suppress(DtmError):
-        earlier = Marketplace.open(root)
-        renames = Renames(earlier, marketplace)
-        failing = [
-            was for result in results if result.failures and (was := renames.earlier_plugin(result.name))
-        ]
-        for before in run_tests(earlier, failing, run_code, seconds):
-            inherited[renames.name_now(before.name)] = [
-                replace(
-                    failure,
-                    component=replace(
-                        failure.component, file=renames.path_now(before.name, failure.component.file)
-                    ),
-                )
-                for failure in before.failures
-            ]
-    kept = []
-    for result in results:
-        new = new_among(result.failures, inherited.get(result.name, []))
-        verdicts = [
-            verdict
-            for verdict in result.verdicts
-            if verdict.status != "failed" or any(verdict is failure for failure in new)
-        ]
-        kept.append(PluginResult(result.name, verdicts, len(result.verdicts) - len(verdicts)))
-    return kept
-
-
-def _if_not_installable(marketplace: Marketplace, plugin: Plugin) -> list[Verdict] | None:
-    """The verdicts for a plugin that cannot be installed here, or None if it can."""
-    family = with_dependencies(marketplace, plugin)
-    elsewhere = [member.name for member in family if remote_of(member)]
+def _if_not_installable(marketplace: Marketplace, plugin: Plugin) -> list[Finding]:
+    """The verdicts for a plugin that cannot be installed here, or none if it can."""
+    needed = with_dependencies(marketplace, plugin)
+    elsewhere = [member.name for member in needed if remote_of(member)]
     elsewhere += [
         dependency.name
-        for member in family
+        for member in needed
         for dependency in dependencies_of(member)
         if not dependency.is_within(marketplace)
     ]
     if elsewhere:
         whose = "It has" if remote_of(plugin) else f"Its dependency {elsewhere[0]} has"
         return [
-            Verdict(component, "not tried", f"{whose} a remote source.")
-            for component in _components_or_whole(plugin)
+            not_tried(component, f"{whose} a remote source.") for component in _components_or_whole(plugin)
         ]
     try:
-        for member in family:
+        for member in needed:
             publishable_files(marketplace.by_folder[member.folder], marketplace)
     except DtmError as error:
-        return [
-            failed(component, "The plugin cannot be published.", error.cause)
-            for component in _components_or_whole(plugin)
-        ]
-    return None
+        return _all_failed(plugin, "The plugin cannot be published.", error.cause)
+    return []
+
+
+def _all_failed(plugin: Plugin, what: str, own_error: str = "") -> list[Finding]:
+    return [failed(component, what, own_error) for component in _components_or_whole(plugin)]
 
 
 def _components_or_whole(plugin: Plugin) -> list[Component]:
@@ -155,17 +156,14 @@ def _test_plugin(
     plugin: Plugin,
     run_code: bool,
     seconds: float,
-) -> list[Verdict]:
+) -> list[Finding]:
     with scratch_claude(claude) as scratch:
         scratch.runs_code = run_code
         try:
             if problem := clone.install(plugin, scratch):
                 # Its temporary folder has another name in each run.
                 problem = re.sub(r"temp_\w+", "TEMP", problem.replace(str(scratch.config), "~/.claude"))
-                return [
-                    failed(component, "The plugin does not install.", problem)
-                    for component in _components_or_whole(plugin)
-                ]
+                return _all_failed(plugin, "The plugin does not install.", problem)
             prepare_scratch(scratch)
             settings = marketplace.config.tests.get(plugin.name, TrialSettings())
             secrets = needs.variables_for(settings) if run_code else {}
@@ -183,24 +181,26 @@ def _test_plugin(
             )
             verdicts = _drive(tested)
         except HungError:
-            return [
-                failed(component, f"Claude Code hung with the plugin for {seconds:g} s.")
-                for component in _components_or_whole(plugin)
-            ]
+            return _all_failed(plugin, f"Claude Code hung with the plugin for {seconds:g} s.")
         # Errors name the installed copy and other scratch files, which are about to go.
         shown_as = {
             installed_copies(scratch)[plugin.name].tree.root: plugin.folder or ".",
             str(scratch.folder): "SCRATCH",
         }
         shown_as |= {value: f"${name}" for name, value in secrets.items() if len(value) > 3}
-        for text, stand_in in shown_as.items():
+        for text, shown in shown_as.items():
             verdicts = [
-                replace(verdict, message=verdict.message.replace(text, stand_in)) for verdict in verdicts
+                replace(
+                    verdict,
+                    message=verdict.message.replace(text, shown),
+                    details=verdict.details.replace(text, shown),
+                )
+                for verdict in verdicts
             ]
         return verdicts
 
 
-def _drive(tested: PluginUnderTest) -> list[Verdict]:
+def _drive(tested: PluginUnderTest) -> list[Finding]:
     """Try every component of an installed plugin, and return the verdicts."""
     plugin = tested.plugin
     has_more_than_text = any(
@@ -213,32 +213,25 @@ def _drive(tested: PluginUnderTest) -> list[Verdict]:
         # So that there is a conversation to resume.
         tested.play(Scenario())
     # Hooks come first, since one may install what a server needs.
-    code_verdicts = try_hooks(tested, files, has_broken_hooks) + try_mods(
-        tested, files, _is_bundled_mod(plugin)
-    )
+    code_verdicts = try_hooks(tested, files, has_broken_hooks)
+    code_verdicts += try_mods(tested, files, _is_bundled_mod(plugin))
     verdicts, recording = prompts.try_prompts(tested)
     verdicts += prompts.judge_inline_shell(plugin, verdicts) + code_verdicts + servers.try_servers(tested)
     verdicts += [
-        Verdict(other, "not tried", reason)
+        not_tried(other, reason)
         for other in _unjudged(plugin, verdicts)
         if (reason := tested.why_skipped(other))
     ]
     is_loaded = recording.has_loaded(plugin.name)
     if errors is None:
-        errors = (
-            load_errors(tested.scratch, plugin)
-            if not is_loaded or recording.opening.get("plugin_errors")
-            else []
-        )
+        has_errors = not is_loaded or recording.opening.get("plugin_errors")
+        errors = load_errors(tested.scratch, plugin) if has_errors else []
     if not is_loaded:
-        return [
-            failed(component, "The plugin does not load.", "\n".join(errors) or recording.last_line)
-            for component in _components_or_whole(plugin)
-        ]
+        return _all_failed(plugin, "The plugin does not load.", "\n".join(errors) or recording.last_line)
     return verdicts + _judge_others(plugin, verdicts, errors, recording.log)
 
 
-def _judge_others(plugin: Plugin, judged: list[Verdict], errors: list[str], log: str) -> list[Verdict]:
+def _judge_others(plugin: Plugin, judged: list[Finding], errors: list[str], log: str) -> list[Finding]:
     """The verdicts on kinds with no trial of their own, which pass unless Claude Code reports an error."""
     errors = errors + [
         line.partition("] ")[2]
@@ -255,17 +248,15 @@ def _judge_others(plugin: Plugin, judged: list[Verdict], errors: list[str], log:
             )
         else:
             reservation = " It was not run." if component.runs else ""
-            verdicts.append(
-                Verdict(component, "passed", f"Claude Code reports no error for it.{reservation}")
-            )
-    if errors and all(verdict.status != "failed" for verdict in judged + verdicts):
+            verdicts.append(passed(component, f"Claude Code reports no error for it.{reservation}"))
+    if errors and all(verdict.severity != "error" for verdict in judged + verdicts):
         verdicts.append(
             failed(_whole(plugin), "Claude Code reports an error for the plugin.", "\n".join(errors))
         )
     return verdicts
 
 
-def _unjudged(plugin: Plugin, judged: list[Verdict]) -> list[Component]:
+def _unjudged(plugin: Plugin, judged: list[Finding]) -> list[Component]:
     done = {verdict.component for verdict in judged}
     return [component for component in inventory(plugin) if component not in done]
 

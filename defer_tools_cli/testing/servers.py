@@ -12,13 +12,19 @@ from defer_tools_cli.components.kind import Component
 from defer_tools_cli.deferral.entries import server_prefix
 from defer_tools_cli.testing.driving import Recording, Scenario
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
-from defer_tools_cli.testing.verdicts import Verdict, failed, log_messages
+from defer_tools_cli.testing.verdicts import (
+    failed,
+    log_messages,
+    not_tried,
+    passed,
+)
+from defer_tools_cli.validation.findings import Finding
 
 _LISTING_SECONDS = 0.5
 _SIGN_IN = re.compile(r"\b40[13]\b|unauthori[sz]ed|authentication required|needs-auth", re.IGNORECASE)
 
 
-def try_servers(tested: PluginUnderTest) -> list[Verdict]:
+def try_servers(tested: PluginUnderTest) -> list[Finding]:
     """Start the servers that can be tried, in a conversation of their own, and judge each."""
     recording = Recording([], [], [], "", "")
     try:
@@ -30,11 +36,11 @@ def try_servers(tested: PluginUnderTest) -> list[Verdict]:
     verdicts = []
     for server in McpServers.of(tested.plugin).components():
         if reason := tested.why_not_run(server, fills_variables=True):
-            verdicts.append(Verdict(server, "not tried", reason))
+            verdicts.append(not_tried(server, reason))
         elif not server.node:
             verdicts.append(_judge_unnamed(server))
         else:
-            verdicts.append(tested.excuse(_judge(tested, server, recording)))
+            verdicts.append(tested.allow_for_machine(_judge(tested, server, recording)))
     return verdicts
 
 
@@ -73,14 +79,14 @@ def _wait_for(tested: PluginUnderTest, servers: list[Component]) -> None:
     time.sleep(_LISTING_SECONDS if servers else 0)
 
 
-def _judge_unnamed(server: Component) -> Verdict:
+def _judge_unnamed(server: Component) -> Finding:
     """The verdict on a bundle or an unreadable file, whose servers dtm cannot name."""
     if server.name == "unknown":
         return failed(server, f"{server.runs}.")
-    return Verdict(server, "not tried", "dtm cannot see which servers a bundle has.")
+    return not_tried(server, "dtm cannot see which servers a bundle has.")
 
 
-def _judge(tested: PluginUnderTest, server: Component, recording: Recording) -> Verdict:
+def _judge(tested: PluginUnderTest, server: Component, recording: Recording) -> Finding:
     """The verdict on one server, from its status and its messages in the log."""
     name, messages = tested.server_name(server.name), _messages_of(tested, server, recording.log)
     said = "\n".join(messages)
@@ -100,11 +106,11 @@ def _judge(tested: PluginUnderTest, server: Component, recording: Recording) -> 
         ):
             return failed(server, "It connects, but does not list its tools.", error)
         if '"hasTools":true' in said and server_prefix(name) not in json.dumps(recording.requests):
-            return Verdict(server, "not tried", "It connects, but listed no tool in time.")
-        return Verdict(server, "passed")
+            return not_tried(server, "It connects, but listed no tool in time.")
+        return passed(server)
     errors = [message for message in messages if "Connection failed" in message]
     if status == "needs-auth" or (is_remote and _SIGN_IN.search(" ".join(errors))):
-        return Verdict(server, "not tried", "It needs a sign-in.")
+        return not_tried(server, "It needs a sign-in.")
     if not status and not messages:
         return failed(server, "Claude Code does not load it.", said)
     if server.node and "Executable not found" in said:

@@ -32,7 +32,7 @@ class Checker:
         # The plugin being checked, and the files that it was seen to need.
         self.plugin: str | None = None
         self.needed: set[str] = set()
-        self._subject = ""
+        self._about = ""
         self._ignored_rules = ignored_rules
         self._counts: Counter[tuple[str, str, str | None]] = Counter()
         self._found: dict[tuple[object, ...], Finding] = {}
@@ -56,11 +56,11 @@ class Checker:
         return names.TOOLS | self.config.known_tools
 
     @contextmanager
-    def about(self, subject: str) -> Iterator[None]:
+    def about(self, host_or_secret: str) -> Iterator[None]:
         """Mark the findings that are reported meanwhile as being about a host or a secret."""
-        self._subject = subject
+        self._about = host_or_secret
         yield
-        self._subject = ""
+        self._about = ""
 
     def add_findings(self, findings: list[Finding]) -> None:
         # Entries that share a folder lead to the same finding, which counts once.
@@ -100,12 +100,8 @@ class Checker:
     def at_line(self, rule: Rule, path: str, line: int, message: str) -> None:
         """Report a finding at the start of a line."""
         document = Document(self.tree, path)
-        self.in_text(
-            rule,
-            document,
-            sum(len(earlier_line) + 1 for earlier_line in document.text.split("\n")[: line - 1]),
-            message,
-        )
+        offset = sum(len(earlier_line) + 1 for earlier_line in document.text.split("\n")[: line - 1])
+        self.in_text(rule, document, offset, message)
 
     def at_path(
         self, rule: Rule, path: str, message: str, fix: str = "", repair: Repair | None = None
@@ -141,17 +137,23 @@ class Checker:
             excerpt = ""
         if repair and document:
             repair = repair._replace(made_for=hash(document.text))
-        about = (
-            redacted(without_credentials(message)),
-            rule.effect,
-            fix or rule.fix,
-            excerpt,
-            caret,
-            repair,
-            end,
-            self._subject,
+        finding = Finding(
+            rule.id,
+            severity,
+            message=redacted(without_credentials(message)),
+            fix=fix or rule.fix,
+            effect=rule.effect,
+            plugin=self.plugin,
+            file=path,
+            line=line,
+            column=column,
+            end=end,
+            excerpt=excerpt,
+            caret=caret,
+            repair=repair,
+            about=self._about,
         )
-        self.add_findings([Finding(rule.id, severity, self.plugin, path, line, column, *about)])
+        self.add_findings([finding])
 
     def _is_ignored(self, rule: str, path: str) -> bool:
         patterns = (pattern.removeprefix("./") for pattern in self.config.ignore.get(rule, ()))

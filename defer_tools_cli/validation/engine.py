@@ -49,14 +49,12 @@ def validate(
     check_config(checker, config_error, RULES)
 
     if marketplace and not target.one_plugin:
-        plugins, subject = (
-            marketplace.plugins if only is None else only,
-            f"marketplace {marketplace.name}".strip(),
-        )
+        plugins = marketplace.plugins if only is None else only
+        checked = f"marketplace {marketplace.name}".strip()
         catalog.check_catalog(checker, marketplace)
     else:
         plugins = marketplace.plugins_in(target.folder) if marketplace else [Plugin(tree, "")]
-        subject = f"plugin {plugins[0].name}"
+        checked = f"plugin {plugins[0].name}"
     check = partial(_check_plugins, checker, marketplace)
     for findings in map_in_processes(check, plugins) if may_fork else [check(plugins)]:
         checker.add_findings(findings)
@@ -69,7 +67,7 @@ def validate(
     if target.root != target.folder:
         paths = (HOST.path_from(target.folder, target.root / finding.file) for finding in findings)
         findings = [replace(finding, file=path) for finding, path in zip(findings, paths, strict=True)]
-    return Report(target.folder, subject, len(plugins), findings)
+    return Report("validate", target.folder, checked, len(plugins), findings)
 
 
 def files_needed_by(plugin: Plugin) -> set[str]:
@@ -86,16 +84,12 @@ def _check_plugins(
     shipping = Shipping(checker, is_lone=marketplace is None)
     for plugin in plugins:
         checker.plugin, checker.needed = plugin.name, set()
-        _check_plugin(checker, plugin, marketplace)
+        if marketplace and plugin.entry:
+            catalog.check_entry(checker, marketplace, plugin, plugin.entry)
+        check_dependencies(checker, plugin, marketplace)
+        for check in PLUGIN_CHECKS:
+            check(checker, plugin)
+        plugin.forget_components()
         if plugin.folder is not None and plugin.is_present:
             shipping.check(plugin.folder)
     return checker.findings
-
-
-def _check_plugin(checker: Checker, plugin: Plugin, marketplace: Marketplace | None) -> None:
-    if marketplace and plugin.entry:
-        catalog.check_entry(checker, marketplace, plugin, plugin.entry)
-    check_dependencies(checker, plugin, marketplace)
-    for check in PLUGIN_CHECKS:
-        check(checker, plugin)
-    plugin.forget_components()

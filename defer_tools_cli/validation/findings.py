@@ -1,14 +1,16 @@
-"""What validation finds."""
+"""The one type of result of `validate`, `audit`, `test` and `doctor`, and the report that gathers them."""
 
-import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
+from defer_tools_cli.components.kind import Component
 from defer_tools_cli.reporting import counted
 from defer_tools_cli.validation.rule import Severity
-from defer_tools_cli.vcs.repository import repository_of
+
+# From the gravest. Only `test` and `doctor` report what passed.
+Level = Literal[Severity, "not tried", "passed"]
 
 
 class Repair(NamedTuple):
@@ -24,37 +26,55 @@ class Repair(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """One problem, with its place, effect and fix.
+    """What one check found: a problem with its fix, or that the check passed or was not tried.
 
-    `excerpt` is part of the offending line, and `caret` is the offset of `column` within it.
+    `rule` is a rule's id, the kind of a tested component, or the name of a check of the user's set-up.
     """
 
     rule: str
-    severity: Severity
-    plugin: str | None
-    file: str
-    line: int
-    column: int
+    severity: Level
     message: str
-    effect: str
-    fix: str
+    fix: str = ""
+    effect: str = ""
+    # Lines that go below the message, such as a program's own error.
+    details: str = ""
+    plugin: str | None = None
+    # What `test` tried.
+    component: Component | None = None
+    file: str = ""
+    line: int = 1
+    column: int = 1
+    # The line and column just after the offending text, where that is known.
+    end: tuple[int, int] | None = None
+    # Part of the offending line, and the offset of `column` within it.
     excerpt: str = ""
     caret: int = 0
     repair: Repair | None = None
-    # The line and column just after the offending text, where that is known.
-    end: tuple[int, int] | None = None
-    # The host or the secret that it is about, if any. It is never shown.
-    subject: str = field(default="", repr=False)
+    # What tells it from others with the same message: a host, a secret or the cause of a crash. Never shown.
+    about: str = field(default="", repr=False)
+
+    @property
+    def title(self) -> str:
+        return f"{self.rule} {self.component.when or self.component.name}" if self.component else self.rule
+
+    @property
+    def label(self) -> str:
+        """Its severity, in the word of its command."""
+        return "failed" if self.component and self.severity == "error" else self.severity
+
+    @property
+    def text(self) -> str:
+        return f"{self.message}\n{self.details}".strip()
 
     @property
     def identity(self) -> tuple[str, ...]:
         """A key for the finding that stays the same when lines or list items move."""
-        return *self.public_identity, self.subject
+        return *self.public_identity, self.about
 
     @property
     def public_identity(self) -> tuple[str, ...]:
         """`identity` without anything secret."""
-        return self.rule, self.plugin or "", self.file, re.sub(r"\[[0-9]+\]", "[]", self.message)
+        return self.title, self.plugin or "", self.file, re.sub(r"\[[0-9]+\]", "[]", self.message)
 
     def as_json(self) -> dict[str, Any]:
         keys = ("rule", "severity", "file", "line", "column", "plugin", "message", "effect", "fix")
@@ -66,39 +86,38 @@ class Finding:
 
 @dataclass(frozen=True)
 class Report:
-    """The findings about the marketplace or lone plugin that `subject` names. Paths are relative to `root`."""
+    """What `command` found in `checked`, a marketplace or a plugin. Paths are relative to `root`."""
 
+    SUCCESS: ClassVar[str] = "Passed"
+
+    command: str
     root: Path
-    subject: str
+    checked: str
     plugin_count: int
     findings: list[Finding]
 
-    def of(self, severity: Severity) -> list[Finding]:
+    def of(self, severity: Level) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == severity]
 
     @property
-    def counts(self) -> str:
-        """As in "1 error, 0 warnings", with the notes too if there are any."""
+    def summary(self) -> str:
+        """As in "1 error, 0 warnings in 2 plugins.", with the notes too if there are any."""
         levels: list[Severity] = ["error", "warning", "note"] if self.of("note") else ["error", "warning"]
-        return ", ".join(counted(len(self.of(level)), level) for level in levels)
+        counts = ", ".join(counted(len(self.of(level)), level) for level in levels)
+        return f"{counts} in {counted(self.plugin_count, 'plugin')}."
 
     def passes(self, strict: bool = False) -> bool:
-        return not self.of("error") and not (strict and self.of("warning"))
+        return all_pass(self.findings) and not (strict and self.of("warning"))
+
+    def as_json(self) -> dict[str, Any]:
+        return {"root": str(self.root), "findings": [finding.as_json() for finding in self.findings]}
+
+
+def all_pass(findings: list[Finding]) -> bool:
+    return all(finding.severity != "error" for finding in findings)
 
 
 def listing(findings: list[Finding], most: int = 10) -> str:
     """Up to `most` findings as indented lines, for use in an error or warning message."""
     more = [f"and {len(findings) - most} more"] if len(findings) > most else []
     return "\n".join(f"  {line}" for line in [*map(str, findings[:most]), *more])
-
-
-def path_in_checkout(root: Path, file: str) -> str:
-    """The path of `file` from the top of the current checkout, else from the current folder.
-
-    Symlinks are resolved. A file that lies outside keeps the path `file`.
-    """
-    # CI services locate a finding by its path in the checkout, and cannot follow a symlink.
-    top, written = repository_of(Path.cwd()) or Path.cwd(), Path(os.path.normpath(root / file))
-    real = Path(os.path.realpath(written))
-    inside = (path for path in ([real] if real.exists() else []) + [written] if path.is_relative_to(top))
-    return next((path.relative_to(top).as_posix() for path in inside), file)

@@ -67,11 +67,8 @@ def _git_problem(url: str, ref: str, pin: str, path: str) -> str | None:
 def _npm_problem(remote: Remote) -> str | None:
     """Why npm cannot find the package or version, if it cannot."""
     # Claude Code installs through the user's own npm, which knows their registries and tokens.
-    npm, version, registry = (
-        HOST.find_program("npm"),
-        remote.node.text("version"),
-        remote.node.text("registry"),
-    )
+    npm = HOST.find_program("npm")
+    version, registry = remote.node.text("version"), remote.node.text("registry")
     if not npm:
         return "there is no npm on PATH to check it with"
     wanted = f"{remote.address}@{version}" if version and not is_url(remote.address) else remote.address
@@ -86,12 +83,10 @@ def _npm_problem(remote: Remote) -> str | None:
         "--update-notifier=false",
     ]
     options += [f"--registry={registry}"] if registry else []
-    question = (
-        ["pack", "--dry-run", *options, "--", wanted]
-        if "://" in wanted
-        else ["view", *options, "--", wanted, "version"]
-    )
-    command = [npm, *question]
+    if "://" in wanted:
+        command = [npm, "pack", "--dry-run", *options, "--", wanted]
+    else:
+        command = [npm, "view", *options, "--", wanted, "version"]
     with scratch_folder("online") as folder:
         try:
             done = run_program(command, TIMEOUT_SECONDS, folder)

@@ -83,10 +83,10 @@ def test_managed_settings_overrides_and_secrets(home, monkeypatch):
         },
     )
     checks = check_settings()
-    assert [(check.status, check.message.split()[0].rpartition("/")[2]) for check in checks] == [
+    assert [(check.severity, check.message.split()[0].rpartition("/")[2]) for check in checks] == [
         ("warning", "disableAllHooks"),
-        ("failure", "allowManagedHooksOnly"),
-        ("failure", "settings.local.json"),
+        ("error", "allowManagedHooksOnly"),
+        ("error", "settings.local.json"),
     ]
     assert "hunter2" not in repr(checks)
 
@@ -167,7 +167,7 @@ def test_a_mod_that_managed_settings_bring_is_exempt(monkeypatch, keys):
     brought = {"enabledPlugins": {"defer-tools@team": True}, "extraKnownMarketplaces": {"team": {}}}
     managed = {"allowManagedHooksOnly": True} | {key: brought[key] for key in keys}
     monkeypatch.setattr(settings, "MANAGED_FOLDER", write("managed", {"managed-settings.json": managed}))
-    assert [check.status for check in check_settings()] == ["ok" if len(keys) == 2 else "failure"]
+    assert [check.severity for check in check_settings()] == ["passed" if len(keys) == 2 else "error"]
 
 
 def test_a_cloud_provider_is_not_taken_for_measured(monkeypatch):

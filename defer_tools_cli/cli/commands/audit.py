@@ -11,10 +11,9 @@ from defer_tools_cli.audit.wording import what_it_does
 from defer_tools_cli.authoring.upstream.downloads import open_downloads
 from defer_tools_cli.authoring.upstream.fetch import fetch_remotes
 from defer_tools_cli.cli import output, session
-from defer_tools_cli.cli.findings import print_for_programs, show_report
+from defer_tools_cli.cli.findings import print_report
 from defer_tools_cli.cli.inventories import show_facts, show_table
 from defer_tools_cli.cli.options import (
-    REPORT_FORMATS,
     ChangedSince,
     EveryByDefault,
     Json,
@@ -22,14 +21,13 @@ from defer_tools_cli.cli.options import (
     OnlyNew,
     ReportFormat,
     Strict,
-    choice,
     require_since,
 )
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting import counted
-from defer_tools_cli.validation.reports import markdown
+from defer_tools_cli.validation.reports import bullets, literal, markdown
 
 _NOTHING_GAINED = "No plugin can do anything that it could not before."
 
@@ -58,15 +56,13 @@ def run(
 
     Example: dtm audit reviews
     """
-    form = "json" if as_json else choice(form, REPORT_FORMATS, "--format")
+    form = "json" if as_json else form
     require_since(new, since)
     # Nobody gives these options to have a look at their own plugins.
     fallback: session.Fallback = "never" if strict or since or policy else "outside CI"
     opened = session.open_marketplace(marketplace, as_json=form != "text", fallback=fallback)
-    chosen, policies = (
-        opened.named_or_all(plugins),
-        [Policy.of(opened), *([Policy.from_file(policy)] if policy else [])],
-    )
+    chosen = opened.named_or_all(plugins)
+    policies = [Policy.of(opened), *([Policy.from_file(policy)] if policy else [])]
     if policies[1:] == [Policy()]:
         output.warn(f"{policy} sets no limit.")
     with ExitStack() as stack:
@@ -81,14 +77,8 @@ def run(
         _summarize(result, strict, online)
     else:
         about = {"plugins": [inventory.as_json() for inventory in result.inventories], "note": NO_PROOF}
-        print_for_programs(
-            "audit",
-            result.report,
-            form,
-            strict,
-            AUDIT_RULES.values(),
-            about | ({"changes": result.changes} if since else {}),
-        )
+        changes = {"changes": result.changes} if since else {}
+        print_report(result.report, form, strict, AUDIT_RULES.values(), about | changes)
     if not result.report.passes(strict):
         raise typer.Exit(1)
 
@@ -97,19 +87,17 @@ def _show(result: Audit, in_detail: bool, strict: bool, online: bool) -> None:
     if result.changes is not None:
         say(Styled("What changed:", "bold") if result.changes else _NOTHING_GAINED)
         output.say_lines(f"  {name}: {line}" for name, lines in result.changes.items() for line in lines)
-    if result.inventories and not in_detail:
+    if in_detail:
+        for inventory in result.inventories:
+            pin = f", pinned to {inventory.pin}" if inventory.pin else ""
+            say()
+            say(Styled(inventory.name, "bold"))
+            say(Styled(f"{'Origin':14}", "dim"), inventory.origin or "written here", pin)
+            show_facts(inventory)
+    elif result.inventories:
         show_table(result.inventories)
-    for inventory in result.inventories if in_detail else ():
-        say()
-        say(Styled(inventory.name, "bold"))
-        say(
-            Styled(f"{'Origin':14}", "dim"),
-            inventory.origin or "written here",
-            f", pinned to {inventory.pin}" if inventory.pin else "",
-        )
-        show_facts(inventory)
     say()
-    show_report(result.report, 0, strict)
+    print_report(result.report, "text", strict)
     if unknown := _not_inspected(result, online):
         say(Styled(unknown, "yellow"))
     say(Styled(NO_PROOF, "dim"))
@@ -124,23 +112,13 @@ def _summarize(result: Audit, strict: bool, online: bool) -> None:
             for found in result.inventories
             if found.is_known and (found.runs or found.hosts)
         }
-    listed = (
-        f"{markdown.literal(name)}: {markdown.literal(line)}"
-        for name, lines in abilities.items()
-        for line in lines
-    )
-    output.say_lines(markdown.heading("audit", result.report.passes(strict)))
     if abilities:
-        output.say_lines(
-            [
-                f"### What plugins can {'do' if result.changes is None else 'now do'}",
-                "",
-                *markdown.bullets(listed),
-            ]
-        )
-    elif result.changes is not None:
-        output.say_lines([_NOTHING_GAINED, ""])
-    output.say_lines(["### Findings", "", *markdown.finding_lines(result.report)])
+        listed = (f"{literal(name)}: {literal(line)}" for name, lines in abilities.items() for line in lines)
+        heading = "### What plugins can do" if result.changes is None else "### What plugins can now do"
+        introduction = [heading, "", *bullets(listed)]
+    else:
+        introduction = [] if result.changes is None else [_NOTHING_GAINED, ""]
+    output.say_lines(markdown(result.report, strict, [*introduction, "### Findings", ""]))
     output.say_lines([f"{_not_inspected(result, online)} {NO_PROOF}".strip(), ""])
 
 

@@ -1,5 +1,5 @@
 from defer_tools_cli.cli import output, session
-from defer_tools_cli.cli.checklist import show_checks
+from defer_tools_cli.cli.findings import show_checks
 from defer_tools_cli.cli.options import (
     Json,
     MarketplaceOption,
@@ -22,9 +22,5 @@ def run(run_code: RunCode = False, marketplace: MarketplaceOption = None, as_jso
     opened = session.open_marketplace(str(in_use) if in_use else marketplace, as_json, own=True)
     with output.progress_bar("Checking"):
         checks = diagnose(opened, run_code)
-    show_checks(
-        opened,
-        checks,
-        as_json,
-        "No failure. The flags --bare and --safe-mode, which turn mods off, cannot be seen from here.",
-    )
+    closing = "No failure. The flags --bare and --safe-mode, which turn mods off, cannot be seen from here."
+    show_checks(opened.root, checks, as_json, closing)

@@ -1,5 +1,6 @@
+from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.cli import output, session
-from defer_tools_cli.cli.checklist import show_checks, show_commands
+from defer_tools_cli.cli.findings import show_checks
 from defer_tools_cli.cli.options import (
     Json,
     MarketplaceOption,
@@ -8,6 +9,7 @@ from defer_tools_cli.cli.options import (
     SettingsScope,
     ShowCommands,
 )
+from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.setup.install import install, install_commands
 
 
@@ -32,4 +34,17 @@ def run(
         return
     with output.progress_bar("Installing"):
         checks = install(opened, plugins or (), scope, run_code)
-    show_checks(opened, checks, as_json, "Installed. It takes effect in your next conversation.")
+    show_checks(opened.root, checks, as_json, "Installed. It takes effect in your next conversation.")
+
+
+def show_commands(marketplace: Marketplace, commands: list[list[str]], as_json: bool) -> None:
+    """Print the `claude plugin` commands that a dry run would have run."""
+    root = str(session.shown_root(marketplace.root))
+    typed = [
+        as_typed([root if word == str(marketplace.root) else word for word in command])
+        for command in commands
+    ]
+    if as_json:
+        output.say_json({"marketplace": root, "dry_run": True, "commands": typed})
+    else:
+        output.say_lines(typed or ["There is nothing to do."])

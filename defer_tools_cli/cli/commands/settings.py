@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from defer_tools_cli.cli import output, session
-from defer_tools_cli.cli.checklist import show_checks
+from defer_tools_cli.cli.findings import show_checks
 from defer_tools_cli.cli.options import DryRun, Json, MarketplaceOption, complete_plugins, separate_names
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.setup.team_settings import (
@@ -65,7 +65,7 @@ def run(
         )
     opened = session.open_marketplace(marketplace, as_json=as_json or not check, fallback="outside CI")
     if check:
-        show_checks(opened, check_settings_file(opened, Path(check)), as_json, "No failure.")
+        show_checks(opened.root, check_settings_file(opened, Path(check)), as_json, "No failure.")
         return
     source = source_at(url or remote_url(opened), ref or "")
     chosen = [opened.plugin(name).name for name in separate_names(plugins)]

@@ -1,5 +1,6 @@
 from defer_tools_cli.cli import output, session
-from defer_tools_cli.cli.checklist import show_checks, show_commands
+from defer_tools_cli.cli.commands.install import show_commands
+from defer_tools_cli.cli.findings import show_checks
 from defer_tools_cli.cli.options import Json, MarketplaceOption, ModByDefault, SettingsScope, ShowCommands
 from defer_tools_cli.deferral.mod import MOD_NAME
 from defer_tools_cli.setup.uninstall import other_settings_naming, uninstall, uninstall_commands
@@ -28,4 +29,4 @@ def run(
         return
     about_mod = "Your lists are kept. In a running or resumed conversation, /clear restores the listings."
     closing = "Done." if plugins and MOD_NAME not in plugins else about_mod
-    show_checks(opened, uninstall(opened, plugins or (), scope), as_json, closing)
+    show_checks(opened.root, uninstall(opened, plugins or (), scope), as_json, closing)

@@ -5,24 +5,21 @@ from typing import Annotated, Any
 import typer
 
 from defer_tools_cli.cli import output, session
-from defer_tools_cli.cli.findings import print_for_programs, show_report
+from defer_tools_cli.cli.findings import print_report
 from defer_tools_cli.cli.options import (
-    REPORT_FORMATS,
     Json,
     MarketplaceOption,
     OnlyNew,
     ReportFormat,
     Strict,
-    choice,
     require_since,
     separate_names,
 )
-from defer_tools_cli.validation.baseline import only_new
+from defer_tools_cli.reporting import counted
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.fixes import plan_fixes
-from defer_tools_cli.validation.reports import markdown
+from defer_tools_cli.validation.revisions import only_new, validate_staged
 from defer_tools_cli.validation.rules.registry import RULES, rule_named
-from defer_tools_cli.validation.staged import validate_staged
 from defer_tools_cli.validation.target import Target, find_target
 from defer_tools_cli.vcs.repository import repository_of
 
@@ -66,7 +63,7 @@ def run(
 
     Example: dtm validate --strict
     """
-    form = "json" if as_json else choice(form, REPORT_FORMATS, "--format")
+    form = "json" if as_json else form
     require_since(new, since)
     ignored = [rule_named(rule).id for rule in separate_names(ignore)]
     target = find_target(path, marketplace, may_fall_back=not strict and since is None)
@@ -76,19 +73,12 @@ def run(
         check = partial(validate, ignore=ignored, online=online, progress=progress, may_fork=True)
         is_staged = staged and repository_of(target.root) is not None
         report = validate_staged(target, since, check) if is_staged else check(target, since=since)
-    if new and since:
-        report = only_new(report, target, since, ignored, online)
-    shown = replace(
-        report, findings=[finding for finding in report.findings if notes or finding.severity != "note"]
-    )
-    if form == "text":
-        show_report(shown, len(report.findings) - len(shown.findings), strict)
-    elif form == "markdown":
-        output.say_lines(
-            [*markdown.heading("validate", report.passes(strict)), *markdown.finding_lines(shown)]
-        )
-    else:
-        print_for_programs("validate", shown, form, strict, RULES.values(), about_fixes)
+        if new and since:
+            report = only_new(report, target, since, check)
+    shown = [finding for finding in report.findings if notes or finding.severity != "note"]
+    print_report(replace(report, findings=shown), form, strict, RULES.values(), about_fixes)
+    if form == "text" and (hidden := len(report.findings) - len(shown)):
+        output.say(output.Styled(f"--notes shows {counted(hidden, 'note')}.", "dim"))
     if not report.passes(strict):
         if is_staged:
             output.note("Only what is staged was checked. A file or a fix counts once you `git add` it.")

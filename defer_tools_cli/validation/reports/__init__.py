@@ -1,1 +1,0 @@
-"""Machine-readable reports, one module per format."""
