@@ -25,7 +25,7 @@ class HungError(DtmError):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ClaudeResult:
     """The exit code and output of one run of `claude`."""
 
     code: int
@@ -59,7 +59,7 @@ class Claude:
         environment: Mapping[str, str] | None = None,
         cwd: Path | None = None,
         typed: str = "",
-    ) -> Outcome:
+    ) -> ClaudeResult:
         """Run `claude` with `typed` as its input, and leave no process behind, whatever happens."""
         # Files rather than pipes, which a surviving child would hold open.
         with (
@@ -92,7 +92,7 @@ class Claude:
                 end_session(process)
             stdout.seek(0)
             stderr.seek(0)
-            return Outcome(process.returncode, decode(stdout.read()), decode(stderr.read()))
+            return ClaudeResult(process.returncode, decode(stdout.read()), decode(stderr.read()))
 
     def plugin(self, *arguments: str) -> Any:
         """The JSON result of `claude plugin ...`, run on the user's own configuration."""

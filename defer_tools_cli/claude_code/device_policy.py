@@ -13,6 +13,7 @@ from xml.parsers.expat import ExpatError
 
 from defer_tools_cli.system.files import UnreadableError, decode
 from defer_tools_cli.system.host import Host
+from defer_tools_cli.system.processes import run_program
 
 PREFERENCES_FOLDER = Path("/Library/Managed Preferences")
 _PREFERENCES = "com.anthropic.claudecode.plist"
@@ -29,11 +30,6 @@ def policy_places(host: Host) -> list[Path]:
     if host.is_macos:
         return [PREFERENCES_FOLDER / _PREFERENCES, PREFERENCES_FOLDER / getpass.getuser() / _PREFERENCES]
     return [MACHINE_KEY] if host.is_windows else []
-
-
-def own_policy_places(host: Host) -> list[Path]:
-    """The registry keys that the user can set, which every other managed source overrides."""
-    return [USER_KEY] if host.is_windows else []
 
 
 def read_policy(place: Path) -> str | None:
@@ -69,13 +65,7 @@ def read_registry_from_wsl(place: Path) -> str | None:
 def _query(program: Path, *arguments: str) -> tuple[bool, str]:
     """Whether `reg.exe query` succeeded, and what it printed."""
     try:
-        done = subprocess.run(
-            [program, "query", *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_QUERY_SECONDS,
-            check=False,
-        )
+        done = run_program([str(program), "query", *arguments], _QUERY_SECONDS)
     except (OSError, subprocess.TimeoutExpired):
         return False, ""
     return (False, decode(done.stderr)) if done.returncode else (True, decode(done.stdout))

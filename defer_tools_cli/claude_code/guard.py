@@ -9,7 +9,7 @@ from defer_tools_cli.claude_code.setting_effects import PROVIDER_VARIABLE, effec
 from defer_tools_cli.claude_code.settings import SettingsFile
 
 _HARMLESS = ("carried", "none")
-# A replica cannot reproduce these, but they do no harm.
+# A probe cannot reproduce these, but they do no harm.
 _OTHER_HARMLESS_KEYS = words("sandbox pluginConfigs")
 # In managed settings, these run or connect even where a probe turns hooks and MCP servers off.
 _CODE_KEYS = words("hooks enabledPlugins pluginRedirects mcpServers managedMcpServers otelHeadersHelper")

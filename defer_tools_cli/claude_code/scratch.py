@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from defer_tools_cli.claude_code.claude import Claude, Outcome
+from defer_tools_cli.claude_code.claude import Claude, ClaudeResult
 from defer_tools_cli.claude_code.shims import managers_variables
 from defer_tools_cli.claude_code.stub_api import Json, Script, stub_api
 from defer_tools_cli.system.blobs import Files, save_files
@@ -32,7 +32,7 @@ class Run(NamedTuple):
     `requests` are only those that carry tools: a plugin's hook may call the API too, without any.
     """
 
-    outcome: Outcome
+    outcome: ClaudeResult
     requests: list[Json]
     log: str
 
@@ -65,7 +65,7 @@ class ScratchClaude:
         """An unused path in the scratch folder, named after `purpose`."""
         return self.folder / f"{purpose}{next(self._numbers)}"
 
-    def stand_in_for_project_config(self) -> Path:
+    def replace_project_config(self) -> Path:
         """Return an empty folder that Claude Code takes for the project's .claude, and let it read the project's memory."""
         root = self.new_path("root")
         (root / ".claude").mkdir(parents=True)

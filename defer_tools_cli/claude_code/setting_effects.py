@@ -1,4 +1,4 @@
-"""What each of Claude Code's settings and variables means for a probe that stands in for the user's set-up.
+"""What each of Claude Code's settings and variables means for a probe of the user's set-up.
 
 The lists follow the settings of Claude Code 2.1.358 and its documented variables. A name that is in none of them
 is "unknown": the probe leaves it out, and the report says so. Managed settings cannot be left out, so

@@ -9,7 +9,7 @@ from typing import Any
 
 from defer_tools_cli.claude_code import device_policy
 from defer_tools_cli.formats import jsontext
-from defer_tools_cli.system.files import UnreadableError, read_text
+from defer_tools_cli.system.files import BOM, UnreadableError, read_text
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.vcs.repository import main_checkout_of
 
@@ -24,12 +24,16 @@ MANAGED_FOLDER = Path(
 
 @dataclass(frozen=True)
 class SettingsFile:
-    """One source of Claude Code's settings. If it is unreadable, `fault` says why and `values` is empty."""
+    """One source of settings. If it is unreadable, `fault` says why and `values` is empty.
+
+    `text` is None unless it exists and was read.
+    """
 
     scope: str
     path: Path
     values: dict[str, Any]
     fault: str = ""
+    text: str | None = None
 
     def table(self, key: str) -> dict[str, Any]:
         value = self.values.get(key)
@@ -50,7 +54,8 @@ def config_folder() -> Path:
 
 def managed_files() -> list[SettingsFile]:
     """The managed settings of this machine, from files and from device policy. Later ones override earlier ones."""
-    below = _policies(device_policy.own_policy_places(HOST))
+    # The user can set this registry key, so every other source overrides it.
+    below = _policies([device_policy.USER_KEY] if HOST.is_windows else [])
     above = _policies(device_policy.policy_places(HOST))
     return below + _managed_in(MANAGED_FOLDER) + above + _inherited_from_windows()
 
@@ -67,9 +72,9 @@ def managed_servers() -> SettingsFile:
 def settings_files() -> list[SettingsFile]:
     """The settings that apply in the current folder. Later ones override earlier ones."""
     user, project = scope_path("user"), scope_path("project")
-    places = [("user", user)] + (
-        [] if HOST.real_path(project) == HOST.real_path(user) else [("project", project)]
-    )
+    places = [("user", user)]
+    if HOST.real_path(project) != HOST.real_path(user):
+        places.append(("project", project))
     # Claude Code still reads the current folder's file, under the repository's.
     places += [
         ("local", path) for path in dict.fromkeys([project.with_name(_LOCAL_NAME), scope_path("local")])
@@ -90,12 +95,11 @@ def scope_path(scope: str) -> Path:
     return (top if top and is_shared else Path.cwd()) / ".claude" / _LOCAL_NAME
 
 
-def effective_value(key: str, ignored_scope: str = "") -> Any:
-    """The value of a setting in the current folder, or None if no file sets it."""
-    values = [
-        file.values[key] for file in settings_files() if key in file.values and file.scope != ignored_scope
-    ]
-    return values[-1] if values else None
+def merged(wider: Any, narrower: Any) -> Any:
+    """Two settings merged as Claude Code does it: objects key by key, lists joined, and else the narrower."""
+    if isinstance(wider, dict) and isinstance(narrower, dict):
+        return wider | {key: merged(wider.get(key), value) for key, value in narrower.items()}
+    return wider + narrower if isinstance(wider, list) and isinstance(narrower, list) else narrower
 
 
 def project_servers(folder: Path) -> SettingsFile:
@@ -114,24 +118,10 @@ def global_variables() -> list[SettingsFile]:
     return [SettingsFile("user", state.path, {"env": state.table("env")})]
 
 
-def effective_variables() -> dict[str, str]:
-    """As Claude Code has them in the current folder."""
-    files = global_variables() + settings_files()
+def effective_variables(files: list[SettingsFile] | None = None) -> dict[str, str]:
+    """As Claude Code has them in the current folder. `files` are its settings, if they are already read."""
+    files = files or global_variables() + settings_files()
     return dict(os.environ) | {name: value for file in files for name, value in file.variables.items()}
-
-
-def mcp_servers() -> dict[str, Any]:
-    """The user's and the project's enabled MCP servers, by name. Plugins' servers are not among them."""
-    state = global_state()
-    local = state.table("projects").get(Path.cwd().as_posix())
-    here = SettingsFile("local", state.path, local if isinstance(local, dict) else {})
-    shared = [project_servers(folder) for folder in [*Path.cwd().parents[::-1], Path.cwd()]]
-    servers = {
-        name: server for file in (state, *shared, here) for name, server in file.table("mcpServers").items()
-    }
-    keys = ("disabledMcpServers", "disabledMcpjsonServers")
-    off = {name for file in (here, *settings_files()) for key in keys for name in file.strings(key)}
-    return {name: server for name, server in servers.items() if name not in off and isinstance(server, dict)}
 
 
 def transcripts_folder(project: Path) -> Path:
@@ -145,7 +135,7 @@ def disabling_scope(plugin_id: str) -> str | None:
 
 
 def read_file(scope: str, path: Path) -> SettingsFile:
-    """Read one JSON file of Claude Code's. Its values are empty if it does not exist."""
+    """Read one JSON object from a file, without raising. Its values are empty if it does not exist."""
     return next(iter(_read([(scope, path)])), SettingsFile(scope, path, {}))
 
 
@@ -202,10 +192,10 @@ def _read(
     for scope, path in places:
         try:
             if (text := read(path)) is not None:
-                values = jsontext.parse(text.strip() or "{}", str(path))
+                values = jsontext.parse(text.removeprefix(BOM).strip() or "{}", str(path))
                 if not isinstance(values, dict):
                     raise UnreadableError(str(path), "is not a JSON object")
-                files.append(SettingsFile(scope, path, values))
+                files.append(SettingsFile(scope, path, values, text=text))
         except UnreadableError as error:
             files.append(SettingsFile(scope, path, {}, error.reason))
     return files

@@ -1,4 +1,4 @@
-"""A stand-in for the Messages API on loopback, which records what Claude Code sends."""
+"""A stub of the Messages API on loopback, which records what Claude Code sends."""
 
 import json
 import threading

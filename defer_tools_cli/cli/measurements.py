@@ -5,10 +5,8 @@ from pathlib import Path
 
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled, Text, say
-from defer_tools_cli.context.breakdown import Breakdown
-from defer_tools_cli.context.measure import BYTES_PER_TOKEN, Saving
-from defer_tools_cli.context.plugin_cost import Costs
-from defer_tools_cli.context.steps import SavingStep
+from defer_tools_cli.context.breakdown import Breakdown, SavingStep
+from defer_tools_cli.context.measure import BYTES_PER_TOKEN, Costs, Saving
 
 _ESTIMATE = f"Bytes are exact; tokens are estimates, at {BYTES_PER_TOKEN} bytes each."
 _TRUNCATED = "The skill listing overflows, so Claude Code truncates descriptions"

@@ -4,7 +4,6 @@ from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.deferral.entries import is_extended
 from defer_tools_cli.deferral.mod import mod_name, read_mod
-from defer_tools_cli.deferral.releases import reads_scopes
 from defer_tools_cli.deferral.scopes import Combined, own_layer, read_layers
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -43,8 +42,7 @@ def _describe(marketplace: Marketplace) -> tuple[list[str], str]:
     if not mod:
         next_step = "`dtm validate` checks them." if marketplace.plugins else "`dtm scaffold NAME` makes one."
         return [f"{plugins}."], next_step
-    copy = read_mod(marketplace)
-    lists = Combined.of([own_layer(copy), *(read_layers() if reads_scopes(copy) else ())])
+    lists = Combined.of([own_layer(read_mod(marketplace)), *read_layers()])
     patterns = [entry for entry in lists.entries_in("deferred") if is_extended(entry)]
     deferred = ", ".join([counted(len(lists.entries_in("deferred")) - len(patterns), "tool"), *patterns])
     lines = [f"{plugins}; {mod} defers {deferred} and keeps {len(lists.entries_in('kept'))}."]

@@ -9,10 +9,9 @@ from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import choice, separate_names
 from defer_tools_cli.context.own_setup import OwnSetup
 from defer_tools_cli.deferral.edit import ListEdit, move_in_scope, move_tools
-from defer_tools_cli.deferral.in_use import copy_in_use
 from defer_tools_cli.deferral.known import PRESETS, OwnNames
 from defer_tools_cli.deferral.mod import MOD_NAME, Mod, bundled_mod, mod_name, read_mod
-from defer_tools_cli.deferral.releases import reads_scopes, too_old_message
+from defer_tools_cli.deferral.releases import copy_in_use, old_copy_warning
 from defer_tools_cli.deferral.scopes import own_layer, scope_file
 from defer_tools_cli.editing.editor import Outcome
 from defer_tools_cli.marketplace import locate
@@ -75,14 +74,19 @@ def edit_lists(given: str | None, scope: str | None, edit: ListEdit, dry_run: bo
 
 
 def say_if_not_in_use(chosen: ChosenLists) -> None:
-    """Tell the user if Claude Code does not use the chosen lists."""
-    if chosen.marketplace:
-        if check := why_not_in_use(chosen.marketplace, chosen.mod.plugin.name):
+    """Tell the user if Claude Code does not use the chosen lists, or reads them with an old copy of the mod."""
+    _, marketplace, mod = chosen
+    if marketplace:
+        if check := why_not_in_use(marketplace, mod.plugin.name):
             (output.warn if check.severity == "error" else output.note)(check.message, check.fix)
-    elif not (in_use := copy_in_use()):
+        how_to_update = f"run `{locate.update_command(marketplace.root, mod.plugin.name)}`"
+    elif in_use := copy_in_use():
+        mod, how_to_update = in_use.mod, in_use.how_to_update
+    else:
         output.note(f"Claude Code has no {MOD_NAME} enabled here.", "Run `dtm install`.")
-    elif not reads_scopes(in_use.mod):
-        output.warn(too_old_message(in_use.mod, in_use.how_to_update))
+        return
+    if warning := old_copy_warning(mod, how_to_update):
+        output.warn(warning)
 
 
 def entries_meant(names: list[str] | None, preset: str | None) -> list[str]:

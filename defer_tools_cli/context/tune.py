@@ -1,21 +1,19 @@
 """From a user's history to changes in the lists."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Literal
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.probe import Probe
-from defer_tools_cli.context.measure import Saving, Tool, measure_saving
-from defer_tools_cli.context.meter import RequestMeter
-from defer_tools_cli.context.parts import total_of
-from defer_tools_cli.context.replica import Variant
-from defer_tools_cli.context.transcripts import Usage
+from defer_tools_cli.context.measure import MeasuredTool, Saving, measure_saving
+from defer_tools_cli.context.own_setup import OwnSetup
+from defer_tools_cli.context.setup_probe import SetupProbe, Variant
+from defer_tools_cli.context.transcripts import ToolUsage
 from defer_tools_cli.deferral.edit import ListEdit
 from defer_tools_cli.deferral.entries import is_mcp_tool, is_tool_name, server_of
 from defer_tools_cli.deferral.known import PRESETS
 from defer_tools_cli.deferral.mod import Mod
-from defer_tools_cli.deferral.scopes import Combined, Layer, own_layer, read_layers
+from defer_tools_cli.deferral.scopes import Combined, own_layer
 
 FEWEST_CONVERSATIONS = 10
 RESTORE_ABOVE = 0.5
@@ -48,7 +46,7 @@ class Tuning:
     request, before and after.
     """
 
-    usage: Usage
+    usage: ToolUsage
     proposals: list[Proposal]
     probe: Probe | None
     request_bytes: tuple[int, int] | None = None
@@ -72,43 +70,38 @@ class Tuning:
         }
 
 
-def tune(mod: Mod, usage: Usage, threshold: float, model: str | None, run_code: bool) -> Tuning:
+def tune(mod: Mod, usage: ToolUsage, threshold: float, model: str | None, run_code: bool) -> Tuning:
     """Propose changes to the lists from `usage`.
 
     `threshold` is the share of conversations below which something is deferred.
     """
     if usage.conversations < FEWEST_CONVERSATIONS:
         return Tuning(usage, [], None)
-    probe, lists = Probe.prepare(model, run_code), Combined.of([own_layer(mod), *read_layers()])
+    probe, setup = Probe.prepare(model, run_code), OwnSetup()
+    lists = Combined.of([own_layer(mod), *setup.layers])
     proposals = _for_tools(usage, measure_saving(probe, mod, run_code), lists, threshold)
     proposals = _by_server(proposals, usage) + _for_skills_and_agents(usage, lists, threshold)
-    return (
-        _with_savings(Tuning(usage, proposals, probe), RequestMeter(probe, run_code), lists)
-        if proposals
-        else Tuning(usage, [], probe)
-    )
+    tuning = Tuning(usage, proposals, probe)
+    return _with_savings(tuning, SetupProbe(probe, setup, run_code), lists) if proposals else tuning
 
 
-def _with_savings(tuning: Tuning, meter: RequestMeter, lists: Combined) -> Tuning:
+def _with_savings(tuning: Tuning, setup_probe: SetupProbe, lists: Combined) -> Tuning:
     """`tuning` with the bytes that it saves, measured in the user's own set-up and starting from `lists`."""
 
     def variant(proposals: list[Proposal]) -> Variant:
-        edit = Tuning(tuning.usage, proposals, None).edit
-        after = Combined.of(
-            [
-                Layer("", Path(), lists.entries_in("deferred"), lists.entries_in("kept")),
-                Layer("", Path(), list(edit.defer), list(edit.keep), list(edit.remove)),
-            ]
-        )
+        edit = replace(tuning, proposals=proposals).edit
+        moved = {*edit.defer, *edit.keep, *edit.remove}
+        staying = Combined({entry: listed for entry, listed in lists.items() if entry not in moved})
         return Variant(
-            tuple(after.entries_in("deferred")),
-            tuple(after.entries_in("kept")),
-            (*meter.replica.lists, *PRESETS["default"], *edit.remove),
+            defer=(*staying.entries_in("deferred"), *edit.defer),
+            keep=(*staying.entries_in("kept"), *edit.keep),
+            # The probe starts from the lists of the copy in use, which may be another.
+            remove=(*setup_probe.lists, *PRESETS["default"], *edit.remove),
         )
 
     patterns = [proposal for proposal in tuning.proposals if proposal.tool.endswith("(*)")]
     variants = [variant([]), variant(tuning.proposals), *(variant([proposal]) for proposal in patterns)]
-    before, after, *alone = (total_of(parts) for _, parts in meter.measure(variants))
+    before, after, *alone = setup_probe.sizes(variants)
     saved = {proposal: before - size for proposal, size in zip(patterns, alone, strict=True)}
     proposals = [
         replace(proposal, bytes=saved.get(proposal, proposal.bytes)) for proposal in tuning.proposals
@@ -117,7 +110,7 @@ def _with_savings(tuning: Tuning, meter: RequestMeter, lists: Combined) -> Tunin
     return replace(tuning, proposals=proposals, request_bytes=(before, after))
 
 
-def _for_skills_and_agents(usage: Usage, lists: Combined, threshold: float) -> list[Proposal]:
+def _for_skills_and_agents(usage: ToolUsage, lists: Combined, threshold: float) -> list[Proposal]:
     """Propose to defer all skills and agents, as most are never used, and to keep those in regular use."""
     proposals = []
     for tool in ("Skill", "Agent"):
@@ -140,7 +133,7 @@ def _for_skills_and_agents(usage: Usage, lists: Combined, threshold: float) -> l
     return proposals
 
 
-def _by_server(proposals: list[Proposal], usage: Usage) -> list[Proposal]:
+def _by_server(proposals: list[Proposal], usage: ToolUsage) -> list[Proposal]:
     """`proposals` with one pattern for each MCP server whose tools are all to be deferred.
 
     The pattern also covers the tools that the server gains later.
@@ -161,7 +154,7 @@ def _by_server(proposals: list[Proposal], usage: Usage) -> list[Proposal]:
     return proposals
 
 
-def _for_tools(usage: Usage, saving: Saving, lists: Combined, threshold: float) -> list[Proposal]:
+def _for_tools(usage: ToolUsage, saving: Saving, lists: Combined, threshold: float) -> list[Proposal]:
     """The proposals for single tools, built-in or MCP."""
     tools = {tool.name: tool for tool in saving.tools}
     # Real conversations have tools that the probe lacks.
@@ -170,7 +163,8 @@ def _for_tools(usage: Usage, saving: Saving, lists: Combined, threshold: float) 
             is_mcp_tool(name) and name not in usage.loaded
         )
         tools.setdefault(
-            name, Tool(name, usage.loaded.get(name, 0), "deferred" if is_deferred else "loaded", "loaded")
+            name,
+            MeasuredTool(name, usage.loaded.get(name, 0), "deferred" if is_deferred else "loaded", "loaded"),
         )
     return [
         Proposal(action, name, usage.used_in[name], usage.calls[name], tool.bytes or None)
@@ -179,7 +173,7 @@ def _for_tools(usage: Usage, saving: Saving, lists: Combined, threshold: float) 
     ]
 
 
-def _action(tool: Tool, usage: Usage, lists: Combined, threshold: float) -> Action | None:
+def _action(tool: MeasuredTool, usage: ToolUsage, lists: Combined, threshold: float) -> Action | None:
     """What to do with `tool`, given how often it is used. None to leave it as it is."""
     share, place = usage.share(tool.name), lists.place_of(tool.name)
     if place == "kept" or (not place and tool.before == "loaded"):

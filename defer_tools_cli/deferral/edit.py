@@ -8,13 +8,11 @@ from defer_tools_cli.claude_code import names
 from defer_tools_cli.deferral.entries import Place, deciding_entry, is_extended, is_mcp_tool, standard_form
 from defer_tools_cli.deferral.known import OwnNames, known_tools, proper_spelling, resolve_entry
 from defer_tools_cli.deferral.mod import ToolLists, read_mod
-from defer_tools_cli.deferral.releases import reads_scopes, too_old_message
 from defer_tools_cli.deferral.scopes import OWN_SCOPE, Combined, Layer, own_layer, read_layers
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.reporting import DtmError, near_miss
 
 
@@ -47,15 +45,12 @@ def move_tools(marketplace: Marketplace, edit: ListEdit) -> Plan:
     change = Change(marketplace.root)
     change.write(mod.path, after.written_into(mod.text), was=mod.text)
     layers = [Layer(OWN_SCOPE, marketplace.root / mod.path, after.deferred, after.kept), *read_layers()]
-    warnings = _warnings(edit, moves, layers)
-    if not reads_scopes(mod) and any(is_extended(move.name) and move.place for move in moves):
-        warnings.append(too_old_message(mod, f"`{update_command(marketplace.root, mod.plugin.name)}`"))
     notes = _notes(moves, before)
     applies = "It applies to new conversations; in a running one, after /reload-plugins and /clear."
     return Plan(
         change,
         notes + ([applies] if change.steps else []),
-        warnings,
+        _warnings(edit, moves, layers),
         data={"deferred": after.deferred, "kept": after.kept},
     )
 
@@ -109,10 +104,8 @@ def _is_users_own(entry: str) -> bool:
 
 
 def _warnings(edit: ListEdit, moves: list[_Move], layers: list[Layer]) -> list[str]:
-    combined, warnings = (
-        Combined.of(layers),
-        [f"{layer.fault} It is ignored." for layer in layers if layer.fault],
-    )
+    combined = Combined.of(layers)
+    warnings = [f"{layer.fault} It is ignored." for layer in layers if layer.fault]
     for name, place in moves:
         if place == "deferred" and name in names.EVERYDAY_TOOLS:
             warnings.append(

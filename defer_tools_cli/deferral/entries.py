@@ -25,7 +25,7 @@ def is_skill_or_agent(entry: str) -> bool:
 
 
 def is_extended(entry: str) -> bool:
-    """Whether `entry` is a pattern, a skill or an agent, none of which the mod's first release knows."""
+    """Whether `entry` is a pattern, a skill or an agent, rather than one tool's name."""
     return is_skill_or_agent(entry) or _MCP_PATTERN.fullmatch(entry) is not None
 
 
@@ -41,11 +41,9 @@ def entry_matches(entry: str, name: str) -> bool:
 
 def deciding_entry(entries: Collection[str], name: str) -> str | None:
     """The entry that applies to `name`: the exact one, else the longest matching pattern, else None."""
-    return (
-        name
-        if name in entries
-        else max((entry for entry in entries if entry_matches(entry, name)), key=len, default=None)
-    )
+    if name in entries:
+        return name
+    return max((entry for entry in entries if entry_matches(entry, name)), key=len, default=None)
 
 
 def server_of(entry: str) -> str | None:

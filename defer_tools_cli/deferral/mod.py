@@ -22,12 +22,10 @@ class ToolLists:
 
     @classmethod
     def parse(cls, text: str) -> "ToolLists":
-        return cls(
-            *(
-                [*dict.fromkeys(listed.name for listed in read_array(text, array))]
-                for array in (DEFERRED, KEPT)
-            )
-        )
+        def names_in(array: str) -> list[str]:
+            return list(dict.fromkeys(listed.name for listed in read_array(text, array)))
+
+        return cls(names_in(DEFERRED), names_in(KEPT))
 
     def written_into(self, text: str) -> str:
         """The module `text` with its arrays set to these lists."""

@@ -1,15 +1,25 @@
-"""Which release of the mod a copy is. Its version cannot tell, since its owner may raise that."""
+"""Which copy of the mod Claude Code loads, and which release a copy is.
+
+A copy's version cannot tell its release, since its owner may raise that.
+"""
 
 import json
+from collections.abc import Iterable
+from contextlib import suppress
 from hashlib import sha256
+from typing import NamedTuple
 
 from defer_tools_cli.claude_code import names
+from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.claude_code.names import words
 from defer_tools_cli.components.json_kinds import Hooks
 from defer_tools_cli.components.registry import RUNNING_PLACES
-from defer_tools_cli.deferral.arrays import code_outside_arrays
-from defer_tools_cli.deferral.mod import Mod, bundled_mod
+from defer_tools_cli.deferral.arrays import MODULE, code_outside_arrays, with_arrays_of
+from defer_tools_cli.deferral.mod import MOD_NAME, Mod, bundled_mod, read_copy
 from defer_tools_cli.formats.document import Document, JsonDocument
+from defer_tools_cli.marketplace.installed import InstalledPlugin, enabled_plugins_here
+from defer_tools_cli.marketplace.locate import update_command
+from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.files import UnreadableError
 from defer_tools_cli.system.paths import relative_path
 
@@ -44,28 +54,62 @@ def runs_only_bundled_code(mod: Mod) -> bool:
 
 
 def is_out_of_date(mod: Mod) -> bool:
-    return code_digest(mod) in _EARLIER_RELEASES
+    """Whether this copy has the code of an earlier release."""
+    # Every edit of the lists asks this, and parsing all the modules would make it a fifth slower.
+    bundled = bundled_mod()
+    with_same_lists = _modules(bundled) | {MODULE: with_arrays_of(bundled.text, mod.text)}
+    return _modules(mod) != with_same_lists and code_digest(mod) in _EARLIER_RELEASES
 
 
-def reads_scopes(mod: Mod) -> bool:
-    """Whether this copy supports scoped lists, patterns, skills and agents, which came in one release."""
-    return mod.plugin.has("hooks/scopes.ts")
-
-
-def too_old_message(mod: Mod, update: str) -> str:
-    return f"This {mod.plugin.name} is out of date: it ignores patterns, skills, agents and scoped lists. Update it: {update}"
+def old_copy_warning(mod: Mod, how_to_update: str) -> str | None:
+    return f"This copy of {mod.plugin.name} is old: {how_to_update}." if is_out_of_date(mod) else None
 
 
 def code_digest(mod: Mod) -> str:
     """A hash of the mod's code that ignores its formatting and its lists. Empty if it does not parse."""
+    try:
+        tokens = {name: code_outside_arrays(text) for name, text in _modules(mod).items()}
+    except UnreadableError:
+        return ""
+    return sha256(json.dumps(tokens, sort_keys=True).encode()).hexdigest()
+
+
+def _modules(mod: Mod) -> dict[str, str]:
+    """The text of each file of the mod's code, by its path in the plugin."""
     plugin = mod.plugin
-    modules = {
+    return {
         relative_path(plugin.path(""), path): Document(plugin.tree, path).text
         for path, _ in plugin.tree.walk(plugin.path("hooks"), follow_links=True)
         if path.endswith((*names.MOD_SUFFIXES, "package.json"))
     }
-    try:
-        tokens = {name: code_outside_arrays(text) for name, text in modules.items()}
-    except UnreadableError:
-        return ""
-    return sha256(json.dumps(tokens, sort_keys=True).encode()).hexdigest()
+
+
+class CopyInUse(NamedTuple):
+    installed: InstalledPlugin
+    mod: Mod
+
+    @property
+    def how_to_update(self) -> str:
+        """The instructions for updating this copy, as part of a sentence."""
+        plugin_id, scope, _, folder = self.installed
+        if folder:
+            return f"run `{update_command(folder, self.mod.plugin.name)}`"
+        calls = (
+            ["marketplace", "update", self.installed.marketplace_name],
+            ["update", plugin_id, "--scope", scope],
+        )
+        refresh, update = map(as_typed, calls)
+        return f"once its marketplace's owner has run `dtm update {MOD_NAME}`, run `{refresh}` and `{update}`"
+
+
+def copy_in_use() -> CopyInUse | None:
+    return first_copy(enabled_plugins_here(MOD_NAME))
+
+
+def first_copy(enabled: Iterable[InstalledPlugin]) -> CopyInUse | None:
+    """The copy of the mod that loads, among the `enabled` plugins."""
+    for installed in enabled:
+        if installed.name == MOD_NAME and installed.plugin:
+            with suppress(DtmError):
+                return CopyInUse(installed, read_copy(installed.plugin))
+    return None

@@ -1,17 +1,25 @@
 """The lists of a person and of a project, which any copy of the mod reads over its own."""
 
 import json
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from defer_tools_cli.claude_code import settings
-from defer_tools_cli.deferral.entries import Place, deciding_entry
+from defer_tools_cli.claude_code import names, settings
+from defer_tools_cli.deferral.entries import (
+    Place,
+    deciding_entry,
+    is_extended,
+    is_mcp_tool,
+    is_tool_name,
+    standard_form,
+)
+from defer_tools_cli.deferral.known import known_tools, proper_spelling
 from defer_tools_cli.deferral.mod import Mod
-from defer_tools_cli.formats import jsonedit, jsontext, shapes
-from defer_tools_cli.system.files import BOM, UnreadableError, read_text
+from defer_tools_cli.formats import jsonedit, shapes
+from defer_tools_cli.reporting import near_miss
+from defer_tools_cli.system.files import BOM
 
 FORMAT = 1
 # As in the mod's hooks/lists.ts.
@@ -19,7 +27,7 @@ DEFAULT_LISTING_BYTES = 24_000
 # The scope of the arrays in the mod itself.
 OWN_SCOPE = "mod"
 _KEYS = ("deferred", "kept", "removed")
-KNOWN_KEYS = (*_KEYS, "format", "listing_bytes")
+_KNOWN_KEYS = (*_KEYS, "format", "listing_bytes")
 _BYTE_COUNT = shapes.NUMBER.where(
     "a whole number of 0 or more", lambda number: number >= 0 and number % 1 == 0
 )
@@ -37,15 +45,15 @@ class Layer:
     text: str | None = None
     fault: str = ""
     listing_bytes: int | None = None
-    unknown_keys: tuple[str, ...] = ()
+    values: dict[str, Any] = field(default_factory=dict)
 
     def as_text(self) -> str:
         """The file with these lists, and all else in it as it was."""
-        is_blank = not (self.text or "").removeprefix(BOM).strip()
-        values = {} if is_blank else jsontext.parse(self.text or "", str(self.path))
-        lists = {key: getattr(self, key) for key in _KEYS if key in values or getattr(self, key)}
-        values = {"format": FORMAT} | values | lists
-        return jsonedit.dump(values) if is_blank else jsonedit.rewrite(self.text or "", values)
+        lists = {key: getattr(self, key) for key in _KEYS if key in self.values or getattr(self, key)}
+        values = {"format": FORMAT} | self.values | lists
+        if self.text and self.text.removeprefix(BOM).strip():
+            return jsonedit.rewrite(self.text, values)
+        return jsonedit.dump(values)
 
 
 class EffectiveEntry(NamedTuple):
@@ -100,31 +108,26 @@ def own_layer(mod: Mod) -> Layer:
 
 def read_layers() -> list[Layer]:
     """The user, project and local layers, widest first. A broken one has its `fault` and no entries."""
-    return [read_layer(scope) for scope in settings.SCOPES]
+    return [_as_layer(settings.read_file(scope, scope_file(scope))) for scope in settings.SCOPES]
 
 
-def read_layer(scope: str) -> Layer:
-    path = scope_file(scope)
-    if not os.path.lexists(path):
-        return Layer(scope, path)
-    try:
-        text = read_text(path)
-        values = jsontext.parse(text.removeprefix(BOM).strip() or "{}", str(path))
-    except UnreadableError as error:
-        return Layer(scope, path, fault=f"{path} {error.reason}.")
-    if reason := _why_unusable(values):
-        return Layer(scope, path, fault=f"{path} {reason}.")
-    deferred, kept, removed = (values.get(key) or [] for key in _KEYS)
-    unknown = tuple(key for key in values if key not in KNOWN_KEYS)
-    budget = values.get("listing_bytes")
+def _as_layer(file: settings.SettingsFile) -> Layer:
+    if reason := file.fault or _why_unusable(file.values):
+        return Layer(file.scope, file.path, fault=f"{file.path} {reason}.")
+    budget = file.values.get("listing_bytes")
     return Layer(
-        scope, path, deferred, kept, removed, text, listing_bytes=budget and int(budget), unknown_keys=unknown
+        file.scope,
+        file.path,
+        deferred=file.strings("deferred"),
+        kept=file.strings("kept"),
+        removed=file.strings("removed"),
+        text=file.text,
+        listing_bytes=budget and int(budget),
+        values=file.values,
     )
 
 
-def _why_unusable(values: Any) -> str | None:
-    if not isinstance(values, dict):
-        return "is not a JSON object"
+def _why_unusable(values: dict[str, Any]) -> str | None:
     if values.get("format", FORMAT) != FORMAT:
         return f"has the format {json.dumps(values['format'])}, and this dtm reads only {FORMAT}"
     if values.get("listing_bytes") is not None and _BYTE_COUNT.faults(values["listing_bytes"]):
@@ -139,3 +142,31 @@ def narrowest_scope_with(entries: set[str]) -> str | None:
         layer for layer in reversed(read_layers()) if entries & {*layer.deferred, *layer.kept, *layer.removed}
     )
     return next((layer.scope for layer in layers), None)
+
+
+def mistakes_in(layer: Layer) -> Iterator[tuple[str, str]]:
+    """Each mistake in a scope's file, with its fix. A name that may be a new tool's is no mistake."""
+    if not layer.text:
+        return
+    for key in layer.values:
+        if key not in _KNOWN_KEYS and (meant := near_miss(key, _KNOWN_KEYS, 0.7)):
+            yield f'The key "{key}" in {layer.path} does nothing.', f'Write "{meant}".'
+    known = known_tools()
+    for entry in [*layer.deferred, *layer.kept, *layer.removed]:
+        if fix := _fix_for(entry, known):
+            yield f'The entry "{entry}" in {layer.path} does nothing.', fix
+
+
+def _fix_for(entry: str, known: frozenset[str]) -> str | None:
+    tidy = standard_form(entry.strip())
+    if is_extended(tidy) or is_mcp_tool(tidy):
+        meant: str | None = tidy
+    else:
+        meant = proper_spelling(tidy, known) or ("Agent" if tidy == "Task" else near_miss(tidy, known, 0.88))
+    if meant == names.TOOL_SEARCH:
+        return "Remove it: ToolSearch is how Claude loads every deferred tool."
+    if meant:
+        return f'Write "{meant}".' if meant != entry else None
+    if is_tool_name(entry):
+        return None
+    return "Write a tool's name, or a pattern such as mcp__db__* or Skill(plugin:*)."

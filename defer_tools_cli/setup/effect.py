@@ -8,11 +8,10 @@ from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.claude_code.setting_effects import PROVIDER_VARIABLE
 from defer_tools_cli.context.measure import EditedModError, Saving, measure_saving, request_with_mod
 from defer_tools_cli.context.own_setup import OwnSetup
-from defer_tools_cli.context.replica import Replica, Variant
+from defer_tools_cli.context.setup_probe import SetupProbe, Variant
 from defer_tools_cli.deferral.entries import is_skill_or_agent
-from defer_tools_cli.deferral.in_use import copy_in_use
 from defer_tools_cli.deferral.mod import read_mod
-from defer_tools_cli.deferral.releases import reads_scopes
+from defer_tools_cli.deferral.releases import copy_in_use, is_out_of_date
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.setup.blockers import is_on, mods_are_managed
@@ -40,15 +39,17 @@ def check_effect(marketplace: Marketplace, run_code: bool) -> Finding:
             )
         # A mod that does not load even there is broken, whatever the settings.
         request_with_mod(probe, mod, run_code)
-        replica = Replica(probe, OwnSetup(), run_code)
+        setup_probe = SetupProbe(probe, OwnSetup(), run_code)
         variants = Variant(without=in_use.installed.id), Variant()
-        before, after = probe.side_by_side([partial(replica.first_request, variant) for variant in variants])
+        before, after = probe.side_by_side(
+            [partial(setup_probe.first_request, variant) for variant in variants]
+        )
     except (EditedModError, RedirectedError) as error:
         return Finding("effect", "warning", f"{_NOT_MEASURED} {error.cause}", error.next_step)
     except DtmError as error:
         return Finding("effect", "error", error.cause, error.next_step or "Run `claude update`.")
     if failure := _why_no_effect(
-        replica, after, in_use.mod.plugin.declared("name"), reads_scopes(in_use.mod)
+        setup_probe, after, in_use.mod.plugin.declared("name"), not is_out_of_date(in_use.mod)
     ):
         return failure
     if after.size >= before.size:
@@ -81,7 +82,7 @@ def check_provider() -> list[Finding]:
     ]
 
 
-def _why_no_effect(replica: Replica, request: Request, mod: str, has_search: bool) -> Finding | None:
+def _why_no_effect(setup_probe: SetupProbe, request: Request, mod: str, has_search: bool) -> Finding | None:
     """The failure that the user's own first request shows, if any."""
     if reason := request.mod_failure(mod):
         return Finding(
@@ -97,7 +98,7 @@ def _why_no_effect(replica: Replica, request: Request, mod: str, has_search: boo
         return Finding(
             "effect", "error", message, "Use a model that has it, and remove any setting that turns it off."
         )
-    entries = [entry for entry in replica.lists.entries_in("deferred") if is_skill_or_agent(entry)]
+    entries = [entry for entry in setup_probe.lists.entries_in("deferred") if is_skill_or_agent(entry)]
     if entries and has_search and not any(tool.endswith("__SkillSearch") for tool in request.loaded):
         message = f"The mod's SkillSearch tool is removed, so {entries[0]} saves nothing."
         fix = f"Narrow the rule of permissions.deny, such as mcp__*, or the agent's tools, to admit mcp__{mod}__SkillSearch."

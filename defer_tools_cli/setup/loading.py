@@ -5,8 +5,8 @@ from typing import Any
 
 from defer_tools_cli.claude_code import records, settings
 from defer_tools_cli.claude_code.claude import Claude
-from defer_tools_cli.deferral.in_use import copy_in_use
 from defer_tools_cli.deferral.mod import read_mod
+from defer_tools_cli.deferral.releases import copy_in_use
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.locate import update_command
@@ -82,4 +82,4 @@ def check_own_lists(marketplace: Marketplace) -> list[Finding]:
     in_use = copy_in_use()
     if in_use and in_use.installed.marketplace_name == marketplace.name:
         return check_lists(in_use.mod, in_use.how_to_update)
-    return check_lists(mod, f"`{update_command(marketplace.root, mod.plugin.name)}`")
+    return check_lists(mod, f"run `{update_command(marketplace.root, mod.plugin.name)}`")

@@ -4,11 +4,9 @@ from pathlib import Path
 
 from defer_tools_cli.claude_code import records, settings
 from defer_tools_cli.claude_code.claude import as_typed
-from defer_tools_cli.deferral.entries import is_extended
-from defer_tools_cli.deferral.mistakes import mistakes_in
 from defer_tools_cli.deferral.mod import MOD_NAME, Mod, mod_name
-from defer_tools_cli.deferral.releases import is_out_of_date, reads_scopes
-from defer_tools_cli.deferral.scopes import Combined, own_layer, read_layers
+from defer_tools_cli.deferral.releases import is_out_of_date
+from defer_tools_cli.deferral.scopes import mistakes_in, read_layers
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -106,13 +104,14 @@ def check_lists(mod: Mod, how_to_update: str) -> list[Finding]:
         if layer.fault
     ]
     checks += [Finding("lists", "error", *mistake) for layer in layers for mistake in mistakes_in(layer)]
-    needs_newer = any(layer.text for layer in layers) or any(map(is_extended, Combined.of([own_layer(mod)])))
-    if needs_newer and not reads_scopes(mod):
-        message = f"{mod.plugin.name} is out of date: it ignores the patterns, skills, agents or scoped lists that you have."
-        checks.append(Finding("lists", "error", message, f"Update it: {how_to_update}"))
-    elif is_out_of_date(mod):
+    if is_out_of_date(mod):
         checks.append(
-            Finding("lists", "warning", f"{mod.plugin.name} is out of date.", f"Update it: {how_to_update}")
+            Finding(
+                "lists",
+                "warning",
+                f"This copy of {mod.plugin.name} is old.",
+                f"To update it, {how_to_update}.",
+            )
         )
     return checks
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from defer_tools_cli.claude_code.probe import Probe
+from defer_tools_cli.claude_code.settings import merged
 from defer_tools_cli.claude_code.stub_api import stub_api
-from defer_tools_cli.context.meter import RequestMeter
-from defer_tools_cli.context.replica import Variant
-from defer_tools_cli.context.replica_settings import merged
+from defer_tools_cli.context.own_setup import OwnSetup
+from defer_tools_cli.context.setup_probe import SetupProbe, Variant
 from tests.support.claude import Conversation
 from tests.support.commands import commit_all, dtm, run
 from tests.support.files import hooks, skill, state_of, write
@@ -79,7 +79,7 @@ def set_up(files, monkeypatch):
 
 
 def first_request(run_code=False):
-    return RequestMeter(Probe.prepare(), run_code).measure([Variant()])[0][0]
+    return SetupProbe(Probe.prepare(), OwnSetup(), run_code).first_request(Variant())
 
 
 @pytest.mark.parametrize("names", [*([name] for name in SET_UPS), *MIXES], ids=" + ".join)

@@ -116,9 +116,12 @@ def test_an_old_copy_is_out_of_date_and_the_named_update_fixes_it(project, marke
     assert "40% less" in dtm("measure", "-m", market).out
     assert "dtm update defer-tools" in dtm("add-tool", "Agent(*)", "-m", market).err
     warning = dtm("add-tool", "Skill(*)", "--scope", "user").err
-    assert "out of date" in dtm("doctor", code=1).out
+    assert "This copy of defer-tools is old" in dtm("doctor").out
     run(*shlex.split(warning.split("`")[1]))
     assert "Not described here" in converse().first.text
+    listed = dtm("list-tools", "-m", market, "--json")
+    assert "Agent(*)" in listed.json["deferred"]
+    assert "is old" not in listed.err
 
 
 def test_uninstall_undoes_install_and_keeps_the_lists(converse):

@@ -13,10 +13,7 @@ from defer_tools_cli.cli.output import Styled, Text, say
 from defer_tools_cli.cli.tool_lists import choose_lists, say_if_not_in_use
 from defer_tools_cli.deferral.entries import is_extended, is_mcp_tool, is_skill_or_agent
 from defer_tools_cli.deferral.known import known_tools
-from defer_tools_cli.deferral.mistakes import mistakes_in
-from defer_tools_cli.deferral.releases import reads_scopes, too_old_message
-from defer_tools_cli.deferral.scopes import Combined, own_layer, read_layers
-from defer_tools_cli.marketplace.locate import update_command
+from defer_tools_cli.deferral.scopes import Combined, mistakes_in, own_layer, read_layers
 
 
 def run(
@@ -69,16 +66,6 @@ def run(
             output.warn(f"{layer.fault} It is ignored.")
         for mistake, fix in mistakes_in(layer):
             output.warn(f"{mistake} {fix}")
-    if (
-        chosen.marketplace
-        and not reads_scopes(chosen.mod)
-        and any(is_extended(entry) or lists[entry].layer.text for entry in lists)
-    ):
-        output.warn(
-            too_old_message(
-                chosen.mod, f"`{update_command(chosen.marketplace.root, chosen.mod.plugin.name)}`"
-            )
-        )
     say_if_not_in_use(chosen)
 
 

@@ -12,8 +12,7 @@ from defer_tools_cli.cli.options import (
     RunCode,
     complete_plugins,
 )
-from defer_tools_cli.context.measure import measure_saving
-from defer_tools_cli.context.plugin_cost import measure_costs
+from defer_tools_cli.context.measure import measure_costs, measure_saving
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.reporting import DtmError
 
