@@ -1,16 +1,15 @@
 """How a copy or a pin compares with its upstream."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from defer_tools_cli.audit.gate import require_no_lfs_pointer
-from defer_tools_cli.audit.inventory import Inventory, take_inventory
+from defer_tools_cli.audit.inventory import take_inventory
 from defer_tools_cli.audit.licences import LICENCE_FILE
-from defer_tools_cli.audit.wording import values_of, what_changed
 from defer_tools_cli.authoring.conflicts import ENTRY_FILE, ConflictFolder, entry_as_file
 from defer_tools_cli.authoring.copies import (
     ENTRY_COMPONENTS,
+    files_of,
     fingerprint,
     is_as_recorded,
     is_patched,
@@ -18,18 +17,17 @@ from defer_tools_cli.authoring.copies import (
     recorded_hash,
     with_manifest,
 )
-from defer_tools_cli.authoring.following import destination
 from defer_tools_cli.authoring.merging import (
-    Conflict,
     Merge,
     keeping_crlf,
     merge_fields,
     merge_files,
     with_line_ends_of,
 )
-from defer_tools_cli.authoring.staging import Assessment, adapted_files, as_kept_here, check_staged, staged
+from defer_tools_cli.authoring.outcomes import Comparison, Conflicted, Ready, UpToDate, changes_between
+from defer_tools_cli.authoring.staging import adapted_files, as_kept_here, check_staged, staged
 from defer_tools_cli.authoring.upstream.downloads import Downloads
-from defer_tools_cli.authoring.upstream.fetch import fetch_plugin
+from defer_tools_cli.authoring.upstream.fetch import destination, fetch_plugin
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.arrays import MODULE, with_arrays_of
@@ -38,7 +36,6 @@ from defer_tools_cli.deferral.releases import is_out_of_date
 from defer_tools_cli.editing.diff import diff_files
 from defer_tools_cli.formats import jsontext, versions
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.origin import BUNDLED, Origin, PinnedSource, Source
 from defer_tools_cli.marketplace.remote import Remote
 from defer_tools_cli.reporting import DtmError
@@ -47,54 +44,11 @@ from defer_tools_cli.system.files import UnreadableError, encode
 from defer_tools_cli.vcs.remotes import is_commit
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """How one plugin differs from its upstream.
+class Fetched(NamedTuple):
+    """The upstream plugin to move to, and the source and revision to record for it."""
 
-    `origin` is the record to write to dtm.toml, which only a copy has. `assessment` is the check of the new
-    content, or None if there is no new content or it could not be merged.
-    """
-
-    name: str
-    upstream: PinnedSource
-    origin: Origin | None = None
-    is_behind: bool = False
-    is_edited: bool = False
-    version: str = ""
-    old_files: Files = field(default_factory=dict)
-    new_files: Files = field(default_factory=dict)
-    changed_files: dict[str, str] = field(default_factory=dict)
-    entry: dict[str, Any] = field(default_factory=dict)
-    assessment: Assessment | None = None
-    new_runs: list[str] = field(default_factory=list)
-    audit_changes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    conflicts: dict[str, Conflict] = field(default_factory=dict)
-    is_merged: bool = False
-
-    @property
-    def is_pin(self) -> bool:
-        return self.origin is None
-
-    def with_new(self, new: Files, entry: dict[str, Any]) -> "Comparison":
-        """This comparison with the new files and entry, and with the list of files that change."""
-        old = self.old_files
-        changed = {
-            name: "added" if name not in old else "removed" if name not in new else "changed"
-            for name in sorted(old | new)
-            if old.get(name) != new.get(name)
-        }
-        return replace(self, new_files=new, entry=entry, changed_files=changed)
-
-    def assessed(self, old: Inventory, assessment: Assessment) -> "Comparison":
-        """This comparison with the new content's assessment, and how its audit differs from `old`."""
-        ran = values_of(old.runs)
-        return replace(
-            self,
-            assessment=assessment,
-            new_runs=[command for command in assessment.runs if command not in ran],
-            audit_changes=what_changed(old, assessment.inventory, self.changed_files),
-        )
+    plugin: UpstreamPlugin
+    pinned: PinnedSource
 
 
 class Release(NamedTuple):
@@ -117,79 +71,75 @@ class Copy(NamedTuple):
     to: str = ""
     is_continued: bool = False
 
-    def fetch(self, downloads: Downloads) -> UpstreamPlugin:
-        """Download all that `compare` will need, and return the upstream plugin to move to."""
+    def fetch(self, downloads: Downloads) -> Fetched:
+        """Download all that `compare` will need."""
         source, commit = destination(downloads, self.plugin.name, self.origin.source, self.to)
         # The original is needed for a merge, or to go back, and fetching must not wait for the lock.
         if commit and commit != self.origin.commit and (self.to or is_patched(self.plugin, self.origin)):
             self._original(downloads)
-        return self._fetch_at(downloads, source, commit)
+        upstream = self._fetch_at(downloads, source, commit)
+        revision = (
+            downloads.get(source, commit).revision if source.kind == "git" else upstream.pinned.revision
+        )
+        return Fetched(upstream, PinnedSource(source, revision))
 
-    def compare(self, downloads: Downloads, force: bool) -> Comparison:
+    def compare(self, downloads: Downloads, fetched: Fetched, force: bool) -> UpToDate | Ready | Conflicted:
         """Compare the copy with its upstream. Local edits are merged in, or with `force` dropped."""
         marketplace, plugin, origin, *_ = self
         assert plugin.entry
-        source, commit = destination(downloads, plugin.name, origin.source, self.to)
-        upstream, old_files = self._fetch_at(downloads, source, commit), self._files()
-        version = self._version_after(downloads, upstream)
-        files, entry, warnings = self._release(upstream, old_files, version)
-        here, there = fingerprint(old_files, plugin.entry.value, source), fingerprint(files, entry, source)
-        recorded = Origin(
-            source,
-            downloads.get(source, commit).revision if source.kind == "git" else upstream.pinned.revision,
-            there,
+        upstream, (source, revision) = fetched
+        old_files, version = files_of(plugin), self._version_after(downloads, upstream)
+        new = self._release(upstream, old_files, version)
+        here, there = (
+            fingerprint(old_files, plugin.entry.value, source),
+            fingerprint(new.files, new.entry, source),
         )
-        at_first = recorded_hash(origin, (old_files, plugin.entry.value), (files, entry))
-        is_behind = version != plugin.version or there not in (at_first, here)
-        is_edited = here not in (at_first, there) and not self._is_earlier_release()
+        at_first = recorded_hash(origin, (old_files, plugin.entry.value), (new.files, new.entry))
         comparison = Comparison(
-            plugin.name,
-            recorded.pinned,
-            recorded,
-            is_behind=is_behind,
-            is_edited=is_edited,
+            name=plugin.name,
             version=plugin.version,
+            upstream=fetched.pinned,
+            origin=Origin(source, revision, there),
+            is_behind=version != plugin.version or there not in (at_first, here),
+            is_edited=here not in (at_first, there) and not self._is_earlier_release(),
         )
-        if not is_behind and not (is_edited and force):
-            return comparison
-        comparison = replace(comparison, old_files=old_files, warnings=warnings)
-        comparison = comparison.with_new(files if force else keeping_crlf(old_files, files), entry)
-        if is_edited and not force:
-            start = self._original(downloads)
-            if not start:
-                return comparison
-            merge = self._merge(
-                self._release(start, old_files, version), old_files, Release(files, entry, warnings), version
-            )
+        if not comparison.is_behind and not (comparison.is_edited and force):
+            return UpToDate(comparison)
+        files, entry = new.files if force else keeping_crlf(old_files, new.files), new.entry
+        is_merged = comparison.is_edited and not force
+        if is_merged:
+            original = self._original(downloads)
+            if not original:
+                return Conflicted(comparison, changes_between(old_files, files), {}, is_original_lost=True)
+            merge = self._merge(self._release(original, old_files, version), old_files, new, version)
             if merge.conflicts and not self.is_continued:
-                return replace(comparison, conflicts=merge.conflicts)
+                return Conflicted(comparison, changes_between(old_files, files), merge.conflicts)
             files = ConflictFolder(marketplace, plugin).resolve(merge) if self.is_continued else merge.files
             entry = _entry_among(files, plugin)
-            comparison = replace(comparison, is_merged=True).with_new(
-                {name: file for name, file in files.items() if name != ENTRY_FILE}, entry
-            )
-        require_no_lfs_pointer(plugin.name, comparison.new_files)
-        with staged(marketplace, plugin.name, comparison.new_files, comparison.entry) as temporary:
-            assessment = check_staged(
-                temporary, marketplace, PinnedSource(upstream.pinned.source, recorded.commit)
-            )
-        return comparison.assessed(take_inventory(marketplace, plugin), assessment)
-
-    def wanted_paths(self, downloads: Downloads) -> list[str]:
-        """The paths that upstream's files would have in the marketplace."""
-        source, commit = destination(downloads, self.plugin.name, self.origin.source, self.to)
-        return [self.plugin.path(name) for name in self._fetch_at(downloads, source, commit).files]
+            del files[ENTRY_FILE]
+        require_no_lfs_pointer(plugin.name, files)
+        with staged(marketplace, plugin.name, files, entry) as temporary:
+            assessment = check_staged(temporary, marketplace, PinnedSource(upstream.pinned.source, revision))
+        return Ready(
+            comparison,
+            old_files=old_files,
+            new_files=files,
+            changed_files=changes_between(old_files, files),
+            entry=entry,
+            before=take_inventory(marketplace, plugin),
+            assessment=assessment,
+            warnings=new.warnings,
+            is_merged=is_merged,
+        )
 
     def patch(self, downloads: Downloads) -> list[str]:
         """The diff lines from the files that were copied to the files as they are now."""
         if not is_patched(self.plugin, self.origin):
             return []
-        ours, start = (
-            self._files(),
-            self._original(downloads) or self._fetch_at(downloads, self.origin.source, ""),
-        )
+        ours, original = files_of(self.plugin), self._original(downloads)
+        start = original or self._fetch_at(downloads, self.origin.source, "")
         base = self._release(start, ours, self.plugin.version)
-        if not self._original(downloads) and not is_as_recorded(self.origin, base.files, base.entry):
+        if not original and not is_as_recorded(self.origin, base.files, base.entry):
             raise DtmError(
                 f"{self.plugin.name} has local edits, but its source no longer has the files that it was copied from."
             )
@@ -220,9 +170,6 @@ class Copy(NamedTuple):
             )
         )
 
-    def _files(self) -> Files:
-        return list_contents(self.plugin.tree, self.plugin.local_folder()).read()
-
     def _fetch_at(self, downloads: Downloads, source: Source, pin: str) -> UpstreamPlugin:
         """The upstream plugin at the commit or digest `pin`. A local source is relative to the marketplace."""
         if source.is_on_this_machine:
@@ -251,10 +198,8 @@ class Copy(NamedTuple):
         """`upstream` adapted to this marketplace, with the local name, `version` and the mod's lists."""
         marketplace, plugin, origin, *_ = self
         upstream = as_kept_here(upstream, marketplace, plugin.local_folder())
-        files, warnings = (
-            adapted_files(upstream, plugin.name, marketplace, version),
-            upstream.left_out_warnings(),
-        )
+        files = adapted_files(upstream, plugin.name, marketplace, version)
+        warnings = upstream.left_out_warnings()
         if origin.source.kind == "bundled" and MODULE in old_files:
             try:
                 text = with_arrays_of(files[MODULE].text(MODULE), old_files[MODULE].text(MODULE))
@@ -296,50 +241,51 @@ class Pin(NamedTuple):
     pinned: PinnedSource
     to: str = ""
 
-    def fetch(self, downloads: Downloads) -> tuple[Files, UpstreamPlugin] | None:
-        """The currently pinned files and the upstream plugin to move to, or None if the pin would not change."""
-        source, commit = destination(downloads, self.plugin.name, self.pinned.source, self.to)
-        if commit == self.remote.pin and source == self.pinned.source:
-            return None
-        wanted = fetch_plugin(downloads, source, commit, as_it_is=True)
-        if wanted.pinned.revision == self.remote.pin and source == self.pinned.source:
-            return None
-        # A replaced zip, or rewritten history, no longer has the old content to compare with.
-        if source.kind == "git":
-            with suppress(DtmError):
-                return fetch_plugin(
-                    downloads, self.pinned.source, self.remote.pin, as_it_is=True
-                ).files, wanted
-        return {}, wanted
+    def fetch(self, downloads: Downloads) -> Fetched | UpToDate:
+        """Download all that `compare` will need. A pin that would not move needs nothing."""
+        source, revision = destination(downloads, self.plugin.name, self.pinned.source, self.to)
+        if PinnedSource(source, revision) != self.pinned:
+            upstream = fetch_plugin(downloads, source, revision, as_it_is=True)
+            # A zip's digest, or a short commit's full id, is known only now.
+            if PinnedSource(source, upstream.pinned.revision) != self.pinned:
+                self._pinned_files(downloads)
+                return Fetched(upstream, upstream.pinned)
+        return UpToDate(Comparison(self.plugin.name, self.plugin.version, self.pinned))
 
-    def compare(self, downloads: Downloads, force: bool) -> Comparison:
+    def compare(self, downloads: Downloads, fetched: Fetched, force: bool) -> Ready:
         """Compare the pinned commit or zip with the one to move to. `force` has no effect on a pin."""
-        marketplace, plugin, remote, pinned, _ = self
+        marketplace, plugin, remote, *_ = self
         assert plugin.entry
-        fetched = self.fetch(downloads)
-        if not fetched:
-            return Comparison(plugin.name, pinned, version=plugin.version)
-        old_files, upstream = fetched
-        new = upstream.pinned
+        upstream, new = fetched
         source = remote.node.value | {remote.pin_key: new.revision, "ref": new.source.ref}
         if not new.source.ref or is_commit(new.source.ref):
             del source["ref"]
-        entry = plugin.entry.value | {"source": source}
+        entry, old_files = plugin.entry.value | {"source": source}, self._pinned_files(downloads)
         with staged(marketplace, plugin.name, old_files, entry) as temporary:
-            old_version, before = (
-                temporary.plugins[0].version,
-                take_inventory(marketplace, temporary.plugins[0]),
-            )
+            comparison = Comparison(plugin.name, temporary.plugins[0].version, new, is_behind=True)
+            before = take_inventory(marketplace, temporary.plugins[0])
         entry |= {"version": version} if (version := _version_of(upstream)) else {}
-        with staged(
-            marketplace, plugin.name, adapted_files(upstream, plugin.name, marketplace), entry
-        ) as temporary:
+        files = adapted_files(upstream, plugin.name, marketplace)
+        with staged(marketplace, plugin.name, files, entry) as temporary:
             assessment = check_staged(temporary, marketplace, new, is_linked=True)
-        comparison = Comparison(plugin.name, new, is_behind=True, version=old_version, old_files=old_files)
-        if not old_files:
-            lost = f"What {plugin.name} was pinned to can no longer be fetched, so all of it shows as new."
-            comparison = replace(comparison, warnings=[lost])
-        return comparison.with_new(upstream.files, entry).assessed(before, assessment)
+        lost = f"What {plugin.name} was pinned to can no longer be fetched, so all of it shows as new."
+        return Ready(
+            comparison,
+            old_files=old_files,
+            new_files=upstream.files,
+            changed_files=changes_between(old_files, upstream.files),
+            entry=entry,
+            before=before,
+            assessment=assessment,
+            warnings=[] if old_files else [lost],
+        )
+
+    def _pinned_files(self, downloads: Downloads) -> Files:
+        """The files that are pinned now. A replaced zip, or rewritten history, no longer has any."""
+        with suppress(DtmError):
+            if self.pinned.source.kind == "git":
+                return fetch_plugin(downloads, self.pinned.source, self.pinned.revision, as_it_is=True).files
+        return {}
 
 
 def _entry_among(files: Files, plugin: Plugin) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from defer_tools_cli.audit.files import legible_part
+from defer_tools_cli.authoring.copies import files_of
 from defer_tools_cli.authoring.merging import Conflict, Merge
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.editing.change import Change
@@ -16,7 +17,6 @@ from defer_tools_cli.editing.journal import STATE_FOLDER
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.marketplace.origin import PinnedSource
 from defer_tools_cli.reporting import DtmError, first_few
@@ -133,9 +133,8 @@ class ConflictFolder:
 
     def _plugin_hash(self) -> str:
         plugin = self._plugin
-        files = list_contents(plugin.tree, plugin.local_folder()).read()
         entry = Blob(json.dumps(plugin.entry.value if plugin.entry else None, sort_keys=True).encode())
-        return content_hash(files | {ENTRY_FILE: entry})
+        return content_hash(files_of(plugin) | {ENTRY_FILE: entry})
 
     def _stored_record(self) -> WaitingUpdate | None:
         stored = JsonDocument(Tree(str(self._root)), self._record_path).root

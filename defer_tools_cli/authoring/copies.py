@@ -34,6 +34,10 @@ _OLD_HASHED_KEYS = (
 _NO_TOOLS = f"const {DEFERRED} = [], {KEPT} = []"
 
 
+def files_of(plugin: Plugin) -> Files:
+    return list_contents(plugin.tree, plugin.local_folder()).read()
+
+
 def manifest_of(files: Files) -> dict[str, Any] | None:
     """The parsed plugin.json among `files`, or None if it is missing or not a JSON object."""
     with suppress(KeyError, UnreadableError):
@@ -93,9 +97,7 @@ def recorded_hash(origin: Origin, *sides: tuple[Files, dict[str, Any]]) -> str:
 def is_patched(plugin: Plugin, origin: Origin) -> bool:
     """Whether a copied plugin has local edits."""
     assert plugin.entry
-    return not is_as_recorded(
-        origin, list_contents(plugin.tree, plugin.local_folder()).read(), plugin.entry.value
-    )
+    return not is_as_recorded(origin, files_of(plugin), plugin.entry.value)
 
 
 def _matches_old_hash(origin: Origin, files: Files, entry: dict[str, Any]) -> bool:

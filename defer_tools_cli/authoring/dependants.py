@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from defer_tools_cli.authoring.copies import fingerprint, is_as_recorded, with_manifest
+from defer_tools_cli.authoring.copies import files_of, fingerprint, is_as_recorded, with_manifest
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import versions
-from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.dependencies import Dependency, declared_in, dependants
 
 
@@ -64,7 +63,7 @@ def _keep_unedited(edit: Edit, dependant: Plugin) -> None:
     origin = edit.marketplace.config.origins.get(dependant.name)
     if not origin or not dependant.manifest or dependant.manifest.fault:
         return
-    files, entry = list_contents(dependant.tree, dependant.local_folder()).read(), edit.entry(dependant)
+    files, entry = files_of(dependant), edit.entry(dependant)
     if is_as_recorded(origin, files, entry):
         edited = edit.file(dependant.manifest)
         files = with_manifest(files, lambda manifest: manifest.update(edited))

@@ -1,22 +1,27 @@
 """Moving copies and pins to their upstream's newest state, or to a named one."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 from defer_tools_cli.authoring.bump import unmet_ranges
-from defer_tools_cli.authoring.compare import Comparison, Copy, Pin
+from defer_tools_cli.authoring.compare import Copy, Fetched, Pin
 from defer_tools_cli.authoring.conflicts import ConflictFolder
 from defer_tools_cli.authoring.edit import Edit
 from defer_tools_cli.authoring.folders import replacement
-from defer_tools_cli.authoring.following import later_tag
-from defer_tools_cli.authoring.update_advice import advice_after_check, advice_after_rollback
-from defer_tools_cli.authoring.update_summary import as_json, summary
+from defer_tools_cli.authoring.outcomes import (
+    Comparison,
+    Conflicted,
+    Failed,
+    Ready,
+    UpToDate,
+    as_json,
+    described,
+)
 from defer_tools_cli.authoring.upstream.downloads import Downloads, GoneError
+from defer_tools_cli.authoring.upstream.fetch import later_tag
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.mod import mod_name
-from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.diff import diff_files
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -24,12 +29,13 @@ from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.marketplace.origin import BUNDLED, Origin, PinnedSource
 from defer_tools_cli.marketplace.remote import remote_of
-from defer_tools_cli.reporting import DtmError, Progress, first_few
+from defer_tools_cli.reporting import DtmError, Progress, counted, first_few
 from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.vcs.remotes import is_commit
 
 _AT_ONCE = 6
+UpdateOutcome = UpToDate | Ready | Conflicted | Failed
 
 
 class UpdateRequest(NamedTuple):
@@ -48,6 +54,15 @@ class UpdateRequest(NamedTuple):
     is_continued: bool = False
 
     @property
+    def drops_edits(self) -> bool:
+        """With --continue, --force only accepts validation errors, and keeps the resolved patch."""
+        return self.force and not (self.check or self.is_continued)
+
+    @property
+    def to_option(self) -> list[str]:
+        return ["--to", self.to] if self.to else []
+
+    @property
     def changes_holds(self) -> bool:
         return bool(self.hold or self.unhold)
 
@@ -56,71 +71,36 @@ class UpdateRequest(NamedTuple):
         return self.changes_holds and not (self.to or self.is_continued)
 
 
-class _Failure(NamedTuple):
-    """Why a plugin could not be updated. `is_gone` means that its local folder or zip no longer exists."""
-
-    cause: str
-    next_step: str
-    is_gone: bool = False
-
-    def about(self, name: str) -> str:
-        """The failure as a message about the plugin `name`."""
-        cause = self.cause if self.cause.startswith(f"{name} ") else f"{name}: {self.cause}"
-        return ("\n" if "\n" in cause else " ").join([cause, self.next_step]).strip()
-
-
 def fetch_for_update(
     marketplace: Marketplace, downloads: Downloads, request: UpdateRequest, progress: Progress
 ) -> None:
-    """Download the upstreams ahead of `plan_update`, before the lock is taken.
-
-    Failures are ignored here: planning meets them again, and reports them.
-    """
-
-    def fetch(updatable: Copy | Pin) -> None:
-        with suppress(DtmError):
-            updatable.fetch(downloads)
-
-    run_concurrently(
-        [partial(fetch, updatable) for updatable in _updatable(marketplace, request)], _AT_ONCE, progress
-    )
+    """Fill `downloads` before the lock is taken. It keeps failures too, for `plan_update` to report."""
+    tasks = [partial(_fetch, updatable, downloads) for updatable in _updatable(marketplace, request)]
+    run_concurrently(tasks, _AT_ONCE, progress)
 
 
 def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateRequest) -> Plan:
     """Plan the update of the requested plugins. One that cannot be updated stays as it is; the rest go on."""
-    # With --continue, --force accepts validation errors and keeps the resolved patch.
-    edit, is_forced = Edit(marketplace), request.force and not (request.check or request.is_continued)
-    comparisons, failures = _compare_all(marketplace, downloads, request, is_forced)
-    moving = []
-    for comparison in comparisons:
-        if comparison.is_behind or (is_forced and comparison.is_edited):
-            try:
-                if not request.check:
-                    _update_one(edit, comparison, request)
-                moving.append(comparison)
-            except DtmError as error:
-                failures[comparison.name] = _Failure(error.cause, error.next_step)
-    failed, problems = _problems_of(marketplace, failures, are_named=bool(request.names))
-    if (
-        failed
-        and not request.check
-        and not moving
-        and not any(comparison.conflicts for comparison in comparisons)
-    ):
+    edit, outcomes = Edit(marketplace), _outcomes(marketplace, downloads, request)
+    compared = [outcome for outcome in outcomes.values() if not isinstance(outcome, Failed)]
+    if not request.check:
+        outcomes = {name: _write(edit, outcome, request) for name, outcome in outcomes.items()}
+    moving = [outcome for outcome in outcomes.values() if isinstance(outcome, Ready | Conflicted)]
+    failed, problems = _problems_of(marketplace, outcomes, are_named=bool(request.names))
+    has_conflicts = any(isinstance(outcome, Conflicted) and outcome.conflicts for outcome in compared)
+    if failed and not (request.check or moving or has_conflicts):
         raise DtmError("\n".join(problems))
-    succeeded = [comparison for comparison in comparisons if comparison.name not in failures]
-    for comparison in () if request.check else succeeded:
-        if comparison.origin and comparison.origin != marketplace.config.origins.get(comparison.name):
-            edit.config.set_origin(comparison.name, comparison.origin)
+    succeeded = [outcome.comparison for outcome in outcomes.values() if not isinstance(outcome, Failed)]
     later = {comparison.name: later_tag(downloads, comparison.upstream.source) for comparison in succeeded}
-    notes = summary(succeeded, moving, later, request.check) + _apply_holds(edit, request)
-    notes = notes or ([] if failures else ["No plugin here is a copy or a pin that dtm can update."])
+    notes = _summary(succeeded, moving, later, request.check) + _apply_holds(edit, request)
+    if not notes and not problems:
+        notes = ["No plugin here is a copy or a pin that dtm can update."]
     data: dict[str, Any] = {
         "plugins": [
-            as_json(comparison) | {"later_tag": later.get(comparison.name) or None}
-            for comparison in comparisons
+            as_json(outcome) | {"later_tag": later.get(outcome.comparison.name) or None}
+            for outcome in compared
         ],
-        "behind": [comparison.name for comparison in comparisons if comparison.is_behind],
+        "behind": [outcome.comparison.name for outcome in compared if outcome.comparison.is_behind],
         "failed": failed,
         "held": {
             name: reason
@@ -129,50 +109,78 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
         },
     }
     if request.check:
-        return Plan(
-            Change(marketplace.root),
-            notes,
-            problems,
-            advice_after_check(marketplace, moving, request.names, request.to),
-            data,
-        )
+        return Plan(edit.change, notes, problems, _advice_after_check(marketplace, moving, request), data)
+    updated = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, Ready)}
     if request.is_dry_run:
-        data["commands"] = [
-            command for comparison in moving if (command := _exact_command(marketplace, comparison, request))
-        ]
-        notes += _preview(edit, moving, data["commands"])
-    new_versions = {
-        comparison.name: comparison.assessment.version for comparison in moving if comparison.assessment
-    }
+        commands = (_exact_command(marketplace, outcome.comparison, request) for outcome in moving)
+        data["commands"] = [command for command in commands if command]
+        if data["commands"]:
+            notes += [
+                "To apply exactly this, even if upstream moves:",
+                *(f"  {line}" for line in data["commands"]),
+            ]
+    new_versions = {name: outcome.assessment.version for name, outcome in updated.items()}
     warnings = problems + edit.warnings + unmet_ranges(marketplace, new_versions)
     is_unheld_move = request.to and not request.hold and moving
-    next_step = advice_after_rollback(marketplace, downloads, moving[0]) if is_unheld_move else ""
+    next_step = _advice_after_rollback(marketplace, downloads, moving[0].comparison) if is_unheld_move else ""
     return Plan(edit.save(), notes, warnings, next_step, data)
 
 
+def _outcomes(
+    marketplace: Marketplace, downloads: Downloads, request: UpdateRequest
+) -> dict[str, UpdateOutcome]:
+    """The outcome for each requested plugin, by name. Nothing is written yet."""
+    # Another dtm may have changed the marketplace before the lock was taken, so plugins are chosen afresh.
+    found = [(updatable, _fetch(updatable, downloads)) for updatable in _updatable(marketplace, request)]
+    # git reads its whole index for every question, so one question per copy would take quadratic time.
+    new_paths = [
+        updatable.plugin.path(name)
+        for updatable, fetched in found
+        if isinstance(updatable, Copy)
+        and isinstance(fetched, Fetched)
+        and updatable.plugin.folder is not None
+        for name in fetched.plugin.files
+    ]
+    IgnoreRules.of(marketplace.tree).ask_ahead(new_paths)
+
+    outcomes: dict[str, UpdateOutcome] = {}
+    for updatable, fetched in found:
+        try:
+            outcomes[updatable.plugin.name] = (
+                updatable.compare(downloads, fetched, request.drops_edits)
+                if isinstance(fetched, Fetched)
+                else fetched
+            )
+        except DtmError as error:
+            outcomes[updatable.plugin.name] = Failed(error)
+        updatable.plugin.forget_components()
+    return outcomes
+
+
+def _fetch(updatable: Copy | Pin, downloads: Downloads) -> Fetched | UpToDate | Failed:
+    try:
+        return updatable.fetch(downloads)
+    except DtmError as error:
+        return Failed(error)
+
+
 def _problems_of(
-    marketplace: Marketplace, failures: dict[str, _Failure], are_named: bool
+    marketplace: Marketplace, outcomes: dict[str, UpdateOutcome], are_named: bool
 ) -> tuple[list[str], list[str]]:
     """The names of the plugins that count as failed, and a message on every failure, in the catalog's order."""
-    ordered = {name: failures[name] for name in marketplace.by_name if name in failures}
-    # A missing local source is only skipped: downloaded zips get deleted, and teammates have other folders.
-    gone = {name for name, failure in ordered.items() if failure.is_gone and not are_named}
-    messages = [
-        (failure._replace(next_step="It is skipped.") if name in gone else failure).about(name)
-        for name, failure in ordered.items()
-    ]
-    return [name for name in ordered if name not in gone], messages
-
-
-def _preview(edit: Edit, moving: list[Comparison], commands: list[str]) -> list[str]:
-    """Add what moved pins change to a dry run's diff, and return the lines that give its exact `commands`."""
-    for pin in (comparison for comparison in moving if comparison.is_pin):
-        edit.change.effects_elsewhere += diff_files(pin.name, pin.old_files, pin.new_files)
-    return (
-        ["To apply exactly this, even if upstream moves:", *(f"  {line}" for line in commands)]
-        if commands
-        else []
-    )
+    failed, messages = [], []
+    for name in marketplace.by_name:
+        if not isinstance(outcome := outcomes.get(name), Failed):
+            continue
+        cause, next_step = outcome.error.cause, outcome.error.next_step
+        # A missing local source is only skipped: downloaded zips get deleted, and teammates have other folders.
+        if isinstance(outcome.error, GoneError) and not are_named:
+            next_step = "It is skipped."
+        else:
+            failed.append(name)
+        cause = cause if cause.startswith(f"{name} ") else f"{name}: {cause}"
+        messages.append(("\n" if "\n" in cause else " ").join([cause, next_step]).strip())
+    return failed, messages
 
 
 def _holds_after(marketplace: Marketplace, request: UpdateRequest) -> dict[str, str]:
@@ -194,29 +202,6 @@ def _apply_holds(edit: Edit, request: UpdateRequest) -> list[str]:
         elif request.unhold:
             notes.append(f"{name} is no longer held." if name in before else f"{name} was not held.")
     return notes
-
-
-def _compare_all(
-    marketplace: Marketplace, downloads: Downloads, request: UpdateRequest, is_forced: bool
-) -> tuple[list[Comparison], dict[str, _Failure]]:
-    """Compare each requested plugin with its upstream. Return the comparisons, and the failures by name."""
-    updatables = _updatable(marketplace, request)
-    # git reads its whole index for every question, so one question per copy would take quadratic time.
-    wanted: list[str] = []
-    for copy in (updatable for updatable in updatables if isinstance(updatable, Copy)):
-        with suppress(DtmError):
-            wanted += copy.wanted_paths(downloads)
-    IgnoreRules.of(marketplace.tree).ask_ahead(wanted)
-
-    comparisons, failures = [], {}
-    for updatable in updatables:
-        try:
-            comparisons.append(updatable.compare(downloads, is_forced))
-        except DtmError as error:
-            is_gone = isinstance(error, GoneError)
-            failures[updatable.plugin.name] = _Failure(error.cause, error.next_step, is_gone)
-        updatable.plugin.forget_components()
-    return comparisons, failures
 
 
 def _updatable(marketplace: Marketplace, request: UpdateRequest) -> list[Copy | Pin]:
@@ -256,48 +241,129 @@ def _no_upstream(plugin: Plugin) -> DtmError:
     )
 
 
-def _update_one(edit: Edit, comparison: Comparison, request: UpdateRequest) -> None:
-    """Add one plugin's new files and entry to `edit`. Raise DtmError if they cannot be merged or accepted."""
-    plugin, assessment, name = (
-        edit.marketplace.by_name[comparison.name],
-        comparison.assessment,
-        HOST.quote(comparison.name),
-    )
-    conflicts = ConflictFolder(edit.marketplace, plugin)
+def _write(edit: Edit, outcome: UpdateOutcome, request: UpdateRequest) -> UpdateOutcome:
+    """Add what `outcome` calls for to `edit`. It becomes a failure if the plugin does not get its update."""
+    if isinstance(outcome, Failed):
+        return outcome
+    name, origin = outcome.comparison.name, outcome.comparison.origin
+    plugin = edit.marketplace.by_name[name]
+    try:
+        if isinstance(outcome, Conflicted):
+            return Failed(_write_conflicts(edit, plugin, outcome, request))
+        if isinstance(outcome, Ready):
+            _write_update(edit, plugin, outcome, request)
+    except DtmError as error:
+        return Failed(error)
+    if origin and origin != edit.marketplace.config.origins.get(name):
+        edit.config.set_origin(name, origin)
+    return outcome
+
+
+def _write_conflicts(edit: Edit, plugin: Plugin, outcome: Conflicted, request: UpdateRequest) -> DtmError:
+    """Add writing out the conflicts to `edit`, and return the error that tells how to go on."""
     command = partial(update_command, edit.marketplace.root, plugin.name)
-    forcing = f"`{command(*(('--to', request.to) if request.to else ()), '--force')}` drops the local edits, into a backup."
-    if comparison.conflicts:
-        raise DtmError(
-            f"Its local edits conflict with upstream's in {first_few(list(comparison.conflicts), 10)}, so it stays as it is.",
-            f"{conflicts.write(edit.change, comparison.conflicts, comparison.upstream)} "
-            f"Resolve them there, and run `{command('--continue')}`. Or {forcing}",
-        )
-    if not assessment:
-        raise DtmError(
+    forcing = f"`{command(*request.to_option, '--force')}` drops the local edits, into a backup."
+    if outcome.is_original_lost:
+        return DtmError(
             "It has local edits, and its source no longer has the files that it was copied from, so they cannot be merged.",
             forcing,
         )
-    warnings = assessment.refuse_errors(
-        request.force, "--continue --force" if request.is_continued else "--force"
+    folder = ConflictFolder(edit.marketplace, plugin)
+    where = folder.write(edit.change, outcome.conflicts, outcome.comparison.upstream)
+    return DtmError(
+        f"Its local edits conflict with upstream's in {first_few(list(outcome.conflicts), 10)}, so it stays as it is.",
+        f"{where} Resolve them there, and run `{command('--continue')}`. Or {forcing}",
     )
-    conflicts.clear(edit.change)
-    if not comparison.is_pin:
+
+
+def _write_update(edit: Edit, plugin: Plugin, ready: Ready, request: UpdateRequest) -> None:
+    """Add the plugin's new files and entry to `edit`. Raise DtmError if its checks refuse them."""
+    options = "--continue --force" if request.is_continued else "--force"
+    warnings = ready.assessment.refuse_errors(request.force, options)
+    ConflictFolder(edit.marketplace, plugin).clear(edit.change)
+    if ready.comparison.origin:
         edit.change.steps += replacement(
             edit.marketplace.root,
             plugin,
-            comparison.old_files,
-            comparison.new_files,
-            comparison.changed_files,
+            old=ready.old_files,
+            new=ready.new_files,
+            changed=ready.changed_files,
         )
-    edit.warnings += warnings + comparison.warnings
-    entry = edit.entry(plugin)
+    elif request.is_dry_run:
+        edit.change.effects_elsewhere += diff_files(plugin.name, ready.old_files, ready.new_files)
+    edit.warnings += warnings + ready.warnings
+    entry, version = edit.entry(plugin), ready.assessment.version
     entry.clear()
-    entry.update(comparison.entry)
-    if assessment.version and assessment.version == comparison.version and comparison.changed_files:
-        remedy = f"`dtm bump {name}`" if plugin.folder is not None else "its author raises it"
-        edit.warnings.append(
-            f"{plugin.name} is still at {assessment.version}, so installed copies stay as they are until {remedy}."
+    entry.update(ready.entry)
+    if version and version == ready.comparison.version and ready.changed_files:
+        remedy = (
+            f"`dtm bump {HOST.quote(plugin.name)}`" if plugin.folder is not None else "its author raises it"
         )
+        edit.warnings.append(
+            f"{plugin.name} is still at {version}, so installed copies stay as they are until {remedy}."
+        )
+
+
+def _summary(
+    comparisons: list[Comparison], moving: list[Ready | Conflicted], later_tags: dict[str, str], check: bool
+) -> list[str]:
+    """The lines that say which plugins are updated or behind, have a later tag, or are up to date."""
+    notes = [line for outcome in moving for line in described(outcome, check)]
+    moved, current = {outcome.comparison.name for outcome in moving}, []
+    for comparison in comparisons:
+        name = comparison.name
+        if tag := later_tags[name]:
+            command = HOST.command_line(["dtm", "update", name, "--to", tag])
+            notes.append(
+                f"{name} is pinned to {comparison.upstream.source.ref}, and there is a {tag}: `{command}`"
+            )
+        elif name not in moved:
+            current.append(name)
+    verb = "is" if len(current) == 1 else "are"
+    if current and moving and not check:
+        notes.append(f"{counted(len(current), 'other plugin')} {verb} already up to date.")
+    elif current:
+        which = current[0] if len(comparisons) == 1 else f"{len(current)} of {len(comparisons)} plugins"
+        notes.append(f"{which} {verb} up to date.")
+    return notes
+
+
+def _advice_after_check(
+    marketplace: Marketplace, behind: list[Ready | Conflicted], request: UpdateRequest
+) -> str:
+    """How to update each plugin that is `behind`. The commands must work as they are printed."""
+
+    def command(*arguments: str) -> str:
+        return f"`{update_command(marketplace.root, *arguments, *request.to_option)}`"
+
+    plain, advice = [], []
+    for outcome in behind:
+        name = outcome.comparison.name
+        if isinstance(outcome, Conflicted) and outcome.is_original_lost:
+            advice.append(
+                f"{command(name, '--force')} drops its local edits, which cannot be merged, into a backup."
+            )
+        elif isinstance(outcome, Conflicted):
+            advice.append(f"{command(name)} writes out its conflicts for you to resolve.")
+        elif breaches := outcome.assessment.breaches:
+            advice.append(f"The new {name} breaks the policy, and cannot be taken: {breaches[0].message}")
+        elif outcome.assessment.errors:
+            dropping = " and drops its local edits" if outcome.comparison.is_edited else ""
+            advice.append(f"The new {name} has errors. {command(name, '--force')} accepts them{dropping}.")
+        else:
+            plain.append(name)
+    if plain:
+        advice.insert(0, f"Run {command(*(plain if advice else request.names))}.")
+    return " ".join(advice)
+
+
+def _advice_after_rollback(marketplace: Marketplace, downloads: Downloads, moved: Comparison) -> str:
+    """How to keep a plugin that --to has moved from moving on, or "" if a plain update would not move it."""
+    source, commit = moved.upstream
+    if source.kind != "git" or downloads.newest_commit(source) == commit:
+        return ""
+    hold = update_command(marketplace.root, moved.name, "--hold", "REASON")
+    return f"A plain update will move it forward again. To keep it here: `{hold}`"
 
 
 def _exact_command(marketplace: Marketplace, comparison: Comparison, request: UpdateRequest) -> str | None:
