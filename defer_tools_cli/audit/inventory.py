@@ -22,7 +22,6 @@ from defer_tools_cli.components.file_kinds import Commands, Skills
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory
 from defer_tools_cli.formats import versions
-from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.document import Document, Node
 from defer_tools_cli.formats.frontmatter import Markdown, tool_rules
 from defer_tools_cli.formats.secrets import redacted
@@ -215,7 +214,7 @@ class AuditedPlugin:
         return Inventory(
             self.plugin.name,
             self.plugin.is_present,
-            redacted(without_credentials(str(origin._replace(revision="")))) if origin else "",
+            redacted(str(origin._replace(revision=""))) if origin else "",
             origin.revision if origin else "",
             list(dict.fromkeys(component.kind for component in self.components)),
             [

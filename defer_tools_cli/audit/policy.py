@@ -17,7 +17,6 @@ from defer_tools_cli.audit.risks import SCRIPT_UNPARSED, UNPINNED
 from defer_tools_cli.claude_code.permissions import includes, is_rule
 from defer_tools_cli.components.registry import KINDS_BY_NAME
 from defer_tools_cli.formats import shapes
-from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import ListOf, Record, keys_with
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -252,7 +251,7 @@ class Policy:
             checker.at_value(
                 POLICY_ORIGIN,
                 entry["source"],
-                f"The origin {without_credentials(source.location)} is not allowed.",
+                f"The origin {source.location} is not allowed.",
             )
         for tool in found.approved_tools if self.tools is not None else ():
             if not any(includes(allowed, tool.value) for allowed in self.tools or ()):

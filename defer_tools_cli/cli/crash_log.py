@@ -6,7 +6,6 @@ import tempfile
 import traceback
 
 from defer_tools_cli import __version__
-from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.secrets import redacted
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system import userdirs
@@ -15,11 +14,11 @@ from defer_tools_cli.system.host import HOST
 
 def logged(error: Exception) -> DtmError:
     """Write the details to a log, and give the short message that names it."""
-    cause = _without_secrets(f"dtm met a fault of its own: {type(error).__name__}: {error}")[:300]
+    cause = redacted(f"dtm met a fault of its own: {type(error).__name__}: {error}")[:300]
     details = [
         f"dtm {__version__}, Python {platform.python_version()}, {platform.platform()}\n",
-        _without_secrets(f"{HOST.command_line(['dtm', *sys.argv[1:]])}\n\n"),
-        *map(_without_secrets, traceback.format_exception(error)),
+        redacted(f"{HOST.command_line(['dtm', *sys.argv[1:]])}\n\n"),
+        *map(redacted, traceback.format_exception(error)),
     ]
     try:
         userdirs.cache_folder().mkdir(parents=True, exist_ok=True)
@@ -29,7 +28,3 @@ def logged(error: Exception) -> DtmError:
     except OSError as failure:
         return DtmError(cause, f"No log could be written: {failure.strerror}.")
     return DtmError(cause, f"Please report it, with the log: {path}")
-
-
-def _without_secrets(text: str) -> str:
-    return redacted(without_credentials(text))

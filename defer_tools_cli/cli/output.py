@@ -1,4 +1,4 @@
-"""Writing to the terminal. Escape codes and commands for CI runners are shown literally, never obeyed."""
+"""Writing to the terminal. Secrets are hidden; escape codes and CI runners' commands are shown, never obeyed."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from shutil import get_terminal_size
 from typing import Any, NamedTuple, TextIO
 
+from defer_tools_cli.formats.secrets import fit_to_show
 from defer_tools_cli.reporting import Progress, unreported
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
@@ -49,7 +50,7 @@ def say_annotation(annotation: str) -> None:
 def say_wrapped(label: Styled, text: str, stream: TextIO | None = None) -> None:
     """Print `text` beside `label`, wrapped at the terminal's width. In a pipe, lines are not wrapped."""
     room = max(20, width() - len(label.text)) if (stream or sys.stdout).isatty() else sys.maxsize
-    for paragraph in text.split("\n"):
+    for paragraph in fit_to_show(text).split("\n"):
         for line in textwrap.wrap(paragraph, room, break_long_words=False, break_on_hyphens=False):
             say(label, line, stream=stream)
             label = Styled(" " * len(label.text))
@@ -76,7 +77,15 @@ def say_lines(lines: Iterable[str]) -> None:
 
 def say_json(value: Any) -> None:
     # No line of JSON begins with a colon, and a parser reads the escape as the # that it was.
-    print(_INLINE_COMMAND.sub(r"#\\u0023\1[", json.dumps(value, indent=2)))
+    print(_INLINE_COMMAND.sub(r"#\\u0023\1[", json.dumps(_without_secrets(value), indent=2)))
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_without_secrets(key): _without_secrets(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_secrets(item) for item in value]
+    return fit_to_show(value) if isinstance(value, str) else value
 
 
 def disarmed(line: str) -> str:
@@ -89,8 +98,8 @@ def _without_inline_commands(line: str) -> str:
 
 
 def visible(text: str) -> str:
-    """`text` with its control characters replaced by backslash escapes."""
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    """`text` with its secrets hidden, and its control characters replaced by backslash escapes."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), fit_to_show(text))
 
 
 def width() -> int:

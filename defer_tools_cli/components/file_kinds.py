@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 from defer_tools_cli.components.kind import Component, Kind, ManifestKey
 from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG, Plugin
-from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.document import Document, Node
 from defer_tools_cli.formats.frontmatter import Markdown
 from defer_tools_cli.formats.secrets import without_tokens
@@ -340,7 +339,7 @@ class InlineShell(Kind):
                         self.name,
                         name,
                         file.path,
-                        without_credentials(command),
+                        command,
                         node=Node(file, (offset,), command),
                     )
                     for command, offset in offsets.items()

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from defer_tools_cli.components.file_kinds import Commands, Skills
 from defer_tools_cli.components.kind import PATHS_OR_INLINE, Component, Kind, ManifestKey
 from defer_tools_cli.formats import shapes
-from defer_tools_cli.formats.addresses import is_url, without_credentials
+from defer_tools_cli.formats.addresses import is_url
 from defer_tools_cli.formats.document import JsonDocument, Node
 from defer_tools_cli.formats.shapes import FILLED_TEXT, OBJECT, TEXT, Either, ListOf, Record, keys_with
 
@@ -83,7 +83,7 @@ def running(kind: str, name: str, node: Node) -> Component:
         kind,
         name,
         node.document.path,
-        without_credentials(" ".join(words)),
+        " ".join(words),
         node.text("description"),
         node=node,
     )
@@ -183,7 +183,7 @@ class McpServers(ServerKind):
 
     def components(self) -> list[Component]:
         return super().components() + [
-            Component(self.name, "bundle", bundle.document.path, without_credentials(bundle.value))
+            Component(self.name, "bundle", bundle.document.path, bundle.value)
             for bundle in self.declared
             if isinstance(bundle.value, str) and not bundle.value.endswith(".json")
         ]

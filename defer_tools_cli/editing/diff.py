@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from difflib import unified_diff
 
-from defer_tools_cli.formats.secrets import without_secrets
+from defer_tools_cli.formats.secrets import Redacted, without_secrets
 from defer_tools_cli.system.blobs import Blob, Content, Files
 from defer_tools_cli.system.files import MAX_TEXT_BYTES
 from defer_tools_cli.system.paths import join
@@ -48,7 +48,7 @@ def hide_secrets(lines: Iterable[str]) -> list[str]:
     shown = without_secrets("", before)
     for header, hunks in zip(pieces[::2], pieces[1::2], strict=True):
         shown += header + without_secrets(header.removesuffix("\n+++ /dev/null"), hunks)
-    return shown.split("\n") if text else []
+    return [Redacted(line) for line in shown.split("\n")] if text else []
 
 
 def _hunks(before: str, after: str) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.token_forms import DOCUMENTED_EXAMPLES, PRIVATE_KEY, TOKEN_FORMS
 
 _FORMS_BY_PREFIX = {prefix: form for form in TOKEN_FORMS for prefix in form.prefixes.split()}
@@ -91,7 +92,13 @@ _MADE_UP = re.compile(r"1234567|(?i:abcdefg|x{8})|A1B2C3D4|a1b2c3d4")
 _GOES_ON = re.compile(r"(?<!-----)(?:[A-Za-z0-9]|\.\.\.|\u2026)")
 _LINES_LEFT_OUT = re.compile(r"(?<!-----)(?:\s|\\n)++(?:\.\.\.|\u2026|[\[<(])")
 _CODE_OR_EXAMPLE = r"[(\[<{]|[a-z]{3}[0-9]{0,3}[_./-][a-z]{3}|password|secret|token|test|abc123"
+# An address, but not that of dtm's server, where the word TOKEN shows users where to put theirs.
+_ADDRESS = re.compile(r"(?<![\w+.-])[\w+.-]*+://(?![\w-]+:TOKEN@)\S+")
 HIDDEN = "***"
+
+
+class Redacted(str):
+    """Text whose secrets are hidden already, and of which no more may change, such as a line of a patch."""
 
 
 class Secret(NamedTuple):
@@ -225,8 +232,23 @@ def replaced(text: str, secrets: list[Secret], stand_in: str = HIDDEN) -> str:
     return stand_in.join([*kept, text[done:]])
 
 
+def fit_to_show(text: str) -> str:
+    """Any text without its tokens and the credentials in its addresses.
+
+    Every exit calls this: the terminal, JSON, the site and the logs. So a message needs no care of its own,
+    unless it cuts a value short, after which a secret cannot be recognised.
+    """
+    if isinstance(text, Redacted):
+        return text
+    return without_tokens(_ADDRESS.sub(lambda address: without_credentials(address[0]), text))
+
+
 def redacted(text: str) -> str:
-    """A command or a message with its secrets hidden."""
+    """A command, or a message that quotes one, also without the values that have a secret's name.
+
+    In prose this would hide ordinary words, as in "the token: expired".
+    """
+    text = without_credentials(text)
     return replaced(text, secrets_in_setting(text))
 
 

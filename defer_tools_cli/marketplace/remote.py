@@ -62,7 +62,7 @@ class Remote:
 
     def __str__(self) -> str:
         path = f" {self.node.text('path')}" if self.node.text("path") else ""
-        return f"{self.type} {without_credentials(self.address)}{path}"
+        return f"{self.type} {self.address}{path}"
 
 
 def remote_of(plugin: Plugin) -> Remote | None:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace.remote import remote_of
 
 
@@ -20,11 +19,6 @@ class Summary:
 
 def summarize(plugin: Plugin) -> Summary:
     source = plugin.entry.get("source") if plugin.entry else None
-    if isinstance(source, dict):
-        source = {
-            key: without_credentials(value) if isinstance(value, str) else value
-            for key, value in source.items()
-        }
     tags = [
         tag for node in plugin.declarations for key in ("tags", "keywords") for tag in node[key].strings()
     ]

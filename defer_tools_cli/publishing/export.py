@@ -9,7 +9,7 @@ from defer_tools_cli.authoring.names import slug
 from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG
 from defer_tools_cli.editing import locking
 from defer_tools_cli.formats import jsonedit
-from defer_tools_cli.formats.addresses import is_archive_url, without_credentials
+from defer_tools_cli.formats.addresses import is_archive_url
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.publishing.archives import write_archive
@@ -33,7 +33,7 @@ def require_export_url(url: str) -> str:
     base = url.removesuffix(f"/{TOP_LEVEL_CATALOG}").rstrip("/")
     if not is_archive_url(base):
         raise DtmError(
-            f"Claude Code would fetch no archive from {without_credentials(url)}.",
+            f"Claude Code would fetch no archive from {url}.",
             "Give an https address on a host that is not loopback, link-local or for metadata.",
         )
     if not re.fullmatch(r"(?i:https)://[\w.:\[\]-]+(?:/[\w.~%+-]+)*", base, re.ASCII):

@@ -7,7 +7,6 @@ from defer_tools_cli.claude_code import records, settings
 from defer_tools_cli.claude_code.claude import Claude
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.deferral.releases import copy_in_use
-from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.reporting import DtmError
@@ -43,7 +42,7 @@ def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]
     if not rows:
         return Finding("plugin", "error", f"{plugin_id} is not installed.", f"Run `{fix}`.")
     if errors:
-        message = f"{plugin_id} has load errors: {without_credentials('; '.join(errors))}"
+        message = f"{plugin_id} has load errors: {'; '.join(errors)}"
         return Finding("plugin", "error", message, "Run `dtm validate`.")
     elsewhere = [record for record in records.installations(plugin_id) if record.get("projectPath")]
     if not any(row["enabled"] for row in rows) and elsewhere and not settings.disabling_scope(plugin_id):

@@ -7,7 +7,6 @@ from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.deferral.mod import MOD_NAME, Mod, mod_name
 from defer_tools_cli.deferral.releases import is_out_of_date
 from defer_tools_cli.deferral.scopes import mistakes_in, read_layers
-from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.installed import enabled_plugins_here
@@ -24,11 +23,9 @@ def check_registration(marketplace: Marketplace) -> Finding:
             "marketplace", "error", f"{name} is not registered with Claude Code.", f"Run {install}."
         )
     if isinstance(source, str) and locate.real(records.stored_at(name) or "/") == marketplace.root:
-        return Finding(
-            "marketplace", "passed", f"This is Claude Code's own clone of {without_credentials(source)}."
-        )
+        return Finding("marketplace", "passed", f"This is Claude Code's own clone of {source}.")
     if isinstance(source, str):
-        message = f"Claude Code takes {name} from {without_credentials(source)}, not from this folder."
+        message = f"Claude Code takes {name} from {source}, not from this folder."
         update = f"`claude plugin marketplace update {name}`, then `claude plugin update PLUGIN@{name}`"
         fix = f"If that serves this folder, edits arrive after {update}."
         return Finding("marketplace", "warning", message, fix)
@@ -48,7 +45,7 @@ def name_is_taken_by(marketplace: Marketplace) -> str | None:
     source = records.registered_source(marketplace.name)
     if isinstance(source, Path):
         return str(source) if source.exists() and locate.real(source) != marketplace.root else None
-    return source and without_credentials(source)
+    return source
 
 
 def check_copy(marketplace: Marketplace, mod: str) -> Finding:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from defer_tools_cli.components.kind import Component
-from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.secrets import redacted
 from defer_tools_cli.reporting import counted
 from defer_tools_cli.validation.findings import Finding, Report, all_pass
@@ -74,7 +73,7 @@ def failed(component: Component, what: str, own_error: str = "") -> Finding:
     ending = "\n".join(lines[-_MOST_LINES:])[-_MOST_CHARACTERS:]
     if causes and causes[-1] not in ending:
         ending = f"{causes[-1]}\n{ending}"
-    message, details = (redacted(without_credentials(text)) for text in (what, ending.rstrip()))
+    message, details = (redacted(text) for text in (what, ending.rstrip()))
     return on_component(component, Finding(component.kind, "error", message, details=details))
 
 

@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Literal, cast
 
 from defer_tools_cli.claude_code import names
-from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.document import Document, Node
 from defer_tools_cli.formats.secrets import redacted
 from defer_tools_cli.formats.shapes import MOST_FAULTS
@@ -129,18 +128,14 @@ class Checker:
         end = document.lines.position(stop) if document and stop > offset else None
         line, column = document.lines.position(offset) if document else (1, 1)
         excerpt, caret = document.lines.excerpt(offset) if document else ("", 0)
-        if (
-            rule.is_about_secrets
-            or _NEAR_A_SECRET.search(excerpt)
-            or redacted(without_credentials(excerpt)) != excerpt
-        ):
+        if rule.is_about_secrets or _NEAR_A_SECRET.search(excerpt) or redacted(excerpt) != excerpt:
             excerpt = ""
         if repair and document:
             repair = repair._replace(made_for=hash(document.text))
         finding = Finding(
             rule.id,
             severity,
-            message=redacted(without_credentials(message)),
+            message=redacted(message),
             fix=fix or rule.fix,
             effect=rule.effect,
             plugin=self.plugin,

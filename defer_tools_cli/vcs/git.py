@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
-from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import read_chunks
 from defer_tools_cli.system.files import decode, encode
@@ -66,7 +65,7 @@ def run(
                 f"If you trust it, run `{trust}`.",
             )
         said = " ".join(decode(done.stderr or done.stdout).replace("fatal: ", "").replace("\0", "").split())
-        raise GitError(f"git {verb} failed: {without_credentials(said)}")
+        raise GitError(f"git {verb} failed: {said}")
     return decode(done.stdout)
 
 

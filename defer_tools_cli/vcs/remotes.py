@@ -5,7 +5,6 @@ import re
 import time
 from pathlib import Path
 
-from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.system.folders import statuses_below
 from defer_tools_cli.vcs import git
 from defer_tools_cli.vcs.git import GitError
@@ -39,9 +38,7 @@ def fetch_commit(
 
     def refuse_too_much() -> None:
         if sum(status.st_size for _, status in statuses_below(folder)) > MAX_FETCHED_BYTES:
-            raise GitError(
-                f"{without_credentials(url)} sends more than the limit of {MAX_FETCHED_BYTES // 2**20} MiB."
-            )
+            raise GitError(f"{url} sends more than the limit of {MAX_FETCHED_BYTES // 2**20} MiB.")
 
     def fetch(*arguments: str) -> None:
         options = [
@@ -73,7 +70,7 @@ def fetch_commit(
         "rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}", cwd=folder, isolated=True
     )
     if not found:
-        raise GitError(f"There is no commit {commit} at {without_credentials(url)}.")
+        raise GitError(f"There is no commit {commit} at {url}.")
     return found
 
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from defer_tools_cli.system.blobs import DiskFile
 from defer_tools_cli.reporting import DtmError
+from defer_tools_cli.system.blobs import DiskFile
 
 
 @pytest.mark.parametrize("change", [Path.unlink, lambda path: path.write_text("echo something else")])

@@ -17,7 +17,7 @@ from defer_tools_cli.authoring.upstream.repositories import FetchedCommit, check
 from defer_tools_cli.authoring.upstream.unpack import PackedFile, Unpacked, unpack
 from defer_tools_cli.components.registry import looks_like_plugin
 from defer_tools_cli.deferral.mod import bundled_folder
-from defer_tools_cli.formats.addresses import is_git_url, is_loopback, without_credentials
+from defer_tools_cli.formats.addresses import is_git_url, is_loopback
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.origin import Source
 from defer_tools_cli.reporting import DtmError, Progress, unreported
@@ -132,7 +132,7 @@ class Downloads:
             archive = self.new_folder()
             _download(source.location, archive, self.progress)
         digest = _checked_digest(archive, digest)
-        return Download(folder, digest, _unzip(archive, folder, without_credentials(source.location)))
+        return Download(folder, digest, _unzip(archive, folder, source.location))
 
 
 @contextmanager
@@ -155,7 +155,7 @@ def _without_wrapper(download: Download, path: str) -> Download:
 
 def _require_git_url(url: str) -> None:
     if not is_git_url(url):
-        raise DtmError(f"{without_credentials(url)!r} is not a git address.")
+        raise DtmError(f"{url!r} is not a git address.")
 
 
 def _download(url: str, target: Path, progress: Progress) -> None:
@@ -163,14 +163,13 @@ def _download(url: str, target: Path, progress: Progress) -> None:
 
     from defer_tools_cli.system.web import web_client
 
-    shown = without_credentials(url)
-    too_large = DtmError(f"{shown} is over the download limit of {MAX_DOWNLOAD_BYTES // 2**20} MiB.")
+    too_large = DtmError(f"{url} is over the download limit of {MAX_DOWNLOAD_BYTES // 2**20} MiB.")
     client = web_client(_TIMEOUT_SECONDS, _require_tls)
     client.headers["Accept-Encoding"] = "identity"
     try:
         with client, client.stream("GET", url) as response, target.open("wb") as file:
             if not response.is_success:
-                raise DtmError(f"{shown} answers {response.status_code} {response.reason_phrase}.")
+                raise DtmError(f"{url} answers {response.status_code} {response.reason_phrase}.")
             total = int(response.headers.get("Content-Length", 0))
             for chunk in response.iter_bytes():
                 if max(total, file.tell() + len(chunk)) > MAX_DOWNLOAD_BYTES:
@@ -179,7 +178,7 @@ def _download(url: str, target: Path, progress: Progress) -> None:
                 file.write(chunk)
                 progress(file.tell(), total or None)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise DtmError(f"The download of {shown} failed: {without_credentials(str(error))}") from error
+        raise DtmError(f"The download of {url} failed: {error}") from error
 
 
 def _checked_digest(archive: Path, expected: str) -> str:
@@ -210,9 +209,7 @@ def _unzip(archive: Path, folder: Path, name: str) -> Unpacked:
 
 def _require_tls(request: "httpx.Request") -> None:
     if request.url.scheme != "https" and not is_loopback(request.url.host):
-        raise DtmError(
-            f"{without_credentials(str(request.url))} is not https, so anyone on the way could alter it."
-        )
+        raise DtmError(f"{request.url} is not https, so anyone on the way could alter it.")
 
 
 def _name_of(member: zipfile.ZipInfo) -> str:

@@ -11,7 +11,6 @@ from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin, entry_fiel
 from defer_tools_cli.authoring.upstream.repositories import fetch_with_submodules, resolve_ref
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory, looks_like_plugin
-from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import with_dependencies
@@ -64,7 +63,7 @@ def _fetch_plugin(downloads: Downloads, source: Source, pin: str, as_it_is: bool
     root, path = download.root, normalized(source.path)
     tree = downloads.once(("tree", root), lambda: Tree(str(root)))
     if path is None or tree.kind(path) != "folder":
-        raise DtmError(f"{without_credentials(source.location)} has no folder {source.path}.")
+        raise DtmError(f"{source.location} has no folder {source.path}.")
     plugin = Plugin(tree, path) if as_it_is else _choose_plugin(downloads, source, root, root / path)
     if plugin.folder is None:
         return _follow(downloads, plugin)

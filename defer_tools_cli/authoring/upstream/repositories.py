@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.authoring.upstream.unpack import PackedFile, Unpacked, unpack
-from defer_tools_cli.formats.addresses import is_git_url, without_credentials
+from defer_tools_cli.formats.addresses import is_git_url
 from defer_tools_cli.marketplace.origin import Source
 from defer_tools_cli.reporting import DtmError, did_you_mean
 from defer_tools_cli.system.paths import contains_path, join, paths_overlap
@@ -33,7 +33,7 @@ def resolve_ref(source: Source, refs: dict[str, str]) -> str:
         return commit or source.ref
     names = [name.split("/", 2)[-1] for name in refs if name.startswith(("refs/heads/", "refs/tags/"))]
     raise DtmError(
-        f"{without_credentials(source.location)} has no ref {source.ref or 'HEAD'}.",
+        f"{source.location} has no ref {source.ref or 'HEAD'}.",
         did_you_mean(source.ref, names, "Name a branch, tag or commit."),
     )
 
@@ -70,7 +70,7 @@ def _submodule_address(parent: str, written: str) -> str:
         address = parent[:start] + posixpath.normpath(f"{parent[start:]}/{written}")
     # As in git, a remote repository may not reach into this machine.
     if not is_git_url(address) or (address.startswith("file:") and not parent.startswith("file:")):
-        raise git.GitError(f"{without_credentials(written)!r} is not the address of a remote repository.")
+        raise git.GitError(f"{written!r} is not the address of a remote repository.")
     return address
 
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from defer_tools_cli.claude_code.names import TOOLS
 from defer_tools_cli.components.file_kinds import SKILL_FILE
 from defer_tools_cli.deferral.mod import MOD_NAME
-from defer_tools_cli.formats.addresses import OWNER_REPO, git_url, is_git_url, without_credentials
+from defer_tools_cli.formats.addresses import OWNER_REPO, git_url, is_git_url
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.origin import Source
 from defer_tools_cli.reporting import DtmError
@@ -58,7 +58,7 @@ def _located(text: str, source: Source, is_zip: bool) -> Source:
     if is_git_url(text) or (is_repository and not text.endswith(".zip")):
         return source._replace(location=git_url(text))
     raise DtmError(
-        f"There is no folder or file {without_credentials(text)!r}, and it is not an address that dtm can fetch.",
+        f"There is no folder or file {text!r}, and it is not an address that dtm can fetch.",
         f"To defer the tool, run `dtm add-tool {text}`."
         if text in TOOLS
         else "Give a folder, a zip file, an https zip, a git URL or owner/repo.",

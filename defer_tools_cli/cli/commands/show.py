@@ -17,7 +17,7 @@ from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory
 from defer_tools_cli.editing.diff import hide_secrets
-from defer_tools_cli.formats.secrets import without_tokens
+from defer_tools_cli.formats.secrets import Redacted, without_tokens
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.remote import remote_of
@@ -62,7 +62,7 @@ def run(
             | details
             | about
             | {"audit": found.as_json(), "held": opened.holds.get(name)}
-            | ({} if lines is None else {"patch": "\n".join([*lines, ""])})
+            | ({} if lines is None else {"patch": Redacted("\n".join([*lines, ""]))})
         )
         return
     say(Styled(name, "bold"), f" {summary.version or ''}")

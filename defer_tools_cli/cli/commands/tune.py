@@ -20,6 +20,7 @@ from defer_tools_cli.context.transcripts import read_usage
 from defer_tools_cli.context.tune import FEWEST_CONVERSATIONS, Tuning, tune
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.deferral.scopes import narrowest_scope_with
+from defer_tools_cli.formats.secrets import Redacted
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting import counted
 
@@ -71,7 +72,7 @@ def run(
         if not as_json:
             session.report(outcome, as_json)
         if dry_run:
-            document["diff"] = "\n".join(outcome.diff or ())
+            document["diff"] = Redacted("\n".join(outcome.diff or ()))
         elif chosen.marketplace:
             saving = measure_saving(
                 tuning.probe, read_mod(Marketplace.open(chosen.marketplace.root)), run_code

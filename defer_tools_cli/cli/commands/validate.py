@@ -15,6 +15,7 @@ from defer_tools_cli.cli.options import (
     require_since,
     separate_names,
 )
+from defer_tools_cli.formats.secrets import Redacted
 from defer_tools_cli.reporting import counted
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.fixes import plan_fixes
@@ -90,4 +91,4 @@ def _apply_fixes(target: Target, ignored: list[str], dry_run: bool, show: bool) 
     outcome = session.apply(target.root, lambda: plan_fixes(target, validate(target, ignored)), dry_run)
     if show:
         session.report(outcome, as_json=False)
-    return outcome.plan.data | ({} if outcome.diff is None else {"diff": "\n".join(outcome.diff)})
+    return outcome.plan.data | ({} if outcome.diff is None else {"diff": Redacted("\n".join(outcome.diff))})

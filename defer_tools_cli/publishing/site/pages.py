@@ -20,7 +20,7 @@ from defer_tools_cli.components.registry import KINDS_BY_NAME
 from defer_tools_cli.context.measure import BYTES_PER_TOKEN
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.addresses import without_credentials
-from defer_tools_cli.formats.secrets import without_secrets
+from defer_tools_cli.formats.secrets import fit_to_show, without_secrets
 from defer_tools_cli.marketplace.search import fields_of
 from defer_tools_cli.publishing.listing import Listing
 from defer_tools_cli.publishing.site.markup import MOST_CHARACTERS, highlighted
@@ -234,13 +234,23 @@ def _html(template: str, **values: Any) -> Page:
     )
 
 
+def _without_secrets(value: object) -> object:
+    """A value as a template shows it. Markup, a subclass of str, is made of text that has none any more."""
+    return fit_to_show(value) if type(value) is str else value
+
+
 @cache
 def _templates() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     loader = PackageLoader(str(__package__), "web")
     templates = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_without_secrets,
     )
     templates.filters["plugin_path"] = plugin_path
     templates.tests["web_address"] = lambda text: text.startswith(("https://", "http://"))
