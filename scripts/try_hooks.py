@@ -18,8 +18,7 @@ from defer_tools_cli.components.plugin import MANIFEST
 from defer_tools_cli.deferral.mod import bundled_files
 from defer_tools_cli.system.blobs import Blob
 from defer_tools_cli.system.concurrency import run_concurrently
-from defer_tools_cli.testing.driving import Recording, play
-from defer_tools_cli.testing.provoking import prepare_scratch, scenarios_for
+from defer_tools_cli.testing.driving import Recording, play, prepare_scratch, scenarios_for
 from scripts.scratch import scratch_machine
 
 FACTS = Path(names.__file__).with_name("hook_facts.json")

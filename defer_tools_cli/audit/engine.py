@@ -147,7 +147,7 @@ def _notes_on_exceptions(
         if exception.is_expired and (exception.plugin in is_known or is_gone):
             rule, what = EXCEPTION_EXPIRED, f"expired on {exception.expires}"
         elif exception not in used and (is_known.get(exception.plugin) or is_gone):
-            rule, what = EXCEPTION_UNUSED, "excuses nothing"
+            rule, what = EXCEPTION_UNUSED, "covers nothing"
         else:
             continue
         yield Finding(

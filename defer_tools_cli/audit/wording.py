@@ -8,11 +8,8 @@ from defer_tools_cli.reporting import first_few
 
 def what_it_does(found: Inventory) -> list[str]:
     """Lines that say what a plugin runs, ships, pre-approves and contacts, and its licence."""
-    lines = (
-        ["On a user's machine it runs:", *(f"  {fact.value}  ({fact.when})" for fact in found.runs)]
-        if found.runs
-        else []
-    )
+    lines = ["On a user's machine it runs:"] if found.runs else []
+    lines += [f"  {fact.value}  ({fact.when})" for fact in found.runs]
     for needed in found.dependencies:
         lines += [f"Its dependency {needed.name} runs {fact.value}  ({fact.when})" for fact in needed.runs]
         lines += [] if needed.is_complete else [f"What its dependency {needed.name} runs is unknown."]
@@ -36,32 +33,22 @@ def what_changed(old: Inventory, new: Inventory, changed_files: Collection[str])
         return [value for value in values_of(after) if value not in values_of(before)]
 
     ran = {(fact.value, fact.when) for fact in old.runs}
-    had = values_of(old.scripts)
-    return [
-        *(f"new host {host}" for host in gained(old.hosts, new.hosts)),
-        *(f"now runs {fact.value}  ({fact.when})" for fact in new.runs if (fact.value, fact.when) not in ran),
-        *_changed_settings(old, new),
-        *(
-            f"{'changed' if name in had else 'new'} script {name}"
-            for name in values_of(new.scripts)
-            if name in changed_files
-        ),
-        *(
-            f"now declares {key}, which dtm does not know"
-            for key in gained(old.unknown_keys, new.unknown_keys)
-        ),
-        *(f"now pre-approves {tool}" for tool in gained(old.approved_tools, new.approved_tools)),
-        *(
-            f"new dependency {dependency.name}"
-            for dependency in new.dependencies
-            if dependency.name not in {was.name for was in old.dependencies}
-        ),
-        *(
-            [f"licence {old.licence or 'none'} -> {new.licence or 'none'}"]
-            if old.licence != new.licence
-            else []
-        ),
+    had, needed = values_of(old.scripts), {dependency.name for dependency in old.dependencies}
+    scripts = [name for name in values_of(new.scripts) if name in changed_files]
+    lines = [f"new host {host}" for host in gained(old.hosts, new.hosts)]
+    lines += [
+        f"now runs {fact.value}  ({fact.when})" for fact in new.runs if (fact.value, fact.when) not in ran
     ]
+    lines += _changed_settings(old, new)
+    lines += [f"{'changed' if name in had else 'new'} script {name}" for name in scripts]
+    lines += [
+        f"now declares {key}, which dtm does not know" for key in gained(old.unknown_keys, new.unknown_keys)
+    ]
+    lines += [f"now pre-approves {tool}" for tool in gained(old.approved_tools, new.approved_tools)]
+    lines += [f"new dependency {other.name}" for other in new.dependencies if other.name not in needed]
+    if old.licence != new.licence:
+        lines.append(f"licence {old.licence or 'none'} -> {new.licence or 'none'}")
+    return lines
 
 
 def _changed_settings(old: Inventory, new: Inventory) -> Iterator[str]:

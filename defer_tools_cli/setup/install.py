@@ -64,14 +64,8 @@ def install(
         message = (
             ".claude/settings.json now holds the marketplace's absolute path, which others may not have."
         )
-        checks.append(
-            Finding(
-                "scope",
-                "warning",
-                message,
-                f"For a team, publish it, then: `dtm settings {' '.join(wanted)} --url ADDRESS --write`.",
-            )
-        )
+        fix = f"For a team, publish it, then: `dtm settings {' '.join(wanted)} --url ADDRESS --write`."
+        checks.append(Finding("scope", "warning", message, fix))
     return checks
 
 

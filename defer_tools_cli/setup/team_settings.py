@@ -119,11 +119,8 @@ def check_settings_file(marketplace: Marketplace, path: Path) -> list[Finding]:
     if file.fault or not path.exists():
         raise DtmError(f"{path} {file.fault or 'does not exist'}.")
     checks = _check_plugins(marketplace, file) + _check_rules(marketplace, file)
-    return checks or [
-        Finding(
-            "plugin", "warning", f"{path} enables no plugin of {marketplace.name}.", "Is it the right file?"
-        )
-    ]
+    if_none = f"{path} enables no plugin of {marketplace.name}."
+    return checks or [Finding("plugin", "warning", if_none, "Is it the right file?")]
 
 
 def _check_plugins(marketplace: Marketplace, file: settings.SettingsFile) -> list[Finding]:
@@ -132,45 +129,26 @@ def _check_plugins(marketplace: Marketplace, file: settings.SettingsFile) -> lis
     for plugin_id in file.table("enabledPlugins"):
         name, _, source = plugin_id.partition("@")
         current = marketplace.current_name(name)
-        is_misspelt = (
-            source != marketplace.name
-            and source not in others
-            and (not source or near_miss(source, [marketplace.name]))
-        )
-        if source != marketplace.name and not (is_misspelt and current in marketplace.by_name):
-            continue
-        if is_misspelt:
-            checks.append(
-                Finding(
-                    "plugin",
-                    "error",
-                    f"{plugin_id} names no known marketplace.",
-                    f"Write {current}@{marketplace.name}.",
-                )
-            )
-        elif current is None:
-            checks.append(Finding("plugin", "error", f"{plugin_id} was removed.", "Remove it."))
-        elif current not in marketplace.by_name:
-            checks.append(
-                Finding(
-                    "plugin",
-                    "error",
-                    f"{plugin_id} is not in the marketplace.",
-                    did_you_mean(name, marketplace.by_name, "Remove it."),
-                )
-            )
-        elif current != name:
-            checks.append(
-                Finding(
-                    "plugin",
-                    "error",
-                    f"{plugin_id} was renamed to, or replaced by, {current}.",
-                    f"Write {current}@{marketplace.name}.",
-                )
-            )
-        else:
-            checks.append(Finding("plugin", "passed", f"{plugin_id} is in the marketplace."))
+        may_be_misspelt = source not in others and (not source or near_miss(source, [marketplace.name]))
+        if source == marketplace.name:
+            checks.append(_check_listed(marketplace, name))
+        elif may_be_misspelt and current in marketplace.by_name:
+            message = f"{plugin_id} names no known marketplace."
+            checks.append(Finding("plugin", "error", message, f"Write {current}@{marketplace.name}."))
     return checks
+
+
+def _check_listed(marketplace: Marketplace, name: str) -> Finding:
+    plugin_id, current = f"{name}@{marketplace.name}", marketplace.current_name(name)
+    if current is None:
+        return Finding("plugin", "error", f"{plugin_id} was removed.", "Remove it.")
+    if current not in marketplace.by_name:
+        fix = did_you_mean(name, marketplace.by_name, "Remove it.")
+        return Finding("plugin", "error", f"{plugin_id} is not in the marketplace.", fix)
+    if current != name:
+        message = f"{plugin_id} was renamed to, or replaced by, {current}."
+        return Finding("plugin", "error", message, f"Write {current}@{marketplace.name}.")
+    return Finding("plugin", "passed", f"{plugin_id} is in the marketplace.")
 
 
 def _check_rules(marketplace: Marketplace, file: settings.SettingsFile) -> list[Finding]:

@@ -69,8 +69,8 @@ def uninstall_commands(marketplace: Marketplace, names: Sequence[str], scope: st
 
 
 def uninstall(marketplace: Marketplace, names: Sequence[str], scope: str) -> list[Finding]:
-    commands, checks = uninstall_commands(marketplace, names, scope), []
-    checks += _back_up_options([command[1] for command in commands if command[0] == "uninstall"])
+    commands = uninstall_commands(marketplace, names, scope)
+    checks = _back_up_options([command[1] for command in commands if command[0] == "uninstall"])
     for command in commands:
         if command[0] == "uninstall":
             Claude.find().plugin(*command)
@@ -130,15 +130,12 @@ def _settings_of(scope: str) -> settings.SettingsFile:
 
 def _back_up_options(plugin_ids: list[str]) -> list[Finding]:
     """Save the plugins' `pluginConfigs`, which Claude Code drops with a plugin, and say where they are."""
-    options = {
-        str(file.path): configs
-        for file in settings.settings_files()
-        if (
-            configs := {
-                name: config for name, config in file.table("pluginConfigs").items() if name in plugin_ids
-            }
-        )
-    }
+    options = {}
+    for file in settings.settings_files():
+        if configs := {
+            name: config for name, config in file.table("pluginConfigs").items() if name in plugin_ids
+        }:
+            options[str(file.path)] = configs
     if not options:
         return []
     folder = userdirs.data_folder() / "backups"
@@ -147,11 +144,5 @@ def _back_up_options(plugin_ids: list[str]) -> list[Finding]:
     with open(descriptor, "w", encoding="ascii") as backup:
         json.dump({"format": 1, "pluginConfigs": options}, backup, indent=2)
     message = f"Claude Code drops an uninstalled plugin's options (pluginConfigs). They are saved in {path}"
-    return [
-        Finding(
-            "options",
-            "warning",
-            message,
-            "Copy them back if you install it again. Sensitive ones must be typed again.",
-        )
-    ]
+    fix = "Copy them back if you install it again. Sensitive ones must be typed again."
+    return [Finding("options", "warning", message, fix)]

@@ -18,17 +18,11 @@ from defer_tools_cli.formats.document import JsonDocument, Node
 from defer_tools_cli.formats.jsontext import JsonPath
 from defer_tools_cli.system.paths import relative_path
 from defer_tools_cli.testing import needs
-from defer_tools_cli.testing.driving import Recording, Scenario, strings_in
+from defer_tools_cli.testing.driving import Recording, Scenario, scenarios_for, strings_in
 from defer_tools_cli.testing.installing import installed_copies
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.prompts import plan_trials
-from defer_tools_cli.testing.provoking import scenarios_for
-from defer_tools_cli.testing.verdicts import (
-    failed,
-    log_messages,
-    not_tried,
-    passed,
-)
+from defer_tools_cli.testing.verdicts import failed, log_messages, not_tried, passed
 from defer_tools_cli.validation.findings import Finding
 from defer_tools_cli.validation.rules.matchers import why_never_matched
 
@@ -67,8 +61,8 @@ class HookFiles:
     def keep_only(self, wanted: list[Address]) -> None:
         """Rewrite the installed hook files to have only the `wanted` handlers. Dependencies keep none."""
         for name, handlers in self._handlers.items():
-            edited = {node.document.path: deepcopy(node.document.data) for _, node in handlers}
-            for _, node in reversed(handlers):
+            edited = {node.document.path: deepcopy(node.document.data) for node in handlers}
+            for node in reversed(handlers):
                 siblings = reduce(getitem, node.path[:-1], edited[node.document.path])
                 if name != self._tested.plugin.name or (node.document.path, node.path) not in wanted:
                     del siblings[node.path[-1]]
@@ -197,14 +191,8 @@ def _ending_of(event: str, handler: Node, recording: Recording) -> tuple[int | N
     codes: list[int | None] = [int(found[2]) for found in own] or [row.get("exit_code") for row in rows]
     if not codes:
         asked = handler.text("prompt").partition("$")[0].strip()
-        return (
-            (0, "")
-            if asked
-            and any(
-                asked in text for request in recording.requests for text in strings_in(request["messages"])
-            )
-            else None
-        )
+        sent = (text for request in recording.requests for text in strings_in(request["messages"]))
+        return (0, "") if asked and any(asked in text for text in sent) else None
     code = next((code for code in codes if code not in (0, 2)), codes[0])
     errors = [row.get("stderr") or row.get("output") or "" for row in rows if row.get("exit_code") == code]
     errors += [
@@ -215,12 +203,10 @@ def _ending_of(event: str, handler: Node, recording: Recording) -> tuple[int | N
     return code, next(iter(errors), "")
 
 
-def _handlers_in_json(copy: Plugin) -> list[tuple[str, Node]]:
-    """The event and the handler of each hook that is in a JSON file rather than in frontmatter."""
+def _handlers_in_json(copy: Plugin) -> list[Node]:
+    """The handler of each hook that is in a JSON file rather than in frontmatter."""
     hooks = Hooks.of(copy).components()
-    return [
-        (hook.name, hook.node) for hook in hooks if hook.node and isinstance(hook.node.document, JsonDocument)
-    ]
+    return [hook.node for hook in hooks if hook.node and isinstance(hook.node.document, JsonDocument)]
 
 
 def _why_output_is_lost(event: str, recording: Recording) -> str | None:

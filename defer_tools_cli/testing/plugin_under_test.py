@@ -12,11 +12,8 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.marketplace.config import CONFIG, TrialSettings
 from defer_tools_cli.testing import needs
-from defer_tools_cli.testing.driving import Recording, Scenario, play
-from defer_tools_cli.testing.provoking import permissions
-from defer_tools_cli.testing.verdicts import (
-    NEEDS_RUN_CODE,
-)
+from defer_tools_cli.testing.driving import Recording, Scenario, permissions, play, prepare_scratch
+from defer_tools_cli.testing.installing import installed_copies
 from defer_tools_cli.validation.findings import Finding
 
 _OPTION = re.compile(r"\$\{user_config\.(\w+)\}")
@@ -37,6 +34,37 @@ class PluginUnderTest:
     settings: TrialSettings
     # The tools that dtm.toml admits.
     known_tools: frozenset[str]
+
+    def prepare(self, plugin_id: str) -> None:
+        """Give the scratch Claude Code what the scenarios need, the plugin's variables and its default options."""
+        prepare_scratch(self.scratch)
+        self.scratch.variables |= self._variables
+        defaults = {
+            name: option.get("default") for name, option in self.options.items() if option.has("default")
+        }
+        self.scratch.add_settings({"pluginConfigs": {plugin_id: {"options": defaults}}})
+
+    def reworded(self, verdicts: list[Finding]) -> list[Finding]:
+        """`verdicts` without the values of variables, and without the paths of scratch files, which soon go."""
+        shown_as = {
+            installed_copies(self.scratch)[self.plugin.name].tree.root: self.plugin.folder or ".",
+            str(self.scratch.folder): "SCRATCH",
+        }
+        shown_as |= {value: f"${name}" for name, value in self._variables.items() if len(value) > 3}
+
+        def shown(text: str) -> str:
+            for actual, replacement in shown_as.items():
+                text = text.replace(actual, replacement)
+            return text
+
+        return [
+            replace(verdict, message=shown(verdict.message), details=shown(verdict.details))
+            for verdict in verdicts
+        ]
+
+    @property
+    def _variables(self) -> dict[str, str]:
+        return needs.variables_for(self.settings) if self.run_code else {}
 
     @property
     def prefix(self) -> str:
@@ -75,22 +103,17 @@ class PluginUnderTest:
 
         `fills_variables` is for the kinds in which Claude Code expands environment variables.
         """
-        if reason := self.why_skipped(component) or (
-            needs.first_lacking(self.settings) if self.run_code else NEEDS_RUN_CODE
-        ):
+        lacking = needs.first_lacking(self.settings) if self.run_code else "It needs --run-code."
+        if reason := self.why_skipped(component) or lacking:
             return reason
         if component.node and component.node.get("url") == "":
             return "It has no address: each user connects it."
         text = json.dumps(component.node.value) if component.node else ""
-        if unset := [
-            name
-            for name in _OPTION.findall(text)
-            if name in self.options and not self.options[name].has("default")
-        ]:
-            return f"It needs the option {unset[0]}, which each user sets."
-        if fills_variables and (
-            unset := [name for name in _VARIABLE.findall(text) if name not in self.scratch.variables]
-        ):
+        for name in _OPTION.findall(text):
+            if name in self.options and not self.options[name].has("default"):
+                return f"It needs the option {name}, which each user sets."
+        unset = [name for name in _VARIABLE.findall(text) if name not in self.scratch.variables]
+        if fills_variables and unset:
             return f"It needs the variable {unset[0]}, which each user sets."
         return None
 

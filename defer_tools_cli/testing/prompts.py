@@ -17,17 +17,11 @@ from defer_tools_cli.deferral.entries import server_prefix
 from defer_tools_cli.formats.frontmatter import Markdown, is_false, is_true, tool_rules
 from defer_tools_cli.marketplace.config import CONFIG
 from defer_tools_cli.reporting import first_few
-from defer_tools_cli.testing.driving import Recording, Scenario, is_main, new_blocks, strings_in
+from defer_tools_cli.testing.driving import Recording, Scenario, agent_call, is_main, new_blocks, strings_in
 from defer_tools_cli.testing.needs import table_header
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
-from defer_tools_cli.testing.provoking import agent_call
 from defer_tools_cli.testing.servers import play_with_servers
-from defer_tools_cli.testing.verdicts import (
-    failed,
-    not_tried,
-    on_component,
-    passed,
-)
+from defer_tools_cli.testing.verdicts import failed, not_tried, on_component, passed
 from defer_tools_cli.validation.findings import Finding
 
 # Claude Code fills these in, so a line with one of them does not arrive as it is written.
@@ -55,7 +49,8 @@ class PromptTrial(NamedTuple):
     is_typed: bool = False
     why_not: str = ""
     arguments: str = ""
-    has_shell: bool = False
+    # The commands of its inline shell.
+    shell: tuple[str, ...] = ()
     # For an agent, the tools that it names.
     tools: tuple[str, ...] = ()
 
@@ -71,11 +66,12 @@ class PromptTrial(NamedTuple):
 
 
 def plan_trials(tested: PluginUnderTest) -> list[PromptTrial]:
-    shells = {shell.file: shell for shell in InlineShell.of(tested.plugin).components()}
+    all_shells = InlineShell.of(tested.plugin).components()
     trials = []
     for prompts in (kind.of(tested.plugin) for kind in (Skills, Commands, Agents)):
         for component in prompts.components():
-            file, shell = prompts.document_of(component), shells.get(component.file)
+            file = prompts.document_of(component)
+            shells = [shell for shell in all_shells if shell.file == component.file]
             names = [f"{tested.prefix}:{name}" for name in prompts.offered_as(component)]
             is_typed, tools, why_not = False, [], tested.why_skipped(component)
             if file and component.kind == Agents.name:
@@ -86,7 +82,7 @@ def plan_trials(tested: PluginUnderTest) -> list[PromptTrial]:
                     why_not = (
                         why_not or "Neither a user nor Claude can call it at the start of a conversation."
                     )
-            if shell and (reason := tested.why_not_run(shell)):
+            if shells and (reason := tested.why_not_run(shells[-1])):
                 why_not = why_not or f"It has inline shell. {reason}"
             trial = PromptTrial(
                 component,
@@ -95,7 +91,7 @@ def plan_trials(tested: PluginUnderTest) -> list[PromptTrial]:
                 is_typed=is_typed,
                 why_not=why_not or "",
                 arguments=tested.settings.arguments.get(component.name, ""),
-                has_shell=bool(shell),
+                shell=tuple(shell.runs for shell in shells),
                 tools=tuple(tools),
             )
             trials.append(trial)
@@ -106,7 +102,7 @@ def try_prompts(tested: PluginUnderTest) -> tuple[list[Finding], Recording]:
     """The verdicts on the skills, commands and agents, and the conversation that most of them share."""
     trials = plan_trials(tested)
     # One skill's `allowed-tools` would approve the inline shell of the next.
-    shared = [trial for trial in trials if not (trial.why_not or trial.has_shell or trial.needs_servers)]
+    shared = [trial for trial in trials if not (trial.why_not or trial.shell or trial.needs_servers)]
     try:
         recording = tested.play(_scenario_for(shared))
     except HungError:
@@ -136,15 +132,9 @@ def _try_alone(tested: PluginUnderTest, trial: PromptTrial) -> Finding:
     if "permission check failed" in verdict.text:
         what = _NOT_APPROVED if "approval" in verdict.text else _NOT_CHECKABLE
         return failed(trial.component, what, verdict.details)
-    verdict = tested.allow_for_machine(verdict) if trial.has_shell else verdict
-    shells = (
-        shell for shell in InlineShell.of(tested.plugin).components() if shell.file == trial.component.file
-    )
-    if (
-        verdict.severity == "error"
-        and not (verdict.fix or trial.arguments)
-        and any(re.search(r"\$(?:ARGUMENTS|[0-9])", shell.runs) for shell in shells)
-    ):
+    verdict = tested.allow_for_machine(verdict) if trial.shell else verdict
+    takes_arguments = any(re.search(r"\$(?:ARGUMENTS|[0-9])", command) for command in trial.shell)
+    if verdict.severity == "error" and takes_arguments and not (verdict.fix or trial.arguments):
         lines = f'{table_header(tested.plugin.name)}\narguments = {{ "{trial.component.name}" = "..." }}'
         return replace(verdict, fix=f"If it needs arguments, put in {CONFIG}:\n{lines}")
     return verdict
@@ -222,14 +212,11 @@ def _judge_call(tested: PluginUnderTest, trial: PromptTrial, recording: Recordin
         return failed(
             component, "It starts with no tools." if own else "It does not start with its own prompt."
         )
-    if not any(
-        _has(new_blocks(request), trial.sample)
-        for request in [*requests, *(other for other in recording.requests if not is_main(other))]
-    ):
-        return failed(
-            component,
-            f"Calling {trial.names[0]} brings other text. Does a command or skill have the same name?",
-        )
+    # A skill may run in a subagent.
+    candidates = [*requests, *(other for other in recording.requests if not is_main(other))]
+    if not any(_has(new_blocks(request), trial.sample) for request in candidates):
+        what = f"Calling {trial.names[0]} brings other text. Does a command or skill have the same name?"
+        return failed(component, what)
     return passed(component)
 
 
@@ -278,14 +265,10 @@ def _judge_tools(
         if not any(includes(name, tool) for tool in given) and not (name in _PART_OF_BASH and "Bash" in given)
     ]
     if wrong := [name for name in missing if _can_never_work(tested, name, recording)]:
-        fix = (
-            f" The tools of the plugin's own servers start with mcp__plugin_{tested.prefix}_."
-            if "mcp__" in wrong[0]
-            else ""
-        )
-        return failed(
-            agent, f"It starts without {first_few(wrong, 5)}, which it names: there is no such tool.{fix}"
-        )
+        what = f"It starts without {first_few(wrong, 5)}, which it names: there is no such tool."
+        if "mcp__" in wrong[0]:
+            what += f" The tools of the plugin's own servers start with mcp__plugin_{tested.prefix}_."
+        return failed(agent, what)
     if missing:
         return passed(
             agent,

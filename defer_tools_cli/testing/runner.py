@@ -26,19 +26,12 @@ from defer_tools_cli.marketplace.dependencies import dependencies_of, with_depen
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting import DtmError, Progress
 from defer_tools_cli.system.concurrency import run_concurrently
-from defer_tools_cli.testing import needs, prompts, servers
+from defer_tools_cli.testing import prompts, servers
 from defer_tools_cli.testing.driving import Scenario
 from defer_tools_cli.testing.hooks import HookFiles, try_hooks, try_mods
-from defer_tools_cli.testing.installing import SnapshotClone, installed_copies, load_errors
+from defer_tools_cli.testing.installing import SnapshotClone, load_errors
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
-from defer_tools_cli.testing.provoking import prepare_scratch
-from defer_tools_cli.testing.verdicts import (
-    ComponentReport,
-    cause_in,
-    failed,
-    not_tried,
-    passed,
-)
+from defer_tools_cli.testing.verdicts import ComponentReport, cause_in, failed, not_tried, passed
 from defer_tools_cli.validation.baseline import Baseline, before_this_branch
 from defer_tools_cli.validation.findings import Finding
 
@@ -55,10 +48,10 @@ def run_tests(
         needed = [member for plugin in local for member in with_dependencies(marketplace, plugin)]
         with scratch_claude(claude) as first:
             clone = SnapshotClone(first, marketplace, needed, run_code)
-            runs = [
-                partial(_test_plugin, claude, clone, marketplace, plugin, run_code, seconds)
-                for plugin in local
-            ]
+            test = partial(
+                _test_plugin, clone, marketplace, claude=claude, run_code=run_code, seconds=seconds
+            )
+            runs = [partial(test, plugin) for plugin in local]
             at_once = min(_MOST_AT_ONCE, (os.cpu_count() or 1) + 1)
             results |= zip(local, run_concurrently(runs, at_once, progress, grace_seconds=5), strict=True)
     findings = [
@@ -105,9 +98,8 @@ def run_tests_since(
             earlier = Marketplace.open(root)
             failed_before = test(earlier, [earlier.by_name[was.name] for was in failing.values()]).of("error")
         new = baseline.new_findings(report.findings, failed_before)
-    left_out = Counter(verdict.plugin for verdict in report.findings) - Counter(
-        verdict.plugin for verdict in new
-    )
+    left_out = Counter(verdict.plugin for verdict in report.findings)
+    left_out.subtract(verdict.plugin for verdict in new)
     return replace(report, findings=new, inherited={name: left_out[name] for name in report.inherited})
 
 
@@ -150,54 +142,28 @@ def _whole(plugin: Plugin) -> Component:
 
 
 def _test_plugin(
-    claude: Claude,
     clone: SnapshotClone,
     marketplace: Marketplace,
     plugin: Plugin,
+    claude: Claude,
     run_code: bool,
     seconds: float,
 ) -> list[Finding]:
     with scratch_claude(claude) as scratch:
         scratch.runs_code = run_code
+        settings = marketplace.config.tests.get(plugin.name, TrialSettings())
+        tested = PluginUnderTest(
+            scratch, plugin, run_code, seconds, settings, known_tools=marketplace.config.known_tools
+        )
         try:
             if problem := clone.install(plugin, scratch):
                 # Its temporary folder has another name in each run.
                 problem = re.sub(r"temp_\w+", "TEMP", problem.replace(str(scratch.config), "~/.claude"))
                 return _all_failed(plugin, "The plugin does not install.", problem)
-            prepare_scratch(scratch)
-            settings = marketplace.config.tests.get(plugin.name, TrialSettings())
-            secrets = needs.variables_for(settings) if run_code else {}
-            scratch.variables |= secrets
-            tested = PluginUnderTest(
-                scratch, plugin, run_code, seconds, settings, marketplace.config.known_tools
-            )
-            defaults = {
-                name: option.get("default")
-                for name, option in tested.options.items()
-                if option.has("default")
-            }
-            scratch.add_settings(
-                {"pluginConfigs": {f"{plugin.name}@{marketplace.name}": {"options": defaults}}}
-            )
-            verdicts = _drive(tested)
+            tested.prepare(f"{plugin.name}@{marketplace.name}")
+            return tested.reworded(_drive(tested))
         except HungError:
             return _all_failed(plugin, f"Claude Code hung with the plugin for {seconds:g} s.")
-        # Errors name the installed copy and other scratch files, which are about to go.
-        shown_as = {
-            installed_copies(scratch)[plugin.name].tree.root: plugin.folder or ".",
-            str(scratch.folder): "SCRATCH",
-        }
-        shown_as |= {value: f"${name}" for name, value in secrets.items() if len(value) > 3}
-        for text, shown in shown_as.items():
-            verdicts = [
-                replace(
-                    verdict,
-                    message=verdict.message.replace(text, shown),
-                    details=verdict.details.replace(text, shown),
-                )
-                for verdict in verdicts
-            ]
-        return verdicts
 
 
 def _drive(tested: PluginUnderTest) -> list[Finding]:

@@ -12,12 +12,7 @@ from defer_tools_cli.components.kind import Component
 from defer_tools_cli.deferral.entries import server_prefix
 from defer_tools_cli.testing.driving import Recording, Scenario
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
-from defer_tools_cli.testing.verdicts import (
-    failed,
-    log_messages,
-    not_tried,
-    passed,
-)
+from defer_tools_cli.testing.verdicts import failed, log_messages, not_tried, passed
 from defer_tools_cli.validation.findings import Finding
 
 _LISTING_SECONDS = 0.5
@@ -37,8 +32,10 @@ def try_servers(tested: PluginUnderTest) -> list[Finding]:
     for server in McpServers.of(tested.plugin).components():
         if reason := tested.why_not_run(server, fills_variables=True):
             verdicts.append(not_tried(server, reason))
+        elif not server.node and server.name == "unknown":
+            verdicts.append(failed(server, f"{server.runs}."))
         elif not server.node:
-            verdicts.append(_judge_unnamed(server))
+            verdicts.append(not_tried(server, "dtm cannot see which servers a bundle has."))
         else:
             verdicts.append(tested.allow_for_machine(_judge(tested, server, recording)))
     return verdicts
@@ -79,32 +76,18 @@ def _wait_for(tested: PluginUnderTest, servers: list[Component]) -> None:
     time.sleep(_LISTING_SECONDS if servers else 0)
 
 
-def _judge_unnamed(server: Component) -> Finding:
-    """The verdict on a bundle or an unreadable file, whose servers dtm cannot name."""
-    if server.name == "unknown":
-        return failed(server, f"{server.runs}.")
-    return not_tried(server, "dtm cannot see which servers a bundle has.")
-
-
 def _judge(tested: PluginUnderTest, server: Component, recording: Recording) -> Finding:
     """The verdict on one server, from its status and its messages in the log."""
     name, messages = tested.server_name(server.name), _messages_of(tested, server, recording.log)
     said = "\n".join(messages)
-    status = next(
-        (listed["status"] for listed in recording.opening.get("mcp_servers", ()) if listed["name"] == name),
-        None,
+    status = {listed["name"]: listed["status"] for listed in recording.opening.get("mcp_servers", ())}.get(
+        name
     )
     is_remote = bool(server.node and server.node.has("url"))
     if "Connection established" in said:
-        if error := next(
-            (
-                message
-                for message in messages
-                if "Failed to fetch tools" in message or "tools/list failed" in message
-            ),
-            None,
-        ):
-            return failed(server, "It connects, but does not list its tools.", error)
+        for message in messages:
+            if "Failed to fetch tools" in message or "tools/list failed" in message:
+                return failed(server, "It connects, but does not list its tools.", message)
         if '"hasTools":true' in said and server_prefix(name) not in json.dumps(recording.requests):
             return not_tried(server, "It connects, but listed no tool in time.")
         return passed(server)

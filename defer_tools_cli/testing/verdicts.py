@@ -12,7 +12,6 @@ from defer_tools_cli.formats.secrets import redacted
 from defer_tools_cli.reporting import counted
 from defer_tools_cli.validation.findings import Finding, Report, all_pass
 
-NEEDS_RUN_CODE = "It needs --run-code."
 _MOST_LINES, _MOST_CHARACTERS = 5, 600
 # The line of a crash that says what went wrong, and those that only say where.
 _CAUSE = re.compile(r"\s*(?:Uncaught )?(?:[\w.]*(?:Error|Exception)(?: \[\w+\])?|error|fatal|panic): ")

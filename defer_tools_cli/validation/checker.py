@@ -73,16 +73,14 @@ class Checker:
     ) -> None:
         """Report a finding at a node's value."""
         place = node.document.locate(node.path)
-        self._add(
-            rule, node.document.path, node.document, (place.value_start, place.end), message, fix, repair
-        )
+        self._add(rule, message, fix, repair, file=node.document, span=(place.value_start, place.end))
 
     def at_key(
         self, rule: Rule, node: Node, message: str, fix: str = "", repair: Repair | None = None
     ) -> None:
         """Report a finding at a node's key."""
         place = node.document.locate(node.path)
-        self._add(rule, node.document.path, node.document, (place.start, place.end), message, fix, repair)
+        self._add(rule, message, fix, repair, file=node.document, span=(place.start, place.end))
 
     def in_text(
         self,
@@ -94,7 +92,7 @@ class Checker:
         repair: Repair | None = None,
     ) -> None:
         """Report a finding at a character offset in a document."""
-        self._add(rule, document.path, document, (offset, offset), message, fix, repair)
+        self._add(rule, message, fix, repair, file=document, span=(offset, offset))
 
     def at_line(self, rule: Rule, path: str, line: int, message: str) -> None:
         """Report a finding at the start of a line."""
@@ -106,19 +104,19 @@ class Checker:
         self, rule: Rule, path: str, message: str, fix: str = "", repair: Repair | None = None
     ) -> None:
         """Report a finding about a whole file or folder."""
-        self._add(rule, path or ".", None, (0, 0), message, fix, repair)
+        self._add(rule, message, fix, repair, file=path or ".", span=(0, 0))
 
     def _add(
         self,
         rule: Rule,
-        path: str,
-        document: Document | None,
-        span: tuple[int, int],
         message: str,
         fix: str,
         repair: Repair | None,
+        file: Document | str,
+        span: tuple[int, int],
     ) -> None:
         """Record a finding, with secrets hidden, unless its rule is off, ignored or over its limit here."""
+        path, document = (file, None) if isinstance(file, str) else (file.path, file)
         severity = cast(Severity | Literal["off"], self.config.severity.get(rule.id, rule.severity))
         self._counts[rule.id, path, self.plugin] += 1
         is_too_many = self._counts[rule.id, path, self.plugin] > MOST_FAULTS

@@ -1,10 +1,6 @@
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.findings import show_checks
-from defer_tools_cli.cli.options import (
-    Json,
-    MarketplaceOption,
-    RunCode,
-)
+from defer_tools_cli.cli.options import Json, MarketplaceOption, RunCode
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.setup.doctor import diagnose
 from defer_tools_cli.setup.registration import marketplace_in_use

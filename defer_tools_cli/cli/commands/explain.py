@@ -5,10 +5,7 @@ import typer
 from defer_tools_cli.audit.engine import AUDIT_RULES
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.findings import COLOURS
-from defer_tools_cli.cli.options import (
-    Json,
-    MarketplaceOption,
-)
+from defer_tools_cli.cli.options import Json, MarketplaceOption
 from defer_tools_cli.cli.output import Styled, Text, say
 from defer_tools_cli.validation.rule import Example
 from defer_tools_cli.validation.rules.registry import RULES, rule_named
