@@ -5,12 +5,11 @@ import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
-from defer_tools_cli.audit.programs import FETCHERS, Call, calls_in
 from defer_tools_cli.claude_code.names import words
-from defer_tools_cli.claude_code.script_starts import SHELLS
+from defer_tools_cli.claude_code.script_starts import FETCHERS, INTERPRETERS, SHELLS, Call, calls_in
 from defer_tools_cli.formats.shell import Command, Word
 
-_INTERPRETERS = SHELLS | words("eval iex invoke-expression fish python node perl ruby php pwsh powershell")
+_INTERPRETERS = INTERPRETERS | words("eval iex invoke-expression fish")
 _CHECKERS = words("sha256sum sha512sum shasum gpg gpgv cosign minisign signify get-filehash")
 _CODE_OPTION = re.compile(r"-[a-zA-Z]*c|-[er]|--eval|-[Cc]ommand")
 _MOST_STAGES = 20

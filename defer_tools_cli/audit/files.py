@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from defer_tools_cli.audit.licences import LICENCE_FILE
-from defer_tools_cli.claude_code.names import MOD_SUFFIXES
+from defer_tools_cli.claude_code.names import MOD_SUFFIXES, words
 from defer_tools_cli.components.file_kinds import ships_with
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Document
+from defer_tools_cli.formats.secrets import certain_secrets
 from defer_tools_cli.marketplace.contents import list_contents
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.system.blobs import Content
@@ -16,35 +16,24 @@ from defer_tools_cli.system.files import MAX_TEXT_BYTES, decode
 from defer_tools_cli.system.paths import relative_path
 
 MAKEFILES = ("Makefile", "makefile", ".mk", "justfile")
-_SCRIPT_SUFFIXES = (
-    ".sh",
-    ".bash",
-    ".zsh",
-    ".ps1",
-    ".bat",
-    ".cmd",
-    ".py",
-    ".rb",
-    ".pl",
-    ".php",
-    ".lua",
-    *MAKEFILES,
-    *MOD_SUFFIXES,
-)
+_SCRIPT_SUFFIXES = (*words(".sh .bash .zsh .ps1 .bat .cmd .py .rb .pl .php .lua"), *MAKEFILES, *MOD_SUFFIXES)
 _SETTING_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf")
 _LOCK_FILES = ("lock.json", "lock.yaml", "shrinkwrap.json")
+# Longer than any token or key, so that one which spans two chunks of a file is seen whole.
+_OVERLAP = 2**14
 
 
 class ShippedFile(NamedTuple):
     """A file that users get with a plugin.
 
-    `name` is its path in the plugin. `document` has no text if the file is binary or too large, unless it is
-    a script, a settings file or a licence.
+    `name` is its path in the plugin. `document` has no text if the file is binary or too large.
     """
 
     name: str
     document: Document
     is_script: bool
+    # Whether it is a script or a settings file that has no text to look into.
+    is_unreadable_code: bool
 
     @property
     def is_shell(self) -> bool:
@@ -52,12 +41,7 @@ class ShippedFile(NamedTuple):
 
     @property
     def is_configuration(self) -> bool:
-        """Whether it is a settings or .env file, other than a manifest or a lock file."""
-        # The addresses in a manifest are only for people to read.
-        is_data = self.name.endswith(_SETTING_SUFFIXES) or ".env" in self.name
-        return is_data and not self.name.endswith(
-            (*_LOCK_FILES, "plugin.json", "marketplace.json", "package.json")
-        )
+        return _is_configuration(self.name)
 
 
 def shipped_files(plugin: Plugin, commands: Collection[str]) -> list[ShippedFile]:
@@ -80,23 +64,43 @@ def shipped_files(plugin: Plugin, commands: Collection[str]) -> list[ShippedFile
     for name, path in sorted(paths.items()):
         if ships_with(plugin, name):
             document = Document(tree, path)
-            if document.fault and (
-                name.endswith((*_SCRIPT_SUFFIXES, *_SETTING_SUFFIXES))
-                or LICENCE_FILE.match(name.rpartition("/")[2])
-            ):
-                document.text = legible_part(tree.file(path))
+            is_unreadable_code = document.fault is not None and (
+                is_script_name(name) or _is_configuration(name) or tree.file(path).head(2) == b"#!"
+            )
             is_program = not document.text and not name.endswith(".md") and tree.file(path).executable
             is_data = name.endswith((*_SETTING_SUFFIXES, ".md", ".txt"))
             is_started = name in commands or (f"/{name}" in all_commands and not is_data)
             is_script = is_script_name(name) or document.text.startswith("#!") or is_program or is_started
-            files.append(ShippedFile(name, document, is_script))
+            files.append(ShippedFile(name, document, is_script, is_unreadable_code))
     return files
 
 
 def legible_part(content: Content) -> str:
-    """The readable text in a file that may not be UTF-8, got by dropping its zero bytes."""
-    # PowerShell runs UTF-16, in which ASCII has a zero byte beside each character.
-    return decode(content.head(MAX_TEXT_BYTES).replace(b"\0", b""))
+    """The start of any file, to search for a name or a secret in. Never parse it, or take it for the file's text."""
+    return _searchable(content.head(MAX_TEXT_BYTES))
+
+
+def first_secret(file: Content) -> tuple[int, str] | None:
+    """The line and the kind of the first secret in the bytes of a file of any size, text or not."""
+    text, line = "", 1
+    for chunk in file.chunks():
+        line += text.count("\n", 0, -_OVERLAP)
+        text = text[-_OVERLAP:] + _searchable(chunk)
+        if secrets := certain_secrets(text):
+            return line + text.count("\n", 0, secrets[0].start), secrets[0].what
+    return None
+
+
+def _searchable(data: bytes) -> str:
+    # Zero bytes must not hide a secret from a search, as those between the letters of UTF-16 would.
+    return decode(data.replace(b"\0", b""))
+
+
+def _is_configuration(name: str) -> bool:
+    """Whether a file is a settings or .env file, other than a manifest or a lock file."""
+    # The addresses in a manifest are only for people to read.
+    is_data = name.endswith(_SETTING_SUFFIXES) or ".env" in name
+    return is_data and not name.endswith((*_LOCK_FILES, "plugin.json", "marketplace.json", "package.json"))
 
 
 def is_script_name(name: str) -> bool:

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from defer_tools_cli.audit.files import first_secret
 from defer_tools_cli.audit.needed_files import NeededFiles
 from defer_tools_cli.audit.policy import Policy
 from defer_tools_cli.audit.risks import SECRET_LITERAL
-from defer_tools_cli.components.plugin import CATALOG, Plugin
+from defer_tools_cli.components.plugin import CATALOG, MANIFEST, Plugin
 from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.secrets import certain_secrets, has_password
@@ -27,9 +28,6 @@ from defer_tools_cli.system.blobs import Content, Files
 from defer_tools_cli.system.paths import contains_path, relative_path
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.vcs import lfs
-
-# Longer than any token or key, so that one which spans two chunks of a file is seen whole.
-_OVERLAP = 2**14
 
 
 class Leak(NamedTuple):
@@ -61,7 +59,7 @@ def outgoing_files(
 ) -> Outgoing:
     """What may leave of the folder that `plugins` share. Raises DtmError if they need a file that may not.
 
-    The exceptions of `marketplace` can excuse a secret. `keep` gives each file in the form to hold on to,
+    The exceptions of `marketplace` can exempt a secret. `keep` gives each file in the form to hold on to,
     which is the one that is checked.
     """
     tree, folder = plugins[0].tree, plugins[0].local_folder()
@@ -78,8 +76,8 @@ def outgoing_files(
     leaks = []
     for name, path in everything.files.items():
         # The catalog is published entry by entry, and checked so.
-        secret = _first_secret(files[name]) if name in files and path != CATALOG else None
-        if not secret or (marketplace and any(_is_excused(marketplace, plugin, path) for plugin in plugins)):
+        secret = first_secret(files[name]) if name in files and path != CATALOG else None
+        if not secret or (marketplace and any(_is_exempted(marketplace, plugin, path) for plugin in plugins)):
             continue
         line, what = secret
         if IgnoreRules.of(tree).tracks(path):
@@ -96,7 +94,7 @@ def outgoing_files(
     outgoing = Outgoing(contents, files, left_behind, leaks)
     if left_behind:
         for plugin in plugins:
-            _require_none_needed(plugin, outgoing, can_be_excused=marketplace is not None)
+            _require_none_needed(plugin, outgoing, can_be_exempted=marketplace is not None)
     return outgoing
 
 
@@ -130,7 +128,7 @@ def may_leave(tree: Tree, path: str) -> bool:
     rules, (folder, _, name) = IgnoreRules.of(tree), path.rpartition("/")
     if rules.excludes(path) or _why_by_name(tree, folder, name, path):
         return False
-    return rules.tracks(path) or not _first_secret(tree.file(path))
+    return rules.tracks(path) or not first_secret(tree.file(path))
 
 
 def require_no_lfs_pointer(plugin: str, files: Files) -> None:
@@ -144,9 +142,9 @@ def require_no_lfs_pointer(plugin: str, files: Files) -> None:
 
 
 def leaks_in_catalog(marketplace: Marketplace) -> Iterator[Leak]:
-    """The tokens in the catalog, and the passwords in its sources' addresses, that are not excused."""
+    """The tokens in the catalog, and the passwords in its sources' addresses, that are not exempted."""
     catalog = marketplace.catalog
-    # What belongs to no entry is excused under the marketplace's name.
+    # What belongs to no entry is exempted under the marketplace's name.
     parts = [(marketplace.name, node) for key, node in catalog.root.fields() if key != "plugins"]
     parts += [(entry.text("name"), entry) for entry in catalog.root["plugins"].elements()]
     for owner, node in parts:
@@ -157,7 +155,7 @@ def leaks_in_catalog(marketplace: Marketplace) -> Iterator[Leak]:
 
 
 def require_no_leak(leaks: list[Leak]) -> None:
-    """Raise DtmError if there are `leaks`, with the exceptions that would excuse them."""
+    """Raise DtmError if there are `leaks`, with the exceptions that would exempt them."""
     if leaks:
         places = "\n".join(f"  {leak.file}:{leak.line}: {leak.what}, in {leak.plugin}" for leak in leaks)
         exceptions = dict.fromkeys(_exception_for(leak.plugin, leak.file) for leak in leaks)
@@ -178,18 +176,6 @@ def _why_by_name(tree: Tree, home: str, name: str, path: str) -> str | None:
     return None
 
 
-def _first_secret(file: Content) -> tuple[int, str] | None:
-    """The line and the kind of the first certain secret in a file of any size or encoding."""
-    text, line = "", 1
-    for chunk in file.chunks():
-        line += text.count("\n", 0, -_OVERLAP)
-        # Secrets are ASCII, which in UTF-16 has a zero byte beside each character.
-        text = text[-_OVERLAP:] + chunk.replace(b"\0", b"").decode("latin-1")
-        if secrets := certain_secrets(text):
-            return line + text.count("\n", 0, secrets[0].start), secrets[0].what
-    return None
-
-
 def _secret_in_entry(entry: Node) -> str | None:
     addresses = [node.value for _, node in entry["source"].fields() if isinstance(node.value, str)]
     if any(map(has_password, addresses)):
@@ -197,24 +183,24 @@ def _secret_in_entry(entry: Node) -> str | None:
     return next((secret.what for secret in certain_secrets(json.dumps(entry.value))), None)
 
 
-def _is_excused(marketplace: Marketplace, plugin: Plugin, path: str) -> bool:
+def _is_exempted(marketplace: Marketplace, plugin: Plugin, path: str) -> bool:
     exceptions = Policy.of(marketplace).exceptions_for(plugin.name, SECRET_LITERAL.id, path, plugin.path(""))
     if not exceptions or IgnoreRules.of(plugin.tree).tracks(path):
         return bool(exceptions)
     # An exception for a whole plugin, or for a pattern, was not written for a stray file.
     names = (glob.escape(path), glob.escape(relative_path(plugin.path(""), path)))
-    is_component = any(component.file == path for component in inventory(plugin))
-    return is_component or any(exception.file.removeprefix("./") in names for exception in exceptions)
+    own_files = [plugin.path(MANIFEST), *(component.file for component in inventory(plugin))]
+    return path in own_files or any(exception.file.removeprefix("./") in names for exception in exceptions)
 
 
 def _exception_for(plugin: str, path: str) -> str:
-    """The TOML that excuses the secrets in one file."""
+    """The TOML that exempts the secrets in one file."""
     fields = {"plugin": plugin, "rule": SECRET_LITERAL.id, "file": glob.escape(path)}
     lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items()]
     return "[[policy.exceptions]]\n" + "".join(lines)
 
 
-def _require_none_needed(plugin: Plugin, outgoing: Outgoing, can_be_excused: bool) -> None:
+def _require_none_needed(plugin: Plugin, outgoing: Outgoing, can_be_exempted: bool) -> None:
     """Raise DtmError if a file that stays behind is a component, or a component needs it."""
     needed = NeededFiles(plugin, outgoing.contents)
     for name, why in outgoing.left_behind.items():
@@ -225,7 +211,7 @@ def _require_none_needed(plugin: Plugin, outgoing: Outgoing, can_be_excused: boo
         if not is_named and not needed.is_loaded(name):
             continue
         cause = f"{plugin.name} needs {name}, which is private: {why}, and git does not track it in {plugin.tree.root}."
-        if can_be_excused and why not in (LOCAL, SIGN_IN):
+        if can_be_exempted and why not in (LOCAL, SIGN_IN):
             exception = _exception_for(plugin.name, plugin.tree.target(plugin.path(name)) or name)
             advice = f"Remove the secret. If it is meant to be public, add this to {CONFIG}:\n\n{exception}"
         else:

@@ -10,6 +10,7 @@ from defer_tools_cli.audit.code.shell import CONNECTING_PROGRAMS
 from defer_tools_cli.audit.code.sources import Source
 from defer_tools_cli.audit.packages import packages_in
 from defer_tools_cli.formats.addresses import is_loopback
+from defer_tools_cli.validation.rules.servers import lacks_tls
 
 _ADDRESS = re.compile(
     r":(?://|\\/\\/)(?:[^\s/@\"']*@)?([A-Za-z0-9][A-Za-z0-9-]*(?:\.[A-Za-z0-9-]+)+|\[[0-9a-fA-F:]+\])(?![\w.-]*[${])"
@@ -17,21 +18,15 @@ _ADDRESS = re.compile(
 # With a variable before it, as in https://$TENANT.example.com.
 _SUBDOMAIN = re.compile(r"://[\w.-]*(?:\$\w+|\$?\{[^{}\s]+\})[\w-]*((?:\.[A-Za-z0-9-]+){2,}+)(?![\w.-]*[${])")
 _BARE = r"""((?:[a-z0-9-]+\.)+[a-z]{2,}|[0-9]+(?:\.[0-9]+){3})(?=[/:\s"']|$)"""
-# A host with no scheme is known by what precedes it. The words are far quicker to look for than the pattern.
-_BARE_HOSTS = {
-    ("curl", "wget", "nc ", "ssh "): re.compile(
-        rf"\b(?:curl|wget|nc|ssh)(?: +-[\w-]*(?<![oOiFTK]))* +(?:\w+@)?{_BARE}"
-    ),
-    ("scp ", "rsync "): re.compile(rf"\b(?:scp|rsync) [^\n;&|]{{0,200}}?(?<![\w./-]){_BARE}(?=:)"),
-    ("psql", "mysql", "redis-cli"): re.compile(
-        rf"\b(?:psql|mysql|redis-cli)\b[^\n;&|]{{0,200}}? -h ?{_BARE}"
-    ),
-    ("host", "onnect"): re.compile(rf"""(?:host(?:name)?["']? ?[:=] ?|[cC]onnect(?:ion)?\(\(?)["']{_BARE}"""),
-    ("git@",): re.compile(rf"\bgit@{_BARE}(?=:)"),
-    ("HOST", "--host"): re.compile(
-        rf"""(?:HOST(?:NAME)?(?:=|"?: | = (?=["']))|--host(?:name)?[= ])["']?{_BARE}"""
-    ),
-}
+# A host with no scheme is known by what precedes it.
+_BARE_HOSTS = [
+    re.compile(rf"\b(?:curl|wget|nc|ssh)(?: +-[\w-]*(?<![oOiFTK]))* +(?:\w+@)?{_BARE}"),
+    re.compile(rf"\b(?:scp|rsync) [^\n;&|]{{0,200}}?(?<![\w./-]){_BARE}(?=:)"),
+    re.compile(rf"\b(?:psql|mysql|redis-cli)\b[^\n;&|]{{0,200}}? -h ?{_BARE}"),
+    re.compile(rf"""(?:host(?:name)?["']? ?[:=] ?|[cC]onnect(?:ion)?\(\(?)["']{_BARE}"""),
+    re.compile(rf"\bgit@{_BARE}(?=:)"),
+    re.compile(rf"""(?:HOST(?:NAME)?(?:=|"?: | = (?=["']))|--host(?:name)?[= ])["']?{_BARE}"""),
+]
 _REGISTRY = re.compile(r"([\w-]+(?:\.[\w-]+)+)(?::[0-9]+)?/")
 # These name formats and licences, or are reserved for examples and tests by RFC 2606.
 _NAMES_ONLY = re.compile(
@@ -65,20 +60,19 @@ class Address(NamedTuple):
 def addresses_in(source: Source) -> Iterator[Address]:
     """Each host that `source` names, other than this machine."""
     text = source.code.text
-    bare = [pattern for signs, pattern in _BARE_HOSTS.items() if any(map(text.__contains__, signs))]
     named = [(match.start(), match[1]) for match in _ADDRESS.finditer(text)]
-    named += [(match.start(1), match[1]) for pattern in bare for match in pattern.finditer(text)]
+    named += [(match.start(1), match[1]) for pattern in _BARE_HOSTS for match in pattern.finditer(text)]
     named += [(match.start(), f"*{match[1]}") for match in _SUBDOMAIN.finditer(text)]
     for offset, written in sorted(named):
         host = written.lower().strip("[]")
         # 0.0.0.0 is an address to listen on.
         if not is_loopback(host) and host != "0.0.0.0":
-            yield Address(
-                offset, host, _connects(source, offset, host), text.endswith(("http", "ws"), 0, offset)
-            )
+            scheme = re.search(r"[A-Za-z]*\Z", text[max(0, offset - 8) : offset])
+            is_plain = scheme is not None and lacks_tls(f"{scheme[0]}://{host}")
+            yield Address(offset, host, connects=_connects(source, offset, host), lacks_tls=is_plain)
     for package in packages_in(source.code.commands):
         if package.registry == "image" and (registry := _REGISTRY.match(package.name)):
-            yield Address(package.offset, registry[1], True, False)
+            yield Address(package.offset, registry[1], connects=True, lacks_tls=False)
 
 
 def _connects(source: Source, offset: int, host: str) -> bool:

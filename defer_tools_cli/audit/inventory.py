@@ -6,8 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from defer_tools_cli.audit.code.base import Code, Use
-from defer_tools_cli.audit.code.sources import Source, approved_shell_in, source_of_file, sources_of_component
+from defer_tools_cli.audit.code.sources import (
+    Source,
+    approved_shell_in,
+    source_of_default,
+    source_of_file,
+    sources_of_component,
+)
 from defer_tools_cli.audit.files import ShippedFile, shipped_files
 from defer_tools_cli.audit.hosts import Address, addresses_in
 from defer_tools_cli.audit.licences import (
@@ -55,14 +60,14 @@ class Inventory:
 
     name: str
     is_known: bool
-    origin: str
-    pin: str
-    kinds: list[str]
-    runs: list[Fact]
-    scripts: list[Fact]
-    approved_tools: list[Fact]
-    hosts: list[Fact]
-    licences: list[Fact]
+    origin: str = ""
+    pin: str = ""
+    kinds: list[str] = field(default_factory=list)
+    runs: list[Fact] = field(default_factory=list)
+    scripts: list[Fact] = field(default_factory=list)
+    approved_tools: list[Fact] = field(default_factory=list)
+    hosts: list[Fact] = field(default_factory=list)
+    licences: list[Fact] = field(default_factory=list)
     unknown_keys: list[Fact] = field(default_factory=list)
     # For each of `runs`, all its settings. They may hold secrets, and serve only to detect a change.
     settings: list[Any] = field(default_factory=list, repr=False)
@@ -75,7 +80,7 @@ class Inventory:
     @classmethod
     def unknown(cls, name: str) -> "Inventory":
         """The inventory of a plugin that nothing is known of."""
-        return cls(name, False, "", "", [], [], [], [], [], [])
+        return cls(name, is_known=False)
 
     @property
     def licence(self) -> str:
@@ -127,7 +132,7 @@ class AuditedPlugin:
     def listed(
         cls, marketplace: Marketplace, plugin: Plugin, only: Collection[str] | None = None
     ) -> "AuditedPlugin":
-        """The subject for a plugin in the catalog, with the origin from its remote source or from dtm.toml."""
+        """A plugin in the catalog, with the origin from its remote source or from dtm.toml."""
         if remote := remote_of(plugin):
             pin = remote.pin or (
                 remote.node.text("version") if versions.is_semver(remote.node.text("version")) else ""
@@ -159,22 +164,14 @@ class AuditedPlugin:
         )
         return [
             *(source for component in self.running for source in sources_of_component(component)),
-            *(
-                Source(
-                    Code(f"{str(node.path[-2]).upper()}={node.value}"),
-                    node.document,
-                    "",
-                    node,
-                    Use.CONNECTION,
-                )
-                for node in defaults
-            ),
+            *map(source_of_default, defaults),
             *(
                 source_of_file(file, is_started=f"/{file.name}" in commands)
                 for file in self.files
                 if not self.defines_components(file)
                 and (
                     file.is_script
+                    or file.is_unreadable_code
                     or file.is_configuration
                     or (file.name.endswith(".txt") and f"/{file.name}" in commands)
                 )
@@ -211,29 +208,29 @@ class AuditedPlugin:
             )
             for source in self._approved_shell
         ]
+        runs = [
+            Fact(
+                str(component),
+                component.file,
+                component.line,
+                component.when or KINDS_BY_NAME[component.kind].runs_when,
+            )
+            for component in self.running
+        ]
+        settings = [component.node.value if component.node else None for component in self.running]
         return Inventory(
-            self.plugin.name,
-            self.plugin.is_present,
-            redacted(str(origin._replace(revision=""))) if origin else "",
-            origin.revision if origin else "",
-            list(dict.fromkeys(component.kind for component in self.components)),
-            [
-                Fact(
-                    str(component),
-                    component.file,
-                    component.line,
-                    component.when or KINDS_BY_NAME[component.kind].runs_when,
-                )
-                for component in self.running
-            ]
-            + approved,
-            [Fact(file.name, file.document.path) for file in self.files if file.is_script],
-            self._approved_tools(),
-            list(hosts.values()),
-            self._licences(),
-            self._unknown_keys(),
-            [component.node.value if component.node else None for component in self.running]
-            + [None] * len(approved),
+            name=self.plugin.name,
+            is_known=self.plugin.is_present,
+            origin=redacted(str(origin._replace(revision=""))) if origin else "",
+            pin=origin.revision if origin else "",
+            kinds=list(dict.fromkeys(component.kind for component in self.components)),
+            runs=runs + approved,
+            scripts=[Fact(file.name, file.document.path) for file in self.files if file.is_script],
+            approved_tools=self._approved_tools(),
+            hosts=list(hosts.values()),
+            licences=self._licences(),
+            unknown_keys=self._unknown_keys(),
+            settings=settings + [None] * len(approved),
             mentioned_hosts=[fact for host, fact in self._hosts(connects=False).items() if host not in hosts],
             unparsed=[
                 Fact(source.what, source.document.path, source.line_at(source.code.error_at))
@@ -318,15 +315,15 @@ def with_dependencies_of(
     marketplace: Marketplace, plugin: Plugin, inventory_of: Callable[[Plugin], Inventory]
 ) -> Inventory:
     """The plugin's inventory with its dependencies' filled in. One not in this marketplace is unknown."""
-    family = with_dependencies(marketplace, plugin)
+    members = with_dependencies(marketplace, plugin)
     elsewhere = {
         f"{needed.name}@{needed.marketplace or marketplace.name}": None
-        for member in family
+        for member in members
         for needed in dependencies_of(member)
         if not needed.is_within(marketplace) or needed.name not in marketplace.by_name
     }
     unknown = list(map(Inventory.unknown, elsewhere))
-    return replace(inventory_of(plugin), dependencies=[*map(inventory_of, family[1:]), *unknown])
+    return replace(inventory_of(plugin), dependencies=[*map(inventory_of, members[1:]), *unknown])
 
 
 def with_siblings(found: Inventory, siblings: dict[str, Inventory]) -> Inventory:
@@ -334,15 +331,15 @@ def with_siblings(found: Inventory, siblings: dict[str, Inventory]) -> Inventory
 
     `siblings` is keyed by NAME@MARKETPLACE.
     """
-    family: dict[str, Inventory] = {}
+    members: dict[str, Inventory] = {}
     pending = list(found.dependencies)
     while pending:
         listed = pending.pop(0)
         needed = siblings.get(listed.name, listed)
-        if needed.name != found.name and needed.name not in family:
-            family[needed.name] = replace(needed, dependencies=[])
+        if needed.name != found.name and needed.name not in members:
+            members[needed.name] = replace(needed, dependencies=[])
             pending += needed.dependencies
-    return replace(found, dependencies=list(family.values()))
+    return replace(found, dependencies=list(members.values()))
 
 
 def take_inventory(marketplace: Marketplace, plugin: Plugin) -> Inventory:
@@ -357,9 +354,11 @@ def settings_of(node: Node | None) -> Iterator[tuple[str, Node]]:
 
     The prefix tells what the string means: it is the preceding argument, or `NAME=` for a variable or header.
     """
-    if node and isinstance(node.value, str):
+    if node is None:
+        return
+    if isinstance(node.value, str):
         yield "", node
-    for key, value in node.fields() if node else ():
+    for key, value in node.fields():
         if isinstance(value.value, str) and key in ("command", "url", "headersHelper"):
             yield "", value
         items = [item for item in value.elements() if isinstance(item.value, str)]
@@ -383,7 +382,10 @@ def _is_licence_file(name: str) -> bool:
 
 def _must_be_a_licence(document: Document) -> bool:
     """Whether a file is named as only a licence is, unlike license-checker.md."""
-    return bool(document.text.strip()) and posixpath.basename(document.path).partition(".")[0].isupper()
+    stem = posixpath.basename(document.path).partition(".")[0]
+    if document.fault:
+        return LICENCE_FILE.fullmatch(stem) is not None or stem.isupper()
+    return bool(document.text.strip()) and stem.isupper()
 
 
 def _fact_at(node: Node, value: str) -> Fact:

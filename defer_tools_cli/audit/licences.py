@@ -151,15 +151,9 @@ def _whole_texts_in(words: list[str]) -> list[_Text]:
     """The published licences whose texts are in `words`, the one that explains most of them first."""
     present = _phrases(words)
     found: list[_Text] = []
-    missing = {
-        known.name: sum(map(len, _passages_outside(known.terms, present)))
-        for known in _texts()
-        if len(words) > len(known.terms) / 2
-    }
+    missing = {known.name: sum(map(len, _passages_outside(known.terms, present))) for known in _texts()}
     candidates = [
-        known
-        for known in _texts()
-        if missing.get(known.name, len(known.terms)) <= (1 - _LEAST_SHARE_OF_TEXT) * len(known.terms)
+        known for known in _texts() if missing[known.name] <= (1 - _LEAST_SHARE_OF_TEXT) * len(known.terms)
     ]
     # BSD-2-Clause is all in BSD-3-Clause, so a further text counts only if it explains much that is left.
     for known in sorted(candidates, key=lambda known: missing[known.name] - len(present & known.phrases)):

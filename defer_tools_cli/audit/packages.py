@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from defer_tools_cli.audit.programs import calls_in
 from defer_tools_cli.claude_code.names import words
+from defer_tools_cli.claude_code.script_starts import calls_in
 from defer_tools_cli.formats.shell import Command, with_values
 
 Registry = Literal["npm", "pypi", "image", "go", "deno"]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from defer_tools_cli.audit.inventory import AuditedPlugin
+from defer_tools_cli.audit.inventory import AuditedPlugin, Inventory
 from defer_tools_cli.audit.licences import RECOGNISED, is_allowed, is_one_id
 from defer_tools_cli.audit.risks import SCRIPT_UNPARSED, UNPINNED
 from defer_tools_cli.claude_code.permissions import includes, is_rule
@@ -34,8 +34,8 @@ EXCEPTION_UNUSED = Rule(
     "exception-unused",
     "note",
     Group.AUDIT,
-    finds="An exception under [[policy.exceptions]] that excuses nothing.",
-    effect="It would excuse a later change that no one has reviewed.",
+    finds="An exception under [[policy.exceptions]] that exempts nothing.",
+    effect="It would exempt a later change that no one has reviewed.",
     fix="Remove it, or correct its plugin, rule, host or file.",
 )
 EXCEPTION_EXPIRED = Rule(
@@ -43,7 +43,7 @@ EXCEPTION_EXPIRED = Rule(
     "note",
     Group.AUDIT,
     finds="An exception whose `expires` date has passed.",
-    effect="What it excused is reported again.",
+    effect="What it exempted is reported again.",
     fix="Change the plugin and remove the exception, or give it a later date.",
 )
 EXCEPTION_SHAPE = Record(
@@ -208,7 +208,7 @@ class Policy:
     def exceptions_for(
         self, plugin: str, rule: str, path: str, plugin_folder: str = ""
     ) -> list[PolicyException]:
-        """The exceptions in force that excuse all that `rule` finds in one file."""
+        """The exceptions in force that exempt all that `rule` finds in one file."""
         return [
             exception
             for exception in self.exceptions
@@ -221,71 +221,69 @@ class Policy:
         """Whether the policy reports `risk` as a violation of its own."""
         return self.require_pins and risk.rule in _RAISED_BY_PINS
 
-    def check(self, checker: Checker, subject: AuditedPlugin) -> None:
-        """Report the subject's policy violations. Call it after `check_risks`, whose findings it reads."""
-        found, entry = subject.inventory, subject.plugin.entry
+    def check(self, checker: Checker, audited: AuditedPlugin) -> None:
+        """Report a plugin's policy violations. Call it after `check_risks`, whose findings it reads."""
+        found, entry = audited.inventory, audited.plugin.entry
         assert entry
         if self.licenses is not None:
-            for licence in (fact for fact in found.licences if not is_allowed(fact.value, self.licenses)):
-                checker.at_line(
-                    POLICY_LICENSE, licence.file, licence.line, f"The licence {licence.value} is not allowed."
-                )
-            if found.is_known and not found.licences:
-                checker.at_value(POLICY_LICENSE, entry["name"], "The plugin has no licence.")
-        for code, address in subject.connections(lambda address: not _is_among(address.host, self.hosts)):
+            _check_licences(checker, found, entry, self.licenses)
+        for code, address in audited.connections(lambda address: not _is_among(address.host, self.hosts)):
             with checker.about(address.host):
                 code.report(checker, POLICY_HOST, address.offset, f"The host {address.host} is not allowed.")
-        for component in (
-            candidate for candidate in subject.components if not _is_among(candidate.kind, self.kinds)
-        ):
-            checker.at_line(
-                POLICY_KIND,
-                component.file,
-                component.line,
-                f"A component of the kind {component.kind} is not allowed.",
-            )
-        source = subject.origin.source if subject.origin else BUNDLED
-        if source != BUNDLED and not _is_among(
-            _plain_address(source.location), self.origins and list(map(_plain_address, self.origins))
-        ):
-            checker.at_value(
-                POLICY_ORIGIN,
-                entry["source"],
-                f"The origin {source.location} is not allowed.",
-            )
-        for tool in found.approved_tools if self.tools is not None else ():
-            if not any(includes(allowed, tool.value) for allowed in self.tools or ()):
+        for component in audited.components:
+            if not _is_among(component.kind, self.kinds):
+                message = f"A component of the kind {component.kind} is not allowed."
+                checker.at_line(POLICY_KIND, component.file, component.line, message)
+        source = audited.origin.source if audited.origin else BUNDLED
+        origins = self.origins and list(map(_plain_address, self.origins))
+        if source != BUNDLED and not _is_among(_plain_address(source.location), origins):
+            message = f"The origin {source.location} is not allowed."
+            checker.at_value(POLICY_ORIGIN, entry["source"], message)
+        for tool in found.approved_tools:
+            if self.tools is not None and not any(includes(allowed, tool.value) for allowed in self.tools):
                 checker.at_line(
                     POLICY_TOOL, tool.file, tool.line, f"Pre-approving {tool.value} is not allowed."
                 )
+        # `require_pins` reports every file that was not looked into, below.
+        if self.hosts is not None and not self.require_pins:
+            _check_all_was_read(checker, audited)
         for risk in filter(self.covers, checker.findings):
             rule = _RAISED_BY_PINS[risk.rule]
             checker.add_findings([replace(risk, rule=rule.id, severity=rule.severity, effect=rule.effect)])
         if (self.licenses, self.hosts, self.kinds, self.tools) != (None, None, None, None):
-            _check_all_was_seen(checker, subject, entry)
+            _check_all_was_seen(checker, audited, entry)
 
 
-def _check_all_was_seen(checker: Checker, subject: AuditedPlugin, entry: Node) -> None:
+def _check_licences(checker: Checker, found: Inventory, entry: Node, allowed: list[str]) -> None:
+    for licence in found.licences:
+        if not is_allowed(licence.value, allowed):
+            message = f"The licence {licence.value} is not allowed."
+            checker.at_line(POLICY_LICENSE, licence.file, licence.line, message)
+    if found.is_known and not found.licences:
+        checker.at_value(POLICY_LICENSE, entry["name"], "The plugin has no licence.")
+
+
+def _check_all_was_read(checker: Checker, audited: AuditedPlugin) -> None:
+    for file in audited.files:
+        if file.is_unreadable_code:
+            message = "The file cannot be read as UTF-8 text, so its hosts are not known."
+            checker.at_path(
+                POLICY_UNCHECKED, file.document.path, message, "Save it as UTF-8, or add an exception."
+            )
+
+
+def _check_all_was_seen(checker: Checker, audited: AuditedPlugin, entry: Node) -> None:
     """Report a plugin whose files were not available, or that has a dependency in another marketplace."""
-    if not subject.inventory.is_known:
+    if not audited.inventory.is_known:
         checker.at_value(
             POLICY_UNCHECKED, entry["source"], "Its files were not seen, so the policy cannot be checked."
         )
     here = entry.document.root.text("name")
-    for needed in (
-        dependency
-        for dependency in dependencies_of(subject.plugin)
-        if dependency.marketplace and dependency.marketplace != here
-    ):
-        message = (
-            f"Its dependency {needed.name} is in {needed.marketplace}, where the policy cannot be checked."
-        )
-        checker.at_value(
-            POLICY_UNCHECKED,
-            entry["name"],
-            message,
-            "Add the dependency here, or add an exception under [[policy.exceptions]].",
-        )
+    for needed in dependencies_of(audited.plugin):
+        if needed.marketplace and needed.marketplace != here:
+            message = f"Its dependency {needed.name} is in {needed.marketplace}, where the policy cannot be checked."
+            fix = "Add the dependency here, or add an exception under [[policy.exceptions]]."
+            checker.at_value(POLICY_UNCHECKED, entry["name"], message, fix)
 
 
 def _is_among(value: str, patterns: list[str] | None) -> bool:

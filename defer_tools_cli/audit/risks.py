@@ -4,7 +4,7 @@ import re
 
 from defer_tools_cli.audit.code.sources import Source
 from defer_tools_cli.audit.downloads import downloads_that_run
-from defer_tools_cli.audit.files import ShippedFile
+from defer_tools_cli.audit.files import ShippedFile, first_secret
 from defer_tools_cli.audit.inventory import AuditedPlugin, settings_of
 from defer_tools_cli.audit.licences import forbids_copying
 from defer_tools_cli.audit.packages import packages_in, script_dependencies
@@ -23,6 +23,7 @@ from defer_tools_cli.formats.secrets import (
 )
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
+from defer_tools_cli.validation.rules.servers import lacks_tls
 
 SECRET_LITERAL = Rule(
     "secret-literal",
@@ -76,9 +77,9 @@ SCRIPT_UNPARSED = Rule(
     "script-unparsed",
     "warning",
     Group.AUDIT,
-    finds="Shell code that does not parse as bash.",
+    finds="Shell code that does not parse as bash, or a script or settings file that is not UTF-8 text or is too large.",
     effect="It may download and run things that the audit does not report.",
-    fix="Correct it if `bash -n` refuses it too. Otherwise read it yourself, and add an exception.",
+    fix="Save it as UTF-8, and correct it if `bash -n` refuses it too. Otherwise read it yourself, and add an exception.",
     example=Example("setup.sh", wrong="if true; then date", right="if true; then date; fi"),
 )
 INVISIBLE_TEXT = Rule(
@@ -103,42 +104,46 @@ _INVISIBLE = re.compile(
     "(?<![\U0001f3f4\U000e0000-\U000e007f])[\U000e0000-\U000e007f]+|[\U000e0000-\U000e007f]{9,}"
     "|[\u200b\u2060-\u2064\u202a-\u202e\u2066-\u2069]+|(?<!\\A)\ufeff|[\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]{4,}"
 )
-# Every match of that starts with one of these, which are far quicker to look for.
 _MAY_BE_INVISIBLE = re.compile(
     "[\u200b-\u200d\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]"
 )
 
 
-def check_risks(checker: Checker, subject: AuditedPlugin) -> None:
-    for component in subject.running:
+def check_risks(checker: Checker, audited: AuditedPlugin) -> None:
+    for component in audited.running:
         _check_component(checker, component)
-    for file in subject.files:
-        _check_file(checker, file, subject.defines_components(file))
-    for source in subject.sources:
+    for file in audited.files:
+        _check_file(checker, file, audited.defines_components(file))
+    for source in audited.sources:
         _check_code(checker, source)
-    for source, address in subject.connections(lambda address: address.lacks_tls):
+    for source, address in audited.connections(lambda address: address.lacks_tls):
         with checker.about(address.host):
             source.report(checker, PLAIN_HTTP, address.offset, f"{address.host} is reached without TLS.")
-    for component in (candidate for candidate in subject.components if not candidate.description.isascii()):
+    for component in audited.components:
         _check_escaped_text(checker, component)
-    entry, origin = subject.plugin.entry, subject.origin
-    for declaration in subject.plugin.declarations:
+    entry, origin = audited.plugin.entry, audited.origin
+    for declaration in audited.plugin.declarations:
         for _, option in declaration["userConfig"].fields():
             if option.get("sensitive") and secrets_in_setting(option.text("default"), "secret="):
                 checker.at_value(
                     SECRET_LITERAL, option["default"], "The default of a sensitive option is written out."
                 )
-    for _, field in entry.fields() if entry else ():
-        for token in tokens_in(field.value) if isinstance(field.value, str) else ():
-            with checker.about(field.value[token.start : token.end]):
-                checker.at_value(SECRET_LITERAL, field, f"This looks like {token.what}.")
+    if entry:
+        _check_entry_for_tokens(checker, entry)
     if entry and isinstance(entry.get("source"), dict):
         _check_source(checker, entry)
     elif origin:
-        for licence in (fact for fact in subject.inventory.licences if forbids_copying(fact.value)):
+        for licence in (fact for fact in audited.inventory.licences if forbids_copying(fact.value)):
             checker.at_line(
                 LICENSE_RESTRICTIVE, licence.file, licence.line, "Its licence does not allow copying."
             )
+
+
+def _check_entry_for_tokens(checker: Checker, entry: Node) -> None:
+    for key, field in entry.fields():
+        for token in tokens_in(entry.text(key)):
+            with checker.about(field.value[token.start : token.end]):
+                checker.at_value(SECRET_LITERAL, field, f"This looks like {token.what}.")
 
 
 def _check_escaped_text(checker: Checker, component: Component) -> None:
@@ -158,22 +163,22 @@ def _check_source(checker: Checker, entry: Node) -> None:
         or versions.is_semver(source.text("version") or source.text("package").rpartition("@")[2])
     ):
         checker.at_value(UNPINNED, source, "The source is not pinned.")
-    if source.text("url").startswith(("http://", "git://")):
+    if lacks_tls(source.text("url")):
         with checker.about(host_of(source.text("url"))):
             checker.at_value(PLAIN_HTTP, source["url"], "The source is fetched without TLS.")
-    for lead, node in [
+    for prefix, node in [
         ("", source["url"]),
         *((f"{name}=", header) for name, header in entry["headers"].fields()),
     ]:
-        if isinstance(node.value, str) and secrets_in_setting(node.value, lead):
+        if isinstance(node.value, str) and secrets_in_setting(node.value, prefix):
             checker.at_value(SECRET_LITERAL, node, f"{node.label} holds a password or token.")
 
 
 def _check_component(checker: Checker, component: Component) -> None:
     """Report the secrets in the settings of a component that runs."""
-    for lead, node in settings_of(component.node):
+    for prefix, node in settings_of(component.node):
         # A token that is recognised by its format is reported by the check of its file.
-        if (secrets := secrets_in_setting(node.value, lead)) and not tokens_in(node.value):
+        if (secrets := secrets_in_setting(node.value, prefix)) and not tokens_in(node.value):
             with checker.about(node.value[secrets[0].start : secrets[0].end]):
                 checker.at_value(SECRET_LITERAL, node, f"{node.label} holds a password or token.")
 
@@ -190,7 +195,9 @@ def _check_code(checker: Checker, source: Source) -> None:
     for package in {package.name: package for package in reversed(unpinned)}.values():
         source.report(checker, UNPINNED, package.offset, f"{package.name} is run with no exact version.")
     if code.error_at is not None:
-        message = f"{source.what} does not parse, so part of it was not looked into."
+        fault = None if source.document.was_read else source.document.fault
+        problem = f"{fault.reason}, so it" if fault else "does not parse, so part of it"
+        message = f"{source.what} {problem} was not looked into."
         source.report(checker, SCRIPT_UNPARSED, code.error_at, message)
 
 
@@ -201,13 +208,13 @@ def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> No
     for secret in tokens_in(text) if has_components else _secrets_in(file):
         with checker.about(text[secret.start : secret.end]):
             checker.in_text(SECRET_LITERAL, document, secret.start, f"This looks like {secret.what}.")
-    if (
-        not file.is_script
-        and not text.isascii()
-        and (suspect := _MAY_BE_INVISIBLE.search(text))
-        and (hidden := _INVISIBLE.search(text, suspect.start()))
-        and "readme" not in file.name.lower()
-    ):
+    if file.is_unreadable_code and (found := first_secret(checker.tree.file(document.path))):
+        line, what = found
+        checker.at_line(SECRET_LITERAL, document.path, line, f"This looks like {what}.")
+    # The pattern is slow, and most files have no character that it could start with.
+    if file.is_script or "readme" in file.name.lower() or not (first := _MAY_BE_INVISIBLE.search(text)):
+        return
+    if hidden := _INVISIBLE.search(text, first.start()):
         checker.in_text(
             INVISIBLE_TEXT, document, hidden.start(), f"There is an invisible U+{ord(hidden[0][0]):04X} here."
         )

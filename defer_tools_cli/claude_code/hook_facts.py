@@ -2,14 +2,16 @@
 
 import json
 import re
-import warnings
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import regress
+
 from defer_tools_cli.claude_code import names
 
+_LONGEST_REGEX = 1000
 _PLAIN = re.compile(r"[\w |,-]*", re.ASCII)
 # Regular expressions like these could backtrack almost without end.
 _TOO_INTRICATE = re.compile(r"\)[*+{]|(?:[*+{].*){7}")
@@ -62,13 +64,26 @@ def matching(matcher: str, values: Iterable[str]) -> list[str] | None:
         return list(values)
     if listed is not None:
         return [value for value in values if value in listed or (value == "Agent" and "Task" in listed)]
-    if len(matcher) > 1000 or _TOO_INTRICATE.search(matcher):
+    if len(matcher) > _LONGEST_REGEX or _TOO_INTRICATE.search(matcher) or regex_problem(matcher):
         return None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return list(filter(re.compile(matcher).search, values))
-    except (re.error, RecursionError, OverflowError):
-        return None
+    regex = regress.Regex(_well_formed(matcher))
+    return [value for value in values if regex.find(_well_formed(value))]
+
+
+def regex_problem(pattern: str) -> str | None:
+    """Why JavaScript refuses `pattern` as a regular expression, or None unless that is certain."""
+    # The parser recurses, and a far longer pattern could overflow its stack.
+    if len(pattern) <= _LONGEST_REGEX:
+        try:
+            regress.Regex(_well_formed(pattern))
+        except regress.RegressError as error:
+            return str(error).lower()
+    return None
+
+
+def _well_formed(text: str) -> str:
+    """`text` without lone surrogates, which JSON allows and regress does not."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 @cache

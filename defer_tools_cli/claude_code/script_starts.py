@@ -1,4 +1,4 @@
-"""Which scripts a list of commands starts, as far as its text can tell."""
+"""Which programs and scripts a command starts, also behind wrappers such as sudo, as far as its text can tell."""
 
 import posixpath
 import re
@@ -10,18 +10,52 @@ from typing import NamedTuple
 from defer_tools_cli.claude_code.names import words
 from defer_tools_cli.formats.shell import ROOT, Command, Word
 
+FETCHERS = words("curl wget iwr irm invoke-webrequest invoke-restmethod")
+# These start the command that follows them, on this machine.
+_PREFIXES = words("sudo doas env exec nohup time timeout nice npx bunx")
+# These may start a command that is among their arguments.
+_WRAPPERS = _PREFIXES | words("xargs stdbuf command cmd wsl retry watch uvx uv pipx poetry docker podman")
+_MOST_WRAPPED_WORDS = 40
 SHELLS = words("sh bash zsh dash ksh source .")
-_READERS = words("node bun deno tsx ts-node ruby perl php pwsh powershell uv cat") | SHELLS
-_PYTHON = re.compile(r"python[0-9.]*|py")
-_PREFIXES = words("exec env nohup time")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_LAUNCHER = re.compile(r"timeout|npx|bunx|-y|--yes|[0-9][0-9.]*[smh]?")
+INTERPRETERS = SHELLS | words("python py node ruby perl php pwsh powershell")
+_READERS = INTERPRETERS | words("bun deno tsx ts-node uv cat")
+# An assignment, a duration or a confirmation, between a prefix and its command.
+_PREFIX_ARGUMENT = re.compile(r"[A-Za-z_]\w*=.*|[0-9][0-9.]*[smh]?|-y|--yes", re.DOTALL)
 _SHELL_CODE = re.compile(r"-[a-zA-Z]*c")
 _OTHER_CODE = re.compile(r"-[a-zA-Z]*c|-[emp]|--(?:eval|print|cwd|directory|project)(?:=.*)?|-Command")
 _TAKES_A_FILE = words("--env-file --import --require --loader --preload --with-requirements -r")
 _TAKES_A_VALUE = _TAKES_A_FILE | words("--with --python -o -X -W")
 # After any other program, a file may have been made or tested for.
 _MAKES_NO_FILE = words("echo printf cd export set true : sleep cat jq")
+
+
+class Call(NamedTuple):
+    """A program, named in lower case without its folder, version or .exe, and its arguments."""
+
+    program: str
+    arguments: list[Word]
+    # The word that names the program.
+    word: Word
+
+
+def calls_in(command: Command) -> Iterator[Call]:
+    """The command's own call, and each that it may wrap: `sudo -u me sh` gives `sudo`, `me` and `sh`."""
+    wraps = False
+    for index, word in enumerate(command.words[:_MOST_WRAPPED_WORDS]):
+        if not index or (wraps and not word.text.startswith("-")):
+            yield Call(program_name(word.text), command.words[index + 1 :], word)
+        if not index:
+            is_script = re.search(r"\.(?:sh|py|js)$", word.text)
+            wraps = program_name(word.text) in _WRAPPERS or bool(is_script)
+        # `command -v npx` only looks for the program.
+        wraps = (wraps or word.text == "--") and not (
+            index == 1 and word.text in ("-v", "-V") and command.words[0].text == "command"
+        )
+
+
+def program_name(text: str) -> str:
+    name = re.split(r"[/\\]", text)[-1].lower().removesuffix(".exe").removesuffix(".cmd")
+    return re.sub(r"^(python|pip)[0-9.]+$", r"\1", name)
 
 
 class Start(NamedTuple):
@@ -49,13 +83,16 @@ def script_starts(commands: list[Command]) -> Iterator[Start]:
         if program == "chmod":
             return
         script, reader = _script_of(program, arguments)
-        for option, value in pairwise(arguments[: arguments.index(script)] if script and reader else ()):
-            if option.text in _TAKES_A_FILE and reader not in SHELLS:
-                yield Start(value, reader, in_project, is_certain, has_fallback)
         if script:
+            start = Start(
+                script, reader, in_project=in_project, must_exist=is_certain, has_fallback=has_fallback
+            )
+            for option, value in pairwise(arguments[: arguments.index(script)]):
+                if option.text in _TAKES_A_FILE and reader not in SHELLS:
+                    yield start._replace(script=value)
             # Reading a file and going on without it is a common way to make it optional.
             is_optional = has_fallback and reader in ("cat", ".", "source")
-            yield Start(script, reader, in_project, is_certain and not is_optional, has_fallback)
+            yield start._replace(must_exist=is_certain and not is_optional)
         is_harmless = program in _MAKES_NO_FILE or (script is not None and script.text.startswith(ROOT))
         writes_plugin = command.output is not None and ROOT in command.output.text
         is_certain = is_certain and is_harmless and not writes_plugin and not has_fallback
@@ -76,11 +113,7 @@ def _option_and_value(word: Word) -> list[Word]:
 def _without_prefixes(arguments: list[Word]) -> list[Word]:
     """`arguments` from the program on, without assignments and wrappers such as `env` and `timeout`."""
     for index, word in enumerate(arguments):
-        if (
-            word.text not in _PREFIXES
-            and not _ASSIGNMENT.match(word.text)
-            and not _LAUNCHER.fullmatch(word.text)
-        ):
+        if word.text not in _PREFIXES and not _PREFIX_ARGUMENT.fullmatch(word.text):
             return arguments[index:]
     return []
 
@@ -88,7 +121,7 @@ def _without_prefixes(arguments: list[Word]) -> list[Word]:
 def _script_of(program: str, arguments: list[Word]) -> tuple[Word | None, str]:
     """The word that names a script, and the program that reads it, if it is not run directly."""
     is_own = "CLAUDE_PLUGIN_ROOT" in arguments[0].text
-    if is_own or not (program in _READERS or _PYTHON.fullmatch(program)):
+    if is_own or program_name(program) not in _READERS:
         return (arguments[0] if is_own or "/" in arguments[0].text else None), ""
     for before, word in pairwise(arguments):
         if (_SHELL_CODE if program in SHELLS else _OTHER_CODE).fullmatch(word.text):

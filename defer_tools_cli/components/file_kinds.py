@@ -36,7 +36,7 @@ class FileKind(Kind):
         places = self.declared_paths
         if self.plugin.has(self.default_place) and not self.overriding_values:
             places.append(self.plugin.path(self.default_place))
-        return sorted({path for place in places for path in self.files_at(place)}) if places else []
+        return sorted({path for place in places for path in self.files_at(place)})
 
     @property
     def overriding_values(self) -> list[Node]:
@@ -329,7 +329,10 @@ class InlineShell(Kind):
     def components(self) -> list[Component]:
         found = []
         for prompts in (Skills.of(self.plugin), Commands.of(self.plugin)):
-            for file in (file for file in prompts.documents if "!`" in file.text or "```!" in file.text):
+            for file in prompts.documents:
+                # Searching every prompt with the pattern would make `validate` much slower.
+                if "!`" not in file.text and "```!" not in file.text:
+                    continue
                 offsets: dict[str, int] = {}
                 for match in INLINE_SHELL.finditer(file.text):
                     offsets.setdefault(match[1] or match[2].lstrip("\r\n"), match.start())

@@ -147,9 +147,7 @@ class Mods(Kind):
     @property
     def modules(self) -> list[Node]:
         files = Hooks.of(self.plugin).documents
-        return [
-            module for file in files if file.root.has("modules") for module in file.root["modules"].elements()
-        ]
+        return [module for file in files for module in file.root["modules"].elements()]
 
     def components(self) -> list[Component]:
         return [

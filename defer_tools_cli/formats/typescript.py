@@ -83,9 +83,7 @@ def is_in_type(node: "Node | None") -> bool:
 def first_error(root: "Node") -> "Node | None":
     """The first syntax error that is not inside a type, if there is one."""
     # The grammar lags behind TypeScript in types, so what it cannot read there does not count.
-    errors = (
-        (node for node in descendants(root) if node.is_error or node.is_missing) if root.has_error else ()
-    )
+    errors = (node for node in descendants(root) if node.is_error or node.is_missing)
     return next((node for node in errors if not is_in_type(node)), None)
 
 

@@ -62,7 +62,7 @@ def test_added_conditions_modify_a_licence_and_notices_do_not(text, expected):
     ("declared", "text", "expected"),
     [
         ("LGPL-3.0", TEXTS["GPL-3.0"], ["GPL-3.0"]),
-        ("MIT", TEXTS["GPL-3.0"].encode("utf-16"), ["GPL-3.0"]),
+        ("MIT", TEXTS["GPL-3.0"].encode("utf-16"), [UNRECOGNISED]),
         ("Apache-2.0", BUSL, ["BUSL-1.1"]),
         ("MIT", "Ask us first.", [UNRECOGNISED]),
         ("MIT OR GPL-3.0-only", TEXTS["GPL-3.0"], []),

@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 
 from defer_tools_cli.audit.packages import TOOLS
-from defer_tools_cli.audit.programs import FETCHERS
+from defer_tools_cli.claude_code.script_starts import FETCHERS
 from defer_tools_cli.formats.shell import Command
 
 # Only the parts of a program that have one of these words need to be read as commands.
@@ -46,3 +46,11 @@ class Code:
     def line_before(self, offset: int) -> str:
         """The part of its line that comes before `offset`, or the end of that if it is long."""
         return self.text[max(0, offset - 300) : offset].rpartition("\n")[2]
+
+
+class Unreadable(Code):
+    """A file that is binary, not UTF-8 or too large, so that none of it was looked into."""
+
+    @property
+    def error_at(self) -> int:
+        return 0

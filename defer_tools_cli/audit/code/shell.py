@@ -8,9 +8,8 @@ from itertools import pairwise
 
 from defer_tools_cli.audit.code.base import RISKY_PROGRAM, Code, Use
 from defer_tools_cli.audit.packages import TOOLS
-from defer_tools_cli.audit.programs import FETCHERS, calls_in
 from defer_tools_cli.claude_code.names import words
-from defer_tools_cli.claude_code.script_starts import SHELLS, takes_shell_code
+from defer_tools_cli.claude_code.script_starts import FETCHERS, SHELLS, calls_in, takes_shell_code
 from defer_tools_cli.formats.shell import Command, Script, Word, read_script
 
 CONNECTING_PROGRAMS = FETCHERS | TOOLS.keys() | words("git ssh scp rsync nc psql mysql redis-cli http")
@@ -96,8 +95,9 @@ def with_nested(commands: list[Command], depth: int = 0) -> list[Command]:
     found = []
     for command in commands:
         found.append(command)
-        for code in _handed_to_a_shell(command) if depth < _MOST_NESTING else ():
-            found += commands_at(code.text, code.start, depth + 1)
+        if depth < _MOST_NESTING:
+            for code in _handed_to_a_shell(command):
+                found += commands_at(code.text, code.start, depth + 1)
     return found
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from defer_tools_cli.audit.code.approved import ApprovedShell
-from defer_tools_cli.audit.code.base import Code, Use
+from defer_tools_cli.audit.code.base import Code, Unreadable, Use
 from defer_tools_cli.audit.code.program import ProgramCode
 from defer_tools_cli.audit.code.shell import Lines, Recipes, ShellCode
 from defer_tools_cli.audit.files import MAKEFILES, ShippedFile
@@ -54,7 +54,7 @@ def sources_of_component(component: Component) -> Iterator[Source]:
         return
 
     def source(code: Code, place: Node) -> Source:
-        return Source(code, node.document, what, place, Use.CONNECTION)
+        return Source(code, node.document, what, node=place, usual_use=Use.CONNECTION)
 
     if isinstance(node.value, str):
         yield source(ShellCode(node.value), node)
@@ -72,12 +72,17 @@ def sources_of_component(component: Component) -> Iterator[Source]:
                 yield source(Code(f"{name}={setting.value}"), setting)
 
 
+def source_of_default(default: Node) -> Source:
+    """An option's default, read as the variable that it sets."""
+    code = Code(f"{str(default.path[-2]).upper()}={default.value}")
+    return Source(code, default.document, "The default", node=default, usual_use=Use.CONNECTION)
+
+
 def source_of_file(file: ShippedFile, is_started: bool) -> Source:
     """A script or settings file. One that the plugin starts itself is no test, whatever its name."""
     is_sample = not is_started and _TEST_OR_SAMPLE.search(file.name)
-    return Source(
-        _code_of(file), file.document, "The script", usual_use=Use.MENTION if is_sample else Use.UNKNOWN
-    )
+    what = "The script" if file.is_script else "The file"
+    return Source(_code_of(file), file.document, what, usual_use=Use.MENTION if is_sample else Use.UNKNOWN)
 
 
 def approved_shell_in(prompt: Markdown) -> Source | None:
@@ -90,6 +95,8 @@ def approved_shell_in(prompt: Markdown) -> Source | None:
 def _code_of(file: ShippedFile) -> Code:
     name, text = file.name, file.document.text
     shebang = text[:200].partition("\n")[0] if text.startswith("#!") else ""
+    if file.is_unreadable_code:
+        return Unreadable(text)
     if not file.is_script:
         return Code(text)
     if name.endswith(".py") or "python" in shebang or " uv run" in shebang:

@@ -32,8 +32,6 @@ def check_config(checker: Checker, read_error: UnreadableError | None, rule_ids:
     """Report a dtm.toml that could not be read (`read_error`), and unknown keys and rules in it."""
     config = checker.config
     unknown_rules = [rule for rule in (*config.severity, *config.ignore) if rule not in rule_ids]
-    if not read_error and not config.unknown_keys and not unknown_rules:
-        return
     file = Document(checker.tree, CONFIG)
     if read_error:
         report_unreadable(checker, CONFIG_INVALID, file, read_error)

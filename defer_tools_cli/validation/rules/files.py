@@ -56,7 +56,7 @@ def check_readable(checker: Checker, document: Document, syntax_rule: Rule = JSO
             rule = syntax_rule if document.was_read else FILE_UNREADABLE
             report_unreadable(checker, rule, document, document.fault)
         return False
-    if not document.text.isascii() and (stray := _STRAY_BYTE.search(document.text)):
+    if stray := _STRAY_BYTE.search(document.text):
         checker.in_text(INVALID_UTF8, document, stray.start(), "The file has bytes that are not UTF-8.")
     return True
 

@@ -76,9 +76,9 @@ def _check_skill_calls(checker: Checker, plugin: Plugin) -> None:
         for file in kind.documents
         if is_true(file.root["disable-model-invocation"])
     }
-    for file in (
-        (file for kind in (*kinds, Agents.of(plugin)) for file in kind.documents) if user_only else ()
-    ):
+    if not user_only:
+        return
+    for file in (file for kind in (*kinds, Agents.of(plugin)) for file in kind.documents):
         called: dict[str, int] = {}
         for call in re.finditer(_CALL.replace("PLUGIN", re.escape(plugin.declared("name"))), file.text):
             line = file.text[file.text.rfind("\n", 0, call.start()) + 1 : call.end()]

@@ -58,12 +58,7 @@ _SKILL_NAMES = ("/skill.md", "/skill.md.txt", "/skill.md.md")
 
 
 _MARKDOWN_KINDS = [kind for kind in KINDS if issubclass(kind, MarkdownKind)]
-# The names, at the top or beside the manifest, under which a kind's JSON file may have been misplaced.
-_MISPLACED_NAMES = {
-    kind: {kind.top_level_place(), kind.default_place.rpartition("/")[2].removeprefix(".")}
-    for kind in KINDS
-    if issubclass(kind, JsonKind)
-}
+_JSON_KINDS = [kind for kind in KINDS if issubclass(kind, JsonKind)]
 _REPLACEABLE_KINDS = [
     kind for kind in KINDS if issubclass(kind, FileKind) and kind.manifest_key.replaces_default
 ]
@@ -80,23 +75,18 @@ def check_layout(checker: Checker, plugin: Plugin) -> None:
     for folder in skills.folders:
         _check_skill_folder(checker, plugin, folder, loaded)
     for replaceable in _REPLACEABLE_KINDS:
-        if replaceable.default_place in top:
-            _check_overridden(checker, replaceable.of(plugin), loaded)
+        _check_overridden(checker, replaceable.of(plugin), loaded)
     if skills.picks_from_root:
         return
-    beside_manifest = plugin.tree.entries(plugin.path(".claude-plugin"))
-    for kind, misplaced_names in _MISPLACED_NAMES.items():
-        if (
-            not (misplaced_names.isdisjoint(top) and misplaced_names.isdisjoint(beside_manifest))
-            and not kind.of(plugin).is_present
-        ):
+    for kind in _JSON_KINDS:
+        if not kind.of(plugin).is_present:
             _check_misplaced_file(checker, plugin, kind.default_place, is_empty)
     # At the top of a repository, .claude/ is for those who work on it.
     is_repository = not _REPOSITORY_MARKS.isdisjoint(top) or (
         plugin.folder == "" and plugin.entry is not None
     )
     hiding_places = [".claude-plugin"] if is_repository and not is_empty else [".claude-plugin", ".claude"]
-    for hiding_place in filter(top.__contains__, hiding_places):
+    for hiding_place in hiding_places:
         for folder in files_by_folder.keys() & plugin.tree.entries(plugin.path(hiding_place)):
             if not files_by_folder[folder]:
                 _check_hidden(checker, plugin, hiding_place, folder)

@@ -143,8 +143,7 @@ def check_markdown(checker: Checker, plugin: Plugin) -> None:
         return
     for file in Skills.of(plugin).documents + Commands.of(plugin).documents:
         if _check_frontmatter(checker, plugin, file, _SKILL):
-            if "hooks" in file.data:
-                check_events(checker, plugin, file.root["hooks"])
+            check_events(checker, plugin, file.root["hooks"])
             if not isinstance(file.data.get("metadata"), dict | None):
                 checker.at_key(IGNORED_KEY, file.root["metadata"], "metadata is not a map.", "Make it one.")
     for file in OutputStyles.of(plugin).documents:
@@ -189,7 +188,7 @@ def _check_agents(checker: Checker, plugin: Plugin) -> None:
         for key in names.IGNORED_AGENT_KEYS.intersection(file.data):
             fix = "Call it `tools`." if key == "allowed-tools" else ""
             checker.at_key(IGNORED_KEY, file.root[key], f"{key} has no effect on a plugin's agent.", fix)
-        tools = _tool_names(file.root["tools"]) if "tools" in file.data else []
+        tools = _tool_names(file.root["tools"])
         if tools and not any(
             name in checker.tools or name in ("*", "Task") or name.startswith("mcp__") for name in tools
         ):
@@ -233,8 +232,7 @@ def _check_frontmatter(checker: Checker, plugin: Plugin, file: Markdown, shape: 
     if "description" not in file.data and shape is not _STYLE:
         checker.in_text(DESCRIPTION_MISSING, file, 0, "The frontmatter has no description.")
     for key in _TOOL_KEYS:
-        if key in file.data:
-            check_tool_names(checker, plugin, file.root[key], _tool_names(file.root[key]))
+        check_tool_names(checker, plugin, file.root[key], _tool_names(file.root[key]))
     return True
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 
 from defer_tools_cli.claude_code import hook_facts, names
 from defer_tools_cli.components.file_kinds import Agents
@@ -53,11 +52,6 @@ HOOK_MATCHER = Rule(
 
 
 _PERMISSION_RULE = re.compile(r"(?:^|[|,] ?)([A-Z]\w*|mcp__[\w-]+__[\w-]*[a-zA-Z0-9])\(([^()]*)\)(?=$|[|,])")
-_ATOM = re.compile(r"\\.|\[(?:[^\]\\]|\\.)*+\]", re.DOTALL)
-_TOKEN = re.compile(
-    r"(?P<opening>\((?:\?(?:<?[=!]|<\w+>|[ims-]*:))?)|(?P<repeat>(?:[*+?]|\{[0-9]+,?[0-9]*\})\??)|.",
-    re.DOTALL,
-)
 _NOT_IN_A_NAME = re.compile(r"^[^\[(]*(?:[ /]|\\[.s/])(?![*?{])")
 _MOST_NAMES_COMPARED = 200
 
@@ -91,11 +85,15 @@ def check_matcher(checker: Checker, plugin: Plugin, event: str, node: Node) -> N
             )
 
 
-@lru_cache
 def why_never_matched(event: str, matcher: str, tools: frozenset[str]) -> str | None:
     """Why `matcher` can never match on `event`, or None unless that is certain."""
     facts, listed = hook_facts.facts_of(event), hook_facts.names_in(matcher)
-    if listed is None and matcher != "*" and event != "FileChanged" and (problem := regex_problem(matcher)):
+    if (
+        listed is None
+        and matcher != "*"
+        and event != "FileChanged"
+        and (problem := hook_facts.regex_problem(matcher))
+    ):
         return f"is not a regular expression: {problem}"
     if facts and facts.values and hook_facts.matching(matcher, facts.values) == []:
         return f"matches none of the values of {event}: {', '.join(facts.values)}"
@@ -123,27 +121,6 @@ def check_tool_names(checker: Checker, plugin: Plugin, node: Node, listed: Itera
         meant = None if name.startswith("mcp__") or name in checker.tools else near_miss(name, checker.tools)
         if meant:
             checker.at_value(UNKNOWN_TOOL, node, f"There is no tool {name}.", f"Did you mean {meant}?")
-
-
-def regex_problem(pattern: str) -> str | None:
-    """Why JavaScript refuses `pattern` as a regular expression, if it does."""
-    # Python's own parser cannot tell: each language accepts patterns that the other refuses.
-    if pattern.count("[") > 1000:
-        return None
-    classes = "".join(re.sub(r"\\.\w*", "__", atom) for atom in _ATOM.findall(pattern))
-    if any(low > high for low, high in re.findall(r"([A-Za-z0-9])-([A-Za-z0-9])", classes)):
-        return "a range runs backwards"
-    depth, can_repeat = 0, False
-    for token in _TOKEN.finditer(_ATOM.sub("x", pattern)):
-        if token[0] in ("[", "\\"):
-            return f"a {token[0]} is left open"
-        if token["repeat"] and not can_repeat:
-            return f"{token[0][0]} has nothing to repeat"
-        depth += bool(token["opening"]) - (token[0] == ")")
-        if depth < 0:
-            return "a ) has no ("
-        can_repeat = not token.lastgroup and token[0] not in "|^$"
-    return "a ( is left open" if depth else None
 
 
 def _permission_rule(checker: Checker, matcher: str) -> re.Match[str] | None:

@@ -171,8 +171,8 @@ class _Module:
         for call in (node for node in descendants(function) if node.type == "call_expression"):
             given = [text_of(argument) for argument in parts(call.child_by_field_name("arguments"))]
             name = text_of(call.child_by_field_name("function"))
-            for module in (self, *self.imported) if on in given else ():
-                if helper := typescript.top_level_value(module.root, name):
+            for module in (self, *self.imported):
+                if on in given and (helper := typescript.top_level_value(module.root, name)):
                     module._check_registrations(helper, given.index(on), unmatched)
         for call in typescript.calls_of(function, on):
             arguments = parts(call.child_by_field_name("arguments"))

@@ -95,7 +95,5 @@ def check_references(checker: Checker, plugin: Plugin, node: Node) -> dict[str, 
 
 def _options_in(declaration: Node) -> list[tuple[str, Node]]:
     """The name and node of each `userConfig` option, including those of channels."""
-    owners = (
-        [declaration, *declaration["channels"].elements()] if declaration.has("channels") else [declaration]
-    )
-    return [pair for owner in owners if owner.has("userConfig") for pair in owner["userConfig"].fields()]
+    owners = [declaration, *declaration["channels"].elements()]
+    return [pair for owner in owners for pair in owner["userConfig"].fields()]

@@ -43,15 +43,13 @@ PATH_INVALID = Rule(
 _TYPES = ManifestKey("types", TEXT, file_suffixes=(".d.ts",))
 _KEYS = [(key, kind.paths_among) for kind in KINDS if (key := kind.manifest_key) and key.takes_paths]
 _KEYS.append((_TYPES, Kind.paths_among))
-_KEY_NAMES = {"experimental", *(key.name for key, _ in _KEYS)}
 
 
 def check_paths(checker: Checker, plugin: Plugin) -> None:
     for declaration in plugin.declarations:
-        if isinstance(declaration.value, dict) and not _KEY_NAMES.isdisjoint(declaration.value):
-            for key, paths_among in _KEYS:
-                for node in paths_among(key.values_in(declaration)):
-                    _check_path(checker, plugin, key, node)
+        for key, paths_among in _KEYS:
+            for node in paths_among(key.values_in(declaration)):
+                _check_path(checker, plugin, key, node)
 
 
 def _check_path(checker: Checker, plugin: Plugin, key: ManifestKey, node: Node) -> None:

@@ -248,12 +248,7 @@ def _check_runnable(checker: Checker, path: str, reader: str) -> None:
     repair = None if b"\0" in data or attributes else Repair("line-ends")
     if not reader and has_shebang and first_line.endswith(b"\r"):
         checker.at_path(SCRIPT_CRLF, path, "The #! line ends in a carriage return (CRLF).", fix, repair)
-    elif (
-        b"\0" not in data
-        and (reader or not has_shebang)
-        and b"\r" in data
-        and _CRLF_BLOCK.search(_without_comments(data))
-    ):
+    elif b"\0" not in data and (reader or not has_shebang) and _CRLF_BLOCK.search(_without_comments(data)):
         checker.at_path(SCRIPT_CRLF, path, "A shell cannot read this script's blocks with CRLF.", fix, repair)
 
 
@@ -321,7 +316,7 @@ def _started_by(shell: str, folder: str) -> Iterator[str]:
     """The paths in the plugin that a shell script in `folder` always starts."""
     shell = _OWN_FOLDER.sub(lambda found: f"{ROOT}/{folder}{found['up'] or ''}", shell)
     values: dict[str, str] = {}
-    for command in read_script(shell).commands if "CLAUDE_PLUGIN_ROOT" in shell else ():
+    for command in read_script(shell).commands:
         for word in (*command.assignments, *command.words):
             word.text = with_values(word.text, values)
         for name, _, value in (word.text.partition("=") for word in command.assignments):
@@ -339,6 +334,6 @@ def _started_by(shell: str, folder: str) -> Iterator[str]:
 
 def _imported_by(code: str, folder: str) -> Iterator[str]:
     """The paths in the plugin that a module in `folder` imports at its top level."""
-    for statement in syntax.parse_text(code, "typescript").children if "./" in code else ():
+    for statement in syntax.parse_text(code, "typescript").children:
         if imported := _RELATIVE_IMPORT.match(code[statement.start_byte : statement.end_byte]):
             yield posixpath.join(folder, imported[1])

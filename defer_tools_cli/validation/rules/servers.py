@@ -1,12 +1,11 @@
 """MCP and LSP servers."""
 
-import re
-
 from defer_tools_cli.components.json_kinds import LspServers, McpServers
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.addresses import host_of, is_loopback, is_url
 from defer_tools_cli.formats.document import Node
+from defer_tools_cli.formats.secrets import secrets_in_setting
 from defer_tools_cli.formats.shapes import TEXT, TEXT_MAP, MapOf, Record, Shape, keys_with
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
@@ -65,8 +64,6 @@ _REMOTE = Record(
 )
 _TYPES = {"stdio": _LOCAL} | shapes.keys_with(_REMOTE, "http streamable-http sse ws")
 _UNKNOWN = Record({"type": shapes.one_of(*_TYPES)})
-_SECRET_HEADER = re.compile(r"authorization|token|secret|password|api[-_]?key", re.IGNORECASE)
-_SECRET_VALUE = re.compile(r"[\w+/=.-]{16,}")
 
 
 def check_mcp(checker: Checker, plugin: Plugin) -> None:
@@ -105,14 +102,21 @@ def _check_server(checker: Checker, plugin: Plugin, name: str, server: Node) -> 
         scripts.check_program(checker, plugin, server, MCP_INVALID)
 
 
+def lacks_tls(url: str) -> bool:
+    """Whether `url` is known to reach another machine unencrypted."""
+    host = host_of(url)
+    return (
+        url.lower().startswith(("http://", "ws://", "git://")) and "$" not in host and not is_loopback(host)
+    )
+
+
 def _check_exposure(checker: Checker, server: Node) -> None:
     """Report a remote server that is reached without TLS, or has a literal secret in a header."""
     url = server.text("url")
-    host = host_of(url)
-    if url.lower().startswith(("http://", "ws://")) and "$" not in host and not is_loopback(host):
-        checker.at_value(MCP_INSECURE, server["url"], f"{host} is reached without TLS.", "Use https.")
+    if lacks_tls(url):
+        checker.at_value(MCP_INSECURE, server["url"], f"{host_of(url)} is reached without TLS.", "Use https.")
     for name, header in server["headers"].fields():
-        if _SECRET_HEADER.search(name) and "${" not in header.value and _SECRET_VALUE.search(header.value):
+        if secrets_in_setting(header.value, f"{name}="):
             fix = "Take it from ${VARIABLE} or a sensitive option."
             checker.at_key(MCP_INSECURE, header, f"The header {name} looks like a literal secret.", fix)
 

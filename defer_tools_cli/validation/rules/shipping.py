@@ -79,19 +79,13 @@ class Shipping:
 
     def __init__(self, checker: Checker, is_lone: bool) -> None:
         self._checker, self._tree, self._is_lone = checker, checker.tree, is_lone
-        self._oddities: dict[str, list[tuple[str, EntryType]]] = {}
 
     def check(self, folder: str) -> None:
-        if folder not in self._oddities:
-            everything = [(folder, self._tree.kind(folder) or "folder"), *self._tree.walk(folder)]
-            self._oddities[folder] = [
-                (path, kind)
-                for path, kind in everything
-                if kind == "special" or path in self._tree.links or path in self._tree.unreadable
-            ]
+        tree = self._tree
         try:
-            for path, kind in self._oddities[folder]:
-                self._check_oddity(folder, path, kind)
+            for path, kind in [(folder, tree.kind(folder) or "folder"), *tree.walk(folder)]:
+                if kind == "special" or path in tree.links or path in tree.unreadable:
+                    self._check_irregular(folder, path, kind)
             self._check_ignored(folder)
             if self._rules.worktree:
                 for link in filter(
@@ -101,7 +95,7 @@ class Shipping:
         except UnreadableError as error:
             self._checker.at_path(FILE_UNREADABLE, ".gitignore", error.cause)
 
-    def _check_oddity(self, folder: str, path: str, kind: EntryType) -> None:
+    def _check_irregular(self, folder: str, path: str, kind: EntryType) -> None:
         """Report a symlink, special file or unreadable folder that an install would drop or copy."""
         checker = self._checker
         if path in self._tree.unreadable:
@@ -136,13 +130,9 @@ class Shipping:
         """Report the plugin's folder, or files that it needs, if they are ignored."""
         whole = folder and self._rules.excludes(folder, True)
         for path in [folder] if whole else sorted(filter(self._rules.excludes, self._checker.needed)):
-            if any(
-                contains_path(path, tracked)
-                for tracked in (self._rules.worktree.modes if self._rules.worktree else ())
-            ):
-                self._checker.at_path(FILE_NOT_SERVED, path, "The plugin needs this, and it is ignored.")
-            else:
-                self._checker.at_path(FILE_IGNORED, path, "The plugin needs this, and it is ignored.")
+            tracked = self._rules.worktree.modes if self._rules.worktree else {}
+            rule = FILE_NOT_SERVED if any(contains_path(path, file) for file in tracked) else FILE_IGNORED
+            self._checker.at_path(rule, path, "The plugin needs this, and it is ignored.")
 
     @cached_property
     def _rules(self) -> IgnoreRules:
