@@ -265,7 +265,8 @@ class Settings(Kind):
     def components(self) -> list[Component]:
         found = [unknown_code(self.name, self.document)] if self.document and self.document.fault else []
         # The file wins over the manifest only if Claude Code can read it, so both are listed.
-        for settings in [self.document.root, *self.declared] if self.document else self.declared:
+        in_file = [self.document.root] if self.document else []
+        for settings in in_file + self.declared:
             if agent := settings.text("agent"):
                 description = f"Makes {agent} the main agent of every conversation."
                 found.append(Component(self.name, "agent", settings.document.path, description=description))

@@ -73,10 +73,10 @@ class Component:
 
     @property
     def line(self) -> int:
-        document = self.node.document if self.node else None
-        return (
-            document.lines.position(document.locate(self.node.path).start)[0] if document and self.node else 1
-        )
+        if not self.node:
+            return 1
+        document = self.node.document
+        return document.lines.position(document.locate(self.node.path).start)[0]
 
     def as_json(self) -> dict[str, Any]:
         keys = ("kind", "name", "file", "line", "description", "when")

@@ -49,7 +49,7 @@ class Plugin:
 
     @property
     def main_declaration(self) -> Node | None:
-        """The manifest or, if there is none, the entry that stands in for it."""
+        """The manifest or, if there is none, the entry."""
         return next(iter(self.declarations), None)
 
     def resolve(self, node: Node) -> str | None:

@@ -17,10 +17,10 @@ from defer_tools_cli.validation.findings import Finding, Report
 from defer_tools_cli.validation.rules import catalog
 from defer_tools_cli.validation.rules.config import check_config
 from defer_tools_cli.validation.rules.dependencies import check_dependencies
-from defer_tools_cli.validation.rules.online import check_online
 from defer_tools_cli.validation.rules.registry import PLUGIN_CHECKS, RULES
 from defer_tools_cli.validation.rules.releases import check_releases
 from defer_tools_cli.validation.rules.shipping import Shipping
+from defer_tools_cli.validation.rules.sources import check_online
 from defer_tools_cli.validation.target import Target
 
 

@@ -225,7 +225,7 @@ def check_manifest(checker: Checker, plugin: Plugin) -> None:
 
 
 def unknown_fields(declaration: Node) -> list[Node]:
-    """The fields that dtm does not know in a manifest, or in the entry that stands in for one."""
+    """The fields that dtm does not know in a manifest, or in the entry of a plugin that has none."""
     tables = ((declaration, _MANIFEST), (declaration["experimental"], EXPERIMENTAL))
     return [
         node

@@ -1,6 +1,7 @@
-"""Where an entry's plugin comes from."""
+"""Where an entry's plugin comes from, and whether it is there."""
 
 import re
+from functools import partial
 
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
@@ -14,8 +15,12 @@ from defer_tools_cli.formats.addresses import (
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import TEXT, Record, Shape, matching, shown, text_that
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.remote import remote_of
+from defer_tools_cli.reporting import Progress
+from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.validation.checker import Checker, prefix_repair
+from defer_tools_cli.validation.reachability import why_unreachable
 from defer_tools_cli.validation.rule import Group, Rule
 from defer_tools_cli.validation.rules.files import check_shape
 
@@ -164,3 +169,27 @@ def _check_relative(checker: Checker, marketplace: Marketplace, plugin: Plugin, 
         if under_root and tree.kind(under_root):
             fix = f"pluginRoot applies only to bare names. Write ./{under_root}."
         checker.at_value(SOURCE_MISSING, source, f"There is no folder {plugin.folder}.", fix)
+
+
+SOURCE_UNREACHABLE = Rule(
+    "source-unreachable",
+    "error",
+    Group.SOURCES,
+    finds="With --online: a remote source, ref, commit or version that is not there.",
+    effect="The plugin does not install.",
+    fix="Correct the address, or remove the entry.",
+)
+
+
+_AT_ONCE = 12
+
+
+def check_online(checker: Checker, plugins: list[Plugin], progress: Progress) -> None:
+    remotes = [(plugin, remote) for plugin in plugins if (remote := remote_of(plugin))]
+    problems = run_concurrently(
+        [partial(why_unreachable, remote) for _, remote in remotes], _AT_ONCE, progress
+    )
+    for (plugin, remote), problem in zip(remotes, problems, strict=True):
+        if problem:
+            checker.plugin = plugin.name
+            checker.at_value(SOURCE_UNREACHABLE, remote.node, f"{remote}: {problem.rstrip('.')}.")
