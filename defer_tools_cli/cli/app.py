@@ -1,8 +1,8 @@
 """Building and running the Typer application. Only the command that runs is imported."""
 
-import itertools
 import os
-import sys
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -73,9 +73,8 @@ def run_command(arguments: list[str]) -> None:
     """Run the command that `arguments` name. Like any Typer program, it ends by raising SystemExit."""
     arguments = [_SHORT_FORMS.get(word, word) for word in arguments[:1]] + arguments[1:]
     command = build_command(arguments)
-    if option := option_given_twice(command, arguments):
-        print(f"Error: {option} is given twice, and takes one value.", file=sys.stderr)
-        sys.exit(2)
+    for subcommand in command.commands.values():
+        _refuse_repeated_options(subcommand)
     with session.UNTIL_COMMAND_ENDS:
         command(arguments, prog_name="dtm")
 
@@ -88,7 +87,8 @@ def build_command(arguments: list[str]) -> Any:
     needs_all = is_completing or first not in ("", "--version", *groups)
     app = typer.Typer(add_completion=needs_all, context_settings={"help_option_names": ["-h", "--help"]})
     app.callback(invoke_without_command=True)(_dtm)
-    for name in groups if needs_all else groups.keys() & {first}:
+    needed = [name for name in groups if needs_all or name == first]
+    for name in needed:
         run = import_module(f"defer_tools_cli.cli.commands.{name.replace('-', '_')}").run
         summary, example = run.__doc__.splitlines()[0], run.__doc__.rpartition("Example: ")[2].strip()
         register = app.command(name, rich_help_panel=groups[name], short_help=f"{summary}\n[dim]{example}[/]")
@@ -96,26 +96,19 @@ def build_command(arguments: list[str]) -> Any:
     return typer.main.get_command(app)
 
 
-def option_given_twice(command: Any, arguments: list[str]) -> str | None:
-    """The first single-value option that `arguments` give two different values, if any."""
-    # Typer would silently drop the first value.
-    chosen = next((command.commands[word] for word in arguments if word in command.commands), command)
-    single = [
-        parameter
-        for parameter in chosen.params
-        if parameter.param_type_name == "option" and not parameter.is_flag and not parameter.multiple
-    ]
-    names: dict[str, str] = {
-        flag: option.opts[0]
-        for option in single
-        for flag in option.opts
-        if option.opts[0] not in _OVERRIDABLE
-    }
-    given: dict[str, str] = {}
-    words = iter(itertools.takewhile("--".__ne__, arguments))
-    for flag, equals, value in (word.partition("=") for word in words):
-        if flag in names:
-            value = value if equals else next(words, "")
-            if given.setdefault(names[flag], value) != value:
-                return names[flag]
-    return None
+def _refuse_repeated_options(command: Any) -> None:
+    """Have the parser collect every value of a single-value option, where it would silently keep the last."""
+    for option in command.params:
+        is_single = option.param_type_name == "option" and not option.is_flag and not option.multiple
+        if is_single and option.opts[0] not in _OVERRIDABLE:
+            option.multiple, option.callback = True, partial(_only_value, option.callback)
+            option.default = None if option.default is None else [option.default]
+
+
+def _only_value(
+    own_callback: Callable[..., Any] | None, context: typer.Context, option: Any, values: Sequence[Any] | None
+) -> Any:
+    if values and len(set(values)) > 1:
+        context.fail(f"{option.opts[0]} is given twice, and takes one value.")
+    value = values[0] if values else None
+    return own_callback(context, option, value) if own_callback else value

@@ -1,7 +1,5 @@
 """The entry point: where failures and interruptions become messages and exit codes."""
 
-import atexit
-import gc
 import io
 import os
 import signal
@@ -19,18 +17,11 @@ _STOPPING_SIGNALS = [
 
 
 def main() -> None:
-    # Plugins' files are named in UTF-8 whatever the locale says.
-    if sys.getfilesystemencoding() != "utf-8" and not sys.flags.utf8_mode:
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     _prepare_streams()
     for number in _STOPPING_SIGNALS:
         # nohup asks that a hang-up be ignored.
         if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
-    # Most of what a command builds lives until it ends, so the default of 700 objects collects too often.
-    gc.set_threshold(50_000)
-    # A last collection at exit would take a tenth of a short command's time.
-    atexit.register(gc.freeze)
     try:
         try:
             # Typer is slow to import. Here, a Ctrl-C during that time exits without a traceback.

@@ -1,6 +1,5 @@
 """Running dtm's entry point inside the test's process, which saves starting Python for every command."""
 
-import gc
 import os
 import signal
 import sys
@@ -23,7 +22,6 @@ def run_in_process(arguments, cwd, variables, streams_folder):
     with ExitStack() as stack:
         for number in _SIGNALS:
             stack.callback(signal.signal, number, signal.getsignal(number))
-        stack.callback(gc.set_threshold, *gc.get_threshold())
         # Real files, since dtm uses their descriptors.
         streams = {
             name: stack.enter_context(path.open("w", encoding="utf-8")) for name, path in paths.items()
