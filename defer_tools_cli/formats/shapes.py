@@ -40,7 +40,9 @@ class Shape:
 
     def faults(self, value: Any) -> Sequence[Fault]:
         if type(value) not in self.types:
-            return [Fault((), f"must be {self.expected}, not {_TYPE_NAMES[type(value)]}")]
+            # Only TOML has further types.
+            type_name = _TYPE_NAMES.get(type(value), "a date or time")
+            return [Fault((), f"must be {self.expected}, not {type_name}")]
         if self.test and not self.test(value):
             return [Fault((), f"must be {self.expected}, not {shown(value)}")]
         return self.inner_faults(value)
@@ -82,8 +84,9 @@ class Record(Shape):
         required: dict[str, Shape],
         optional: dict[str, Shape] | None = None,
         others: Literal["silent", "ignored", "fatal"] = "silent",
+        expected: str = "an object",
     ):
-        super().__init__((dict,), "an object")
+        super().__init__((dict,), expected)
         self.required, self.fields, self.others = required, (optional or {}) | required, others
 
     def inner_faults(self, value: Any) -> Sequence[Fault]:

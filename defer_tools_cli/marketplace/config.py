@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from defer_tools_cli.formats.shapes import TEXT, TEXTS, ListOf, MapOf, Record, Shape, keys_with, one_of
 from defer_tools_cli.marketplace.origin import SOURCE_KINDS, Origin
 from defer_tools_cli.system.files import BOM, UnreadableError, read_text
 
@@ -15,12 +16,30 @@ FORMAT = 1
 SEVERITIES = ("error", "warning", "note", "off")
 
 _MOST_LEVELS = 50
-_TABLES = {
-    "known": ("tools", "events", "keys"),
-    "validate": ("severity", "ignore"),
-    "budget": ("plugin_bytes", "total_bytes"),
+_BYTE_COUNT = Shape((int,), "a whole number of bytes", lambda count: count >= 0)
+_TEXT_TABLE = MapOf(TEXT, "a table of strings")
+_ORIGIN = Record(
+    required={"name": TEXT, "kind": one_of(*SOURCE_KINDS)},
+    optional=keys_with(TEXT, "location ref path plugin commit hash"),
+)
+
+
+def _table(**fields: Shape) -> Shape:
+    """The shape of a table whose keys are all optional. Any other key is a fault that is not fatal."""
+    return Record({}, fields, others="ignored", expected="a table")
+
+
+_SETTINGS = {
+    "known": _table(tools=TEXTS, events=TEXTS, keys=TEXTS),
+    "validate": _table(severity=MapOf(one_of(*SEVERITIES), "a table"), ignore=MapOf(TEXTS, "a table")),
+    "budget": _table(plugin_bytes=_BYTE_COUNT, total_bytes=_BYTE_COUNT),
+    "format": Shape((int,), f"a whole number with no quotes, as in `format = {FORMAT}`", FORMAT.__eq__),
+    "origin": ListOf(_ORIGIN, "a list of [[origin]] tables"),
+    "policy": Shape((dict,), "a table"),
+    "test": MapOf(_table(needs=TEXTS, skip=TEXTS, arguments=_TEXT_TABLE), "a table"),
+    "hold": _TEXT_TABLE,
 }
-TOP_LEVEL_KEYS = (*_TABLES, "format", "origin", "policy", "test", "hold")
+TOP_LEVEL_KEYS = tuple(_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -33,6 +52,10 @@ class TrialSettings:
     needs: list[str] = field(default_factory=list)
     skip: list[str] = field(default_factory=list)
     arguments: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_table(cls, table: dict[str, Any]) -> "TrialSettings":
+        return cls(table.get("needs", []), table.get("skip", []), table.get("arguments", {}))
 
 
 @dataclass(frozen=True)
@@ -94,93 +117,38 @@ def _require_plain(value: Any, depth: int = 0) -> None:
         raise RecursionError
     if isinstance(value, str) and "\0" in value:
         raise ValueError("a string has a NUL character")
-    for inner in (
-        [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ()
-    ):
-        _require_plain(inner, depth + 1)
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        for inner in value:
+            _require_plain(inner, depth + 1)
 
 
 def _interpret(data: dict[str, Any]) -> Config:
     """Turn parsed TOML into a Config. Raises ValueError for an invalid setting."""
-    written = data.get("format", FORMAT)
-    if type(written) is not int or written < FORMAT:
-        raise ValueError(f"format must be a whole number with no quotes, as in `format = {FORMAT}`")
-    if written > FORMAT:
+    written = data.get("format")
+    if isinstance(written, int) and written > FORMAT:
         raise ValueError(f"this dtm reads format {FORMAT}, not {written}; upgrade dtm")
-    tables = {name: _table(data, name) for name in _TABLES}
-    unknown = [key for key in data if key not in TOP_LEVEL_KEYS]
-    unknown += [f"{name}.{key}" for name, keys in _TABLES.items() for key in tables[name] if key not in keys]
-    tests = {plugin: _table(data["test"], plugin) for plugin in _table(data, "test")}
-    unknown += [
-        f"test.{plugin}.{key}"
-        for plugin, table in tests.items()
-        for key in table
-        if key not in vars(TrialSettings())
-    ]
-    severity, ignore = _table(tables["validate"], "severity"), _table(tables["validate"], "ignore")
-    for rule, level in severity.items():
-        if level not in SEVERITIES:
-            raise ValueError(f"the severity of {rule} must be one of {', '.join(SEVERITIES)}")
+    unknown_keys = []
+    for fault in _table(**_SETTINGS).faults(data):
+        key = ".".join(map(str, fault.path))
+        if fault.is_fatal:
+            raise ValueError(f"{key} {fault.problem}")
+        # What a later release records of an origin is not the user's mistake.
+        if fault.path[0] != "origin":
+            unknown_keys.append(key)
+    known, validate, budget = (data.get(table, {}) for table in ("known", "validate", "budget"))
     return Config(
-        known_tools=frozenset(_strings(tables["known"], "tools")),
-        known_events=frozenset(_strings(tables["known"], "events")),
-        known_keys=frozenset(_strings(tables["known"], "keys")),
-        severity=severity,
-        ignore={rule: _strings(ignore, rule) for rule in ignore},
-        plugin_budget=_byte_count(tables["budget"], "plugin_bytes"),
-        total_budget=_byte_count(tables["budget"], "total_bytes"),
-        origins=_origins(data.get("origin", [])),
-        policy=_table(data, "policy"),
-        holds=_texts(data, "hold"),
-        tests={plugin: _trial_settings(table) for plugin, table in tests.items()},
-        unknown_keys=tuple(unknown),
+        known_tools=frozenset(known.get("tools", ())),
+        known_events=frozenset(known.get("events", ())),
+        known_keys=frozenset(known.get("keys", ())),
+        severity=validate.get("severity", {}),
+        ignore=validate.get("ignore", {}),
+        plugin_budget=budget.get("plugin_bytes"),
+        total_budget=budget.get("total_bytes"),
+        origins={table["name"]: Origin.from_table(table) for table in data.get("origin", [])},
+        policy=data.get("policy", {}),
+        holds=data.get("hold", {}),
+        tests={plugin: TrialSettings.from_table(table) for plugin, table in data.get("test", {}).items()},
+        unknown_keys=tuple(unknown_keys),
     )
-
-
-def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
-    value = parent.get(key, {})
-    if not isinstance(value, dict):
-        raise ValueError(f"{key} must be a table")
-    return value
-
-
-def _strings(table: dict[str, Any], key: str) -> list[str]:
-    value = table.get(key, [])
-    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-        raise ValueError(f"{key} must be a list of strings")
-    return value
-
-
-def _trial_settings(table: dict[str, Any]) -> TrialSettings:
-    return TrialSettings(_strings(table, "needs"), _strings(table, "skip"), _texts(table, "arguments"))
-
-
-def _texts(parent: dict[str, Any], key: str) -> dict[str, str]:
-    table = _table(parent, key)
-    if not all(isinstance(value, str) for value in table.values()):
-        raise ValueError(f"each value in {key} must be a string")
-    return table
-
-
-def _byte_count(table: dict[str, Any], key: str) -> int | None:
-    value = table.get(key)
-    if value is not None and (type(value) is not int or value < 0):
-        raise ValueError(f"{key} must be a whole number of bytes")
-    return value
-
-
-def _origins(tables: Any) -> dict[str, Origin]:
-    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise ValueError("origin must be a list of [[origin]] tables")
-    origins = {}
-    for table in tables:
-        origin = Origin.from_table(table)
-        is_all_text = all(
-            isinstance(value, str) for value in (table.get("name"), *origin.as_table().values())
-        )
-        if not is_all_text or origin.source.kind not in SOURCE_KINDS:
-            raise ValueError(
-                f"each [[origin]] needs a name, a kind ({', '.join(SOURCE_KINDS)}) and only strings"
-            )
-        origins[table["name"]] = origin
-    return origins
