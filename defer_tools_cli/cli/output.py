@@ -5,7 +5,6 @@ import os
 import re
 import sys
 import textwrap
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from shutil import get_terminal_size
@@ -112,6 +111,7 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[Text]], numbers: Seque
 
     The last column is truncated to fit. `numbers` are the indexes of the columns to align right.
     """
+    # Not rich.table, which would slow `dtm list` noticeably with a few hundred rows.
     lines = [[Styled(header, "bold") for header in headers]]
     lines += [
         [Styled(visible(" ".join(cell.text.split())), cell.style) for cell in map(_styled, row)]
@@ -147,10 +147,9 @@ def cells(text: str) -> int:
     """How many terminal columns `text` takes."""
     if text.isascii():
         return len(text)
-    return sum(
-        0 if unicodedata.combining(character) else 1 + (unicodedata.east_asian_width(character) in "WF")
-        for character in text
-    )
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 @contextmanager
@@ -182,7 +181,7 @@ def _styled(part: Text) -> Styled:
 def _truncated(text: str, room: int) -> str:
     if cells(text) <= room:
         return text
-    text = text[: max(0, room - 3)]
-    while text and cells(text) > room - 3:
-        text = text[:-1]
-    return f"{text.rstrip()}..." if text else ""
+    from rich.cells import set_cell_size
+
+    start = set_cell_size(text, max(0, room - 3)).rstrip()
+    return f"{start}..." if start else ""

@@ -8,7 +8,7 @@ from typing import Literal
 from defer_tools_cli.authoring.init import create_personal
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled, say
-from defer_tools_cli.editing.editor import Outcome, make_edit, recover_if_interrupted
+from defer_tools_cli.editing.editor import EditResult, make_edit, recover_if_interrupted
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -68,7 +68,7 @@ def say_marketplace(marketplace: Marketplace) -> None:
     say(Styled(f"Marketplace {marketplace.name} at {shown_root(marketplace.root)}", "dim"))
 
 
-def apply(root: Path, planner: Callable[[], Plan], dry_run: bool) -> Outcome:
+def apply(root: Path, planner: Callable[[], Plan], dry_run: bool) -> EditResult:
     """Plan an edit under the lock and write it, or for a dry run only compute its diff."""
     return make_edit(root, planner, dry_run, output.note)
 
@@ -97,7 +97,7 @@ def edit(
     return outcome.plan
 
 
-def report(outcome: Outcome, as_json: bool) -> None:
+def report(outcome: EditResult, as_json: bool) -> None:
     """Print an edit's notes, diff, backup folder, warnings and next step."""
     plan, diff, backup = outcome
     if as_json:

@@ -13,7 +13,7 @@ from defer_tools_cli.deferral.known import PRESETS, OwnNames
 from defer_tools_cli.deferral.mod import MOD_NAME, Mod, bundled_mod, mod_name, read_mod
 from defer_tools_cli.deferral.releases import copy_in_use, old_copy_warning
 from defer_tools_cli.deferral.scopes import own_layer, scope_file
-from defer_tools_cli.editing.editor import Outcome
+from defer_tools_cli.editing.editor import EditResult
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.setup.registration import why_not_in_use
@@ -44,7 +44,7 @@ def choose_lists(given: str | None, scope: str | None, dry_run: bool, as_json: b
     return ChosenLists(None, marketplace, read_mod(marketplace))
 
 
-def apply_edit(chosen: ChosenLists, edit: ListEdit, dry_run: bool) -> Outcome:
+def apply_edit(chosen: ChosenLists, edit: ListEdit, dry_run: bool) -> EditResult:
     """Apply `edit` to the chosen lists, without printing the outcome."""
     scope, marketplace, mod = chosen
 

@@ -10,7 +10,7 @@ from defer_tools_cli.system.files import MAX_TEXT_BYTES
 from defer_tools_cli.system.paths import join
 from defer_tools_cli.vcs.texts import diff_hunks
 
-# Longer files go to git, since difflib's time grows with the square of their lines.
+# difflib's time grows with the square of a file's lines, and git costs a process for each file.
 _MOST_LINES_FOR_DIFFLIB = 500
 # A header ends in the file's path, whose suffix decides how secrets are looked for.
 _FILE_HEADER = re.compile(r"^(--- (?:a/.+|/dev/null)\n\+\+\+ (?:b/.+|/dev/null))$", re.MULTILINE)

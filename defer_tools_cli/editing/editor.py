@@ -6,16 +6,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.editing import locking, transaction
-from defer_tools_cli.editing.executable_bits import record_executable_bits
+from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.journal import UnusableJournalError
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.editing.recovery import Leftovers, clean_up, is_under_way
+from defer_tools_cli.editing.steps import MoveFolder
 from defer_tools_cli.editing.transaction import ConflictError
+from defer_tools_cli.reporting import DtmError
+from defer_tools_cli.vcs.git import GitError
+from defer_tools_cli.vcs.repository import repository_of
+from defer_tools_cli.vcs.worktree import Worktree, trusts_executable_bits
 
 _TRIES = 4
 
 
-class Outcome(NamedTuple):
+class EditResult(NamedTuple):
     """The result of an edit: its plan, its diff if it was a dry run, and its backup if it made one."""
 
     plan: Plan
@@ -29,7 +34,7 @@ def _ignore(message: str) -> None:
 
 def make_edit(
     root: Path, planner: Callable[[], Plan], dry_run: bool = False, tell: Callable[[str], None] = _ignore
-) -> Outcome:
+) -> EditResult:
     """Plan an edit under the lock and apply it, or with `dry_run` only compute its diff.
 
     `planner` must itself read all that it needs, since it runs again if a file changes meanwhile. `tell` gets
@@ -39,12 +44,12 @@ def make_edit(
         # A folder that is not there cannot be locked, and is made only for a valid plan.
         plan = planner()
         if dry_run or not plan.change.steps:
-            return Outcome(plan, list(plan.change.diff()) if dry_run else None, None)
+            return EditResult(plan, list(plan.change.diff()) if dry_run else None, None)
         root.mkdir(parents=True, exist_ok=True)
     with _locked(root, tell):
         if dry_run:
             plan = planner()
-            return Outcome(plan, list(plan.change.diff()), None)
+            return EditResult(plan, list(plan.change.diff()), None)
         for _ in range(_TRIES - 1):
             with suppress(ConflictError):
                 return _apply(planner())
@@ -58,11 +63,11 @@ def recover_if_interrupted(root: Path, tell: Callable[[str], None] = _ignore) ->
             pass
 
 
-def _apply(plan: Plan) -> Outcome:
+def _apply(plan: Plan) -> EditResult:
     """Apply `plan`, and record its executable bits in git where the disk keeps none."""
     backup = transaction.apply(plan.change)
-    record_executable_bits(plan.change)
-    return Outcome(plan, None, backup)
+    _record_executable_bits(plan.change)
+    return EditResult(plan, None, backup)
 
 
 @contextmanager
@@ -85,3 +90,26 @@ def _describe(left: Leftovers) -> str:
     else:
         said = "An earlier edit was interrupted, and is now undone."
     return f"{said} What it had replaced is in {left.backup}" if left.backup else said
+
+
+def _record_executable_bits(change: Change) -> None:
+    """Put the executable bits of an applied change in git's index, unless git takes them from the disk."""
+    wanted = {path: has_bit for step in change.steps for path, has_bit in step.executable_bits().items()}
+    moves = [step for step in change.steps if isinstance(step, MoveFolder)]
+    if not (wanted or moves) or not repository_of(change.root) or trusts_executable_bits(change.root):
+        return
+    try:
+        worktree = Worktree(str(change.root))
+        for path, has_bit in wanted.items():
+            if path in worktree.included:
+                worktree.set_executable_bit(path, has_bit)
+        for move in moves:
+            for old in (
+                path for path in worktree.tracked_in(move.source) if worktree.modes[path] == "100755"
+            ):
+                worktree.set_executable_bit(move.path + old.removeprefix(move.source), moved_from=old)
+    except GitError as error:
+        raise DtmError(
+            f"The edit is saved, but git could not record its executable bits: {error.cause}",
+            "Run `git add --chmod=+x` on each script that was added or moved.",
+        ) from error

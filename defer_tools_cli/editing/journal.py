@@ -23,21 +23,21 @@ class UnusableJournalError(DtmError):
 
 
 class Swap(NamedTuple):
-    """The journal's record of one step, in which `path` and `slot` change places.
+    """The journal's record of one step, in which `path` and `staged` change places.
 
     Both are relative to the root. `stamp` is the fingerprint of what the step brings to `path`, and is empty
     for a removal.
     """
 
     path: str
-    slot: str
+    staged: str
     stamp: str
     is_backed_up: bool
 
     @property
     def is_move(self) -> bool:
         """Whether the step moves one of the user's folders, not something staged in the work folder."""
-        return not contains_path(WORK_FOLDER, self.slot)
+        return not contains_path(WORK_FOLDER, self.staged)
 
     def stamp_at(self, place: Path) -> str:
         """A fingerprint of the file or folder at `place`. Empty if nothing is there.

@@ -47,28 +47,28 @@ def head_of(root: Path) -> str:
 
 
 class Places(NamedTuple):
-    """The absolute paths of one swap: the user's file, its slot, and a spare name for the exchange."""
+    """The absolute paths of one swap: the user's file, what is staged for it, and a temporary name for the exchange."""
 
     target: Path
-    slot: Path
-    spare: Path
+    staged: Path
+    temporary: Path
 
     @classmethod
     def of(cls, root: Path, number: int, swap: Swap) -> "Places":
-        return cls(root / swap.path, root / swap.slot, root / WORK_FOLDER / f"spare{number}")
+        return cls(root / swap.path, root / swap.staged, root / WORK_FOLDER / f"spare{number}")
 
 
 def swap_places(places: Places) -> None:
-    """Make the target and its slot change places. Either may be absent."""
-    target, slot, spare = places
-    has_target, has_slot = os.path.lexists(target), os.path.lexists(slot)
-    if has_target and has_slot:
-        exchange(target, slot, spare)
-    elif has_slot:
+    """Make the target and its staged content change places. Either may be absent."""
+    target, staged, temporary = places
+    has_target, has_staged = os.path.lexists(target), os.path.lexists(staged)
+    if has_target and has_staged:
+        exchange(target, staged, temporary)
+    elif has_staged:
         target.parent.mkdir(parents=True, exist_ok=True)
-        rename_to_free(slot, target)
+        rename_to_free(staged, target)
     elif has_target:
-        rename_to_free(target, slot)
+        rename_to_free(target, staged)
 
 
 def clean_up(root: Path, trusts_head: bool = False) -> Leftovers:
@@ -86,7 +86,7 @@ def clean_up(root: Path, trusts_head: bool = False) -> Leftovers:
         is_undone = trusts_head or head_of(root) == journal.head
         if is_undone:
             _undo(root, journal)
-        displaced = [swap for swap in journal.swaps if swap.stamp_at(root / swap.slot) != swap.stamp]
+        displaced = [swap for swap in journal.swaps if swap.stamp_at(root / swap.staged) != swap.stamp]
         leftovers = Leftovers(_back_up(root, journal, displaced), is_undone, was_interrupted=True)
         (work / "journal").unlink()
     _remove_work_folder(root)
@@ -112,15 +112,15 @@ def _back_up(root: Path, journal: Journal, swaps: list[Swap]) -> Path | None:
     """Move what `swaps` displaced into the backup folder. Returns that folder, or None if there was nothing."""
     backup = root / journal.backup
     for swap in swaps:
-        slot = root / swap.slot
-        if swap.is_move or not os.path.lexists(slot):
+        staged = root / swap.staged
+        if swap.is_move or not os.path.lexists(staged):
             continue
         kept = backup / swap.path
         # One change can displace the same path twice, or a file and then a folder of that name.
         if _is_taken(backup, swap.path):
-            kept = backup / f"{slot.name}-{kept.name}"
+            kept = backup / f"{staged.name}-{kept.name}"
         kept.parent.mkdir(parents=True, exist_ok=True)
-        slot.rename(kept)
+        staged.rename(kept)
     return backup if backup.exists() else None
 
 

@@ -1,4 +1,4 @@
-"""The steps of a change. Each swaps one path with a slot, in which the new content is staged."""
+"""The steps of a change. Each swaps one path with the new content, which is staged elsewhere."""
 
 import os
 import posixpath
@@ -19,9 +19,9 @@ class Step(ABC):
     def __init__(self, path: str, is_backed_up: bool = False) -> None:
         self.path, self.is_backed_up = path, is_backed_up
 
-    def stage(self, slot: Path, root: Path) -> Path:
-        """Prepare the new content, normally in `slot`, and return where it is. A removal stages nothing."""
-        return slot
+    def stage(self, staged: Path, root: Path) -> Path:
+        """Prepare the new content, normally in `staged`, and return where it is. A removal stages nothing."""
+        return staged
 
     def executable_bits(self) -> dict[str, bool]:
         """The files whose executable bit this step changes, each with its new state."""
@@ -42,17 +42,17 @@ class WriteFile(Step):
         super().__init__(path, is_backed_up)
         self.old, self.new = old, new
 
-    def stage(self, slot: Path, root: Path) -> Path:
-        self.new.save(slot)
+    def stage(self, staged: Path, root: Path) -> Path:
+        self.new.save(staged)
         if self.old and not self.old.is_link and not self.new.is_link:
             with suppress(FileNotFoundError):
-                slot.chmod(
+                staged.chmod(
                     _with_executable_bit((root / self.path).stat().st_mode & 0o777, self.new.executable)
                 )
         if self.old and not self.is_backed_up and not self.new.is_link:
             # The old content is about to go, so the new must be on disk first.
-            flush_to_disk(slot)
-        return slot
+            flush_to_disk(staged)
+        return staged
 
     def executable_bits(self) -> dict[str, bool]:
         had_one = self.old is not None and self.old.executable
@@ -70,9 +70,9 @@ class CreateFolder(Step):
         super().__init__(path)
         self.files = files
 
-    def stage(self, slot: Path, root: Path) -> Path:
-        save_files(self.files, slot)
-        return slot
+    def stage(self, staged: Path, root: Path) -> Path:
+        save_files(self.files, staged)
+        return staged
 
     def executable_bits(self) -> dict[str, bool]:
         return {f"{self.path}/{name}": True for name, file in self.files.items() if file.executable}
@@ -105,11 +105,11 @@ class AddAlias(Step):
         super().__init__(path)
         self.sibling = sibling
 
-    def stage(self, slot: Path, root: Path) -> Path:
+    def stage(self, staged: Path, root: Path) -> Path:
         # Where there are no symlinks, the new name just works a moment later.
         with suppress(OSError):
-            slot.symlink_to(posixpath.basename(self.sibling), target_is_directory=True)
-        return slot
+            staged.symlink_to(posixpath.basename(self.sibling), target_is_directory=True)
+        return staged
 
     def expects(self, found: Path) -> bool:
         return not os.path.lexists(found)
@@ -125,7 +125,7 @@ class MoveFolder(Step):
         super().__init__(path)
         self.source = source
 
-    def stage(self, slot: Path, root: Path) -> Path:
+    def stage(self, staged: Path, root: Path) -> Path:
         return root / self.source
 
     def expects(self, found: Path) -> bool:

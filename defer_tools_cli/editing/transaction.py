@@ -1,7 +1,7 @@
 """Applying a Change all or nothing, beside other programs and across a crash.
 
-New content is staged in slots in `.dtm/work`, and a journal lists the steps. Each step then swaps a
-path with its slot, and checks what came out: if that is not what the plan read, everything is
+New content is staged in `.dtm/work`, and a journal lists the steps. Each step then swaps a
+path with its staged content, and checks what came out: if that is not what the plan read, everything is
 undone. Renaming the journal to `committed` ends the change.
 """
 
@@ -52,12 +52,14 @@ def apply(change: Change) -> Path | None:
 
 def _stage(change: Change) -> Journal:
     """Stage every step in the work folder, and return the journal that describes them."""
-    root, slots = change.root, change.root / WORK_FOLDER / "slots"
+    root, staging_folder = change.root, change.root / WORK_FOLDER / "slots"
     with _blaming(root):
-        slots.mkdir(parents=True)
+        staging_folder.mkdir(parents=True)
         (root / STATE_FOLDER / ".gitignore").write_bytes(b"*\n")
 
-    swaps = [_stage_step(root, step, slots / str(number)) for number, step in enumerate(change.steps)]
+    swaps = [
+        _stage_step(root, step, staging_folder / str(number)) for number, step in enumerate(change.steps)
+    ]
     # What is seen through a symlink or folder that this change removes is not there by then.
     removed = {swap.path for swap in swaps if not swap.stamp}
     new_folders = [
@@ -69,15 +71,15 @@ def _stage(change: Change) -> Journal:
     return Journal(swaps, sorted(new_folders, reverse=True), head_of(root), backup)
 
 
-def _stage_step(root: Path, step: Step, free_slot: Path) -> Swap:
-    slot = step.stage(free_slot, root)
-    swap = Swap(step.path, slot.relative_to(root).as_posix(), "", step.is_backed_up)
-    return swap._replace(stamp=swap.stamp_at(slot))
+def _stage_step(root: Path, step: Step, unused_path: Path) -> Swap:
+    staged = step.stage(unused_path, root)
+    swap = Swap(step.path, staged.relative_to(root).as_posix(), "", step.is_backed_up)
+    return swap._replace(stamp=swap.stamp_at(staged))
 
 
 def _take_step(step: Step, places: Places) -> None:
     """Swap one step into place. Raises ConflictError if the path is no longer as the plan saw it."""
-    target, slot, _ = places
+    target, staged, _ = places
     if not step.expects(target):
         raise ConflictError(target)
     try:
@@ -86,7 +88,7 @@ def _take_step(step: Step, places: Places) -> None:
     except (FileExistsError, FileNotFoundError) as error:
         raise ConflictError(target) from error
     # It may have been saved again in between.
-    if not step.expects(slot):
+    if not step.expects(staged):
         raise ConflictError(target)
 
 

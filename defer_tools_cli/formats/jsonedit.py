@@ -75,17 +75,17 @@ class _Rewriter:
         usual_gap = gaps[-1] if gaps else "," + opening[1:] if opening[1:] else self.comma
         margin = usual_gap.rpartition("\n")[2].replace(",", "") if "\n" in usual_gap else None
 
-        # Each slot is the index of an old member, or None for a new one, and its key in `new`.
-        slots: list[tuple[int | None, str | int]]
+        # Each is the index of an old member, or None for a new one, and its key in `new`.
+        planned: list[tuple[int | None, str | int]]
         if isinstance(new, dict):
-            slots = [(index, member.key) for index, member in enumerate(members) if member.key in new]
-            slots += [(None, key) for key in new if key not in old]
+            planned = [(index, member.key) for index, member in enumerate(members) if member.key in new]
+            planned += [(None, key) for key in new if key not in old]
         else:
-            slots = [(index, place) for place, index in enumerate(_pair_items(old, new))]
+            planned = [(index, place) for place, index in enumerate(_pair_items(old, new))]
         winners = {member.key: index for index, member in enumerate(members)}
 
         pieces: list[str] = []
-        for index, key in slots:
+        for index, key in planned:
             if pieces:
                 pieces.append(gaps[index - 1] if index else usual_gap)
             if index is None:

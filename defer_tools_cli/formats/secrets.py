@@ -157,24 +157,24 @@ def secrets_in_code(text: str) -> list[Secret]:
     return _distinct([*tokens_in(text), *(Secret(*found.span("value"), "a secret") for found in random)])
 
 
-def secrets_in_setting(text: str, lead: str = "") -> list[Secret]:
+def secrets_in_setting(text: str, preceding: str = "") -> list[Secret]:
     """The secrets in a command, an address or a setting's value.
 
-    `lead` is what comes before the value: an option and a space, or a name and `=`.
+    `preceding` is what comes before the value: an option and a space, or a name and `=`.
     """
     named = [
-        secret._replace(start=secret.start - len(lead), end=secret.end - len(lead))
-        for secret in _in_command(lead + text) + _passwords_in(lead + text, _NAMED_IN_A_FILE)
-        if secret.start >= len(lead)
+        secret._replace(start=secret.start - len(preceding), end=secret.end - len(preceding))
+        for secret in _in_command(preceding + text) + _passwords_in(preceding + text, _NAMED_IN_A_FILE)
+        if secret.start >= len(preceding)
     ]
     # A password that is a whole value may have spaces and punctuation.
     if (
         _is_scrambled(text)
-        and re.search(rf"{_NAME}[= ]\Z", lead, re.IGNORECASE)
+        and re.search(rf"{_NAME}[= ]\Z", preceding, re.IGNORECASE)
         and not _is_placeholder(text)
     ):
         return [Secret(0, len(text), "a password or token")]
-    whole = [secret._replace(end=len(text)) if lead and not secret.start else secret for secret in named]
+    whole = [secret._replace(end=len(text)) if preceding and not secret.start else secret for secret in named]
     return _distinct([*tokens_in(text), *whole])
 
 
@@ -215,21 +215,22 @@ def without_secrets(path: str, text: str) -> str:
         named = _in_command(text) + _named_in(text, (*_NAMED_IN_A_FILE, _NAMED_IN_JSON))
         return replaced(text, secrets_in_code(text) + named)
     secrets = likely_secrets(text) + secrets_in_credentials(path, text)
-    for run in re.finditer(_RUN_BY_MARKDOWN, text) if path.endswith(".md") else ():
+    if path.endswith(".md"):
         secrets += [
             secret._replace(start=secret.start + run.start(), end=secret.end + run.start())
+            for run in re.finditer(_RUN_BY_MARKDOWN, text)
             for secret in _in_command(run[0])
         ]
     return replaced(text, secrets)
 
 
-def replaced(text: str, secrets: list[Secret], stand_in: str = HIDDEN) -> str:
-    """`text` with `stand_in` in the place of each of `secrets`."""
+def replaced(text: str, secrets: list[Secret], replacement: str = HIDDEN) -> str:
+    """`text` with `replacement` in the place of each of `secrets`."""
     kept, done = [], 0
     for secret in _distinct(secrets):
         kept.append(text[done : secret.start])
         done = secret.end
-    return stand_in.join([*kept, text[done:]])
+    return replacement.join([*kept, text[done:]])
 
 
 def fit_to_show(text: str) -> str:

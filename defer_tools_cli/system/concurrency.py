@@ -50,6 +50,7 @@ def run_concurrently(
                 except BaseException as error:
                     ended.put(error)
 
+    # Not a ThreadPoolExecutor: Python waits for its threads at exit, so a stalled download would outlast Ctrl-C.
     threads = [threading.Thread(target=work, daemon=True) for _ in range(min(at_once, len(tasks)))]
     try:
         for thread in threads:

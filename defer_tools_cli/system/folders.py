@@ -17,7 +17,8 @@ def remove_tree(folder: Path) -> None:
         return
     for parent, folders, files in os.walk(folder):
         # Windows deletes no read-only file. Elsewhere a file's mode may be shared with a hard link to it.
-        for name in folders + files if HOST.is_windows else folders:
+        names = folders + files if HOST.is_windows else folders
+        for name in names:
             if not os.path.islink(path := os.path.join(parent, name)):
                 with suppress(OSError):
                     os.chmod(path, 0o700)

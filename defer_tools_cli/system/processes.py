@@ -50,28 +50,28 @@ def run_program(
                     raise subprocess.TimeoutExpired(command, seconds)
         except BaseException:
             if process.poll() is None:
-                end_family(process.pid)
+                end_process_tree(process.pid)
             raise
     return subprocess.CompletedProcess(command, process.returncode, *output)
 
 
-def end_family(pid: int, grace_seconds: float = 0.2) -> None:
+def end_process_tree(pid: int, grace_seconds: float = 0.2) -> None:
     """Terminate a process and its descendants, and kill those that are left after `grace_seconds`."""
     # Terminating first lets git remove its lock files.
     import psutil
 
-    family = []
+    processes = []
     with suppress(psutil.Error):
-        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-    for member in family:
+        processes = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+    for process in processes:
         with suppress(psutil.Error):
-            member.terminate()
+            process.terminate()
     deadline = time.monotonic() + grace_seconds
-    for member in family:
+    for process in processes:
         with suppress(psutil.Error):
-            while member.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(0.005)
-            member.kill()
+            process.kill()
 
 
 def end_marked(variable: str, value: str) -> None:
@@ -94,6 +94,6 @@ def end_session(process: subprocess.Popen[bytes]) -> None:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(1)
     elif process.poll() is None:
-        end_family(process.pid)
+        end_process_tree(process.pid)
     process.kill()
     process.wait()

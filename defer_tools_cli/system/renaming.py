@@ -19,30 +19,30 @@ def rename_to_free(source: Path, target: Path) -> None:
         os.rename(source, target)
 
 
-def exchange(path: Path, other: Path, spare: Path) -> None:
-    """Swap two files or folders: atomically where the system can, else through the unused path `spare`."""
+def exchange(path: Path, other: Path, temporary: Path) -> None:
+    """Swap two files or folders: atomically where the system can, else through the unused path `temporary`."""
     if _renameat2(path, other, _EXCHANGE):
         return
     if os.path.isdir(path) or os.path.isdir(other):
-        os.rename(path, spare)
+        os.rename(path, temporary)
     else:
         # A hard link rather than a move, so that `path` never goes missing.
         try:
-            os.link(path, spare, follow_symlinks=False)
+            os.link(path, temporary, follow_symlinks=False)
         except (OSError, NotImplementedError):
-            os.rename(path, spare)
+            os.rename(path, temporary)
     os.replace(other, path)
-    os.rename(spare, other)
+    os.rename(temporary, other)
 
 
-def settle_exchange(path: Path, other: Path, spare: Path) -> None:
+def settle_exchange(path: Path, other: Path, temporary: Path) -> None:
     """Finish or undo an `exchange` that a crash interrupted, so that it is either done or not begun."""
-    if not os.path.lexists(spare):
+    if not os.path.lexists(temporary):
         return
     if vacant := [place for place in (path, other) if not os.path.lexists(place)]:
-        os.rename(spare, vacant[0])
+        os.rename(temporary, vacant[0])
     else:
-        os.unlink(spare)
+        os.unlink(temporary)
 
 
 def _renameat2(source: Path, target: Path, flag: int) -> bool:

@@ -10,8 +10,8 @@ from defer_tools_cli.validation.baseline import Baseline, before_this_branch, ne
 from defer_tools_cli.validation.findings import Report
 from defer_tools_cli.validation.rules.scripts import LAUNCHER_TARGET_MISSING
 from defer_tools_cli.validation.target import Target
+from defer_tools_cli.vcs.checkout import staged_commit
 from defer_tools_cli.vcs.history import branch_point
-from defer_tools_cli.vcs.staged import staged_commit
 
 
 def validate_staged(target: Target, since: str | None, validate: Callable[..., Report]) -> Report:

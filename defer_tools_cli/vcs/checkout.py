@@ -1,4 +1,4 @@
-"""A folder as it is at some revision, in a scratch repository: whole, or refused.
+"""A folder as it is at some revision or in the index, in a scratch repository: whole, or refused.
 
 No hook or filter runs. The user's repository changes only by gaining the objects that it lacked.
 """
@@ -19,6 +19,7 @@ from defer_tools_cli.vcs import git, lfs, submodules
 from defer_tools_cli.vcs.history import NoHistoryError, require_history
 from defer_tools_cli.vcs.repository import remote_address
 
+_NOBODY = ("-c", "user.name=dtm", "-c", "user.email=dtm@example.invalid")
 # They are stored in the scratch repository, since it is also read by git with the user's settings.
 _SETTINGS = f"""[core]
 autocrlf = false
@@ -209,3 +210,35 @@ def checked_out(
     """`folder` at `revision`. Raises NoHistoryError if files are missing, or a submodule that `is_needed`."""
     with scratch_folder("checkout") as scratch:
         yield Checkout(folder, revision, scratch / "clone", is_needed)
+
+
+@contextmanager
+def staged_commit(folder: Path) -> Iterator[tuple[Path, str]]:
+    """A commit of what is staged, on no branch: the folder from which to check it out, and its id."""
+    git_folder, common_folder, inside = git.run(
+        "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-prefix", cwd=folder
+    ).split("\n")[:3]
+    head = git.ask("rev-parse", "--verify", "HEAD", cwd=folder)
+    with scratch_folder("staged") as scratch:
+        # A linked worktree with a copy of the index, since git may hold the lock on the real one.
+        (scratch / inside).mkdir(parents=True, exist_ok=True)
+        own = scratch / ".git"
+        own.mkdir()
+        (own / "commondir").write_bytes(encode(common_folder))
+        (own / "HEAD").write_bytes(b"ref: refs/heads/staged\n")
+        if (index := _index_in(Path(git_folder))).exists():
+            shutil.copyfile(index, own / "index")
+        for part in Path(git_folder).glob("sharedindex.*"):
+            shutil.copyfile(part, own / part.name)
+        tree = git.run("write-tree", cwd=scratch).strip()
+        parents = ["-p", head] if head else []
+        commit = git.run(*_NOBODY, "commit-tree", "-m", "Staged", *parents, tree, cwd=scratch).strip()
+        (own / "HEAD").write_bytes(encode(f"{commit}\n"))
+        # Before the first commit, only the scratch worktree has a history.
+        yield folder if head else scratch / inside, commit
+
+
+def _index_in(git_folder: Path) -> Path:
+    """The index that will be committed. For `git commit -a` or `git commit FILE`, git tells hooks of another."""
+    named = Path(os.environ.get("GIT_INDEX_FILE", "")).resolve()
+    return named if named.is_file() and named.parent == git_folder.resolve() else git_folder / "index"

@@ -12,6 +12,8 @@ import pytest
 
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.editing.editor import recover_if_interrupted
+from defer_tools_cli.editing.journal import Journal, Swap
+from defer_tools_cli.editing.recovery import head_of
 from defer_tools_cli.marketplace.catalog import Marketplace
 from tests.support.capabilities import KILL
 from tests.support.commands import DTM, dtm, dtm_process, refused
@@ -46,6 +48,7 @@ def busy(market):
 
 @pytest.mark.parametrize("interruption", [KILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
 @pytest.mark.parametrize("command", EDITS)
+@pytest.mark.large
 def test_an_interruption_at_every_write_leaves_all_or_nothing(busy, command, interruption):
     before = state_of(busy)
     finished = Path(shutil.copytree(busy, "../finished")).resolve()
@@ -69,6 +72,7 @@ def test_an_interruption_at_every_write_leaves_all_or_nothing(busy, command, int
     assert step > 10
 
 
+@pytest.mark.large
 def test_the_next_command_undoes_a_crash_and_keeps_what_was_edited_since(busy):
     for step in itertools.count():
         interrupted_at(step, ["rename", "kettle", "urn"], busy, KILL)
@@ -84,6 +88,7 @@ def test_the_next_command_undoes_a_crash_and_keeps_what_was_edited_since(busy):
 
 
 @pytest.mark.parametrize("command", EDITS)
+@pytest.mark.large
 def test_a_full_disk_or_a_read_only_folder_changes_nothing(busy, command):
     before = state_of(busy)
     assert refused(*command.split(), preexec_fn=with_room_for(100)).startswith("Error: File too large")
@@ -101,6 +106,7 @@ def test_a_read_only_folder_met_half_way_undoes_the_earlier_steps(busy):
     assert not Path(".dtm").exists()
 
 
+@pytest.mark.large
 def test_twenty_commands_at_once_lose_no_update():
     """They also race to make the personal marketplace."""
     commands = [("add-tool", f"mcp__db__t{n}") for n in range(8)] + [("scaffold", f"p{n}") for n in range(6)]
@@ -141,13 +147,18 @@ def test_users_with_different_homes_wait_for_each_other(market, tmp_path):
 
 
 def test_a_journal_that_came_with_a_clone_is_not_obeyed(market):
-    journal = {"steps": [["planted", True]], "folders": [], "made_in": [1, 2, 3]}
-    write(".dtm/work", {"journal": journal, "old/0": "planted", "new/1": ""})
+    # It is valid in all but its origin, and says that a removal of `planted` has to be undone.
+    removal = Swap("planted", ".dtm/work/slots/0", stamp="", is_backed_up=True)
+    write("../theirs", {removal.staged: "planted"})
+    Journal([removal], [], head_of(market), ".dtm/backups/0").write(Path("../theirs"))
+    shutil.copytree("../theirs/.dtm", ".dtm")
     dtm("validate")
+    assert not Path("planted").exists()
     assert "not written in this folder" in refused("add-tool", "Agent")
     assert not Path("planted").exists()
 
 
+@pytest.mark.large
 def test_init_can_be_run_again_after_a_crash(tmp_path):
     dtm("init", "finished", "--name", "team")
     for step in itertools.count():

@@ -46,6 +46,7 @@ def during_every_fetch(command):
     git("config", "--global", "ssh.variant", "simple")
 
 
+@pytest.mark.large
 def test_a_save_or_a_switch_of_branch_during_a_fetch_is_kept(upstream):
     commit_all()
     git("switch", "-qc", "other")
@@ -58,6 +59,7 @@ def test_a_save_or_a_switch_of_branch_during_a_fetch_is_kept(upstream):
     assert read_json(CATALOG)["description"].startswith("Saved")
 
 
+@pytest.mark.large
 def test_a_copy_that_is_edited_during_the_fetch_is_not_replaced(upstream):
     during_every_fetch("true")
     dtm("add", f"ssh://host{upstream}")
@@ -67,6 +69,7 @@ def test_a_copy_that_is_edited_during_the_fetch_is_not_replaced(upstream):
     assert Path("plugins/kettle/data/0").read_text() == "mine\n"
 
 
+@pytest.mark.large
 def test_recovery_leaves_another_branch_alone(upstream):
     dtm("add", upstream)
     commit_all()
@@ -115,6 +118,7 @@ def test_a_command_that_waits_for_the_lock_says_so(market):
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.large
 def test_two_signals_during_a_stalled_fetch_leave_nothing(upstream, home, interruption):
     during_every_fetch("true")
     dtm("add", f"ssh://host{upstream}")
@@ -130,6 +134,7 @@ def test_two_signals_during_a_stalled_fetch_leave_nothing(upstream, home, interr
     assert (len(pids_in(home / "started")), os.listdir(os.environ["TMPDIR"])) == (1, [])
 
 
+@pytest.mark.large
 def test_a_fetch_past_its_time_or_size_is_ended_and_not_repeated(upstream, home, monkeypatch):
     during_every_fetch(f"echo >> {home}/started; sleep 100")
     with pytest.raises(DtmError, match="gave no answer"):
@@ -142,6 +147,7 @@ def test_a_fetch_past_its_time_or_size_is_ended_and_not_repeated(upstream, home,
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.large
 def test_commands_mixed_with_saves_switches_and_signals_lose_no_saved_byte(upstream, home, seed, monkeypatch):
     chance, root = random.Random(seed), Path.cwd()
     if seed % 2:

@@ -10,6 +10,7 @@ import pytest
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.editor import make_edit, recover_if_interrupted
 from defer_tools_cli.editing.plan import Plan
+from defer_tools_cli.editing.recovery import swap_places
 from defer_tools_cli.editing.steps import Remove, WriteFile
 from defer_tools_cli.editing.transaction import apply
 from defer_tools_cli.reporting import DtmError
@@ -52,6 +53,18 @@ def test_a_failure_in_the_last_step_is_named_and_changes_nothing():
     assert not Path("root/.dtm").exists()
 
 
+def test_a_save_between_the_check_and_the_swap_is_kept(monkeypatch):
+    def save_and_swap(places):
+        if places.target.name == "50":
+            places.target.write_text("saved just now")
+        swap_places(places)
+
+    monkeypatch.setattr("defer_tools_cli.editing.transaction.swap_places", save_and_swap)
+    with pytest.raises(DtmError, match="50 changed while dtm was working"):
+        apply(replacing_all())
+    assert texts_in("root") == OLD | {"50": "saved just now"}
+
+
 def test_a_path_that_is_taken_out_first_and_last_is_kept_twice():
     change = replacing_all()
     change.steps.append(Remove("0"))
@@ -72,6 +85,7 @@ apply(replacing_all())
 """
 
 
+@pytest.mark.large
 def test_a_backup_that_was_killed_is_finished_by_the_next_command():
     environment = os.environ | {"PYTHONPATH": str(REPOSITORY)}
     assert subprocess.run([sys.executable, "-c", KILLED_DURING_THE_BACKUP], env=environment).returncode == 9

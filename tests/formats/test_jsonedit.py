@@ -36,6 +36,7 @@ def saved(draw):
     )
 
 
+@pytest.mark.large
 @given(saved(), VALUES | st.just(ABSENT), st.data())
 def test_an_edit_gives_the_new_value_and_keeps_the_form(document, replacement, data):
     value, text = document
@@ -47,6 +48,7 @@ def test_an_edit_gives_the_new_value_and_keeps_the_form(document, replacement, d
     assert edited.count("\r\n") == (edited.count("\n") if "\r\n" in text else 0)
 
 
+@pytest.mark.large
 @given(saved())
 def test_every_value_is_located(document):
     value, text = document
@@ -58,6 +60,7 @@ def test_every_value_is_located(document):
         assert json.loads(text[member.value_start : member.end]) == expected
 
 
+@pytest.mark.large
 @given(st.text('{}[]",:\\ \n1aN/\ufeff', max_size=12))
 def test_any_text_parses_or_has_a_fault_within_it(text):
     try:

@@ -18,6 +18,7 @@ from tests.support.strategies import made_of
 PATHS = ["a", "b/a", "b/ab", "b/c/a", "b/c/d e", "ab/b", "c/b/c/!"]
 
 
+@pytest.mark.large
 @given(
     st.lists(made_of("a", "b", "c", "*", "**", "/", "?", "[ab]", "[!a]", "!", "\\!", " ", most=4), max_size=3)
 )
