@@ -139,8 +139,8 @@ def _next_version(plugin: Plugin, level: str) -> str:
 def _unfinished_release(marketplace: Marketplace) -> dict[str, str]:
     """The version of each plugin that still lacks its tag, if HEAD is an interrupted release's commit."""
     options = ("--no-show-signature", "--encoding=UTF-8", "--format=%s")
-    subject = git.ask("log", "-1", *options, cwd=marketplace.root) or ""
-    tags = subject.removeprefix(_COMMIT_PREFIX).split(", ") if subject.startswith(_COMMIT_PREFIX) else []
+    summary = git.ask("log", "-1", *options, cwd=marketplace.root) or ""
+    tags = summary.removeprefix(_COMMIT_PREFIX).split(", ") if summary.startswith(_COMMIT_PREFIX) else []
     tagged = tagged_versions(marketplace.tree) if tags else {}
     pairs = (tag.rpartition("--v")[::2] for tag in tags)
     return {

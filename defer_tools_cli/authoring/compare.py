@@ -224,7 +224,9 @@ class Copy(NamedTuple):
         has_copied_description = manifest and entry.get("description") == manifest.root.text("description")
         if has_copied_description and upstream.entry.get("description"):
             entry["description"] = upstream.entry["description"]
-        for key in ENTRY_COMPONENTS if self.origin.source.plugin else ():
+        if not self.origin.source.plugin:
+            return entry
+        for key in ENTRY_COMPONENTS:
             if key in upstream.entry:
                 entry[key] = upstream.entry[key]
             else:

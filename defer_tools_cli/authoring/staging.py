@@ -156,15 +156,22 @@ def check_staged(
         warnings.append(
             f"`dtm validate` has {counted(len(validation_warnings), 'warning')} about {plugin.name}."
         )
-    subject = AuditedPlugin(plugin, origin)
-    audited = findings_about(subject, Policy.of(marketplace))
-    breaches = [finding for finding in audited if finding.rule in BREACHES]
-    if risks := [finding for finding in audited if finding not in breaches]:
+    audited = AuditedPlugin(plugin, origin)
+    findings = findings_about(audited, Policy.of(marketplace))
+    breaches = [finding for finding in findings if finding.rule in BREACHES]
+    if risks := [finding for finding in findings if finding not in breaches]:
         risks.sort(key=lambda finding: finding.severity != "error")
         warnings.append(f"`dtm audit` finds in {plugin.name}:\n{listing(risks, 5)}")
     found = with_dependencies_of(
         marketplace,
         plugin,
-        lambda member: (subject if member is plugin else AuditedPlugin.listed(marketplace, member)).inventory,
+        lambda member: (audited if member is plugin else AuditedPlugin.listed(marketplace, member)).inventory,
     )
-    return Assessment(plugin.name, plugin.version, found, breaches, report.of("error"), warnings)
+    return Assessment(
+        name=plugin.name,
+        version=plugin.version,
+        inventory=found,
+        breaches=breaches,
+        errors=report.of("error"),
+        warnings=warnings,
+    )

@@ -19,7 +19,7 @@ from defer_tools_cli.authoring.outcomes import (
     described,
 )
 from defer_tools_cli.authoring.upstream.downloads import Downloads, GoneError
-from defer_tools_cli.authoring.upstream.fetch import later_tag
+from defer_tools_cli.authoring.upstream.fetch import DOWNLOADS_AT_ONCE, later_tag
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.mod import mod_name
 from defer_tools_cli.editing.diff import diff_files
@@ -34,7 +34,6 @@ from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.vcs.remotes import is_commit
 
-_AT_ONCE = 6
 UpdateOutcome = UpToDate | Ready | Conflicted | Failed
 
 
@@ -76,7 +75,7 @@ def fetch_for_update(
 ) -> None:
     """Fill `downloads` before the lock is taken. It keeps failures too, for `plan_update` to report."""
     tasks = [partial(_fetch, updatable, downloads) for updatable in _updatable(marketplace, request)]
-    run_concurrently(tasks, _AT_ONCE, progress)
+    run_concurrently(tasks, DOWNLOADS_AT_ONCE, progress)
 
 
 def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateRequest) -> Plan:

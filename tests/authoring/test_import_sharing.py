@@ -260,3 +260,10 @@ def test_the_rules_of_a_repository_that_a_skill_links_into_count(market, linked)
 def test_a_link_from_the_users_own_folder_does_not_reach_the_rest_of_home(market, home):
     write(home, SKILL | {"taxes.md": "PRIVATE", f"{BREW}/taxes.md": Link("../../../taxes.md")})
     assert imported(home / ".claude")["left_behind"] == [f"{BREW}/taxes.md"]
+
+
+def test_nothing_is_taken_from_a_repository_that_git_cannot_read(market):
+    commit_all(write("../shop", SKILL))
+    write("../shop", {".git/index": "damaged", f"{BREW}/customers.csv": ""})
+    assert "git cannot read the repository" in refused("import", "../shop", "--name", "shop")
+    assert not Path("plugins/shop").exists()

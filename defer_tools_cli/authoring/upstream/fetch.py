@@ -1,4 +1,4 @@
-"""Fetching a source, and finding the requested plugin in it."""
+"""Fetching a source at the ref that it follows, and finding the requested plugin in it."""
 
 import os
 import re
@@ -25,7 +25,7 @@ from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.vcs.remotes import commit_of, is_commit
 
 _MOST_CHOICES_SHOWN = 300
-_AT_ONCE = 6
+DOWNLOADS_AT_ONCE = 6
 _NUMBERED = re.compile(r"(.*?)([0-9]+(?:\.[0-9]+)*)")
 
 
@@ -177,7 +177,9 @@ def fetch_remotes(
 
     needed = {member for plugin in plugins for member in with_dependencies(marketplace, plugin)}
     remotes = {plugin: remote for plugin in needed if (remote := remote_of(plugin))}
-    fetched = run_concurrently([partial(fetch, *pair) for pair in remotes.items()], _AT_ONCE, progress)
+    fetched = run_concurrently(
+        [partial(fetch, *pair) for pair in remotes.items()], DOWNLOADS_AT_ONCE, progress
+    )
     return {plugin: files for plugin, files in zip(remotes, fetched, strict=True) if files}, sorted(failures)
 
 

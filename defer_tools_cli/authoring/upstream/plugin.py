@@ -120,13 +120,13 @@ def read_upstream(
     # A licence from further up never replaces a file or folder of the plugin's own.
     taken = {path.partition("/")[0] for path in files}
     return UpstreamPlugin(
-        plugin.name if plugin.entry else name,
-        {path: file for path, file in licences.items() if path not in taken} | files,
-        entry,
-        left_out,
-        is_bare_skill,
-        pinned,
-        linked_in,
+        name=plugin.name if plugin.entry else name,
+        files={path: file for path, file in licences.items() if path not in taken} | files,
+        entry=entry,
+        left_out=left_out,
+        is_bare_skill=is_bare_skill,
+        pinned=pinned,
+        linked_in=linked_in,
     )
 
 

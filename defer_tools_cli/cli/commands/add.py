@@ -58,7 +58,7 @@ def run(
         raise typer.BadParameter("it can be used with only one --plugin.", param_hint="--name")
     parsed = parse_source(source, ref or "", path or "", is_zip=bool(sha256))
     requests = [
-        AddRequest(parsed._replace(plugin=plugin_name), name, link, sha256 or "", force)
+        AddRequest(parsed._replace(plugin=plugin_name), name, link=link, sha256=sha256 or "", force=force)
         for plugin_name in chosen
     ]
     with open_downloads() as downloads:

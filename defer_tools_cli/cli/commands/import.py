@@ -39,5 +39,7 @@ def run(
 
     Example: dtm import ../shop --name shop-tools
     """
-    request = ImportRequest(folder, name, separate_names(only), description, force, include or ())
+    request = ImportRequest(
+        folder, name, only=separate_names(only), description=description, force=force, include=include or ()
+    )
     session.edit(marketplace, lambda opened: plan_import(opened, request), dry_run, as_json)

@@ -53,7 +53,14 @@ def run(
     """
 
     request = UpdateRequest(
-        names or (), check, force, to or "", dry_run, (hold or "").strip(), unhold, is_continued
+        names=names or (),
+        check=check,
+        force=force,
+        to=to or "",
+        is_dry_run=dry_run,
+        hold=(hold or "").strip(),
+        unhold=unhold,
+        is_continued=is_continued,
     )
     if hold is not None and not request.hold:
         raise typer.BadParameter("give the reason, for the team to see.", param_hint="--hold")
