@@ -55,8 +55,8 @@ class Access:
 
     def redacted(self, text: str) -> str:
         """`text` with the token hidden."""
-        for form in (self.token, quote(encode(self.token))) if self.token else ():
-            text = text.replace(form, "***")
+        if self.token:
+            text = text.replace(self.token, "***").replace(quote(encode(self.token)), "***")
         return text
 
 

@@ -1,19 +1,22 @@
 """The routes, as a WSGI application."""
 
-from collections.abc import Callable, Iterable
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from urllib.parse import parse_qs
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from defer_tools_cli.publishing import protocol
 from defer_tools_cli.publishing.access import GIT_PATH, Access
 from defer_tools_cli.publishing.live import LiveMarketplace
-from defer_tools_cli.publishing.packing import PackReader
 from defer_tools_cli.publishing.site.pages import CONTENT_POLICY, Site, error_page
 from defer_tools_cli.publishing.site.plugin_files import plugin_path
 from defer_tools_cli.reporting import near_miss
 
+MAX_BODY_BYTES = 2**20
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
@@ -27,7 +30,7 @@ _RESULT = "application/x-git-upload-pack-result"
 @dataclass(frozen=True)
 class _Response:
     status: int
-    body: bytes | PackReader
+    body: bytes | Iterator[bytes]
     type: str
     headers: dict[str, str] = field(default_factory=dict)
 
@@ -45,6 +48,12 @@ def _refusal(
         return _text(status, f"{title}. {advice}")
     page = error_page(title, advice, links)
     return _Response(status, page.body, page.type)
+
+
+def _resumed(first: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
+    """Like `itertools.chain`, but the server can close it when the client goes."""
+    yield first
+    yield from rest
 
 
 @dataclass(frozen=True)
@@ -66,9 +75,7 @@ class App:
         start_response(f"{response.status} {HTTPStatus(response.status).phrase}", list(headers.items()))
         if isinstance(response.body, bytes):
             return [] if method == "HEAD" else [response.body]
-        # The server sends a wrapped file from its event loop, so a stalled client holds no thread.
-        wrapped: Iterable[bytes] = environ["wsgi.file_wrapper"](response.body)
-        return wrapped
+        return response.body
 
     def _answer(self, method: str, path: str, environ: WSGIEnvironment) -> _Response:
         """Check a request's host, token and method, and route it."""
@@ -98,29 +105,37 @@ class App:
         if path == f"{GIT_PATH}/info/refs":
             if service != ["git-upload-pack"]:
                 return _text(400, "Only git's smart HTTP is served.")
-            return _Response(
-                200,
-                protocol.advertisement(self.live.advertise()),
-                "application/x-git-upload-pack-advertisement",
-            )
+            advertisement = self.live.advertise().advertisement
+            return _Response(200, advertisement, "application/x-git-upload-pack-advertisement")
         return self._page(path, environ)
 
     def _upload_pack(self, environ: WSGIEnvironment) -> _Response:
         """Answer git's request for the pack of a snapshot."""
-        body = environ["wsgi.input"].read(protocol.MAX_BODY_BYTES)
+        body = environ["wsgi.input"].read(MAX_BODY_BYTES)
+        encoding = environ.get("HTTP_CONTENT_ENCODING", "").lower()
+        if encoding in ("gzip", "x-gzip"):
+            try:
+                body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BODY_BYTES + 1)
+            except (OSError, EOFError, zlib.error):
+                return _text(400, "The body is not gzip.")
+        elif encoding not in ("", "identity"):
+            return _text(415, "The only encoding understood is gzip.")
+        if len(body) > MAX_BODY_BYTES:
+            return _text(413, "The body is over the limit of 1 MiB.")
         # git sends this first, to see whether a large request would be let in.
-        if body == protocol.FLUSH:
+        if body == b"0000":
             return _Response(200, b"", _RESULT)
-        try:
-            request = protocol.read_request(body, environ.get("HTTP_CONTENT_ENCODING", "").lower())
-        except protocol.BadRequestError as error:
-            return _text(error.status, str(error))
-        pack = self.live.pack_of(request.commit)
-        if not pack:
+        # git would send any object, even a file of an expired snapshot, so every want is checked here.
+        wanted = set(re.findall(rb"want (.{40})", body, re.DOTALL))
+        if len(wanted) != 1:
+            return _text(400, "The request must want exactly one commit.")
+        repository = self.live.repository_with(wanted.pop().decode("latin-1"))
+        if not repository:
             return _text(410, "That snapshot is gone. Fetch again.")
-        if not request.is_done:
-            return _Response(200, request.interim_answer, _RESULT)
-        return _Response(200, PackReader(pack, request.before_pack), _RESULT)
+        answer = repository.upload_pack(body)
+        if first := next(answer, b""):
+            return _Response(200, _resumed(first, answer), _RESULT)
+        return _text(400, "git does not understand the request.")
 
     def _page(self, path: str, environ: WSGIEnvironment) -> _Response:
         """Answer with the health check, a page of the site, a redirect for a renamed plugin, or a 404."""

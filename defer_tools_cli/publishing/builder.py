@@ -12,8 +12,8 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import CONFIG
 from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.publishing.packing import TornError
 from defer_tools_cli.publishing.snapshot import Shipment, Snapshot, assemble, by_published_folder, ship
+from defer_tools_cli.publishing.store import TornError
 from defer_tools_cli.publishing.watching import Stamps, changed_paths, scan, stamp_files
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Content

@@ -15,9 +15,9 @@ from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.publishing.archives import write_archive
 from defer_tools_cli.publishing.builder import SnapshotBuilder
 from defer_tools_cli.publishing.export_folder import ExportFolder, Written
-from defer_tools_cli.publishing.packing import ObjectStore
 from defer_tools_cli.publishing.site.pages import Site
 from defer_tools_cli.publishing.snapshot import Snapshot
+from defer_tools_cli.publishing.store import FileStore
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob, DiskFile, Files, digest_of
 from defer_tools_cli.system.files import encode
@@ -54,7 +54,7 @@ def export(
 
     `published` is the folder to read: `root`, or a checkout of one of its revisions.
     """
-    store = ObjectStore()
+    store = FileStore()
     with locking.exclusive(published, lambda: tell(f"Waiting for another dtm, which has locked {published}")):
         snapshot = SnapshotBuilder(published, force, store.keep).build()
     _require_utf8_names(snapshot)

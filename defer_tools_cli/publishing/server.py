@@ -17,9 +17,8 @@ from waitress.task import ErrorTask
 
 from defer_tools_cli.marketplace.revisions import at_revision
 from defer_tools_cli.publishing.access import Access
-from defer_tools_cli.publishing.app import App
+from defer_tools_cli.publishing.app import MAX_BODY_BYTES, App
 from defer_tools_cli.publishing.live import LiveMarketplace, State
-from defer_tools_cli.publishing.protocol import MAX_BODY_BYTES
 from defer_tools_cli.reporting import DtmError
 
 _POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.5, 4.0
@@ -53,6 +52,9 @@ def open_server(
             sockets=[listener],
             ident="dtm",
             connection_limit=900,
+            # A client holds a thread while it gets a pack, and git waits for it: nothing is buffered on disk.
+            threads=200,
+            outbuf_high_watermark=2**19,
             channel_timeout=STALLED_SECONDS,
             cleanup_interval=1,
             asyncore_use_poll=True,
@@ -124,7 +126,8 @@ def _channel_class(log: Callable[[str], None]) -> type[HTTPChannel]:
 
         def writable(self) -> bool:
             # Waitress closes an idle channel when it can next write to it, which for a stalled client is never.
-            if self.will_close and not self.requests and self.socket:
+            is_stalled = self.total_outbufs_len and time.time() - self.last_activity > STALLED_SECONDS
+            if is_stalled and self.socket:
                 with suppress(OSError):
                     self.socket.shutdown(socket.SHUT_RDWR)
             return bool(super().writable())

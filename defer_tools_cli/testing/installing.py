@@ -9,10 +9,10 @@ from defer_tools_cli.claude_code.scratch import ScratchClaude
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.vendor import is_vendor_repository
-from defer_tools_cli.publishing.packing import ObjectStore, Pack, PackReader
+from defer_tools_cli.publishing.repository import ScratchRepository
 from defer_tools_cli.publishing.snapshot import assemble, by_published_folder, ship
 from defer_tools_cli.reporting import DtmError
-from defer_tools_cli.system.blobs import DiskFile, Files, write_new_file
+from defer_tools_cli.system.blobs import DiskFile, Files
 from defer_tools_cli.system.folders import make_alias
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.vcs import git
@@ -30,15 +30,14 @@ class SnapshotClone:
     ) -> None:
         """Build the snapshot and add it to `scratch` as a marketplace. Only `plugins` get their files."""
         self._scratch, self._name = scratch, marketplace.name
-        repository = scratch.new_path("repository")
-        _write_repository(_published_files(marketplace, plugins, run_code), repository)
+        self._repository = ScratchRepository()
+        self._repository.commit(_published_files(marketplace, plugins, run_code))
         # Claude Code takes no file:// address, so git is told to read this one from the folder.
         # It also judges a reserved name by the address.
         is_vendors = reserved.is_vendor_marketplace(self._name) and is_vendor_repository(marketplace.root)
         url = f"https://{'github.com/anthropics' if is_vendors else 'dtm.invalid'}/snapshot.git"
-        git.run(
-            "config", "--file", str(scratch.home / ".gitconfig"), f"url.{repository.as_uri()}.insteadOf", url
-        )
+        setting = f"url.{self._repository.folder.as_uri()}.insteadOf"
+        git.run("config", "--file", str(scratch.home / ".gitconfig"), setting, url)
         if problem := _plugin_command(scratch, "marketplace", "add", url):
             raise DtmError(f"Claude Code refuses the marketplace: {problem}", "Run `dtm validate`.")
         identity = ("-c", "user.name=dtm", "-c", "user.email=dtm@localhost")
@@ -98,14 +97,3 @@ def _published_files(marketplace: Marketplace, plugins: list[Plugin], run_code: 
     files = assemble(marketplace, shipments).repository_files()
     unwanted = set() if run_code else {plugin.path(name) for plugin in plugins for name in _LOCK_FILES}
     return {path: content for path, content in files.items() if path not in unwanted}
-
-
-def _write_repository(files: Files, folder: Path) -> None:
-    """Make a bare git repository in `folder`, with `files` as its only commit."""
-    pack = Pack(ObjectStore(), files)
-    folder.mkdir()
-    git.init_scratch(folder, bare=True)
-    path, reader = folder / "objects" / "pack" / "pack-snapshot.pack", PackReader(pack, b"")
-    write_new_file(path, iter(reader.read, b""), executable=False)
-    git.run("index-pack", str(path), cwd=folder, isolated=True)
-    git.run("update-ref", "refs/heads/main", pack.commit, cwd=folder, isolated=True)

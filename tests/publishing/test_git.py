@@ -93,6 +93,30 @@ def test_an_edit_in_the_middle_of_a_clone_breaks_nothing():
         assert ask(server, UPLOAD, wanting("0" * 40)).status == 410
 
 
+def test_no_object_can_be_fetched_but_through_an_advertised_commit():
+    write("plugins/kettle", {"notes": "Not for all."})
+    blob = git("hash-object", "plugins/kettle/notes").strip()
+    with serving() as server:
+        write(".", {".gitignore": "notes"})
+        both = f"0032want {head(server)}\n".encode() + wanting(blob.upper())
+        assert [ask(server, UPLOAD, body).status for body in (wanting(blob), both)] == [410, 400]
+        assert not (clone(server) / "plugins/kettle/notes").exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such names.")
+def test_edits_give_the_commit_that_a_fresh_start_gives():
+    odd = 'plugins/kettle/"a\\b\nc'
+    write(".", {odd: "", "plugins/kettle/was-a-file": ""})
+    with serving() as server:
+        assert (clone(server) / odd).exists()
+        os.remove(odd)
+        os.remove("plugins/kettle/was-a-file")
+        write(".", {"plugins/kettle/was-a-file/inner": ""})
+        edited = head(server)
+    with serving() as server:
+        assert head(server) == edited
+
+
 def test_a_broken_edit_leaves_the_last_good_snapshot():
     with serving() as server:
         good = head(server)
@@ -193,6 +217,7 @@ def test_bad_requests_get_a_4xx_and_a_line_in_the_log():
         answers = [
             ask(server, UPLOAD, gzip.compress(good), Content_Encoding="gzip"),
             ask(server, UPLOAD, b"junk"),
+            ask(server, UPLOAD, b"junk" + good),
             ask(server, UPLOAD, b"junk", Content_Encoding="gzip"),
             ask(server, UPLOAD, gzip.compress(b"0000" * 2**22), Content_Encoding="gzip"),
             ask(server, UPLOAD, b"", Content_Length=str(2**30)),
@@ -202,7 +227,19 @@ def test_bad_requests_get_a_4xx_and_a_line_in_the_log():
             ask(server, "/%ff%0a%1b"),
             ask(server, "/", method="DELETE"),
         ]
-        assert [answer.status for answer in answers] == [200, 400, 400, 413, 413, 400, 405, 400, 404, 405]
+        assert [answer.status for answer in answers] == [
+            200,
+            400,
+            400,
+            400,
+            413,
+            413,
+            400,
+            405,
+            400,
+            404,
+            405,
+        ]
         assert server.log.count("\n") - logged == len(answers)
         assert "403" in run("git", "push", server.url, "HEAD:refs/heads/x", cwd=clone(server), code=128).err
 

@@ -14,6 +14,7 @@ import pytest
 
 from defer_tools_cli.editing.editor import recover_if_interrupted
 from defer_tools_cli.publishing.live import LiveMarketplace
+from defer_tools_cli.system.folders import statuses_below
 from scripts.announcement import read_announcement
 from tests.publishing.client import UPLOAD, ask, clone, head, wanting
 from tests.support.capabilities import KILL, require, resource_limits
@@ -28,6 +29,7 @@ def files():
     write(".", marketplace("kettle"))
 
 
+@pytest.mark.large
 def test_every_clone_during_updates_is_of_a_whole_state(home):
     def release(number):
         write(home / "pot", plugin("pot") | {f"data/{index}": str(number) for index in range(150)})
@@ -37,13 +39,14 @@ def test_every_clone_during_updates_is_of_a_whole_state(home):
     with serving() as server, ThreadPoolExecutor(1) as pool:
         updates = pool.submit(lambda: [(release(number), dtm_process("update")) for number in range(1, 5)])
         states = []
-        while not updates.done():
+        while not (states and updates.done()):
             states.append({path.read_text() for path in (clone(server) / "plugins/pot/data").iterdir()})
         updates.result()
         assert (clone(server) / "plugins/pot/data/0").read_text() == "4"
     assert {len(state) for state in states} == {1}
 
 
+@pytest.mark.large
 def test_an_update_that_was_killed_is_never_served(home):
     dtm("add", write(home / "pot", plugin("pot") | {"a": "old", "b": "old"}))
     write(home / "pot", {"a": "new", "b": "new"})
@@ -65,6 +68,16 @@ def test_a_cleaner_cannot_harm_it():
         assert (clone(server) / "plugins/kettle/new").exists()
 
 
+def test_the_last_good_snapshot_outlives_a_cleaner_of_old_files():
+    with serving() as server:
+        good = head(server)
+        write(".", {"plugins/kettle/.mcp.json": "{"})
+        packs = list(Path(os.environ["TMPDIR"]).rglob("*.pack"))
+        assert len(packs) == 1
+        packs[0].unlink()
+        assert git("rev-parse", "HEAD", cwd=clone(server)).strip() == good
+
+
 def test_a_failed_write_shows_in_healthz_and_is_tried_again():
     with serving() as server:
         require("/proc")
@@ -81,12 +94,12 @@ def test_a_failed_write_shows_in_healthz_and_is_tried_again():
 
 def test_an_unforeseen_exception_does_not_freeze_it(monkeypatch):
     live = LiveMarketplace(Path.cwd(), False, print)
-    before = live.advertise()
+    before = live.advertise().commit
     write(".", {"plugins/kettle/new": ""})
     with monkeypatch.context() as broken:
         broken.setattr("defer_tools_cli.publishing.builder.ship", None)
-        assert (live.advertise(), live.state.is_healthy) == (before, False)
-    assert live.advertise() != before
+        assert (live.advertise().commit, live.state.is_healthy) == (before, False)
+    assert live.advertise().commit != before
 
 
 @pytest.mark.large
@@ -102,25 +115,29 @@ def test_a_log_that_nobody_reads_holds_nothing_up():
             process.kill()
 
 
-def disk_used_by(server):
-    return open_bytes(server.process.pid, os.environ["TMPDIR"])
+def disk_used():
+    folder = os.environ["TMPDIR"]
+    return open_bytes(os.getpid(), folder) + sum(status.st_size for _, status in statuses_below(Path(folder)))
 
 
 @pytest.mark.large
 def test_the_disk_is_bounded_however_many_edits_are_fetched():
-    write(".", {"plugins/kettle/large": os.urandom(5 * 2**20)})
-    with serving() as server:
-        for number in range(40):
-            write(".", {"plugins/kettle/small": str(number)})
-            head(server)
-        assert 5 * 2**20 < disk_used_by(server) < 6 * 2**20
-        for _ in range(20):
-            write(".", {"plugins/kettle/large": os.urandom(5 * 2**20)})
-            head(server)
-        assert disk_used_by(server) < 60 * 2**20
-        assert (clone(server) / "plugins/kettle/large").read_bytes() == Path(
-            "plugins/kettle/large"
-        ).read_bytes()
+    # With no server there is no watcher, which could take a snapshot of a half-written file.
+    size, before = 5 * 2**20, disk_used()
+    write(".", {"plugins/kettle/large": os.urandom(size)})
+    live = LiveMarketplace(Path.cwd(), False, print)
+    for number in range(20):
+        write(".", {"plugins/kettle/small": str(number)})
+        live.advertise()
+    assert 2 * size < disk_used() - before < 2 * size + 2**20
+    for _ in range(12):
+        write(".", {"plugins/kettle/large": os.urandom(size)})
+        live.advertise()
+        assert disk_used() - before < 4 * size + 32 * 2**20
+    git("clone", "-q", live.state.repository.folder, Path.home() / "clone")
+    assert (Path.home() / "clone/plugins/kettle/large").read_bytes() == Path(
+        "plugins/kettle/large"
+    ).read_bytes()
 
 
 @pytest.mark.large
@@ -137,6 +154,7 @@ def test_a_stalled_client_is_dropped():
             assert client.recv(12) == b"HTTP/1.1 200"
             connections = psutil.Process(server.process.pid).net_connections
             wait_until(lambda: not any(connection.raddr for connection in connections()))
+            wait_until(lambda: not psutil.Process(server.process.pid).children())
 
 
 def test_gits_probe_before_a_large_request_is_answered():

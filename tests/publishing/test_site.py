@@ -64,6 +64,22 @@ def test_a_readme_cannot_grow_without_bound(text):
     assert len(render_markdown(text, lambda address: address, lambda _: "x" * 200_000)) < 3_000_000
 
 
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("# A `b`\n# A b", '<h2 id="user-content-a-b-1">'),
+        ("- [x] done\n- [ ] open", "\u2611 done"),
+        ("> [!WARNING]\n> Hot.", 'class="markdown-alert markdown-alert-warning"'),
+        ("Tea.[^1]\n\n[^1]: Green.", '<li id="user-content-fn1">'),
+        ("See www.example.dev", 'href="http://www.example.dev"'),
+        ("See CLAUDE.md and setup.py", "<p>See CLAUDE.md and setup.py</p>"),
+        ('<div class="card"><input name="token"></div>', "<div></div>"),
+    ],
+)
+def test_markdown_is_shown_as_on_github(text, html):
+    assert html in render_markdown(text, lambda address: address, lambda address: address)
+
+
 def test_only_the_plugins_that_changed_are_read_again():
     write(".", marketplace("kettle", "pot"))
     builder = SnapshotBuilder(Path.cwd(), force=False)

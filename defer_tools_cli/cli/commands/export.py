@@ -57,8 +57,9 @@ def run(
         else f"Wrote {counted(len(done.written), 'file')} and removed {len(done.removed):,}"
     )
     say(f"{counts} in {target}; {done.unchanged:,} unchanged.")
-    for path in done.written if dry_run else ():
-        say(f"  {path}")
-    if not dry_run:
+    if dry_run:
+        for path in done.written:
+            say(f"  {path}")
+    else:
         say(f"Upload it, {TOP_LEVEL_CATALOG} last. Users then run:")
         say(Styled(f"  {as_typed(['marketplace', 'add', catalog])}", "bold"))
