@@ -63,10 +63,8 @@ class App:
     log: Callable[[str], None]
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        method, path = (
-            environ["REQUEST_METHOD"],
-            environ["PATH_INFO"].encode("latin-1").decode(errors="replace"),
-        )
+        method = environ["REQUEST_METHOD"]
+        path = environ["PATH_INFO"].encode("latin-1").decode(errors="replace")
         response = self._answer(method, path, environ)
         self.log(f"{environ['REMOTE_ADDR']} {method} {self.access.redacted(path)[:200]!r} {response.status}")
         headers = _HEADERS | {"Content-Type": response.type} | response.headers
@@ -144,12 +142,12 @@ class App:
             return (
                 _text(200, "ok") if state.is_healthy else _text(503, "New snapshots fail. The log says why.")
             )
-        url, footer = (
-            self.access.git_url(environ["HTTP_HOST"], with_placeholder=False),
-            f"Snapshot {state.commit[:12]}, served by dtm",
-        )
         site = Site(
-            state.snapshot, url, "", bool(self.access.token), self.access.redacted(state.problem), footer
+            state.snapshot,
+            url=self.access.git_url(environ["HTTP_HOST"], with_placeholder=False),
+            needs_token=bool(self.access.token),
+            problem=self.access.redacted(state.problem),
+            footer=f"Snapshot {state.commit[:12]}, served by dtm",
         )
         if page := site.page(path[1:]):
             return _Response(200, page.body, page.type)

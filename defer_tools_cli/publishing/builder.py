@@ -1,6 +1,8 @@
 """Taking snapshots of a marketplace that others are editing. After the first, only what changed is read again."""
 
+import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,9 +14,14 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import CONFIG
 from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.publishing.snapshot import Shipment, Snapshot, assemble, by_published_folder, ship
+from defer_tools_cli.publishing.snapshot import (
+    PublishedFolder,
+    Snapshot,
+    assemble,
+    by_published_folder,
+    read_published,
+)
 from defer_tools_cli.publishing.store import TornError
-from defer_tools_cli.publishing.watching import Stamps, changed_paths, scan, stamp_files
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Content
 from defer_tools_cli.system.paths import contains_path, parents_of, relative_path
@@ -25,19 +32,21 @@ from defer_tools_cli.validation.rules.shipping import FILE_NOT_SERVED
 from defer_tools_cli.validation.target import whole_marketplace
 
 _TRIES = 4
+# Of one folder: each file's times, size and inode, or None for a folder.
+Stamps = dict[str, tuple[int, ...] | None]
 
 
 class _Reusable(NamedTuple):
-    """A shipment, with the entries that it was made for."""
+    """A published folder, with the entries that it was made for."""
 
     entries: list[Any]
-    shipment: Shipment
+    published: PublishedFolder
 
 
 class SnapshotBuilder:
     """Builds validated snapshots of a marketplace, and reuses the plugins that have not changed.
 
-    With `force`, the errors that the first snapshot has are tolerated from then on. `keep` is as in `ship`.
+    With `force`, the errors that the first snapshot has are tolerated from then on. `keep` is as in `read_published`.
     """
 
     def __init__(
@@ -49,7 +58,7 @@ class SnapshotBuilder:
         self._seen: dict[str, Stamps] = {}
         # The files whose change can change any plugin: dtm.toml, and git's rules.
         self._rule_files: list[str] = []
-        self._rules: object = None
+        self._rules: Stamps = {}
         self._is_behind = False
         self._catalog_fields: object = None
 
@@ -108,18 +117,18 @@ class SnapshotBuilder:
         }
         stale = {folder: plugins for folder, plugins in groups.items() if folder not in self._reusable}
         faulty = self._validate(marketplace, [plugin for plugins in stale.values() for plugin in plugins])
-        shipments = {folder: reusable.shipment for folder, reusable in self._reusable.items()}
+        folders = {folder: reusable.published for folder, reusable in self._reusable.items()}
         for folder, plugins in stale.items():
-            shipments[folder] = ship(marketplace, folder, plugins, self._keep)
+            folders[folder] = read_published(marketplace, folder, plugins, self._keep)
             if (
                 folder
                 and _stands_alone(plugins, folder)
                 and faulty.isdisjoint(plugin.name for plugin in plugins)
             ):
-                self._reusable[folder] = _Reusable(written[folder], shipments[folder])
-        leaks = [leak for shipment in shipments.values() for leak in shipment.leaks]
+                self._reusable[folder] = _Reusable(written[folder], folders[folder])
+        leaks = [leak for published in folders.values() for leak in published.leaks]
         require_no_leak([*leaks_in_catalog(marketplace), *leaks])
-        return assemble(marketplace, shipments)
+        return assemble(marketplace, folders)
 
     def _validate(self, marketplace: Marketplace, plugins: list[Plugin]) -> set[str | None]:
         """Validate `plugins`, and raise on a new error. Returns the names of those with tolerated errors."""
@@ -142,13 +151,16 @@ class SnapshotBuilder:
     def _watch(self, folder: str) -> None:
         """Start watching `folder`. It is called before the folder is read, so that no edit is missed."""
         if folder not in self._seen:
-            self._seen |= scan([folder])
+            self._seen[folder] = _stamps_in(folder)
 
     def _rescan(self, folders: Iterable[str]) -> list[str]:
         """Scan `folders` again and return the paths that changed. Their plugins are no longer reused."""
-        now = scan(list(folders))
-        changed = [relative_path(str(self._root), path) for path in changed_paths(self._seen, now)]
-        self._seen |= now
+        changed = []
+        for folder in list(folders):
+            earlier, now = self._seen.get(folder, {}), _stamps_in(folder)
+            self._seen[folder] = now
+            names = {name for name, _ in earlier.items() ^ now.items()}
+            changed += [relative_path(str(self._root), f"{folder}/{name}") for name in names]
         changed = [path for path in changed if path not in (STATE_FOLDER, ".git")]
         for path in changed:
             if path.endswith(".gitignore"):
@@ -160,7 +172,10 @@ class SnapshotBuilder:
 
     def _rescan_rules(self) -> bool:
         """Whether dtm.toml or git's rules changed since the last call. If so, nothing is reused."""
-        earlier, self._rules = self._rules, stamp_files(self._rule_files)
+        earlier, self._rules = self._rules, {}
+        for path in self._rule_files:
+            with suppress(OSError):
+                self._rules[path] = _stamp(os.stat(path))
         if earlier != self._rules:
             self.forget()
         return earlier != self._rules
@@ -172,3 +187,20 @@ def _stands_alone(plugins: list[Plugin], folder: str) -> bool:
     return not any(
         contains_path(folder, link) or contains_path(link, folder) for link in tree.links
     ) and not any(map(dependencies_of, plugins))
+
+
+def _stamps_in(folder: str) -> Stamps:
+    try:
+        with os.scandir(folder) as entries:
+            return {
+                entry.name: None
+                if entry.is_dir(follow_symlinks=False)
+                else _stamp(entry.stat(follow_symlinks=False))
+                for entry in entries
+            }
+    except OSError:
+        return {}
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino

@@ -1,22 +1,24 @@
 """A snapshot as files for a static host: the catalog, an archive for each plugin, and the site."""
 
 import re
+import stat
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from defer_tools_cli.authoring.names import slug
-from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG
+from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG
 from defer_tools_cli.editing import locking
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.addresses import is_archive_url
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.contents import require_within_limit, without_links
 from defer_tools_cli.marketplace.ignore import IgnoreRules
-from defer_tools_cli.publishing.archives import write_archive
 from defer_tools_cli.publishing.builder import SnapshotBuilder
 from defer_tools_cli.publishing.export_folder import ExportFolder, Written
 from defer_tools_cli.publishing.site.pages import Site
-from defer_tools_cli.publishing.snapshot import Snapshot
+from defer_tools_cli.publishing.snapshot import Snapshot, without_catalog
 from defer_tools_cli.publishing.store import FileStore
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob, DiskFile, Files, digest_of
@@ -26,6 +28,8 @@ from defer_tools_cli.system.paths import contains_path, relative_path
 from defer_tools_cli.system.tree import Tree
 
 _MOST_CATALOG_BYTES = 5 * 2**20
+_ZIP_DATE = (1980, 1, 1, 0, 0, 0)
+_UNIX = 3
 
 
 def require_export_url(url: str) -> str:
@@ -45,6 +49,7 @@ def export(
     root: Path,
     published: Path,
     folder: Path,
+    *,
     url: str,
     force: bool,
     dry_run: bool,
@@ -84,29 +89,36 @@ def _archived(snapshot: Snapshot, url: str, scratch: Path) -> tuple[Files, dict[
     """Zip each plugin in `scratch`. Returns the archives, and the catalog that points at them."""
     files: Files = {}
     sources: dict[int, dict[str, str]] = {}
-    for number, (folder, shipment) in enumerate(snapshot.shipments.items()):
+    for number, (folder, published) in enumerate(snapshot.folders.items()):
         if folder is not None:
             archive = scratch / f"{number}.zip"
-            write_archive(
-                {
-                    name: content
-                    for name, content in shipment.files.items()
-                    if name not in (CATALOG, TOP_LEVEL_CATALOG)
-                },
-                archive,
-            )
+            _write_archive(published.files, archive)
             digest = digest_of(DiskFile(archive))
-            path = f"archives/{slug(shipment.listings[0].name)[:60]}-{digest[:20]}.zip"
+            path = f"archives/{slug(published.listings[0].name)[:60]}-{digest[:20]}.zip"
             files[path] = DiskFile(archive)
             sources |= {
                 id(entry): {"source": "archive", "url": f"{url}/{path}", "sha256": digest}
-                for entry in shipment.entries
+                for entry in published.entries
             }
     entries = [
         entry | {"source": sources[id(entry)]} if id(entry) in sources else entry
         for entry in snapshot.catalog["plugins"]
     ]
     return files, snapshot.catalog | {"plugins": entries}
+
+
+def _write_archive(files: Files, path: Path) -> None:
+    """Write a plugin as a zip file, whose bytes depend on its files alone."""
+    files = without_links(without_catalog(files))
+    require_within_limit(files)
+    with zipfile.ZipFile(path, "x") as archive:
+        for name, content in sorted(files.items()):
+            # Claude Code unwraps a lone top folder, which must not be the plugin's own skills/.
+            member = zipfile.ZipInfo(f"plugin/{name}", _ZIP_DATE)
+            member.create_system, member.compress_type = _UNIX, zipfile.ZIP_DEFLATED
+            member.external_attr = (stat.S_IFREG | (0o755 if content.executable else 0o644)) << 16
+            with archive.open(member, "w") as stream:
+                stream.writelines(content.chunks())
 
 
 def _require_utf8_names(snapshot: Snapshot) -> None:
@@ -123,7 +135,7 @@ def _refuse_own_files(root: Path, folder: Path, snapshot: Snapshot) -> None:
     tree = Tree(str(root))
     inside = relative_path(root.as_posix(), folder.as_posix()) if folder.is_relative_to(root) else None
     # With --ref, the working folder may have plugins that the snapshot lacks.
-    folders = [*snapshot.shipments, *Marketplace(root).by_folder]
+    folders = [*snapshot.folders, *Marketplace(root).by_folder]
     is_published = inside is not None and any(
         published is not None and contains_path(published, inside) for published in folders
     )

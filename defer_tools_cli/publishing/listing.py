@@ -77,7 +77,7 @@ def listing_of(
 ) -> Listing:
     shown = (
         Plugin(plugin.tree, None, plugin.entry)
-        if plugin.manifest and not is_shipped(MANIFEST, files)
+        if plugin.manifest and not is_published(MANIFEST, files)
         else plugin
     )
     subject = AuditedPlugin.listed(
@@ -90,24 +90,24 @@ def listing_of(
     }
     version = entry.get("version")
     return Listing(
-        summarize(shown),
-        plugin.folder,
-        not plugin.is_present and not remote_of(plugin),
-        version if isinstance(version, str) else "",
-        remote_of(plugin),
-        about | {"author": next(filter(None, authors), "")},
-        [
+        summary=summarize(shown),
+        folder=plugin.folder,
+        is_missing=not plugin.is_present and not remote_of(plugin),
+        served_version=version if isinstance(version, str) else "",
+        remote=remote_of(plugin),
+        about=about | {"author": next(filter(None, authors), "")},
+        components=[
             _listed(shown, component, relative_path(plugin.path(""), component.file))
             for component in subject.components
         ],
-        subject.inventory,
-        without_links(files),
-        bool(dependencies_of(shown)),
-        entry,
+        inventory=subject.inventory,
+        files=without_links(files),
+        has_dependencies=bool(dependencies_of(shown)),
+        entry=entry,
     )
 
 
-def is_shipped(name: str, files: Files) -> bool:
+def is_published(name: str, files: Files) -> bool:
     """Whether the file `name` is among `files`, itself or through a symlink in the place of its folder."""
     return name in files or name.rpartition("/")[0] in files
 

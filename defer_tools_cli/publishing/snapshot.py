@@ -12,7 +12,7 @@ from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATAL
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import Contents
-from defer_tools_cli.publishing.listing import Listing, is_shipped, listing_of
+from defer_tools_cli.publishing.listing import Listing, is_published, listing_of
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob, Content, Files, content_hash
 from defer_tools_cli.system.files import UnreadableError, encode
@@ -23,7 +23,7 @@ _GIT_FILES = (".gitattributes", ".gitmodules")
 
 
 @dataclass(frozen=True)
-class Shipment:
+class PublishedFolder:
     """What is published for one plugin folder, or for entries that have none. `files` are by path in the folder."""
 
     entries: list[dict[str, Any]]
@@ -42,7 +42,7 @@ class Snapshot:
     description: str
     listings: list[Listing]
     catalog: dict[str, Any]
-    shipments: dict[str | None, Shipment]
+    folders: dict[str | None, PublishedFolder]
     # The name that each renamed plugin now has, or None if it was removed.
     renames: dict[str, str | None]
 
@@ -53,17 +53,15 @@ class Snapshot:
     @property
     def root_plugins(self) -> list[str]:
         """The names of the plugins whose folder is the marketplace's root."""
-        return (
-            [listing.summary.name for listing in self.shipments[""].listings] if "" in self.shipments else []
-        )
+        return [listing.summary.name for listing in self.folders[""].listings] if "" in self.folders else []
 
     @property
     def left_behind(self) -> dict[str, str]:
         """Why each private file stays behind, by its path in the marketplace."""
         return {
             join(folder or "", name): why
-            for folder, shipment in self.shipments.items()
-            for name, why in shipment.left_behind.items()
+            for folder, published in self.folders.items()
+            for name, why in published.left_behind.items()
         }
 
     @property
@@ -75,8 +73,8 @@ class Snapshot:
         """Every file of the git repository that clients clone."""
         files: Files = {}
         # Outer folders first, so that an inner plugin's stamped manifest is the one that stays.
-        for folder in sorted(folder for folder in self.shipments if folder is not None):
-            files |= {join(folder, name): content for name, content in self.shipments[folder].files.items()}
+        for folder in sorted(folder for folder in self.folders if folder is not None):
+            files |= {join(folder, name): content for name, content in self.folders[folder].files.items()}
         return files | {
             CATALOG: Blob(encode(jsonedit.dump(self.catalog))),
             ".gitattributes": Blob(b"* -text\n"),
@@ -91,9 +89,9 @@ def by_published_folder(marketplace: Marketplace) -> dict[str | None, list[Plugi
     return groups
 
 
-def ship(
+def read_published(
     marketplace: Marketplace, folder: str | None, plugins: list[Plugin], keep: Callable[[Content], Content]
-) -> Shipment:
+) -> PublishedFolder:
     """Read what is published for the `plugins` that share `folder`, and stamp their versions.
 
     `keep` gives a file's content in the form to hold on to.
@@ -117,11 +115,11 @@ def ship(
     for entry, listing in zip(entries, listings, strict=True):
         # Before a plugin is installed, Claude Code has only its entry to show.
         entry |= {"description": listing.summary.description} if listing.summary.description else {}
-    return Shipment(entries, files, listings, outgoing.left_behind, outgoing.leaks)
+    return PublishedFolder(entries, files, listings, outgoing.left_behind, outgoing.leaks)
 
 
-def assemble(marketplace: Marketplace, shipments: dict[str | None, Shipment]) -> Snapshot:
-    """Combine the shipments of all folders with the catalog into a snapshot."""
+def assemble(marketplace: Marketplace, folders: dict[str | None, PublishedFolder]) -> Snapshot:
+    """Combine the published folders with the catalog into a snapshot."""
     document = marketplace.catalog
     if marketplace.tree.target(document.path) is None:
         raise DtmError(f"{document.path} is a symlink out of the marketplace, so it is not served.")
@@ -130,7 +128,7 @@ def assemble(marketplace: Marketplace, shipments: dict[str | None, Shipment]) ->
     entries, listings = list(document.data["plugins"]), {}
     for folder, plugins in by_published_folder(marketplace).items():
         for plugin, entry, listing in zip(
-            plugins, shipments[folder].entries, shipments[folder].listings, strict=True
+            plugins, folders[folder].entries, folders[folder].listings, strict=True
         ):
             assert plugin.entry
             entries[int(plugin.entry.path[1])], listings[plugin] = entry, listing
@@ -144,21 +142,26 @@ def assemble(marketplace: Marketplace, shipments: dict[str | None, Shipment]) ->
             )
     ordered = [listings[plugin] for plugin in marketplace.plugins]
     return Snapshot(
-        marketplace.name,
-        marketplace.description,
-        ordered,
-        document.data | {"plugins": entries},
-        shipments,
-        {old: marketplace.current_name(old) for old in marketplace.renames},
+        name=marketplace.name,
+        description=marketplace.description,
+        listings=ordered,
+        catalog=document.data | {"plugins": entries},
+        folders=folders,
+        renames={old: marketplace.current_name(old) for old in marketplace.renames},
     )
+
+
+def without_catalog(files: Files) -> Files:
+    """A plugin's `files` less the catalog, which is among them if its folder is the marketplace's root."""
+    return {name: file for name, file in files.items() if name not in (CATALOG, TOP_LEVEL_CATALOG)}
 
 
 def _stamp(plugins: list[Plugin], entries: list[dict[str, Any]], files: Files) -> Files:
     """Add a hash of the content to each entry's version, in place. Returns the manifest with that version."""
-    hashed = {name: blob for name, blob in files.items() if name not in (CATALOG, TOP_LEVEL_CATALOG)}
+    hashed = without_catalog(files)
     digest = content_hash(hashed | {"/entries": Blob(json.dumps(entries, sort_keys=True).encode())})[:12]
     manifest = plugins[0].manifest
-    if not (manifest and isinstance(manifest.data, dict) and is_shipped(MANIFEST, files)):
+    if not (manifest and isinstance(manifest.data, dict) and is_published(MANIFEST, files)):
         manifest = None
     for plugin, entry in zip(plugins, entries, strict=True):
         base = (

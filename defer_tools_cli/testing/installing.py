@@ -10,7 +10,7 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.vendor import is_vendor_repository
 from defer_tools_cli.publishing.repository import ScratchRepository
-from defer_tools_cli.publishing.snapshot import assemble, by_published_folder, ship
+from defer_tools_cli.publishing.snapshot import assemble, by_published_folder, read_published
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import DiskFile, Files
 from defer_tools_cli.system.folders import make_alias
@@ -89,11 +89,13 @@ def _plugin_command(scratch: ScratchClaude, *arguments: str) -> str | None:
 def _published_files(marketplace: Marketplace, plugins: list[Plugin], run_code: bool) -> Files:
     """The snapshot's catalog and the files of `plugins`, with their lock files only if `run_code`."""
     groups, wanted = by_published_folder(marketplace), {plugin.folder for plugin in plugins}
-    shipments = {
+    folders = {
         # Entries whose files are not needed are listed all the same.
-        folder: ship(marketplace, folder if folder in wanted else None, sharing, lambda content: content)
+        folder: read_published(
+            marketplace, folder if folder in wanted else None, sharing, lambda content: content
+        )
         for folder, sharing in groups.items()
     }
-    files = assemble(marketplace, shipments).repository_files()
+    files = assemble(marketplace, folders).repository_files()
     unwanted = set() if run_code else {plugin.path(name) for plugin in plugins for name in _LOCK_FILES}
     return {path: content for path, content in files.items() if path not in unwanted}

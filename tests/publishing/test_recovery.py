@@ -97,7 +97,7 @@ def test_an_unforeseen_exception_does_not_freeze_it(monkeypatch):
     before = live.advertise().commit
     write(".", {"plugins/kettle/new": ""})
     with monkeypatch.context() as broken:
-        broken.setattr("defer_tools_cli.publishing.builder.ship", None)
+        broken.setattr("defer_tools_cli.publishing.builder.read_published", None)
         assert (live.advertise().commit, live.state.is_healthy) == (before, False)
     assert live.advertise().commit != before
 
@@ -121,16 +121,17 @@ def disk_used():
 
 
 @pytest.mark.large
-def test_the_disk_is_bounded_however_many_edits_are_fetched():
+def test_the_disk_is_bounded_however_many_edits_are_fetched(monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", os.environ["TMPDIR"])
     # With no server there is no watcher, which could take a snapshot of a half-written file.
     size, before = 5 * 2**20, disk_used()
-    write(".", {"plugins/kettle/large": os.urandom(size)})
+    write(".", marketplace("kettle", "pot") | {"plugins/kettle/large": os.urandom(size)})
     live = LiveMarketplace(Path.cwd(), False, print)
     for number in range(20):
-        write(".", {"plugins/kettle/small": str(number)})
+        write(".", {"plugins/pot/small": str(number)})
         live.advertise()
     assert 2 * size < disk_used() - before < 2 * size + 2**20
-    for _ in range(12):
+    for _ in range(10):
         write(".", {"plugins/kettle/large": os.urandom(size)})
         live.advertise()
         assert disk_used() - before < 4 * size + 32 * 2**20

@@ -83,12 +83,12 @@ def test_markdown_is_shown_as_on_github(text, html):
 def test_only_the_plugins_that_changed_are_read_again():
     write(".", marketplace("kettle", "pot"))
     builder = SnapshotBuilder(Path.cwd(), force=False)
-    before = builder.build().shipments
+    before = builder.build().folders
     write(".", {"plugins/pot/new/file.md": ""})
     assert builder.has_changed()
-    after = builder.build().shipments
+    after = builder.build().folders
     assert after["plugins/kettle"] is before["plugins/kettle"]
     assert "new/file.md" in after["plugins/pot"].files
     write(".", {".gitignore": "new/"})
     assert builder.has_changed()
-    assert "new/file.md" not in builder.build().shipments["plugins/pot"].files
+    assert "new/file.md" not in builder.build().folders["plugins/pot"].files

@@ -38,7 +38,8 @@ def run(
     root = session.find_root(marketplace, dry_run, fallback="outside CI")
     session.recover(root)
     with at_revision(root, ref) if ref else nullcontext() as checkout, output.progress_bar("Exporting"):
-        done = export(root, checkout.path if checkout else root, target, base, force, dry_run, output.note)
+        published = checkout.path if checkout else root
+        done = export(root, published, target, url=base, force=force, dry_run=dry_run, tell=output.note)
     catalog = f"{base}/{TOP_LEVEL_CATALOG}"
     if as_json:
         about = {

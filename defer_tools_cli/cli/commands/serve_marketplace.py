@@ -61,7 +61,7 @@ def run(
     session.recover(root)
     opened = Marketplace(root) if ref else Marketplace.open(root)
     with (
-        open_server(opened.root, access, port, force, ServerLog(), ref) as server,
+        open_server(opened.root, access, port=port, force=force, log=ServerLog(), ref=ref) as server,
         suppress(KeyboardInterrupt),
     ):
         url, page = access.git_url(server.authority), f"{access.page_url(server.authority)}/"

@@ -117,22 +117,17 @@ class Site:
             ):
                 files = PluginFiles(self.snapshot, listing, "../../../", self.suffix)
                 inner = files.path_called(last)
-                return (
-                    None
-                    if inner is None
-                    else self._file_page(listing, files, inner)
-                    if group == "files"
-                    else _picture(files, inner)
-                )
+                if inner is not None:
+                    return (
+                        self._file_page(listing, files, inner) if group == "files" else _picture(files, inner)
+                    )
         return None
 
     def _catalog_page(self) -> Page:
         listings = self.snapshot.listings
         present = {kind for listing in listings for kind in listing.kinds}
-        kinds, categories = (
-            [kind for kind in KINDS_BY_NAME if kind in present],
-            sorted({listing.summary.category for listing in listings} - {""}),
-        )
+        kinds = [kind for kind in KINDS_BY_NAME if kind in present]
+        categories = sorted({listing.summary.category for listing in listings} - {""})
         return self._render(
             "catalog.html", "", kinds=kinds, categories=categories, **self._install_instructions([])
         )

@@ -43,14 +43,8 @@ class PluginFiles:
 
     def path_called(self, last_part: str) -> str | None:
         """The path in the plugin that the last part of a page's address stands for, if any."""
-        return next(
-            (
-                path
-                for path in self.paths
-                if last_part.rpartition(".")[0] == _flat_name(path) or last_part == _flat_name(path)
-            ),
-            None,
-        )
+        names = (last_part, last_part.rpartition(".")[0])
+        return next((path for path in self.paths if _flat_name(path) in names), None)
 
     def content(self, path: str) -> Content | None:
         return self._listing.files.get(path)
