@@ -1,6 +1,7 @@
 """Finding and hiding literal secrets in text. The patterns are few, so that false matches are rare."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from defer_tools_cli.formats.addresses import without_credentials
@@ -233,6 +234,8 @@ def replaced(text: str, secrets: list[Secret], replacement: str = HIDDEN) -> str
     return replacement.join([*kept, text[done:]])
 
 
+# A long report repeats the same keys and words thousands of times.
+@lru_cache(maxsize=4096, typed=True)
 def fit_to_show(text: str) -> str:
     """Any text without its tokens and the credentials in its addresses.
 
