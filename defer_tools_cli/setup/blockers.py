@@ -6,21 +6,22 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
 from defer_tools_cli.claude_code import names, settings
+from defer_tools_cli.claude_code.setting_effects import PROVIDER_VARIABLE
 from defer_tools_cli.deferral.mod import MOD_NAME
 from defer_tools_cli.validation.findings import Finding
 
 _MODS, _SEARCH = "turns mods off", "turns ToolSearch off"
 
 
-def is_on(value: str) -> bool:
+def _is_on(value: str) -> bool:
     return value in ("1", "true", "yes", "on")
 
 
 _VARIABLES: dict[str, tuple[Callable[[str], object], str]] = {
     "ENABLE_TOOL_SEARCH": (re.compile(r"false|0|no|off|auto:[1-9][0-9]{2,}").fullmatch, _SEARCH),
-    "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS": (is_on, _SEARCH),
-    "CLAUDE_CODE_SAFE_MODE": (is_on, _MODS),
-    "CLAUDE_CODE_SIMPLE": (is_on, _MODS),
+    "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS": (_is_on, _SEARCH),
+    "CLAUDE_CODE_SAFE_MODE": (_is_on, _MODS),
+    "CLAUDE_CODE_SIMPLE": (_is_on, _MODS),
 }
 
 
@@ -29,6 +30,16 @@ def check_settings() -> list[Finding]:
     files = settings.settings_files()
     found = [*_check_variables(files), *_check_settings_files(files)]
     return found or [Finding("settings", "passed", "No setting or variable turns mods or ToolSearch off.")]
+
+
+def check_provider() -> Iterator[Finding]:
+    """A warning if Claude Code uses a cloud provider, which no probe may do."""
+    for name, value in settings.effective_variables().items():
+        if PROVIDER_VARIABLE.fullmatch(name) and _is_on(value.strip().lower()):
+            message = f"{name} is set. dtm cannot reproduce a cloud provider, where ToolSearch may be off."
+            yield Finding(
+                "effect", "warning", message, "Run /defer-tools in Claude Code, which says so if it is."
+            )
 
 
 def mods_are_managed() -> bool:

@@ -7,7 +7,7 @@ from defer_tools_cli.components.plugin import CATALOG
 from defer_tools_cli.deferral.mod import mod_name, require_mod_name
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting import DtmError
-from defer_tools_cli.setup import blockers, effect, loading, registration
+from defer_tools_cli.setup import blockers, doctor, registration
 from defer_tools_cli.validation.findings import Finding
 
 
@@ -47,19 +47,19 @@ def install(
         except DtmError as error:
             raise DtmError(error.cause, error.next_step or "`dtm validate` may show the cause.") from error
 
-    wanted, rows = _wanted(marketplace, names), loading.installed_plugins(claude, marketplace)
+    wanted, rows = _wanted(marketplace, names), doctor.installed_plugins(claude, marketplace)
     checks = [registration.check_registration(marketplace)]
-    checks += [loading.check_plugin(marketplace, name, rows.get(name, [])) for name in wanted]
-    checks += loading.check_files(marketplace, wanted)
+    checks += [doctor.check_plugin(marketplace, name, rows.get(name, [])) for name in wanted]
+    checks += doctor.check_files(marketplace, wanted)
     mod = mod_name(marketplace)
     if mod and mod in wanted:
         obstacles = [
             registration.check_copy(marketplace, mod),
-            *loading.check_own_lists(marketplace),
+            *doctor.check_lists(marketplace),
             *blockers.check_settings(),
         ]
         checks += [check for check in obstacles if check.severity != "passed"]
-        checks += [effect.check_effect(marketplace, run_code), *effect.check_provider()]
+        checks += [doctor.check_effect(marketplace, run_code), *blockers.check_provider()]
     if scope == "project":
         message = (
             ".claude/settings.json now holds the marketplace's absolute path, which others may not have."

@@ -4,9 +4,7 @@ from pathlib import Path
 
 from defer_tools_cli.claude_code import records, settings
 from defer_tools_cli.claude_code.claude import as_typed
-from defer_tools_cli.deferral.mod import MOD_NAME, Mod, mod_name
-from defer_tools_cli.deferral.releases import is_out_of_date
-from defer_tools_cli.deferral.scopes import mistakes_in, read_layers
+from defer_tools_cli.deferral.mod import MOD_NAME, mod_name
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.installed import enabled_plugins_here
@@ -90,27 +88,6 @@ def how_to_enable(plugin_id: str, install: str) -> str:
     if scope in ("project", "local"):
         return f"This project's {scope} settings disable it. Run `{as_typed(['enable', plugin_id, '--scope', 'local'])}`."
     return f"Run `{install}`."
-
-
-def check_lists(mod: Mod, how_to_update: str) -> list[Finding]:
-    """Report broken list files, and a copy of the mod that is out of date. All being well, there is no check."""
-    layers = read_layers()
-    checks = [
-        Finding("lists", "error", f"{layer.fault} It is ignored.", "Fix or delete it.")
-        for layer in layers
-        if layer.fault
-    ]
-    checks += [Finding("lists", "error", *mistake) for layer in layers for mistake in mistakes_in(layer)]
-    if is_out_of_date(mod):
-        checks.append(
-            Finding(
-                "lists",
-                "warning",
-                f"This copy of {mod.plugin.name} is old.",
-                f"To update it, {how_to_update}.",
-            )
-        )
-    return checks
 
 
 def why_not_in_use(marketplace: Marketplace, mod: str) -> Finding | None:

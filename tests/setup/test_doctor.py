@@ -1,8 +1,7 @@
 import pytest
 
 from defer_tools_cli.claude_code import settings
-from defer_tools_cli.setup.blockers import check_settings
-from defer_tools_cli.setup.effect import check_provider
+from defer_tools_cli.setup.blockers import check_provider, check_settings
 from tests.support.claude import claude_plugin
 from tests.support.commands import commit_all, dtm, serving
 from tests.support.fakes import replace_claude
