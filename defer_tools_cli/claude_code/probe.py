@@ -9,8 +9,7 @@ from defer_tools_cli.claude_code import names, settings
 from defer_tools_cli.claude_code.claude import Claude
 from defer_tools_cli.claude_code.guard import why_no_probe
 from defer_tools_cli.claude_code.request import Request
-from defer_tools_cli.claude_code.scratch import ScratchClaude, scratch_claude
-from defer_tools_cli.claude_code.shims import places_needed_by
+from defer_tools_cli.claude_code.scratch import ScratchClaude, places_needed_by, scratch_claude
 from defer_tools_cli.formats import versions
 from defer_tools_cli.reporting import DtmError, Progress, unreported
 from defer_tools_cli.system.blobs import Files

@@ -11,20 +11,23 @@ _ANNOUNCEMENT = re.compile(r"before calling them:\n((?:[\w.-]+(?:\n|$))+)")
 
 @dataclass(frozen=True)
 class Request:
-    """A first request. `loaded` has the bytes of each loaded schema; `announced` the deferred names."""
+    """A first request. `loaded` has the bytes of each loaded schema."""
 
     model: str
     size: int
     loaded: dict[str, int]
-    announced: tuple[str, ...]
     log: str
     body: dict[str, Any]
 
     @classmethod
     def of(cls, body: dict[str, Any], log: str) -> "Request":
-        return cls(
-            body["model"], len(json.dumps(body)), loaded_sizes(body["tools"]), _announced(body), log, body
-        )
+        return cls(body["model"], len(json.dumps(body)), loaded_sizes(body["tools"]), log, body)
+
+    @property
+    def announced(self) -> list[str]:
+        """The names of the deferred tools, which a request lists in its messages."""
+        lists = (found for text in message_texts(self.body) for found in _ANNOUNCEMENT.findall(text))
+        return [name for names in lists for name in names.split()]
 
     def with_paths(self, real_paths: dict[Path, Path]) -> "Request":
         """This request, with each scratch path in it replaced by the real one that it stood for."""
@@ -64,18 +67,10 @@ def loaded_sizes(tools: list[dict[str, Any]]) -> dict[str, int]:
 
 
 def message_texts(body: dict[str, Any]) -> list[str]:
-    return [
-        block.get("text", "") if isinstance(block, dict) else block
-        for message in body["messages"]
-        for block in (message["content"] if isinstance(message["content"], list) else [message["content"]])
-    ]
-
-
-def _announced(body: dict[str, Any]) -> tuple[str, ...]:
-    """The names of the deferred tools, which a request lists in its messages."""
-    return tuple(
-        name
-        for text in message_texts(body)
-        for found in _ANNOUNCEMENT.findall(text)
-        for name in found.split()
-    )
+    texts = []
+    for message in body["messages"]:
+        if isinstance(message["content"], str):
+            texts.append(message["content"])
+        else:
+            texts += [block.get("text", "") for block in message["content"]]
+    return texts

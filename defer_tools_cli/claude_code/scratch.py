@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.claude_code.claude import Claude, ClaudeResult
-from defer_tools_cli.claude_code.shims import managers_variables
+from defer_tools_cli.claude_code.settings import config_folder, read_file
 from defer_tools_cli.claude_code.stub_api import Json, Script, stub_api
 from defer_tools_cli.system.blobs import Files, save_files
 from defer_tools_cli.system.files import decode
 from defer_tools_cli.system.folders import make_alias, scratch_folder
 from defer_tools_cli.system.host import HOST
+from defer_tools_cli.system.paths import normalized
 from defer_tools_cli.system.processes import end_marked
 from defer_tools_cli.vcs import git
 
@@ -24,6 +25,22 @@ _STEERING_VARIABLE = re.compile(
     | NODE_OPTIONS | \w*_PROXY | BASH_ENV | ENV""",
     re.IGNORECASE | re.VERBOSE,
 )
+# `claude` may be a version manager's shim, which looks for the real one in the user's home.
+_MANAGERS = ("asdf", "fnm", "mise", "nodenv", "nvm", "proto", "volta")
+_MANAGERS_VARIABLE = re.compile(rf"(?:{'|'.join(_MANAGERS).upper()})_(?:\w*_)?(?:DIR|HOME|ROOT|VERSION)")
+_MANAGERS_PLACES = (
+    *(
+        f"{parent}{name}"
+        for name in _MANAGERS
+        for parent in (".", ".config/", ".local/share/", ".local/state/")
+    ),
+    *(".tool-versions", ".node-version", ".nvmrc", ".asdfrc"),
+)
+# From a shared folder such as .config, only the subfolder that the shim names is linked into a scratch home.
+_NAMED_IN_HOME = re.compile(
+    r"""(?:\$HOME|\$\{HOME\}|~)["']?/((?:\.local/(?:share|state|lib)/|\.local/|\.config/|\.cache/|\.claude/(?=local\b))?[\w.@+-]+)"""
+)
+_LONGEST_SHIM = 2**16
 
 
 class Run(NamedTuple):
@@ -79,9 +96,7 @@ class ScratchClaude:
 
     def add_settings(self, values: Json) -> None:
         path = self.config / "settings.json"
-        path.write_text(
-            json.dumps((json.loads(path.read_bytes()) if path.exists() else {}) | values), encoding="ascii"
-        )
+        path.write_text(json.dumps(read_file("user", path).values | values), encoding="ascii")
 
     def plugin_arguments(self, plugins: Iterable[Files]) -> list[str]:
         """Copy `plugins` into the scratch folder, and return the arguments that load the copies."""
@@ -128,21 +143,17 @@ class ScratchClaude:
 
     def _environment(self, api_url: str) -> dict[str, str]:
         inherited = HOST.system_variables(os.environ)
-        inherited |= managers_variables()
-        return (
-            inherited
-            | self.variables
-            | {
-                **{name: str(folder) for name, folder in self._folders.items()},
-                "CLAUDE_CODE_TMPDIR": str(self._folders["TMPDIR"]),
-                "CLAUDE_CONFIG_DIR": str(self.config),
-                "ANTHROPIC_BASE_URL": api_url,
-                "ANTHROPIC_API_KEY": "dummy",
-                "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-                "DISABLE_AUTOUPDATER": "1",
-                "GIT_OPTIONAL_LOCKS": "0",
-            }
-        )
+        inherited |= {name: value for name, value in os.environ.items() if _MANAGERS_VARIABLE.fullmatch(name)}
+        redirections = {name: str(folder) for name, folder in self._folders.items()} | {
+            "CLAUDE_CODE_TMPDIR": str(self._folders["TMPDIR"]),
+            "CLAUDE_CONFIG_DIR": str(self.config),
+            "ANTHROPIC_BASE_URL": api_url,
+            "ANTHROPIC_API_KEY": "dummy",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+            "GIT_OPTIONAL_LOCKS": "0",
+        }
+        return inherited | self.variables | redirections
 
 
 @contextmanager
@@ -159,3 +170,21 @@ def scratch_claude(claude: Claude) -> Iterator[ScratchClaude]:
 def steers_claude(variable: str) -> bool:
     """Whether `variable` could give Claude Code an account, another endpoint, a collector or a folder of the user's."""
     return _STEERING_VARIABLE.fullmatch(variable) is not None
+
+
+def places_needed_by(shim: str) -> tuple[str, ...]:
+    """The paths in the user's home that `shim` may need: version managers' own, and those that it names.
+
+    None of them holds Claude Code's settings.
+    """
+    with open(shim, encoding="utf-8", errors="replace") as file:
+        named = _NAMED_IN_HOME.findall(file.read(_LONGEST_SHIM))
+    # dtm writes these in a scratch home, and must not write through a symlink.
+    private = (config_folder(), *(Path.home() / name for name in (".claude", ".claude.json", ".gitconfig")))
+    return tuple(
+        place
+        for place in sorted({*_MANAGERS_PLACES, *named})
+        if normalized(place) == place
+        and os.path.exists(Path.home() / place)
+        and not any(path.is_relative_to(Path.home() / place) for path in private)
+    )

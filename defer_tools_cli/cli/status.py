@@ -14,14 +14,11 @@ from defer_tools_cli.setup.registration import why_not_in_use
 def show_status(given: str | None, as_json: bool) -> None:
     root = locate.find_root(given)
     marketplace = Marketplace.open(root) if locate.is_marketplace(root) else None
-    lines, next_step = (
-        _describe(marketplace)
-        if marketplace
-        else (
-            ["There is no marketplace yet."],
-            "`dtm install` gets context back; `dtm init` starts a marketplace.",
-        )
-    )
+    if marketplace:
+        lines, next_step = _describe(marketplace)
+    else:
+        lines = ["There is no marketplace yet."]
+        next_step = "`dtm install` gets context back; `dtm init` starts a marketplace."
     if as_json:
         output.say_json(
             {"marketplace": str(root) if marketplace else None, "messages": lines, "next": next_step}

@@ -13,7 +13,7 @@ from defer_tools_cli.deferral.entries import is_tool_name, server_of
 from defer_tools_cli.deferral.mod import MOD_NAME
 
 Basis = Literal["measured", "transcripts", "unknown"]
-Owner = tuple[str, str]
+Source = tuple[str, str]
 
 _OTHER = ("other", "prompt, environment and framing")
 _SECTIONS = {
@@ -48,7 +48,7 @@ def total_of(parts: list[Part]) -> int:
 
 def divide(request: Request, setup: OwnSetup) -> list[Part]:
     """Divide `request` among its sources. The parts add up to the request's size."""
-    sizes: Counter[Owner] = Counter(
+    sizes: Counter[Source] = Counter(
         {("system", "system prompt"): len(json.dumps(request.body.get("system", "")))}
     )
     for tool, size in request.loaded.items():
@@ -61,14 +61,14 @@ def divide(request: Request, setup: OwnSetup) -> list[Part]:
     return [Part(kind, name, size) for (kind, name), size in sizes.items()]
 
 
-def _source_of_tool(tool: str, setup: OwnSetup) -> Owner:
+def _source_of_tool(tool: str, setup: OwnSetup) -> Source:
     if not tool.startswith("mcp__"):
         return "tools", "built-in tools"
     known = (name for prefix, name in setup.servers.items() if tool.startswith(prefix))
     return "mcp", next(known, server_of(tool) or tool)
 
 
-def _sources_of_lines(text: str, setup: OwnSetup) -> Iterator[tuple[Owner, str]]:
+def _sources_of_lines(text: str, setup: OwnSetup) -> Iterator[tuple[Source, str]]:
     """Each line of a message, with the source that it is counted for."""
     section, source = "other", _OTHER
     for line in text.split("\n"):
@@ -95,9 +95,11 @@ def _sources_of_lines(text: str, setup: OwnSetup) -> Iterator[tuple[Owner, str]]
         yield source, line
 
 
-def _source_of_entry(section: str, name: str, setup: OwnSetup) -> Owner | None:
+def _source_of_entry(section: str, name: str, setup: OwnSetup) -> Source | None:
     """The source of the skill or agent `name` in a listing, or None if it is unknown."""
     owner = setup.owners.get(f"{'Skill' if section == 'skills' else 'Agent'}({name})")
     prefixes = {plugin.declared("name") for plugin in setup.plugins.values()}
     plugin = name.partition(":")[0]
-    return (section, owner) if owner else (section, plugin) if ":" in name and plugin in prefixes else None
+    if owner:
+        return section, owner
+    return (section, plugin) if ":" in name and plugin in prefixes else None

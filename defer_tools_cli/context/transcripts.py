@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from defer_tools_cli.claude_code import names
-from defer_tools_cli.claude_code.request import Request, loaded_sizes
+from defer_tools_cli.claude_code.request import Request, loaded_sizes, message_texts
 from defer_tools_cli.deferral.entries import is_mcp_tool, is_skill_or_agent, server_of
 from defer_tools_cli.reporting import Progress, unreported
 
@@ -193,7 +193,8 @@ def latest_first_request(folder: Path) -> tuple[str, Request] | None:
                     # Betas travel in a header.
                     body = {key: value for key, value in row["params"].items() if key != "betas"}
                     body |= shapes[row["shapeHash"]] | {"messages": [messages[key] for key in row["tail"]]}
-                    return row["timestamp"], Request.of(body, "")
+                    if message_texts(body):
+                        return row["timestamp"], Request.of(body, "")
     return None
 
 

@@ -37,6 +37,10 @@ class Proposal:
     calls: int
     bytes: int | None
 
+    @classmethod
+    def of(cls, action: Action, tool: str, usage: ToolUsage, size: int | None = None) -> "Proposal":
+        return cls(action, tool, conversations=usage.used_in[tool], calls=usage.calls[tool], bytes=size)
+
 
 @dataclass(frozen=True)
 class Tuning:
@@ -116,7 +120,7 @@ def _for_skills_and_agents(usage: ToolUsage, lists: Combined, threshold: float) 
     for tool in ("Skill", "Agent"):
         pattern, is_new = f"{tool}(*)", f"{tool}(*)" not in lists and threshold > 0
         if is_new:
-            proposals.append(Proposal("defer", pattern, usage.used_in[tool], usage.calls[tool], None))
+            proposals.append(replace(Proposal.of("defer", tool, usage), tool=pattern))
         for name in sorted(
             entry for entry in {*usage.used_in, *lists} if entry.startswith(f"{tool}(") and "*" not in entry
         ):
@@ -129,7 +133,7 @@ def _for_skills_and_agents(usage: ToolUsage, lists: Combined, threshold: float) 
             ):
                 action = "keep"
             if action:
-                proposals.append(Proposal(action, name, usage.used_in[name], usage.calls[name], None))
+                proposals.append(Proposal.of(action, name, usage))
     return proposals
 
 
@@ -144,11 +148,11 @@ def _by_server(proposals: list[Proposal], usage: ToolUsage) -> list[Proposal]:
         if tools <= usage.loaded.keys() & deferring.keys():
             parts = [deferring[name] for name in tools]
             whole = Proposal(
-                "defer",
-                f"mcp__{server}__*",
-                max(part.conversations for part in parts),
-                sum(part.calls for part in parts),
-                sum(part.bytes or 0 for part in parts),
+                action="defer",
+                tool=f"mcp__{server}__*",
+                conversations=max(part.conversations for part in parts),
+                calls=sum(part.calls for part in parts),
+                bytes=sum(part.bytes or 0 for part in parts),
             )
             proposals = [*(proposal for proposal in proposals if proposal.tool not in tools), whole]
     return proposals
@@ -167,7 +171,7 @@ def _for_tools(usage: ToolUsage, saving: Saving, lists: Combined, threshold: flo
             MeasuredTool(name, usage.loaded.get(name, 0), "deferred" if is_deferred else "loaded", "loaded"),
         )
     return [
-        Proposal(action, name, usage.used_in[name], usage.calls[name], tool.bytes or None)
+        Proposal.of(action, name, usage, tool.bytes or None)
         for name, tool in tools.items()
         if not name.endswith("__SkillSearch") and (action := _action(tool, usage, lists, threshold))
     ]

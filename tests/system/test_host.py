@@ -13,7 +13,7 @@ import pytest
 
 from defer_tools_cli.authoring.scaffold import fill_template
 from defer_tools_cli.authoring.upstream import unpack
-from defer_tools_cli.claude_code import device_policy, probe, settings, shims
+from defer_tools_cli.claude_code import device_policy, probe, scratch, settings
 from defer_tools_cli.system.host import WINDOWS, Host, spelt_as_on_disk
 from tests.conftest import CLAUDE
 from tests.support.capabilities import needs
@@ -253,7 +253,7 @@ def test_a_shim_is_lent_no_file_that_dtm_writes_in_a_scratch_home(home):
     named = [".claude/settings.json", ".claude.json", ".gitconfig", ".claude/local/claude", ".manager/claude"]
     write(home, dict.fromkeys(named, ""))
     write(".", {"shim": "".join(f'cat "$HOME/{path}"\n' for path in named)})
-    assert shims.places_needed_by("shim") == (".claude/local", ".manager")
+    assert scratch.places_needed_by("shim") == (".claude/local", ".manager")
 
 
 @needs("links", "case-sensitive names")

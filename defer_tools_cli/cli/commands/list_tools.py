@@ -13,7 +13,7 @@ from defer_tools_cli.cli.output import Styled, Text, say
 from defer_tools_cli.cli.tool_lists import choose_lists, say_if_not_in_use
 from defer_tools_cli.deferral.entries import is_extended, is_mcp_tool, is_skill_or_agent
 from defer_tools_cli.deferral.known import known_tools
-from defer_tools_cli.deferral.scopes import Combined, mistakes_in, own_layer, read_layers
+from defer_tools_cli.deferral.scopes import Combined, Layer, mistakes_in, own_layer, read_layers
 
 
 def run(
@@ -30,38 +30,25 @@ def run(
     """
     chosen = choose_lists(marketplace, scope, dry_run=False, as_json=as_json)
     layers = [layer for layer in (own_layer(chosen.mod), *read_layers()) if scope in (None, layer.scope)]
-    lists, known = (
-        Combined.of(layers),
-        known_tools(chosen.marketplace.config.known_tools if chosen.marketplace else ()),
-    )
+    lists = Combined.of(layers)
+    known = known_tools(chosen.marketplace.config.known_tools if chosen.marketplace else ())
     others = sorted(known.difference(lists)) if every else []
     if as_json:
-        entries = [
-            {"entry": entry, "list": place, "scope": layer.scope, "file": str(layer.path)}
-            for entry, (place, layer) in lists.items()
-        ]
-        extra = {
-            "entries": entries,
+        document = {
+            "deferred": lists.entries_in("deferred"),
+            "kept": lists.entries_in("kept"),
+            "entries": [
+                {"entry": entry, "list": place, "scope": layer.scope, "file": str(layer.path)}
+                for entry, (place, layer) in lists.items()
+            ],
             "listing_bytes": lists.listing_bytes,
             "marketplace": chosen.mod.plugin.tree.root,
-        } | ({"others": others} if every else {})
-        output.say_json({"deferred": lists.entries_in("deferred"), "kept": lists.entries_in("kept")} | extra)
-    elif lists or others:
-        _show_table(lists, others, known)
+        }
+        output.say_json(document | {"others": others} if every else document)
     else:
-        say("The lists are empty. `dtm add-tool --preset default` fills them.")
-    if not as_json and (lists.budget_layer or any(map(is_skill_or_agent, lists))):
-        source = f"from the {lists.budget_layer.scope} list" if lists.budget_layer else "the default"
-        say(
-            f"listing_bytes: {lists.listing_bytes:,} for skills' and agents' names and standing descriptions ({source})."
-        )
+        _show_table(lists, others, known)
+        _show_budget_and_removals(lists, layers)
     for layer in layers:
-        if layer.removed and not as_json:
-            say(
-                Styled(
-                    f"The {layer.scope} list cancels the inherited entries {', '.join(layer.removed)}.", "dim"
-                )
-            )
         if layer.fault:
             output.warn(f"{layer.fault} It is ignored.")
         for mistake, fix in mistakes_in(layer):
@@ -69,7 +56,20 @@ def run(
     say_if_not_in_use(chosen)
 
 
+def _show_budget_and_removals(lists: Combined, layers: list[Layer]) -> None:
+    if lists.budget_layer or any(map(is_skill_or_agent, lists)):
+        source = f"from the {lists.budget_layer.scope} list" if lists.budget_layer else "the default"
+        purpose = "for skills' and agents' names and standing descriptions"
+        say(f"listing_bytes: {lists.listing_bytes:,} {purpose} ({source}).")
+    for layer in layers:
+        if removed := ", ".join(layer.removed):
+            say(Styled(f"The {layer.scope} list cancels the inherited entries {removed}.", "dim"))
+
+
 def _show_table(lists: Combined, others: list[str], known: frozenset[str]) -> None:
+    if not lists and not others:
+        say("The lists are empty. `dtm add-tool --preset default` fills them.")
+        return
     places = {"deferred": Styled("deferred", "green"), "kept": Styled("kept", "cyan")}
     rows: list[list[Text]] = [
         [

@@ -109,18 +109,12 @@ def _show_tuning(tuning: Tuning, days: int) -> None:
     elif not proposals:
         say("The lists already fit how you work.")
     else:
-        rows = [
-            [
-                *(
-                    proposal.action,
-                    proposal.tool,
-                    "unknown" if proposal.bytes is None else f"{proposal.bytes:,}",
-                ),
-                f"{proposal.conversations} of {usage.conversations} ({proposal.conversations / usage.conversations:.0%}), "
-                + counted(proposal.calls, "call"),
-            ]
-            for proposal in proposals
-        ]
+        rows = []
+        for proposal in proposals:
+            size = "unknown" if proposal.bytes is None else f"{proposal.bytes:,}"
+            share = proposal.conversations / usage.conversations
+            used = f"{proposal.conversations} of {usage.conversations} ({share:.0%})"
+            rows.append([proposal.action, proposal.tool, size, f"{used}, {counted(proposal.calls, 'call')}"])
         output.table(["Proposal", "Entry", "Bytes", "Used in conversations"], rows, numbers=[2])
     if tuning.request_bytes:
         before, after = tuning.request_bytes
