@@ -87,7 +87,8 @@ class Component:
         """`runs` with its secrets hidden."""
         shown = self.runs
         # Once arguments are joined, nothing shows where a password with spaces ends.
-        for option, value in pairwise(self.node["args"].strings() if self.node else ()):
+        arguments = self.node["args"].strings() if self.node else []
+        for option, value in pairwise(arguments):
             if " " in value:
                 shown = shown.replace(value, replaced(value, secrets_in_setting(value, f"{option} ")))
         return redacted(shown)
