@@ -66,37 +66,37 @@ def audit(
     )
 
 
-def findings_about(subject: AuditedPlugin, own: Policy) -> list[Finding]:
+def findings_about(audited: AuditedPlugin, own: Policy) -> list[Finding]:
     """A plugin's risks and policy violations, less those that the policy has an exception for."""
-    return _judge(subject, [own]).findings
+    return _judge(audited, [own]).findings
 
 
 def _audit_plugin(
     marketplace: Marketplace, plugin: Plugin, fetched: Plugin | None, policies: list[Policy]
 ) -> tuple[Inventory, _Judged]:
-    subject = AuditedPlugin.listed(marketplace, plugin)
+    audited = AuditedPlugin.listed(marketplace, plugin)
     if fetched:
-        subject = AuditedPlugin(fetched, subject.origin)
-    result = subject.inventory, _judge(subject, policies)
+        audited = AuditedPlugin(fetched, audited.origin)
+    result = audited.inventory, _judge(audited, policies)
     plugin.forget_components()
     return result
 
 
-def _judge(subject: AuditedPlugin, policies: list[Policy]) -> _Judged:
+def _judge(audited: AuditedPlugin, policies: list[Policy]) -> _Judged:
     """Check a plugin against each of `policies`. Only the last one's exceptions can cover a risk."""
     found: dict[Finding, None] = {}
     used = set()
-    risk_checker = _checker_for(subject)
-    risks.check_risks(risk_checker, subject)
+    risk_checker = _checker_for(audited)
+    risks.check_risks(risk_checker, audited)
     for applied in policies:
-        checker = _checker_for(subject)
+        checker = _checker_for(audited)
         checker.add_findings(risk_checker.findings)
-        applied.check(checker, subject)
+        applied.check(checker, audited)
         for finding in checker.findings:
             about = [
                 exception
                 for exception in applied.exceptions
-                if exception.is_about(finding, subject.plugin.path(""))
+                if exception.is_about(finding, audited.plugin.path(""))
             ]
             used.update(about)
             is_exempt = any(not exception.is_expired for exception in about)
@@ -120,10 +120,10 @@ def _judge(subject: AuditedPlugin, policies: list[Policy]) -> _Judged:
     )
 
 
-def _checker_for(subject: AuditedPlugin) -> Checker:
+def _checker_for(audited: AuditedPlugin) -> Checker:
     # dtm.toml's severities and ignored paths do not apply.
-    checker = Checker(subject.plugin.tree, Config())
-    checker.plugin = subject.plugin.name
+    checker = Checker(audited.plugin.tree, Config())
+    checker.plugin = audited.plugin.name
     return checker
 
 

@@ -69,7 +69,9 @@ def show_checks(root: Path, checks: list[Finding], as_json: bool, success_messag
 
 
 def _show_report(report: Report, strict: bool) -> None:
-    say(Styled(f"Checked the {report.checked} at {report.root}", "dim"))
+    # `test` is slow, and so names the marketplace before it starts.
+    if report.command != "test":
+        say(Styled(f"Checked the {report.checked} at {report.root}", "dim"))
     for plugin, findings in groupby(report.findings, lambda finding: finding.plugin):
         say()
         say(Styled(plugin or "The marketplace", "bold"))

@@ -142,12 +142,11 @@ def new_blocks(request: Json) -> list[Json]:
     messages = itertools.takewhile(
         lambda message: message["role"] != "assistant", reversed(request["messages"])
     )
-    contents = (message["content"] for message in messages)
-    return [
-        block
-        for content in contents
-        for block in ([{"text": content}] if isinstance(content, str) else content)
-    ]
+    blocks: list[Json] = []
+    for message in messages:
+        content = message["content"]
+        blocks += [{"text": content}] if isinstance(content, str) else content
+    return blocks
 
 
 def strings_in(value: Any) -> list[str]:

@@ -241,9 +241,8 @@ def _keys_of(output: str) -> set[str] | None:
     """The keys of a JSON object, with those of its hookSpecificOutput, or None if `output` is no such object."""
     with suppress(ValueError, RecursionError):
         if isinstance(data := json.loads(output), dict):
-            inner = data.get("hookSpecificOutput")
-            return {
-                *data,
-                *(f"hookSpecificOutput.{key}" for key in (inner if isinstance(inner, dict) else ())),
-            }
+            keys = set(data)
+            if isinstance(inner := data.get("hookSpecificOutput"), dict):
+                keys.update(f"hookSpecificOutput.{key}" for key in inner)
+            return keys
     return None

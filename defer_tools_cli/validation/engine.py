@@ -56,7 +56,8 @@ def validate(
         plugins = marketplace.plugins_in(target.folder) if marketplace else [Plugin(tree, "")]
         checked = f"plugin {plugins[0].name}"
     check = partial(_check_plugins, checker, marketplace)
-    for findings in map_in_processes(check, plugins) if may_fork else [check(plugins)]:
+    batches = map_in_processes(check, plugins) if may_fork else [check(plugins)]
+    for findings in batches:
         checker.add_findings(findings)
     if since:
         check_releases(checker, plugins, since)

@@ -138,5 +138,6 @@ def path_in_checkout(root: Path, file: str) -> str:
     # CI services locate a finding by its path in the checkout, and cannot follow a symlink.
     top, written = repository_of(Path.cwd()) or Path.cwd(), Path(os.path.normpath(root / file))
     real = Path(os.path.realpath(written))
-    inside = (path for path in ([real] if real.exists() else []) + [written] if path.is_relative_to(top))
+    candidates = [real, written] if real.exists() else [written]
+    inside = (path for path in candidates if path.is_relative_to(top))
     return next((path.relative_to(top).as_posix() for path in inside), file)
