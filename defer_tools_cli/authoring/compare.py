@@ -189,9 +189,11 @@ class Copy(NamedTuple):
         It goes down only with --to, and then only if the owner has not set a version of their own.
         """
         own, offered = self.plugin.version, _version_of(upstream)
-        if offered and (not own or versions.is_lower(own, offered)):
+        if not offered or offered == own:
+            return own
+        if not own or versions.is_lower(own, offered):
             return offered
-        start = self._original(downloads) if self.to and offered else None
+        start = self._original(downloads) if self.to else None
         return offered if start and _version_of(start) == own else own
 
     def _release(self, upstream: UpstreamPlugin, old_files: Files, version: str) -> Release:
