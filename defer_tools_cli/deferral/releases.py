@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import sha256
+from pathlib import Path
 from typing import NamedTuple
 
 from defer_tools_cli.claude_code import names
@@ -14,8 +15,8 @@ from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.claude_code.names import words
 from defer_tools_cli.components.json_kinds import Hooks
 from defer_tools_cli.components.registry import RUNNING_PLACES
-from defer_tools_cli.deferral.arrays import MODULE, code_outside_arrays, with_arrays_of
-from defer_tools_cli.deferral.mod import MOD_NAME, Mod, bundled_mod, read_copy
+from defer_tools_cli.deferral.arrays import MODULE, code_outside_arrays
+from defer_tools_cli.deferral.mod import MOD_NAME, Mod, bundled_folder, bundled_mod, read_copy
 from defer_tools_cli.formats.document import Document, JsonDocument
 from defer_tools_cli.marketplace.installed import InstalledPlugin, enabled_plugins_here
 from defer_tools_cli.marketplace.locate import update_command
@@ -56,10 +57,15 @@ def runs_only_bundled_code(mod: Mod) -> bool:
 
 def is_out_of_date(mod: Mod) -> bool:
     """Whether this copy has the code of an earlier release."""
-    # Every edit of the lists asks this, and parsing all the modules would make it a fifth slower.
-    bundled = bundled_mod()
-    with_same_lists = _modules(bundled) | {MODULE: with_arrays_of(bundled.text, mod.text)}
-    return _modules(mod) != with_same_lists and code_digest(mod) in _EARLIER_RELEASES
+    # Every list command asks this, and parsing the modules would make it a fifth slower. Each earlier
+    # release differs from the bundled one in a module other than the one with the lists.
+    bundled = bundled_folder()
+    modules = set(bundled.glob("hooks/*.ts")) - {bundled / MODULE}
+    folder = Path(mod.plugin.tree.absolute(mod.plugin.path("hooks")))
+    with suppress(OSError):
+        if all((folder / path.name).read_bytes() == path.read_bytes() for path in modules):
+            return False
+    return code_digest(mod) in _EARLIER_RELEASES
 
 
 def old_copy_warning(mod: Mod, how_to_update: str) -> str | None:
@@ -68,21 +74,17 @@ def old_copy_warning(mod: Mod, how_to_update: str) -> str | None:
 
 def code_digest(mod: Mod) -> str:
     """A hash of the mod's code that ignores its formatting and its lists. Empty if it does not parse."""
-    try:
-        tokens = {name: code_outside_arrays(text) for name, text in _modules(mod).items()}
-    except UnreadableError:
-        return ""
-    return sha256(json.dumps(tokens, sort_keys=True).encode()).hexdigest()
-
-
-def _modules(mod: Mod) -> dict[str, str]:
-    """The text of each file of the mod's code, by its path in the plugin."""
     plugin = mod.plugin
-    return {
+    modules = {
         relative_path(plugin.path(""), path): Document(plugin.tree, path).text
         for path, _ in plugin.tree.walk(plugin.path("hooks"), follow_links=True)
         if path.endswith((*names.MOD_SUFFIXES, "package.json"))
     }
+    try:
+        tokens = {name: code_outside_arrays(text) for name, text in modules.items()}
+    except UnreadableError:
+        return ""
+    return sha256(json.dumps(tokens, sort_keys=True).encode()).hexdigest()
 
 
 class CopyInUse(NamedTuple):
