@@ -51,10 +51,9 @@ def scalar(text: str) -> Any:
 def load(text: str) -> Any:
     import yaml
 
+    text = _ESCAPED_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
     try:
-        return _build(
-            _UNPRINTABLE.sub("\ufffd", _ESCAPED_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text))
-        )
+        return _build(_UNPRINTABLE.sub("\ufffd", text))
     except yaml.MarkedYAMLError as error:
         # libyaml reads ahead, and may meet its own limit first.
         if "nesting depth" in str(error.problem):

@@ -80,9 +80,7 @@ class Marketplace:
 
     @cached_property
     def plugins(self) -> list[Plugin]:
-        entries = [
-            entry for entry in self.catalog.root["plugins"].elements() if isinstance(entry.value, dict)
-        ]
+        entries = (node for node in self.catalog.root["plugins"].elements() if isinstance(node.value, dict))
         return [Plugin(self.tree, self._folder_of(entry.text("source")), entry) for entry in entries]
 
     @cached_property

@@ -94,13 +94,11 @@ def read_toml(path: Path) -> dict[str, Any]:
         _require_plain(data)
         return data
     except tomllib.TOMLDecodeError as error:
-        raise UnreadableError(
-            str(path), f"is not valid TOML: {error}", _offset_in(text, str(error))
-        ) from error
+        offset = _offset_in(text, str(error))
+        raise UnreadableError(str(path), f"is not valid TOML: {error}", offset) from error
     except RecursionError as error:
-        raise UnreadableError(
-            str(path), f"has keys or values nested deeper than the limit of {_MOST_LEVELS} levels"
-        ) from error
+        reason = f"has keys or values nested deeper than the limit of {_MOST_LEVELS} levels"
+        raise UnreadableError(str(path), reason) from error
     except ValueError as error:
         raise UnreadableError(str(path), f"is wrong: {error}") from error
 

@@ -47,10 +47,8 @@ class Contents:
         files: Files = {name: self.tree.file(path) for name, path in self.files.items()}
         require_within_limit({self.tree.absolute(self.files[name]): file for name, file in files.items()})
         if IgnoreRules.of(self.tree).worktree:
-            files = {
-                name: Delivery.of(self.tree).as_git_has_it(self.files[name], file)
-                for name, file in files.items()
-            }
+            delivery = Delivery.of(self.tree)
+            files = {name: delivery.as_git_has_it(self.files[name], file) for name, file in files.items()}
         return files | {name: Blob(os.fsencode(target), is_link=True) for name, target in self.links.items()}
 
 

@@ -29,19 +29,18 @@ class Delivery:
     def as_git_has_it(self, path: str, file: Content) -> Content:
         """`file` as git stores it, undoing what a Windows checkout does to executable bits and line ends."""
         file.executable = self.is_executable(path, file.executable)
-        if (
-            self._worktree
-            and self._worktree.converts_all
-            and file.size <= MAX_TEXT_BYTES
-            and path in self._worktree.converted_to_crlf
-        ):
+        may_be_converted = self._worktree and self._worktree.converts_all and file.size <= MAX_TEXT_BYTES
+        if may_be_converted and self._is_converted(path):
             return ConvertedFile(self._tree.absolute(path), file.executable)
         return file
 
     def is_executable(self, path: str, on_disk: bool) -> bool:
         """Whether a file is executable: by its bit `on_disk`, or by git's where the disk keeps none."""
         mode = self._mode(path)
-        return on_disk if not mode or (mode == "100755") == on_disk or self._trusts_disk else mode == "100755"
+        differs_in_git = mode and (mode == "100755") != on_disk
+        if differs_in_git and self._worktree and not self._worktree.has_executable_bits:
+            return mode == "100755"
+        return on_disk
 
     def lacks_executable_bit(self, path: str, on_disk: bool) -> bool:
         """Whether a file is known to lack the executable bit, in git's index or on disk."""
@@ -53,10 +52,11 @@ class Delivery:
 
     def with_gits_line_ends(self, path: str, data: bytes) -> bytes:
         """`data` without the CRLF that git itself added in checking the file out, as with core.autocrlf."""
-        is_converted = (
-            b"\r\n" in data and self._worktree and self._real(path) in self._worktree.converted_to_crlf
-        )
+        is_converted = b"\r\n" in data and self._is_converted(self._real(path))
         return data.replace(b"\r\n", b"\n") if is_converted else data
+
+    def _is_converted(self, path: str) -> bool:
+        return self._worktree is not None and path in self._worktree.converted_to_crlf
 
     def crlf_rule(self, path: str) -> str | None:
         """If git's attributes give a file CRLF on every system, the .gitattributes in which to change that."""
@@ -73,29 +73,20 @@ class Delivery:
             return given_crlf(self._worktree.folder, self._worktree.included)
         # git answers only in a repository, so it gets an empty one with the same attributes.
         paths = [path for path, kind in self._tree.walk("") if kind == "file"]
+        rule_files = [path for path in paths if path.rpartition("/")[2] == ATTRIBUTES]
         with suppress(git.GitError), scratch_folder("attributes") as folder:
-            save_files(
-                {path: self._tree.file(path) for path in paths if f"/{path}".endswith(f"/{ATTRIBUTES}")},
-                folder,
-            )
+            save_files({path: self._tree.file(path) for path in rule_files}, folder)
             git.init_scratch(folder)
             return given_crlf(folder, paths, isolated=True)
         return set()
 
     def bare_gitlink(self, path: str) -> str | None:
         """The folder at or above `path` that git holds only as a commit's id, with no address to fetch it from."""
-        links = (
-            place
-            for place in (*parents_of(path), path)
-            if self._worktree and self._worktree.modes.get(place) == "160000"
-        )
-        return next(
-            (link for link in links if self._worktree and not self._worktree.is_submodule(link)), None
-        )
-
-    @cached_property
-    def _trusts_disk(self) -> bool:
-        return self._worktree is None or self._worktree.has_executable_bits
+        worktree = self._worktree
+        for place in (*parents_of(path), path):
+            if worktree and worktree.modes.get(place) == "160000" and not worktree.is_submodule(place):
+                return place
+        return None
 
     def _mode(self, path: str) -> str | None:
         """The file's mode in git's index, or None if it is not tracked."""

@@ -34,9 +34,9 @@ class Dependency:
     def written_for(self, name: str) -> str | dict[str, object]:
         """This dependency as it was written, but on `name`."""
         written = self.node.value
-        return (
-            name + written.removeprefix(self.name) if isinstance(written, str) else written | {"name": name}
-        )
+        if isinstance(written, str):
+            return name + written.removeprefix(self.name)
+        return {**written, "name": name}
 
     @property
     def stated_range(self) -> str:
@@ -74,10 +74,8 @@ def with_dependencies(marketplace: Marketplace, plugin: Plugin) -> list[Plugin]:
     """`plugin` first, then its direct and indirect dependencies in this marketplace."""
     found = [plugin]
     for dependant in found:
-        needed = (
-            marketplace.by_name.get(dependency.name)
-            for dependency in dependencies_of(dependant)
-            if dependency.is_within(marketplace)
-        )
-        found += [other for other in dict.fromkeys(needed) if other and other not in found]
+        for dependency in dependencies_of(dependant):
+            needed = marketplace.by_name.get(dependency.name)
+            if needed and dependency.is_within(marketplace) and needed not in found:
+                found.append(needed)
     return found

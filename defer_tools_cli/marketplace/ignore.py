@@ -97,11 +97,8 @@ class IgnoreRules:
         # A submodule, or a clone that lies in the tree, has rules of its own besides.
         for top in self._nested_repositories(path):
             inner, name = self._worktree_at(top), relative_path(top, path)
-            if (
-                inner
-                and name not in inner.included
-                and inner.matches([asked := _as_asked(name, is_folder)])[asked].is_ignored
-            ):
+            asked = _as_asked(name, is_folder)
+            if inner and name not in inner.included and inner.matches([asked])[asked].is_ignored:
                 return True
         if not self._has_rules(parent):
             return False
@@ -126,9 +123,8 @@ class IgnoreRules:
             if has_own:
                 # git would silently find no rule in a file that was saved as UTF-16. This raises.
                 self._tree.read_text(join(folder, GITIGNORE))
-            self._has_gitignore[folder] = has_own or (
-                bool(folder) and self._has_rules(folder.rpartition("/")[0])
-            )
+            parent = folder.rpartition("/")[0]
+            self._has_gitignore[folder] = has_own or (bool(folder) and self._has_rules(parent))
         return self._has_gitignore[folder]
 
     def _nested_repositories(self, path: str) -> list[str]:
@@ -149,9 +145,8 @@ class IgnoreRules:
             and (path, is_folder) not in self._git_verdicts
             and links.isdisjoint(parents_of(path))
         }
-        self._git_verdicts |= {
-            unknown[asked]: match.is_ignored for asked, match in worktree.matches(unknown).items()
-        }
+        for asked, match in worktree.matches(unknown).items():
+            self._git_verdicts[unknown[asked]] = match.is_ignored
 
     def _worktree_at(self, folder: str) -> Worktree | None:
         if not self.asks_git:

@@ -49,14 +49,8 @@ def enabled_plugins_here(name: str | None = None) -> list[InstalledPlugin]:
         # A marketplace that is a folder is read in place. From any other, Claude Code copied the plugin.
         if plugin and not (is_folder and plugin.folder is not None):
             plugin = _cached_copy(plugin_id, plugin)
-        found.append(
-            InstalledPlugin(
-                plugin_id,
-                scope,
-                plugin if plugin and plugin.is_present else None,
-                root if is_folder else None,
-            )
-        )
+        present = plugin if plugin and plugin.is_present else None
+        found.append(InstalledPlugin(plugin_id, scope, present, marketplace=root if is_folder else None))
     return found
 
 

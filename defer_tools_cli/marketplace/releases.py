@@ -1,5 +1,8 @@
 """Versions in history. Claude Code keeps what it has cached under a version, so each may name only one content."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -68,11 +71,7 @@ def touched_since(marketplace: Marketplace, earlier: Marketplace, ref: str) -> s
         was = earlier.by_name.get(plugin.name)
         if not was or _resolution(earlier, was) != _resolution(marketplace, plugin):
             touched.add(plugin)
-    return {
-        plugin
-        for plugin in marketplace.plugins
-        if touched.intersection(with_dependencies(marketplace, plugin))
-    }
+    return {plugin for plugin in marketplace.plugins if touched & set(with_dependencies(marketplace, plugin))}
 
 
 class _Resolution(NamedTuple):
@@ -82,7 +81,7 @@ class _Resolution(NamedTuple):
     # Where each of its files really is. Whether their content changed is git's to say.
     files: dict[str, str | None]
     # The plugins that are installed with it, and the marketplaces that it needs but may not use.
-    family: list[str]
+    installed_with: list[str]
     forbidden_marketplaces: set[str]
 
 
@@ -97,7 +96,7 @@ def _resolution(marketplace: Marketplace, plugin: Plugin) -> _Resolution:
     return _Resolution(
         entry=plugin.entry.value if plugin.entry else None,
         files=files,
-        family=[member.name for member in with_dependencies(marketplace, plugin)],
+        installed_with=[other.name for other in with_dependencies(marketplace, plugin)],
         forbidden_marketplaces=needed - set(marketplace.allowed_marketplaces),
     )
 
@@ -120,11 +119,7 @@ def released_versions(
 ) -> dict[Plugin, dict[str, list[str]]]:
     """Each version that a plugin had in a tag or on the way to `tip`, with revisions at which it had it."""
     released: dict[Plugin, dict[str, list[str]]] = {plugin: {} for plugin in plugins}
-    if (
-        not plugins
-        or not repository_of(Path(tree.root))
-        or not git.ask("rev-parse", "--verify", tip, cwd=tree.root)
-    ):
+    if not plugins or not repository_of(Path(tree.root)) or not git.commit_id(tip, tree.root):
         return released
     # git compares every path with every pathspec, so there should be few.
     manifests = [plugin.path(MANIFEST) for plugin in plugins]
@@ -133,37 +128,31 @@ def released_versions(
     for edit in edits_up_to(tip, tree.root, [*scope, CATALOG, TOP_LEVEL_CATALOG]):
         revisions.setdefault(edit.path, []).extend([edit.base.removesuffix("^"), edit.base])
     tags = tagged_versions(tree)
-    with git.objects(tree.root) as objects:
-        past = _PastVersions(objects)
+    with _past_versions(tree) as version_at:
         for plugin, found in released.items():
-            is_in_entry = plugin.entry and plugin.entry.has("version")
-            for path in (plugin.path(MANIFEST), *((CATALOG, TOP_LEVEL_CATALOG) if is_in_entry else ())):
+            version_files = [plugin.path(MANIFEST)]
+            if plugin.entry and plugin.entry.has("version"):
+                version_files += [CATALOG, TOP_LEVEL_CATALOG]
+            for path in version_files:
                 for revision in revisions.get(path, ()):
-                    if isinstance(version := past.of(plugin, revision), str):
+                    if isinstance(version := version_at(plugin, revision), str):
                         found.setdefault(version, []).append(revision)
-            found |= {
-                version: [f"refs/tags/{tag_of(plugin.name, version)}"]
-                for version in tags.get(plugin.name, ())
-            }
+            for version in tags.get(plugin.name, ()):
+                found[version] = [f"refs/tags/{tag_of(plugin.name, version)}"]
     return released
 
 
 def reused_since(tree: Tree, plugins: list[Plugin], ref: str) -> list[Plugin]:
     """The plugins whose new version on this branch, since `ref`, was already released with other content."""
     base, owners = branch_point(tree.root, ref), _owners(tree, plugins)
-    with git.objects(tree.root) as objects:
-        past = _PastVersions(objects)
-        moved = [
-            plugin
-            for plugin in plugins
-            if plugin.is_present and plugin.version and past.of(plugin, base) != plugin.version
-        ]
+    versioned = [plugin for plugin in plugins if plugin.is_present and plugin.version]
+    with _past_versions(tree) as version_at:
+        moved = [plugin for plugin in versioned if version_at(plugin, base) != plugin.version]
 
     def differs(plugin: Plugin, revision: str) -> bool:
         places = [place or "." for place, sharing in owners.items() if plugin in sharing]
-        return any(
-            plugin in _owners_of(edit.path, owners) for edit in working_edits(tree.root, places, revision)
-        )
+        edits = working_edits(tree.root, places, revision)
+        return any(plugin in _owners_of(edit.path, owners) for edit in edits)
 
     return [
         plugin
@@ -198,11 +187,10 @@ def _unreleased(tree: Tree, owners: dict[str, list[Plugin]], edits: list[FileEdi
     """The files of each plugin that `edits`, newest first, changed after it got its present version."""
     released: set[Plugin] = set()
     ends: dict[Plugin, dict[str, tuple[str, str]]] = {}
-    with git.objects(tree.root) as objects:
-        versions = _PastVersions(objects)
+    with _past_versions(tree) as version_at:
         for edit in edits:
             for plugin in _owners_of(edit.path, owners) - released:
-                if versions.of(plugin, edit.base) != plugin.version:
+                if version_at(plugin, edit.base) != plugin.version:
                     released.add(plugin)
                     continue
                 files = ends.setdefault(plugin, {})
@@ -223,48 +211,34 @@ def _holders_of(path: str, owners: dict[str, list[Plugin]]) -> set[Plugin]:
     """The plugins that the file `path` is part of."""
     if path in (CATALOG, TOP_LEVEL_CATALOG):
         return set()
-    found, place = set(owners.get(path, ())), path
-    while place:
-        place = place.rpartition("/")[0]
-        found.update(owners.get(place, ()))
+    found = {plugin for place in ("", *parents_of(path), path) for plugin in owners.get(place, ())}
     return {plugin for plugin in found if plugin.folder or ships_with(plugin, path)}
 
 
-class _PastVersions:
-    """Reads plugins' versions and entries at earlier revisions, and caches them."""
+@contextmanager
+def _past_versions(tree: Tree) -> Iterator[Callable[[Plugin, str], Any]]:
+    """A function that gives the version that a plugin had at a revision, or None if it had none."""
 
-    def __init__(self, objects: git.Objects) -> None:
-        self._objects = objects
-        self._manifests: dict[tuple[str, Plugin], Any] = {}
-        self._catalogs: dict[str, dict[str, Any]] = {}
-
-    def of(self, plugin: Plugin, revision: str) -> Any:
-        """The version that `plugin` had at `revision`, or None if it had none."""
-        if (revision, plugin) not in self._manifests:
-            manifest = self._object(revision, plugin.path(MANIFEST))
-            self._manifests[revision, plugin] = manifest.get("version")
-        if self._manifests[revision, plugin]:
-            return self._manifests[revision, plugin]
-        if not (plugin.entry and plugin.entry.has("version")):
-            return None
-        return self.entries(revision).get(plugin.name, {}).get("version")
-
-    def entries(self, revision: str) -> dict[str, Any]:
-        """The catalog's entries at `revision`, by name."""
-        if revision not in self._catalogs:
-            entries = (self._object(revision, CATALOG) or self._object(revision, TOP_LEVEL_CATALOG)).get(
-                "plugins"
-            )
-            objects = (
-                [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
-            )
-            self._catalogs[revision] = {str(entry.get("name")): entry for entry in objects}
-        return self._catalogs[revision]
-
-    def _object(self, revision: str, path: str) -> dict[str, Any]:
-        """The JSON object in the file `path` at `revision`. Empty if it is missing or invalid."""
+    def json_object(revision: str, path: str) -> dict[str, Any]:
         try:
-            value = jsontext.parse(decode(self._objects.read(f"{revision}:./{path}") or b"{}"), path)
+            value = jsontext.parse(decode(objects.read(f"{revision}:./{path}") or b"{}"), path)
         except UnreadableError:
             return {}
         return value if isinstance(value, dict) else {}
+
+    @cache
+    def versions_in_catalog(revision: str) -> dict[str, Any]:
+        entries = (json_object(revision, CATALOG) or json_object(revision, TOP_LEVEL_CATALOG)).get("plugins")
+        if not isinstance(entries, list):
+            return {}
+        return {str(entry.get("name")): entry.get("version") for entry in entries if isinstance(entry, dict)}
+
+    @cache
+    def version_at(plugin: Plugin, revision: str) -> Any:
+        if version := json_object(revision, plugin.path(MANIFEST)).get("version"):
+            return version
+        is_in_entry = plugin.entry and plugin.entry.has("version")
+        return versions_in_catalog(revision).get(plugin.name) if is_in_entry else None
+
+    with git.objects(tree.root) as objects:
+        yield version_at

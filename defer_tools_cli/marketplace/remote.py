@@ -48,17 +48,14 @@ class Remote:
     @property
     def web_page(self) -> str:
         """The address of a web page that shows the plugin. Empty if dtm knows none."""
-        url = without_credentials(self.address if self.type == "npm" else git_url(self.address)).removesuffix(
-            ".git"
-        )
+        address = self.address if self.type == "npm" else git_url(self.address)
+        url = without_credentials(address).removesuffix(".git")
         if self.type == "command" or not url.startswith(("https://", "http://")):
             return ""
-        place = (
-            f"/tree/{self.pin or self.node.text('ref') or 'HEAD'}/{normalized(self.node.text('path')) or ''}"
-        )
-        return (
-            url + quote(place.rstrip("/")) if host_of(url) == "github.com" and self.type != "archive" else url
-        )
+        if host_of(url) != "github.com" or self.type == "archive":
+            return url
+        revision, folder = self.pin or self.node.text("ref") or "HEAD", normalized(self.node.text("path"))
+        return url + quote(f"/tree/{revision}/{folder or ''}".rstrip("/"))
 
     def __str__(self) -> str:
         path = f" {self.node.text('path')}" if self.node.text("path") else ""

@@ -25,6 +25,5 @@ def _is_needed(root: Path, submodule: str) -> bool:
     paths = [*folders, *(path for folder in folders for path, _ in tree.walk(folder, follow_links=True))]
     # A symlink into an empty submodule dangles, so its target is worked out without looking for it.
     places = [HOST.real_path(root / path) for path in paths]
-    return any(place.is_relative_to(root / submodule) for place in places) or any(
-        contains_path(folder, submodule) for folder in folders
-    )
+    lies_in_plugin = any(contains_path(folder, submodule) for folder in folders)
+    return lies_in_plugin or any(place.is_relative_to(root / submodule) for place in places)

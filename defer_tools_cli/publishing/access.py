@@ -62,11 +62,8 @@ class Access:
 
 def decide_access(host: str, token_file: str | None, no_auth: bool, public_url: str) -> Access:
     """The Access that the server's options ask for. Raises DtmError if they conflict or are unsafe."""
-    token = (
-        (read_text(token_file) if token_file else os.environ.get(TOKEN_VARIABLE, ""))
-        .removeprefix(BOM)
-        .strip()
-    )
+    written = read_text(token_file) if token_file else os.environ.get(TOKEN_VARIABLE, "")
+    token = written.removeprefix(BOM).strip()
     if token_file and (not token or "\n" in token):
         raise DtmError(f"{token_file} must hold the token, on one line.")
     if token and no_auth:

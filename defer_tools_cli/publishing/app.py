@@ -83,21 +83,17 @@ class App:
             return _text(
                 403, "This server does not answer to that host name. Behind a proxy, give --public-url."
             )
-        if path != "/healthz" and not self.access.allows(environ.get("HTTP_AUTHORIZATION", "")):
+        authorization = environ.get("HTTP_AUTHORIZATION", "")
+        if path != "/healthz" and not self.access.allows(authorization):
             challenge = {"WWW-Authenticate": 'Basic realm="dtm", charset="UTF-8"'}
-            title = (
-                "That token is wrong"
-                if environ.get("HTTP_AUTHORIZATION")
-                else "This marketplace needs a token"
-            )
+            title = "That token is wrong" if authorization else "This marketplace needs a token"
             advice = "Give the token as the password, with any user name. The marketplace's owner has it."
             return replace(_refusal(401, environ, title, advice, {"": "Try again"}), headers=challenge)
         if path.endswith("/git-receive-pack") or service == ["git-receive-pack"]:
             return _text(403, "This marketplace is read-only.")
-        if method not in (("POST",) if path == _UPLOAD else ("GET", "HEAD")):
-            return _text(
-                405, "That method is not allowed here.", Allow="POST" if path == _UPLOAD else "GET, HEAD"
-            )
+        methods = ["POST"] if path == _UPLOAD else ["GET", "HEAD"]
+        if method not in methods:
+            return _text(405, "That method is not allowed here.", Allow=", ".join(methods))
         if path == _UPLOAD:
             return self._upload_pack(environ)
         if path == f"{GIT_PATH}/info/refs":
@@ -139,9 +135,9 @@ class App:
         """Answer with the health check, a page of the site, a redirect for a renamed plugin, or a 404."""
         state = self.live.state
         if path == "/healthz":
-            return (
-                _text(200, "ok") if state.is_healthy else _text(503, "New snapshots fail. The log says why.")
-            )
+            if state.is_healthy:
+                return _text(200, "ok")
+            return _text(503, "New snapshots fail. The log says why.")
         site = Site(
             state.snapshot,
             url=self.access.git_url(environ["HTTP_HOST"], with_placeholder=False),
@@ -156,13 +152,11 @@ class App:
         current = state.snapshot.renames.get(name, name) if path.startswith("/plugins/") else ""
         if current in state.snapshot.by_name:
             return _text(302, "It has moved.", Location=top + plugin_path(current))
-        meant = current and near_miss(current, state.snapshot.by_name, 0.6)
-        links = ({top + plugin_path(meant): f"Did you mean {meant}?"} if meant else {}) | {
-            top: f"All plugins of {state.snapshot.name}"
-        }
-        advice = (
-            "That plugin was removed from the marketplace."
-            if current is None
-            else "There is nothing at this address."
-        )
+        links = {}
+        if meant := current and near_miss(current, state.snapshot.by_name, 0.6):
+            links[top + plugin_path(meant)] = f"Did you mean {meant}?"
+        links[top] = f"All plugins of {state.snapshot.name}"
+        advice = "There is nothing at this address."
+        if current is None:
+            advice = "That plugin was removed from the marketplace."
         return _refusal(404, environ, "Not found", advice, links)

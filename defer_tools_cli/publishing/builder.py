@@ -24,7 +24,7 @@ from defer_tools_cli.publishing.snapshot import (
 from defer_tools_cli.publishing.store import TornError
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Content
-from defer_tools_cli.system.paths import contains_path, parents_of, relative_path
+from defer_tools_cli.system.paths import parents_of, paths_overlap, relative_path
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import listing
@@ -96,11 +96,9 @@ class SnapshotBuilder:
         tree, groups = marketplace.tree, by_published_folder(marketplace)
         if not self._rule_files:
             worktree = IgnoreRules.of(tree).worktree
-            self._rule_files = [
-                tree.absolute(CONFIG),
-                tree.absolute(".git/HEAD"),
-                *(worktree.files_that_decide() if worktree else ()),
-            ]
+            self._rule_files = [tree.absolute(CONFIG), tree.absolute(".git/HEAD")]
+            if worktree:
+                self._rule_files += worktree.files_that_decide()
             self._rescan_rules()
         fields = [(key, node.value) for key, node in marketplace.catalog.root.fields() if key != "plugins"]
         if fields != self._catalog_fields:
@@ -120,11 +118,8 @@ class SnapshotBuilder:
         folders = {folder: reusable.published for folder, reusable in self._reusable.items()}
         for folder, plugins in stale.items():
             folders[folder] = read_published(marketplace, folder, plugins, self._keep)
-            if (
-                folder
-                and _stands_alone(plugins, folder)
-                and faulty.isdisjoint(plugin.name for plugin in plugins)
-            ):
+            is_valid = faulty.isdisjoint(plugin.name for plugin in plugins)
+            if folder and is_valid and _stands_alone(plugins, folder):
                 self._reusable[folder] = _Reusable(written[folder], folders[folder])
         leaks = [leak for published in folders.values() for leak in published.leaks]
         require_no_leak([*leaks_in_catalog(marketplace), *leaks])
@@ -183,23 +178,18 @@ class SnapshotBuilder:
 
 def _stands_alone(plugins: list[Plugin], folder: str) -> bool:
     """Whether the plugins in `folder` have no symlinks or dependencies, so that they can be reused."""
-    tree = plugins[0].tree
-    return not any(
-        contains_path(folder, link) or contains_path(link, folder) for link in tree.links
-    ) and not any(map(dependencies_of, plugins))
+    has_links = any(paths_overlap(folder, link) for link in plugins[0].tree.links)
+    return not has_links and not any(map(dependencies_of, plugins))
 
 
 def _stamps_in(folder: str) -> Stamps:
-    try:
-        with os.scandir(folder) as entries:
-            return {
-                entry.name: None
-                if entry.is_dir(follow_symlinks=False)
-                else _stamp(entry.stat(follow_symlinks=False))
-                for entry in entries
-            }
-    except OSError:
-        return {}
+    with suppress(OSError), os.scandir(folder) as entries:
+        stamps: Stamps = {}
+        for entry in entries:
+            is_folder = entry.is_dir(follow_symlinks=False)
+            stamps[entry.name] = None if is_folder else _stamp(entry.stat(follow_symlinks=False))
+        return stamps
+    return {}
 
 
 def _stamp(status: os.stat_result) -> tuple[int, ...]:

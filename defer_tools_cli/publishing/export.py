@@ -25,7 +25,6 @@ from defer_tools_cli.system.blobs import Blob, DiskFile, Files, digest_of
 from defer_tools_cli.system.files import encode
 from defer_tools_cli.system.folders import scratch_folder
 from defer_tools_cli.system.paths import contains_path, relative_path
-from defer_tools_cli.system.tree import Tree
 
 _MOST_CATALOG_BYTES = 5 * 2**20
 _ZIP_DATE = (1980, 1, 1, 0, 0, 0)
@@ -77,9 +76,8 @@ def export(
         # Without it, GitHub Pages would take the files for Jekyll's.
         files[".nojekyll"] = Blob(b"")
         if snapshot.root_plugins:
-            tell(
-                f"The source of {', '.join(snapshot.root_plugins)} is ./, so all but the root's private files are published."
-            )
+            names = ", ".join(snapshot.root_plugins)
+            tell(f"The source of {names} is ./, so all but the root's private files are published.")
         if snapshot.left_behind:
             tell(snapshot.left_behind_notice)
         return ExportFolder(folder).write(files, Blob(text), dry_run)
@@ -96,10 +94,8 @@ def _archived(snapshot: Snapshot, url: str, scratch: Path) -> tuple[Files, dict[
             digest = digest_of(DiskFile(archive))
             path = f"archives/{slug(published.listings[0].name)[:60]}-{digest[:20]}.zip"
             files[path] = DiskFile(archive)
-            sources |= {
-                id(entry): {"source": "archive", "url": f"{url}/{path}", "sha256": digest}
-                for entry in published.entries
-            }
+            for entry in published.entries:
+                sources[id(entry)] = {"source": "archive", "url": f"{url}/{path}", "sha256": digest}
     entries = [
         entry | {"source": sources[id(entry)]} if id(entry) in sources else entry
         for entry in snapshot.catalog["plugins"]
@@ -132,14 +128,13 @@ def _require_utf8_names(snapshot: Snapshot) -> None:
 
 def _refuse_own_files(root: Path, folder: Path, snapshot: Snapshot) -> None:
     """Raise DtmError if the export's `folder` lies among the files that are published."""
-    tree = Tree(str(root))
-    inside = relative_path(root.as_posix(), folder.as_posix()) if folder.is_relative_to(root) else None
+    if not folder.is_relative_to(root):
+        return
+    marketplace, inside = Marketplace(root), relative_path(root.as_posix(), folder.as_posix())
     # With --ref, the working folder may have plugins that the snapshot lacks.
-    folders = [*snapshot.folders, *Marketplace(root).by_folder]
-    is_published = inside is not None and any(
-        published is not None and contains_path(published, inside) for published in folders
-    )
-    if inside == "" or (inside and is_published and not IgnoreRules.of(tree).excludes(inside, True)):
+    folders = [*snapshot.folders, *marketplace.by_folder]
+    is_published = any(published is not None and contains_path(published, inside) for published in folders)
+    if not inside or (is_published and not IgnoreRules.of(marketplace.tree).excludes(inside, True)):
         raise DtmError(
             f"{folder} is itself published, so each export would include the previous one.",
             "Export elsewhere, or have git ignore it.",

@@ -65,16 +65,12 @@ class ExportFolder:
         if not dry_run:
             (self._folder / _PARTIAL_FILE).unlink(missing_ok=True)
             # If this export is interrupted, the next must know each file by its old content and by its new.
-            self._put_record(
-                recorded
-                | {path: f"{recorded.get(path, '')} {own[path]} {_UNDER_WAY}".strip() for path in changed}
-            )
+            both = {path: f"{recorded.get(path, '')} {own[path]} {_UNDER_WAY}".strip() for path in changed}
+            self._put_record(recorded | both)
             for path in stale:
                 (self._folder / path).unlink()
-            for parent in sorted(
-                {parent for path in filter(self._is_inside, unwanted) for parent in parents_of(path)},
-                reverse=True,
-            ):
+            emptied = {parent for path in filter(self._is_inside, unwanted) for parent in parents_of(path)}
+            for parent in sorted(emptied, reverse=True):
                 with suppress(OSError):
                     (self._folder / parent).rmdir()
             for path in changed:
@@ -88,11 +84,8 @@ class ExportFolder:
         if has_new_catalog:
             named = _ARCHIVE.findall(catalog.read_text("utf-8", "replace")) if catalog.exists() else []
         else:
-            named = [
-                path
-                for path, digests in recorded.items()
-                if _ARCHIVE.fullmatch(path) and _UNDER_WAY not in digests
-            ]
+            archives = filter(_ARCHIVE.fullmatch, recorded)
+            named = [path for path in archives if _UNDER_WAY not in recorded[path]]
         return {path: recorded[path].partition(" ")[0] for path in named if path in recorded}
 
     def _put_record(self, digests: dict[str, str]) -> None:
@@ -107,11 +100,8 @@ class ExportFolder:
             raise DtmError(
                 f"{self._folder / RECORD} is damaged, or from a later dtm.", "Export to an empty folder."
             )
-        return {
-            path: str(digest.value)
-            for path, digest in record.root["files"].fields()
-            if normalized(path) == path
-        }
+        fields = record.root["files"].fields()
+        return {path: str(digest.value) for path, digest in fields if normalized(path) == path}
 
     def _has(self, path: str, content: Content) -> bool:
         """Whether the file at `path` already has this content."""
@@ -120,9 +110,9 @@ class ExportFolder:
 
     def _is_inside(self, path: str) -> bool:
         """Whether `path` stays inside the folder once its parents' symlinks are resolved."""
-        return normalized(path) == path and is_within(
-            os.path.realpath((self._folder / path).parent), str(self._folder)
-        )
+        if normalized(path) != path:
+            return False
+        return is_within(os.path.realpath((self._folder / path).parent), str(self._folder))
 
     def _is_as_written(self, path: str, digests: str) -> bool:
         """Whether the file at `path` still has one of the digests that were recorded for it."""

@@ -75,14 +75,10 @@ class Listing:
 def listing_of(
     marketplace: Marketplace, plugin: Plugin, entry: dict[str, Any], contents: Contents, files: Files
 ) -> Listing:
-    shown = (
-        Plugin(plugin.tree, None, plugin.entry)
-        if plugin.manifest and not is_published(MANIFEST, files)
-        else plugin
-    )
-    subject = AuditedPlugin.listed(
-        marketplace, shown, only={marketplace.catalog.path, *contents.files.values()}
-    )
+    is_withheld = plugin.manifest and not is_published(MANIFEST, files)
+    shown = Plugin(plugin.tree, None, plugin.entry) if is_withheld else plugin
+    published_paths = {marketplace.catalog.path, *contents.files.values()}
+    audited = AuditedPlugin.listed(marketplace, shown, only=published_paths)
     authors = (node["author"].text("name") for node in shown.declarations)
     about = {
         key: without_tokens(without_credentials(shown.declared(key)))
@@ -98,9 +94,9 @@ def listing_of(
         about=about | {"author": next(filter(None, authors), "")},
         components=[
             _listed(shown, component, relative_path(plugin.path(""), component.file))
-            for component in subject.components
+            for component in audited.components
         ],
-        inventory=subject.inventory,
+        inventory=audited.inventory,
         files=without_links(files),
         has_dependencies=bool(dependencies_of(shown)),
         entry=entry,
@@ -122,9 +118,8 @@ def _listed(plugin: Plugin, component: Component, file: str) -> ListedComponent:
         is_listed = is_described and not is_true(prompt.root["disable-model-invocation"])
         invocation = "" if is_false(prompt.root["user-invocable"]) else invocation
         # YAML takes a hint such as [file] for a list.
-        hint = prompt.root.text("argument-hint") or " ".join(
-            f"[{word}]" for word in prompt.root["argument-hint"].strings()
-        )
+        bracketed = " ".join(f"[{word}]" for word in prompt.root["argument-hint"].strings())
+        hint = prompt.root.text("argument-hint") or bracketed
     return ListedComponent(
         replace(component, node=None), file, invocation, invocation and without_tokens(hint), is_listed
     )

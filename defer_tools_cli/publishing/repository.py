@@ -1,12 +1,12 @@
 """A scratch git repository of snapshots, which `git fast-import` fills and `git upload-pack` sends."""
 
 import os
-import subprocess
 import tempfile
 import weakref
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 from defer_tools_cli.system.blobs import Files
 from defer_tools_cli.system.files import decode, encode
@@ -47,9 +47,7 @@ class ScratchRepository:
         os.makedirs(tempfile.gettempdir(), exist_ok=True)
         self.folder = Path(tempfile.mkdtemp(prefix="dtm-repository-"))
         weakref.finalize(self, remove_tree, self.folder)
-        git.init_scratch(self.folder, bare=True)
-        with (self.folder / "config").open("a", encoding="ascii") as config:
-            config.write(_SETTINGS)
+        git.init_scratch(self.folder, bare=True, settings=_SETTINGS)
         self._tree = ""
         self._files: Files = {}
         self._sizes: dict[str, int] = {}
@@ -116,15 +114,8 @@ class ScratchRepository:
     def _git(self, *arguments: str) -> str:
         return git.run("--git-dir=.", *arguments, cwd=self.folder, isolated=True)
 
-    def _start(self, *arguments: str, stdin: int = subprocess.PIPE) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(
-            [*git._command(isolated=True), "--git-dir=.", *arguments],
-            cwd=self.folder,
-            env=git._environment(isolated=True),
-            stdin=stdin,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-        )
+    def _start(self, *arguments: str, stdin: int = PIPE) -> Popen[bytes]:
+        return git.start("--git-dir=.", *arguments, cwd=self.folder, isolated=True, stdin=stdin, stderr=PIPE)
 
 
 def _quoted(path: str) -> bytes:

@@ -68,9 +68,8 @@ def open_server(
         watcher.start()
         try:
             host = socket.gethostname() if access.host in _EVERY_ADDRESS else access.host
-            yield Server(
-                f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", live.state, server.run
-            )
+            name, port = f"[{host}]" if ":" in host else host, listener.getsockname()[1]
+            yield Server(f"{name}:{port}", live.state, server.run)
         finally:
             stop.set()
             watcher.join()

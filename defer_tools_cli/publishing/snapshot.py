@@ -75,10 +75,8 @@ class Snapshot:
         # Outer folders first, so that an inner plugin's stamped manifest is the one that stays.
         for folder in sorted(folder for folder in self.folders if folder is not None):
             files |= {join(folder, name): content for name, content in self.folders[folder].files.items()}
-        return files | {
-            CATALOG: Blob(encode(jsonedit.dump(self.catalog))),
-            ".gitattributes": Blob(b"* -text\n"),
-        }
+        catalog = Blob(encode(jsonedit.dump(self.catalog)))
+        return files | {CATALOG: catalog, ".gitattributes": Blob(b"* -text\n")}
 
 
 def by_published_folder(marketplace: Marketplace) -> dict[str | None, list[Plugin]]:
@@ -127,24 +125,18 @@ def assemble(marketplace: Marketplace, folders: dict[str | None, PublishedFolder
         raise document.fault or UnreadableError(document.path, 'has no "plugins" list')
     entries, listings = list(document.data["plugins"]), {}
     for folder, plugins in by_published_folder(marketplace).items():
-        for plugin, entry, listing in zip(
-            plugins, folders[folder].entries, folders[folder].listings, strict=True
-        ):
+        published = folders[folder]
+        for plugin, entry, listing in zip(plugins, published.entries, published.listings, strict=True):
             assert plugin.entry
             entries[int(plugin.entry.path[1])], listings[plugin] = entry, listing
     for plugin, listing in listings.items():
         if listing.has_dependencies:
-            listings[plugin] = replace(
-                listing,
-                inventory=with_dependencies_of(
-                    marketplace, plugin, lambda dependency: listings[dependency].inventory
-                ),
-            )
-    ordered = [listings[plugin] for plugin in marketplace.plugins]
+            inventory = with_dependencies_of(marketplace, plugin, lambda needed: listings[needed].inventory)
+            listings[plugin] = replace(listing, inventory=inventory)
     return Snapshot(
         name=marketplace.name,
         description=marketplace.description,
-        listings=ordered,
+        listings=[listings[plugin] for plugin in marketplace.plugins],
         catalog=document.data | {"plugins": entries},
         folders=folders,
         renames={old: marketplace.current_name(old) for old in marketplace.renames},
@@ -164,14 +156,10 @@ def _stamp(plugins: list[Plugin], entries: list[dict[str, Any]], files: Files) -
     if not (manifest and isinstance(manifest.data, dict) and is_published(MANIFEST, files)):
         manifest = None
     for plugin, entry in zip(plugins, entries, strict=True):
-        base = (
-            plugins[0].version if manifest else (plugin.entry and plugin.entry.text("version"))
-        ) or "0.0.0"
+        declared = plugins[0].version if manifest else plugin.entry and plugin.entry.text("version")
+        base = declared or "0.0.0"
         entry["version"] = f"{base}{'.' if '+' in base else '+'}{digest}"
     if not manifest:
         return {}
-    return {
-        MANIFEST: Blob(
-            encode(jsonedit.rewrite(manifest.text, manifest.data | {"version": entries[0]["version"]}))
-        )
-    }
+    stamped = jsonedit.rewrite(manifest.text, manifest.data | {"version": entries[0]["version"]})
+    return {MANIFEST: Blob(encode(stamped))}

@@ -47,9 +47,8 @@ class Content(ABC):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Content):
             return NotImplemented
-        return (self.executable, self.is_link) == (other.executable, other.is_link) and self.has_bytes_of(
-            other
-        )
+        is_same_type = (self.executable, self.is_link) == (other.executable, other.is_link)
+        return is_same_type and self.has_bytes_of(other)
 
     def save(self, path: Path) -> None:
         """Write this file or symlink at `path`, which must not exist yet."""

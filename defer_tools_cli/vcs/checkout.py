@@ -40,10 +40,8 @@ class _Store:
 
     def __init__(self, git_folder: Path) -> None:
         self.git_folder = git_folder
-        self.common_folder = Path(
-            self._git("rev-parse", "--path-format=absolute", "--git-common-dir").strip()
-        )
-        self.object_format = self._git("rev-parse", "--show-object-format").strip()
+        common_folder = self._git("rev-parse", "--path-format=absolute", "--git-common-dir")
+        self.common_folder = Path(common_folder.strip())
 
     def obtain(self, commit: str) -> None:
         """Fetch what is missing of `commit` and its files. Raises GitError if that fails."""
@@ -68,11 +66,10 @@ class _Store:
 
     def _lend_to(self, clone: Path) -> None:
         # Not `git clone`, which could only be isolated at the price of the user's safe.directory.
-        git.init_scratch(clone, object_format=self.object_format)
+        object_format = self._git("rev-parse", "--show-object-format").strip()
+        git.init_scratch(clone, object_format=object_format, settings=_SETTINGS)
         objects = (self.common_folder / "objects").as_posix()
         (clone / ".git/objects/info/alternates").write_bytes(encode(f"{objects}\n"))
-        with (clone / ".git/config").open("a", encoding="utf-8") as config:
-            config.write(_SETTINGS)
         if (self.common_folder / "shallow").exists():
             shutil.copyfile(self.common_folder / "shallow", clone / ".git/shallow")
         tags = self._git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
@@ -100,13 +97,9 @@ class _Store:
 
     def _git(self, *arguments: str, may_fail: bool = False) -> str:
         # A removed submodule still names its working folder, which git would try to enter.
-        return git.run(
-            *("--git-dir=.", "--work-tree=."),
-            *arguments,
-            cwd=self.git_folder,
-            timeout=_FETCH_SECONDS,
-            accepted_codes=(0, 1) if may_fail else (0,),
-        )
+        command = ("--git-dir=.", "--work-tree=.", *arguments)
+        codes = (0, 1) if may_fail else (0,)
+        return git.run(*command, cwd=self.git_folder, timeout=_FETCH_SECONDS, accepted_codes=codes)
 
 
 class Checkout:
@@ -126,9 +119,7 @@ class Checkout:
 
     def catch_up(self) -> None:
         """Check out the revision again if it has moved, or if files of the clone were deleted."""
-        commit = git.ask(
-            "rev-parse", "--verify", "--end-of-options", f"{self._revision}^{{commit}}", cwd=self._folder
-        )
+        commit = git.commit_id(self._revision, self._folder)
         if not commit:
             raise NoHistoryError(
                 f"git knows no commit {self._revision}.", "Name a branch, tag or commit, or fetch it first."
@@ -218,7 +209,7 @@ def staged_commit(folder: Path) -> Iterator[tuple[Path, str]]:
     git_folder, common_folder, inside = git.run(
         "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-prefix", cwd=folder
     ).split("\n")[:3]
-    head = git.ask("rev-parse", "--verify", "HEAD", cwd=folder)
+    head = git.commit_id("HEAD", folder)
     with scratch_folder("staged") as scratch:
         # A linked worktree with a copy of the index, since git may hold the lock on the real one.
         (scratch / inside).mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE
 from typing import IO, cast
 
 from defer_tools_cli.reporting import DtmError
@@ -14,6 +15,8 @@ from defer_tools_cli.system.files import decode, encode
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.system.processes import run_program
 
+# For questions that run nothing of the repository's, which are safe in one that another user owns.
+ANY_OWNER = ("-c", "safe.directory=*")
 _MISLEADING_VARIABLES = (
     # Set inside git hooks, where they would aim every call at the hook's repository.
     *("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_NAMESPACE"),
@@ -77,10 +80,28 @@ def ask(*arguments: str, cwd: str | Path, isolated: bool = False) -> str | None:
         return None
 
 
-def init_scratch(folder: str | Path, bare: bool = False, object_format: str = "sha1") -> None:
+def start(
+    *arguments: str, cwd: str | Path, isolated: bool, stdin: int = PIPE, stderr: int | None = None
+) -> subprocess.Popen[bytes]:
+    """Start git, for input or output that is too large to hold. The caller reads its output and waits for it."""
+    command, environment = [*_command(isolated), *arguments], _environment(isolated)
+    return subprocess.Popen(command, cwd=cwd, env=environment, stdin=stdin, stdout=PIPE, stderr=stderr)
+
+
+def commit_id(revision: str, cwd: str | Path, isolated: bool = False) -> str | None:
+    """The full id of the commit that `revision` names, or None if git knows none."""
+    commit = f"{revision}^{{commit}}"
+    return ask("rev-parse", "--verify", "--end-of-options", commit, cwd=cwd, isolated=isolated)
+
+
+def init_scratch(
+    folder: str | Path, bare: bool = False, object_format: str = "sha1", settings: str = ""
+) -> None:
     """Make the existing `folder` a repository that is the same for every user. Use it with `isolated`."""
     options = ["--template=", "--initial-branch=main", f"--object-format={object_format}"]
     run("init", "--quiet", *options, *(["--bare"] if bare else []), cwd=folder, isolated=True)
+    with Path(folder, "config" if bare else ".git/config").open("a", encoding="utf-8") as config:
+        config.write(settings)
 
 
 def empty_tree(folder: str | Path) -> str:
@@ -113,9 +134,7 @@ class Objects:
 @contextmanager
 def objects(cwd: str | Path, isolated: bool = False) -> Iterator[Objects]:
     """Start one `git cat-file` process, through which to read many objects."""
-    pipe = subprocess.PIPE
-    command = [*_command(isolated), "cat-file", "--batch"]
-    with subprocess.Popen(command, cwd=cwd, env=_environment(isolated), stdin=pipe, stdout=pipe) as process:
+    with start("cat-file", "--batch", cwd=cwd, isolated=isolated) as process:
         yield Objects(cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout))
 
 

@@ -55,7 +55,7 @@ def is_shallow(folder: str) -> bool:
 def branch_point(folder: str, ref: str) -> str:
     """The commit at which HEAD left `ref`."""
     lacks_commits = is_shallow(folder)
-    commit = git.ask("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}", cwd=folder)
+    commit = git.commit_id(ref, folder)
     base = commit and git.ask("merge-base", commit, "HEAD", cwd=folder)
     if not base and lacks_commits:
         raise NoHistoryError(f"This is a shallow clone, whose history does not reach {ref}.", _UNSHALLOW)

@@ -11,6 +11,7 @@ from defer_tools_cli.vcs.git import GitError
 
 MAX_FETCHED_BYTES = 500 * 2**20
 _FETCH_SECONDS = 600
+_FETCH_OPTIONS = ("--quiet", "--no-tags", "--keep", "--no-auto-gc", "--no-recurse-submodules")
 # What git says when a server hands out only the commits that a ref points at, or only whole histories.
 _NEEDS_EVERYTHING = re.compile(r"not our ref|unadvertised object|find remote ref|not support shallow")
 
@@ -41,23 +42,10 @@ def fetch_commit(
             raise GitError(f"{url} sends more than the limit of {MAX_FETCHED_BYTES // 2**20} MiB.")
 
     def fetch(*arguments: str) -> None:
-        options = [
-            "--quiet",
-            "--no-tags",
-            "--keep",
-            "--no-auto-gc",
-            "--no-recurse-submodules",
-            *(["--filter=blob:none"] if trees_only else []),
-        ]
-        git.run(
-            *("-c", f"core.hooksPath={os.devnull}"),
-            "fetch",
-            *options,
-            *arguments,
-            cwd=folder,
-            timeout=deadline - time.monotonic(),
-            watch=refuse_too_much,
-        )
+        command = ["-c", f"core.hooksPath={os.devnull}", "fetch", *_FETCH_OPTIONS]
+        if trees_only:
+            command.append("--filter=blob:none")
+        git.run(*command, *arguments, cwd=folder, timeout=deadline - time.monotonic(), watch=refuse_too_much)
         refuse_too_much()
 
     try:
@@ -66,9 +54,7 @@ def fetch_commit(
         if not _NEEDS_EVERYTHING.search(error.cause):
             raise
         fetch("--", url, "+refs/heads/*:refs/remotes/source/*", "+refs/tags/*:refs/tags/*")
-    found = git.ask(
-        "rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}", cwd=folder, isolated=True
-    )
+    found = git.commit_id(commit, folder, isolated=True)
     if not found:
         raise GitError(f"There is no commit {commit} at {url}.")
     return found

@@ -8,9 +8,7 @@ from defer_tools_cli.vcs import git
 
 def repository_of(folder: Path) -> Path | None:
     """The top folder of the git working tree that `folder` is in, if it is in one."""
-    return next(
-        (candidate for candidate in (folder, *folder.parents) if os.path.exists(candidate / ".git")), None
-    )
+    return next((top for top in (folder, *folder.parents) if os.path.exists(top / ".git")), None)
 
 
 def main_checkout_of(folder: Path) -> Path | None:
@@ -24,9 +22,6 @@ def main_checkout_of(folder: Path) -> Path | None:
 
 def remote_address(folder: str | Path) -> str:
     """The address of the repository's remote `origin`, or else of its first. Empty if it has none."""
-    # Reading a setting runs nothing, so it is safe in a repository that another user owns.
-    lines = (
-        git.ask("-c", "safe.directory=*", "config", "--get-regexp", r"^remote\..*\.url$", cwd=folder) or ""
-    )
+    lines = git.ask(*git.ANY_OWNER, "config", "--get-regexp", r"^remote\..*\.url$", cwd=folder) or ""
     urls = dict(line.partition(" ")[::2] for line in lines.splitlines())
     return urls.get("remote.origin.url") or next(iter(urls.values()), "")

@@ -16,16 +16,8 @@ def diff_hunks(before: str, after: str) -> list[str]:
     with scratch_folder("diff") as folder:
         save_files({"before": Blob(encode(before)), "after": Blob(encode(after))}, folder)
         options = ("--no-index", "--no-color", "--no-ext-diff", "--no-textconv", "--text", "--unified=3")
-        output = git.run(
-            _NO_REPOSITORY,
-            "diff",
-            *options,
-            "before",
-            "after",
-            cwd=folder,
-            accepted_codes=(0, 1),
-            isolated=True,
-        )
+        command = (_NO_REPOSITORY, "diff", *options, "before", "after")
+        output = git.run(*command, cwd=folder, accepted_codes=(0, 1), isolated=True)
     return output[output.find("\n@@") + 1 :].removesuffix("\n").split("\n")
 
 

@@ -12,9 +12,6 @@ from defer_tools_cli.vcs import git
 from defer_tools_cli.vcs.ignore_rules import GITIGNORE, Match, check_ignore
 from defer_tools_cli.vcs.repository import repository_of
 
-# These questions run nothing of the repository's, so they are safe in one that another user owns.
-_ANY_OWNER = ("-c", "safe.directory=*")
-
 
 class Worktree:
     """What git knows of the files in `folder`. Raises GitError outside a repository.
@@ -67,13 +64,10 @@ class Worktree:
     @cached_property
     def converted_to_crlf(self) -> set[str]:
         """The files that have CRLF here, and LF once git has stored them."""
-        states = (
-            line.partition("\t")
-            for line in self._paths("ls-files", "-z", "--eol", "--cached", "--others", "--exclude-standard")
-        )
+        lines = self._paths("ls-files", "-z", "--eol", "--cached", "--others", "--exclude-standard")
         return {
             path
-            for state, _, path in states
+            for state, _, path in (line.partition("\t") for line in lines)
             if re.match(r"i/(lf)? +w/crlf", state)
             and "-text" not in state
             and (self.converts_all or re.search("text|eol", state))
@@ -92,9 +86,8 @@ class Worktree:
         """
         tracked = moved_from or path
         if tracked not in self.modes:
-            git.run(
-                "update-index", "--add", f"--chmod={'+' if has_bit else '-'}x", "--", path, cwd=self.folder
-            )
+            change = "--chmod=+x" if has_bit else "--chmod=-x"
+            git.run("update-index", "--add", change, "--", path, cwd=self.folder)
             return
         blob = self._git("rev-parse", f":./{tracked}").strip()
         prefix = self._git("rev-parse", "--show-prefix").removesuffix("\n")
@@ -109,11 +102,8 @@ class Worktree:
     def files_that_decide(self) -> list[str]:
         """The files that affect what git ignores here, apart from the .gitignore files inside the folder."""
         index = self._git("rev-parse", "--git-path", "index").strip()
-        above = [parent / GITIGNORE for parent in Path(self.folder).parents]
-        return [
-            os.path.join(self.folder, path)
-            for path in map(str, (index, *self.personal_ignore_files(), *above))
-        ]
+        above = [str(parent / GITIGNORE) for parent in Path(self.folder).parents]
+        return [os.path.join(self.folder, path) for path in (index, *self.personal_ignore_files(), *above)]
 
     def personal_ignore_files(self) -> list[str]:
         """The user's own files of ignore rules: the one for every repository, then the one for this."""
@@ -122,14 +112,14 @@ class Worktree:
         own = self._git("rev-parse", "--git-path", "info/exclude").strip()
         return [os.path.join(self.folder, path) for path in (users, own)]
 
-    def _paths(self, *arguments: str, stdin: str | None = None) -> list[str]:
+    def _paths(self, *arguments: str) -> list[str]:
         """Run git and split its NUL-separated output."""
-        return self._git(*arguments, stdin=stdin).split("\0")[:-1]
+        return self._git(*arguments).split("\0")[:-1]
 
     def _git(self, *arguments: str, stdin: str | None = None) -> str:
         run = partial(git.run, cwd=self.folder, stdin=stdin, accepted_codes=(0, 1))
         if self._in_repository:
-            return run(*_ANY_OWNER, *arguments)
+            return run(*git.ANY_OWNER, *arguments)
         with scratch_folder("ignore") as repository:
             git.init_scratch(repository, bare=True)
             return run(f"--git-dir={repository}", "--work-tree=.", *arguments, isolated=True)
@@ -138,20 +128,10 @@ class Worktree:
 def given_crlf(folder: str | Path, paths: Collection[str], isolated: bool = False) -> set[str]:
     """The `paths` that the repository's attributes give CRLF line ends in every clone."""
     # The user's own attributes apply to no one else's clone.
-    shared = (*_ANY_OWNER, "-c", f"core.attributesFile={os.devnull}")
+    shared = (*git.ANY_OWNER, "-c", f"core.attributesFile={os.devnull}")
     asked = "".join(f"{path}\0" for path in paths if path)
-    fields = git.run(
-        *shared,
-        "check-attr",
-        "-z",
-        "--stdin",
-        "eol",
-        "text",
-        "crlf",
-        cwd=folder,
-        stdin=asked,
-        isolated=isolated,
-    ).split("\0")
+    command = (*shared, "check-attr", "-z", "--stdin", "eol", "text", "crlf")
+    fields = git.run(*command, cwd=folder, stdin=asked, isolated=isolated).split("\0")
     # Each answer is a path, an attribute and its value. `crlf` is the old name of `text`.
     return {
         path
@@ -162,16 +142,14 @@ def given_crlf(folder: str | Path, paths: Collection[str], isolated: bool = Fals
 
 def trusts_executable_bits(folder: str | Path) -> bool:
     """Whether git takes executable bits from the disk (core.fileMode). On Windows it does not."""
-    return git.ask(*_ANY_OWNER, "config", "--type=bool", "core.fileMode", cwd=folder) != "false"
+    return git.ask(*git.ANY_OWNER, "config", "--type=bool", "core.fileMode", cwd=folder) != "false"
 
 
 def ignore_privately(path: Path) -> None:
     """Keep a personal file out of commits, without changing a shared .gitignore."""
-    if (
-        not path.exists()
-        or not repository_of(path.parent)
-        or git.ask("check-ignore", "--", path.name, cwd=path.parent)
-    ):
+    if not path.exists() or not repository_of(path.parent):
+        return
+    if git.ask("check-ignore", "--", path.name, cwd=path.parent):
         return
     if exclude := git.ask("rev-parse", "--git-path", "info/exclude", cwd=path.parent):
         (path.parent / exclude).parent.mkdir(exist_ok=True)
