@@ -51,9 +51,8 @@ class Markdown(Document):
         for depth, key in enumerate(path):
             if isinstance(key, str):
                 margin = r"[ \t-]+" if depth else ""
-                found = re.compile(rf"^{margin}({re.escape(key)})[ \t]*:", re.MULTILINE).search(
-                    self.text, end
-                )
+                field = re.compile(rf"^{margin}({re.escape(key)})[ \t]*:", re.MULTILINE)
+                found = field.search(self.text, end)
                 start, end = found.span(1) if found else (start, end)
         return Member("", start, start, end)
 

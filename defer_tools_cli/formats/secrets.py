@@ -1,6 +1,7 @@
 """Finding and hiding literal secrets in text. The patterns are few, so that false matches are rare."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -57,19 +58,9 @@ _NAMED_IN_JSON = (
 _RUN_BY_MARKDOWN = r"!`[^`\n]+`|```![^`]+|\b(?:command|url):.+"
 # Every match of a pattern for named secrets contains one of these words, which are far quicker to find.
 _SIGNS_OF_A_NAME = (
-    "token",
-    "secret",
-    "pass",
-    "credential",
-    "key",
-    "-pat",
-    "_pat",
-    "pwd",
-    "auth",
-    "cookie",
-    "@",
-    "-u",
-    " -p",
+    *("token", "secret", "pass", "credential", "key", "-pat", "_pat", "pwd", "auth", "cookie"),
+    # Those of an address, and of the options of curl and mysql.
+    *("@", "-u", " -p"),
 )
 # Long quoted values are rare and quick to find, so the name is looked for only before one.
 _LONG_VALUE = r"""[:=,|?](?= ?["'](?P<value>[\w+/=-]{20,})["'])"""
@@ -109,20 +100,21 @@ class Secret(NamedTuple):
     end: int
     what: str
 
+    def shifted(self, offset: int) -> "Secret":
+        return Secret(self.start + offset, self.end + offset, self.what)
+
 
 def tokens_in(text: str) -> list[Secret]:
     """The tokens and keys in `text` that their format alone gives away, such as GitHub's."""
-    return [
-        Secret(found.start("body" if form.is_in_address else 0), found.end(), form.what)
-        for prefix, form in _FORMS_BY_PREFIX.items()
-        if prefix in text
-        for found in re.finditer(f"{re.escape(prefix)}(?P<body>{form.body})", text, re.ASCII)
-        # The prefix must start a word, and the rest must not be an example.
-        if (
-            form.is_in_address or not re.match("[A-Za-z0-9]", text[max(0, found.start() - 1) : found.start()])
-        )
-        and (form is PRIVATE_KEY or _is_token_body(found["body"]))
-    ]
+    tokens = []
+    for prefix in filter(text.__contains__, _FORMS_BY_PREFIX):
+        form = _FORMS_BY_PREFIX[prefix]
+        for found in re.finditer(f"{re.escape(prefix)}(?P<body>{form.body})", text, re.ASCII):
+            starts_word = not re.match("[A-Za-z0-9]", text[max(0, found.start() - 1) : found.start()])
+            if (form.is_in_address or starts_word) and (form is PRIVATE_KEY or _is_token_body(found["body"])):
+                start, end = found.span("body" if form.is_in_address else 0)
+                tokens.append(Secret(start, end, form.what))
+    return tokens
 
 
 def certain_secrets(text: str) -> list[Secret]:
@@ -163,17 +155,15 @@ def secrets_in_setting(text: str, preceding: str = "") -> list[Secret]:
 
     `preceding` is what comes before the value: an option and a space, or a name and `=`.
     """
+    passwords = _named_in(preceding + text, _NAMED_IN_A_FILE, _looks_like_password)
     named = [
-        secret._replace(start=secret.start - len(preceding), end=secret.end - len(preceding))
-        for secret in _in_command(preceding + text) + _passwords_in(preceding + text, _NAMED_IN_A_FILE)
+        secret.shifted(-len(preceding))
+        for secret in _in_command(preceding + text) + passwords
         if secret.start >= len(preceding)
     ]
     # A password that is a whole value may have spaces and punctuation.
-    if (
-        _is_scrambled(text)
-        and re.search(rf"{_NAME}[= ]\Z", preceding, re.IGNORECASE)
-        and not _is_placeholder(text)
-    ):
+    is_named = re.search(rf"{_NAME}[= ]\Z", preceding, re.IGNORECASE)
+    if is_named and _is_scrambled(text) and not _is_placeholder(text):
         return [Secret(0, len(text), "a password or token")]
     whole = [secret._replace(end=len(text)) if preceding and not secret.start else secret for secret in named]
     return _distinct([*tokens_in(text), *whole])
@@ -184,13 +174,13 @@ def likely_secrets(text: str) -> list[Secret]:
 
     Examples in documentation may be among them.
     """
-    return _distinct([*secrets_in_code(text), *_passwords_in(text, _NAMED + _NAMED_IN_A_FILE)])
+    passwords = _named_in(text, _NAMED + _NAMED_IN_A_FILE, _looks_like_password)
+    return _distinct([*secrets_in_code(text), *passwords])
 
 
 def secrets_in_configuration(text: str) -> list[Secret]:
     """The secrets in a configuration file: `likely_secrets` that are too random to be examples."""
-    named = _passwords_in(text, _NAMED + _NAMED_IN_A_FILE)
-    random = [secret for secret in named if _looks_random(text[secret.start : secret.end])]
+    random = _named_in(text, _NAMED + _NAMED_IN_A_FILE, _looks_like_password, _looks_random)
     return _distinct([*secrets_in_code(text), *random])
 
 
@@ -217,11 +207,8 @@ def without_secrets(path: str, text: str) -> str:
         return replaced(text, secrets_in_code(text) + named)
     secrets = likely_secrets(text) + secrets_in_credentials(path, text)
     if path.endswith(".md"):
-        secrets += [
-            secret._replace(start=secret.start + run.start(), end=secret.end + run.start())
-            for run in re.finditer(_RUN_BY_MARKDOWN, text)
-            for secret in _in_command(run[0])
-        ]
+        for run in re.finditer(_RUN_BY_MARKDOWN, text):
+            secrets += [secret.shifted(run.start()) for secret in _in_command(run[0])]
     return replaced(text, secrets)
 
 
@@ -258,14 +245,11 @@ def redacted(text: str) -> str:
 
 def _in_command(text: str) -> list[Secret]:
     """The values that a command passes under a secret's name, as in `--token VALUE`."""
-    vague = _named_in(text, _VAGUELY_NAMED)
-    return _named_in(text, _NAMED) + [
-        secret for secret in vague if _looks_random(text[secret.start : secret.end])
-    ]
+    return _named_in(text, _NAMED) + _named_in(text, _VAGUELY_NAMED, _looks_random)
 
 
-def _named_in(text: str, patterns: tuple[str, ...]) -> list[Secret]:
-    """The values that `patterns` capture in `text`, except placeholders and very short ones."""
+def _named_in(text: str, patterns: tuple[str, ...], *tests: Callable[[str], bool]) -> list[Secret]:
+    """The values that `patterns` capture in `text` and that pass `tests`, except placeholders and short ones."""
     if not any(map(text.lower().__contains__, _SIGNS_OF_A_NAME)):
         return []
     return [
@@ -273,23 +257,14 @@ def _named_in(text: str, patterns: tuple[str, ...]) -> list[Secret]:
         for pattern in patterns
         for found in re.finditer(pattern, text, re.IGNORECASE)
         if len(found["value"]) > 3 and not _is_placeholder(found["value"])
-    ]
-
-
-def _passwords_in(text: str, patterns: tuple[str, ...]) -> list[Secret]:
-    """The values that `patterns` capture in `text` and that look like passwords."""
-    return [
-        secret
-        for secret in _named_in(text, patterns)
-        if _looks_like_password(text[secret.start : secret.end])
+        if all(test(found["value"]) for test in tests)
     ]
 
 
 def _is_placeholder(value: str) -> bool:
     """Whether `value` stands for a secret, or says where one is kept, rather than being one."""
-    return bool(
-        _PLACEHOLDER.search(value) or (re.search(_PLACEHOLDER_MARK, value) and not _is_scrambled(value))
-    )
+    is_marked = re.search(_PLACEHOLDER_MARK, value) and not _is_scrambled(value)
+    return bool(is_marked or _PLACEHOLDER.search(value))
 
 
 def _is_scrambled(value: str) -> bool:
@@ -308,20 +283,13 @@ def _is_token_body(body: str) -> bool:
 
 def _looks_like_password(value: str) -> bool:
     """Whether `value` looks like a password rather than a word, a name in code or an example."""
-    return (
-        len(set(value)) > 7
-        and _has_letter_and_digit(value)
-        and not re.search(_CODE_OR_EXAMPLE, value, re.IGNORECASE)
-    )
+    is_varied = len(set(value)) > 7 and _has_letter_and_digit(value)
+    return is_varied and not re.search(_CODE_OR_EXAMPLE, value, re.IGNORECASE)
 
 
 def _looks_random(value: str) -> bool:
-    return (
-        len(set(value)) > 12
-        and _has_letter_and_digit(value)
-        and not _is_placeholder(value)
-        and not re.search(r"[a-z]{4}[_-][a-z]{4}|123456", value)
-    )
+    is_varied = len(set(value)) > 12 and _has_letter_and_digit(value)
+    return is_varied and not _is_placeholder(value) and not re.search(r"[a-z]{4}[_-][a-z]{4}|123456", value)
 
 
 def _has_letter_and_digit(value: str) -> bool:

@@ -117,9 +117,8 @@ class Either(Shape):
 
 
 def _faults_in(items: Iterable[tuple[str | int, Any]], shape: Shape) -> list[Fault]:
-    return list(
-        islice((fault.under(key) for key, item in items for fault in shape.faults(item)), MOST_FAULTS)
-    )
+    faults = (fault.under(key) for key, item in items for fault in shape.faults(item))
+    return list(islice(faults, MOST_FAULTS))
 
 
 def shown(value: Any) -> str:

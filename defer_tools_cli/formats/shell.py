@@ -95,9 +95,8 @@ def literal_word(text: str) -> Word:
     """The `Word` for an argument that no shell reads, in which Claude Code expands only ${...}."""
     unexpanded = text.startswith("$CLAUDE_PLUGIN_ROOT")
     variable = re.match(r"\$\{?(\w+)\}?/", text)
-    return Word(
-        text, not unexpanded and "$" in text.replace(ROOT, ""), unexpanded, variable[1] if variable else ""
-    )
+    is_dynamic = not unexpanded and "$" in text.replace(ROOT, "")
+    return Word(text, is_dynamic, unexpanded, first_variable=variable[1] if variable else "")
 
 
 def with_values(text: str, values: Mapping[str, str]) -> str:
@@ -128,12 +127,8 @@ def _for_the_grammar(text: str) -> str:
     """`text` with what the grammar misreads replaced by an equivalent of the same length."""
     escapes = {"\\\r\n": " \\\n", "\\ ": "__"}
     text = re.sub(r"\\(?:\r\n|.)", lambda escape: escapes.get(escape[0], escape[0]), text)
-    for misread, equivalent in {
-        "\r\n": "\n\n",
-        "${user_config.": "${user_config_",
-        "10#$": "10+$",
-        "<>": "> ",
-    }.items():
+    equivalents = {"\r\n": "\n\n", "${user_config.": "${user_config_", "10#$": "10+$", "<>": "> "}
+    for misread, equivalent in equivalents.items():
         text = text.replace(misread, equivalent)
     return text
 
@@ -177,9 +172,8 @@ class _Reader:
     def _read_command(self, node: "Node", commands: list[Command]) -> None:
         command, parts = commands[-1], [node] if node.type == "variable_assignment" else node.children
         command.assignments = self._words([part for part in parts if part.type == "variable_assignment"])
-        command.words = self._words(
-            [part for part in parts if part.type not in ("variable_assignment", *_REDIRECTS)]
-        )
+        arguments = [part for part in parts if part.type not in ("variable_assignment", *_REDIRECTS)]
+        command.words = self._words(arguments)
         for redirect in (part for part in parts if part.type in _REDIRECTS):
             self._read_redirect(redirect, commands)
 
@@ -233,9 +227,8 @@ class _Reader:
                 continue
             _extend(word, piece, is_quoted=False)
             if (name := piece["braced"] or piece["bare"]) in _FOLDER_VARIABLES:
-                self.script.unquoted_folders.append(
-                    Variable(name, word.start + piece.start(), word.start + piece.end())
-                )
+                variable = Variable(name, word.start + piece.start(), word.start + piece.end())
+                self.script.unquoted_folders.append(variable)
         word.text = re.sub(f"{_COMPUTED}+", "$", word.text)
         return word
 
@@ -250,7 +243,6 @@ def _extend(word: Word, piece: re.Match[str], is_quoted: bool) -> None:
     elif piece.lastgroup == "single":
         word.has_unexpanded_root |= not word.text and text.startswith((ROOT, "$CLAUDE_PLUGIN_ROOT"))
     else:
-        word.is_dynamic |= text in ("$", _COMPUTED) or (
-            not is_quoted and not piece.lastgroup and text in "*?[{~"
-        )
+        is_pattern = not is_quoted and not piece.lastgroup and text in "*?[{~"
+        word.is_dynamic |= is_pattern or text in ("$", _COMPUTED)
     word.text += text

@@ -70,12 +70,11 @@ def top_level_value(root: "Node", name: str) -> "Node | None":
 def is_in_type(node: "Node | None") -> bool:
     """Whether `node` is part of a type annotation or a type declaration."""
     for _ in range(_DEEPEST_TYPE):
-        if (
-            not node
-            or node.type in _TYPES
-            or (node.type == "export_statement" and text_of(node).startswith("export type *"))
-        ):
-            return node is not None
+        if not node:
+            return False
+        exports_types = node.type == "export_statement" and text_of(node).startswith("export type *")
+        if exports_types or node.type in _TYPES:
+            return True
         node = node.parent
     return False
 

@@ -6,6 +6,7 @@ FIRST_VERSION = "0.1.0"
 LEVELS = ("major", "minor", "patch")
 _NUMBER = r"(0|[1-9][0-9]{0,14})"
 _SEMVER = re.compile(rf"v?{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?")
+_INVALID_PRERELEASE = re.compile(r"-(?:.*\.)?0[0-9]+(?:\.|$)|[.-]\.|\.$")
 _LONGEST_RANGE = 256
 
 
@@ -26,9 +27,7 @@ def satisfies(version: str, wanted: str) -> bool:
     """
     import nodesemver
 
-    if not is_semver(version) or re.search(
-        r"-(?:.*\.)?0[0-9]+(?:\.|$)|[.-]\.|\.$", version.partition("+")[0]
-    ):
+    if not is_semver(version) or _INVALID_PRERELEASE.search(version.partition("+")[0]):
         numbers = re.search(r"[0-9]{1,15}(?:\.[0-9]{1,15}){0,2}", version)
         version = ".".join(map(str, [*_numbers(numbers[0]), 0, 0][:3])) if numbers else ""
     try:
