@@ -106,7 +106,8 @@ def test_without_links_a_source_gets_copies(tmp_path, monkeypatch):
     }
     files |= {name: (stat.S_IFLNK, target.encode()) for name, target in links.items()}
     members = [
-        unpack.Member(name, mode, len(data), lambda data=data: [data]) for name, (mode, data) in files.items()
+        unpack.PackedFile(name, mode, len(data), lambda data=data: [data])
+        for name, (mode, data) in files.items()
     ]
     unpacked = unpack.unpack(members, tmp_path / "source")
     copies = ["p/all/run", "p/run", "q/all/run", "q/run", "shared/run"]
@@ -261,6 +262,9 @@ def test_no_link_is_written_behind_one_that_changes_only_case(tmp_path):
     members = [("a/file", 0o644, b""), ("A", stat.S_IFLNK, b"a"), ("A/link", stat.S_IFLNK, b"file")]
     with pytest.raises(probe.DtmError, match="behind a symlink"):
         unpack.unpack(
-            [unpack.Member(name, mode, len(data), lambda data=data: [data]) for name, mode, data in members],
+            [
+                unpack.PackedFile(name, mode, len(data), lambda data=data: [data])
+                for name, mode, data in members
+            ],
             tmp_path / "source",
         )
