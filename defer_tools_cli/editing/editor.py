@@ -104,10 +104,9 @@ def _record_executable_bits(change: Change) -> None:
             if path in worktree.included:
                 worktree.set_executable_bit(path, has_bit)
         for move in moves:
-            for old in (
-                path for path in worktree.tracked_in(move.source) if worktree.modes[path] == "100755"
-            ):
-                worktree.set_executable_bit(move.path + old.removeprefix(move.source), moved_from=old)
+            for old in worktree.tracked_in(move.source):
+                if worktree.modes[old] == "100755":
+                    worktree.set_executable_bit(move.path + old.removeprefix(move.source), moved_from=old)
     except GitError as error:
         raise DtmError(
             f"The edit is saved, but git could not record its executable bits: {error.cause}",

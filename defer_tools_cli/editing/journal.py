@@ -49,11 +49,8 @@ class Swap(NamedTuple):
             return ""
         if not stat.S_ISDIR(status.st_mode):
             return stamp_of(status)
-        inside = (
-            []
-            if self.is_move
-            else sorted((name, stamp_of(inner_status)) for name, inner_status in statuses_below(place))
-        )
+        below = [] if self.is_move else statuses_below(place)
+        inside = sorted((name, stamp_of(inner_status)) for name, inner_status in below)
         return f"{status.st_ino} {zlib.crc32(ascii(inside).encode())}"
 
 

@@ -97,9 +97,8 @@ def _undo(root: Path, journal: Journal) -> None:
     """Undo each step whose result is still as dtm left it."""
     for number, swap in reversed(list(enumerate(journal.swaps))):
         if not swap.stamp:
-            _remove_empty_folders(
-                root, [name for name in journal.new_folders if contains_path(swap.path, name)]
-            )
+            made_inside = [name for name in journal.new_folders if contains_path(swap.path, name)]
+            _remove_empty_folders(root, made_inside)
         is_behind_link = os.path.realpath((root / swap.path).parent) != str((root / swap.path).parent)
         if not is_behind_link and swap.stamp_at(root / swap.path) == swap.stamp:
             # A file may now stand where its folder was. Then the backup gets it.
@@ -127,9 +126,8 @@ def _back_up(root: Path, journal: Journal, swaps: list[Swap]) -> Path | None:
 def _is_taken(backup: Path, path: str) -> bool:
     """Whether the backup already has `path`, or a file or symlink where one of its folders would go."""
     parents = (backup / parent for parent in parents_of(path))
-    return os.path.lexists(backup / path) or any(
-        parent.is_symlink() or parent.is_file() for parent in parents
-    )
+    is_blocked = any(parent.is_symlink() or parent.is_file() for parent in parents)
+    return is_blocked or os.path.lexists(backup / path)
 
 
 def _remove_empty_folders(root: Path, folders: list[str]) -> None:

@@ -3,7 +3,6 @@
 import os
 import posixpath
 import stat
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ from defer_tools_cli.system.blobs import Content, Files, save_files
 from defer_tools_cli.system.files import flush_to_disk
 
 
-class Step(ABC):
+class Step:
     """One step of a change, which alters `path`. With `is_backed_up`, what it replaces is kept."""
 
     def __init__(self, path: str, is_backed_up: bool = False) -> None:
@@ -27,12 +26,12 @@ class Step(ABC):
         """The files whose executable bit this step changes, each with its new state."""
         return {}
 
-    @abstractmethod
     def expects(self, found: Path) -> bool:
-        """Whether `found` is what the plan saw at `path`."""
+        """Whether `found` is what the plan saw at `path`, which for most steps is nothing."""
+        return not os.path.lexists(found)
 
-    @abstractmethod
-    def diff(self) -> Iterator[str]: ...
+    def diff(self) -> Iterator[str]:
+        return iter(())
 
 
 class WriteFile(Step):
@@ -46,9 +45,8 @@ class WriteFile(Step):
         self.new.save(staged)
         if self.old and not self.old.is_link and not self.new.is_link:
             with suppress(FileNotFoundError):
-                staged.chmod(
-                    _with_executable_bit((root / self.path).stat().st_mode & 0o777, self.new.executable)
-                )
+                mode = (root / self.path).stat().st_mode & 0o777
+                staged.chmod(_with_executable_bit(mode, self.new.executable))
         if self.old and not self.is_backed_up and not self.new.is_link:
             # The old content is about to go, so the new must be on disk first.
             flush_to_disk(staged)
@@ -76,9 +74,6 @@ class CreateFolder(Step):
 
     def executable_bits(self) -> dict[str, bool]:
         return {f"{self.path}/{name}": True for name, file in self.files.items() if file.executable}
-
-    def expects(self, found: Path) -> bool:
-        return not os.path.lexists(found)
 
     def diff(self) -> Iterator[str]:
         return diff_files(self.path, {}, self.files)
@@ -111,12 +106,6 @@ class AddAlias(Step):
             staged.symlink_to(posixpath.basename(self.sibling), target_is_directory=True)
         return staged
 
-    def expects(self, found: Path) -> bool:
-        return not os.path.lexists(found)
-
-    def diff(self) -> Iterator[str]:
-        return iter(())
-
 
 class MoveFolder(Step):
     """Brings the folder at `source` to `path`, and leaves the alias from there at `source`."""
@@ -140,9 +129,6 @@ class RemoveAlias(Step):
 
     def expects(self, found: Path) -> bool:
         return os.path.islink(found) or not os.path.lexists(found)
-
-    def diff(self) -> Iterator[str]:
-        return iter(())
 
 
 def _with_executable_bit(mode: int, executable: bool) -> int:

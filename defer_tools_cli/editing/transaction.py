@@ -57,9 +57,11 @@ def _stage(change: Change) -> Journal:
         staging_folder.mkdir(parents=True)
         (root / STATE_FOLDER / ".gitignore").write_bytes(b"*\n")
 
-    swaps = [
-        _stage_step(root, step, staging_folder / str(number)) for number, step in enumerate(change.steps)
-    ]
+    swaps = []
+    for number, step in enumerate(change.steps):
+        staged = step.stage(staging_folder / str(number), root)
+        swap = Swap(step.path, staged.relative_to(root).as_posix(), "", step.is_backed_up)
+        swaps.append(swap._replace(stamp=swap.stamp_at(staged)))
     # What is seen through a symlink or folder that this change removes is not there by then.
     removed = {swap.path for swap in swaps if not swap.stamp}
     new_folders = [
@@ -69,12 +71,6 @@ def _stage(change: Change) -> Journal:
     ]
     backup = f"{STATE_FOLDER}/backups/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
     return Journal(swaps, sorted(new_folders, reverse=True), head_of(root), backup)
-
-
-def _stage_step(root: Path, step: Step, unused_path: Path) -> Swap:
-    staged = step.stage(unused_path, root)
-    swap = Swap(step.path, staged.relative_to(root).as_posix(), "", step.is_backed_up)
-    return swap._replace(stamp=swap.stamp_at(staged))
 
 
 def _take_step(step: Step, places: Places) -> None:
