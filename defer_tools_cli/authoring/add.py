@@ -85,19 +85,16 @@ def plan_add(marketplace: Marketplace, downloads: Downloads, *requests: AddReque
     for addition in added:
         inventory = with_siblings(addition.inventory, own) if addition.inventory else None
         notes += [addition.note, *(what_it_does(inventory) if inventory else ())]
-        described.append(
-            {"name": addition.name} | addition.data | ({"audit": inventory.as_json()} if inventory else {})
-        )
-    needed = {
-        dependency.name for inventory in own.values() for dependency in inventory.dependencies
-    } - own.keys()
+        audit = {"audit": inventory.as_json()} if inventory else {}
+        described.append({"name": addition.name} | addition.data | audit)
+    needed = {dependency.name for inventory in own.values() for dependency in inventory.dependencies}
+    needed -= own.keys()
     if missing := sorted(name.partition("@")[0] for name in needed if name.endswith(f"@{marketplace.name}")):
         next_step = f"Add {', '.join(missing)} too, with --plugin if it is in the same source. Installing fails without it."
     else:
         next_step = f"`dtm install {' '.join(names)}` installs {'it' if len(names) == 1 else 'them'}."
-    return Plan(
-        change, notes, edit.warnings, next_step if change.steps else "", described[0] | {"plugins": described}
-    )
+    data = described[0] | {"plugins": described}
+    return Plan(change, notes, edit.warnings, next_step if change.steps else "", data)
 
 
 def _add_one(edit: Edit, downloads: Downloads, request: AddRequest, coming: list[str]) -> _Added:
@@ -160,9 +157,8 @@ def _project_folder_warnings(request: AddRequest) -> list[str]:
         return []
     place = HOST.quote(str(folder)) if request.source.kind == "folder" else "FOLDER"
     advice = f"`dtm import {place} --name NAME` makes a plugin of all of it."
-    is_lossy = (folder.parent / ".mcp.json").exists() or bool(
-        settings.read_file("project", folder / "settings.json").table("hooks")
-    )
+    hooks = settings.read_file("project", folder / "settings.json").table("hooks")
+    is_lossy = hooks or (folder.parent / ".mcp.json").exists()
     if is_lossy and not request.force:
         raise DtmError(
             "This is a project's Claude Code folder. A copy would lose its hooks and MCP servers.", advice
@@ -232,12 +228,10 @@ def _place_copy(
     if os.path.lexists(marketplace.root / folder):
         is_listed = folder in marketplace.by_folder
         # `dtm remove` leaves the folder behind. If it has the same content, it is reused.
-        if (
-            not is_listed
-            and fingerprint(list_contents(marketplace.tree, folder).read(), entry, origin.source)
-            == origin.hash
-        ):
-            return folder
+        if not is_listed:
+            present = list_contents(marketplace.tree, folder).read()
+            if fingerprint(present, entry, origin.source) == origin.hash:
+                return folder
         if is_listed or not force or marketplace.tree.target(folder) != folder:
             hint = "" if is_listed else " With --force it moves to a backup."
             raise DtmError(f"{marketplace.root / folder} already exists.", _ANOTHER_NAME + hint)

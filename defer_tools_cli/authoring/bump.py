@@ -25,11 +25,8 @@ def plan_bump(marketplace: Marketplace, name: str | None, level: str = "patch", 
     """Plan raising a plugin's version, or with no `name` that of each plugin changed since it was set."""
     wanted = _interrupted_versions(marketplace, name, level) if tag else {}
     if not wanted:
-        names = [name] if name else list(drifted(marketplace.tree, marketplace.plugins))
-        wanted = _next_versions(
-            marketplace, [marketplace.plugin(plugin_name) for plugin_name in names], level
-        )
-    plugins = list(wanted)
+        names = [name] if name else drifted(marketplace.tree, marketplace.plugins)
+        wanted = _next_versions(marketplace, list(map(marketplace.plugin, names)), level)
     raised = {plugin: version for plugin, version in wanted.items() if version != plugin.version}
     edit = Edit(marketplace)
     for plugin, version in raised.items():
@@ -55,7 +52,7 @@ def plan_bump(marketplace: Marketplace, name: str | None, level: str = "patch", 
     # Naming the current version tags it, for a release that was bumped without --tag.
     tags = [tag_of(plugin.name, version) for plugin, version in wanted.items()] if tag else []
     if tags:
-        warnings += _plan_release(marketplace, change, plugins, tags)
+        warnings += _plan_release(marketplace, change, list(wanted), tags)
         notes += [f"Tagged {tag_name}." for tag_name in tags]
     nothing = f"{name} is at {level} already." if name else "No plugin has changed since its version was set."
     bumped = [
@@ -79,15 +76,11 @@ def unmet_ranges(marketplace: Marketplace, new_versions: dict[str, str]) -> list
 def _interrupted_versions(marketplace: Marketplace, name: str | None, level: str) -> dict[Plugin, str]:
     """The versions that an interrupted `bump --tag` left untagged, if this command repeats that one."""
     unfinished = _unfinished_release(marketplace)
-    is_same_command = (not name or name in unfinished) and level.removeprefix("v") in (
-        *versions.LEVELS,
-        *unfinished.values(),
-    )
-    return (
-        {marketplace.plugin(plugin_name): version for plugin_name, version in unfinished.items()}
-        if is_same_command
-        else {}
-    )
+    is_same_plugin = not name or name in unfinished
+    is_same_level = level in versions.LEVELS or level.removeprefix("v") in unfinished.values()
+    if not (is_same_plugin and is_same_level):
+        return {}
+    return {marketplace.plugin(plugin_name): version for plugin_name, version in unfinished.items()}
 
 
 def _next_versions(marketplace: Marketplace, plugins: list[Plugin], level: str) -> dict[Plugin, str]:
@@ -100,9 +93,8 @@ def _next_versions(marketplace: Marketplace, plugins: list[Plugin], level: str) 
         version = wanted[plugin]
         if level in versions.LEVELS:
             for tagged in filter(versions.is_semver, behind.get(plugin.name, ())):
-                version = (
-                    version if versions.is_lower(tagged, version) else str(versions.raised(tagged, level))
-                )
+                if not versions.is_lower(tagged, version):
+                    version = str(versions.raised(tagged, level))
             while version in released:
                 version = str(versions.raised(version, level))
         elif version in released and version != plugin.version:
@@ -140,14 +132,14 @@ def _unfinished_release(marketplace: Marketplace) -> dict[str, str]:
     """The version of each plugin that still lacks its tag, if HEAD is an interrupted release's commit."""
     options = ("--no-show-signature", "--encoding=UTF-8", "--format=%s")
     summary = git.ask("log", "-1", *options, cwd=marketplace.root) or ""
-    tags = summary.removeprefix(_COMMIT_PREFIX).split(", ") if summary.startswith(_COMMIT_PREFIX) else []
-    tagged = tagged_versions(marketplace.tree) if tags else {}
-    pairs = (tag.rpartition("--v")[::2] for tag in tags)
-    return {
-        name: version
-        for name, version in pairs
-        if name in marketplace.by_name and version not in tagged.get(name, ())
-    }
+    if not summary.startswith(_COMMIT_PREFIX):
+        return {}
+    tagged, unfinished = tagged_versions(marketplace.tree), {}
+    for tag in summary.removeprefix(_COMMIT_PREFIX).split(", "):
+        name, _, version = tag.rpartition("--v")
+        if name in marketplace.by_name and version not in tagged.get(name, ()):
+            unfinished[name] = version
+    return unfinished
 
 
 def _plan_release(
@@ -187,15 +179,8 @@ def _commit_and_tag(root: Path, paths: list[str], tags: list[str]) -> None:
     before = git.run("rev-parse", "HEAD", cwd=root)
     try:
         if paths and git.run("diff", "--name-only", "HEAD", "--", *paths, cwd=root):
-            git.run(
-                "commit",
-                "--quiet",
-                "--only",
-                f"--message={_COMMIT_PREFIX}{', '.join(tags)}",
-                "--",
-                *paths,
-                cwd=root,
-            )
+            message = _COMMIT_PREFIX + ", ".join(tags)
+            git.run("commit", "--quiet", "--only", f"--message={message}", "--", *paths, cwd=root)
         _tag(root, paths, tags)
     except KeyboardInterrupt:
         # A commit that was made stays, and so needs its tags.

@@ -90,10 +90,8 @@ class Copy(NamedTuple):
         upstream, (source, revision) = fetched
         old_files, version = files_of(plugin), self._version_after(downloads, upstream)
         new = self._release(upstream, old_files, version)
-        here, there = (
-            fingerprint(old_files, plugin.entry.value, source),
-            fingerprint(new.files, new.entry, source),
-        )
+        here = fingerprint(old_files, plugin.entry.value, source)
+        there = fingerprint(new.files, new.entry, source)
         at_first = recorded_hash(origin, (old_files, plugin.entry.value), (new.files, new.entry))
         comparison = Comparison(
             name=plugin.name,
@@ -151,9 +149,8 @@ class Copy(NamedTuple):
     def _merge(self, base: Release, old_files: Files, new: Release, version: str) -> Merge:
         """Merge the local edits with upstream's changes from `base` to `new`. The entry is one of the files."""
         assert self.plugin.entry
-        ours = with_manifest(
-            old_files, lambda manifest: manifest.update({"version": version} if version else {})
-        )
+        new_version = {"version": version} if version else {}
+        ours = with_manifest(old_files, lambda manifest: manifest.update(new_version))
         entry = self.plugin.entry.value | {
             key: new.entry[key] for key in ("version", "description") if key in new.entry
         }
@@ -163,12 +160,8 @@ class Copy(NamedTuple):
         }
         merged = merge_fields(base.entry, entry, new.entry)
         entries = (base.entry, entry, new.entry) if merged is None else (merged,) * 3
-        return merge_files(
-            *(
-                files | entry_as_file(side)
-                for files, side in zip((had, ours, new.files), entries, strict=True)
-            )
-        )
+        base_entry, our_entry, their_entry = map(entry_as_file, entries)
+        return merge_files(had | base_entry, ours | our_entry, new.files | their_entry)
 
     def _fetch_at(self, downloads: Downloads, source: Source, pin: str) -> UpstreamPlugin:
         """The upstream plugin at the commit or digest `pin`. A local source is relative to the marketplace."""

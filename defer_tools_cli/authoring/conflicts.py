@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from copy import copy
 from functools import partial
+from posixpath import basename
 from typing import Any, NamedTuple
 
 from defer_tools_cli.audit.files import legible_part
@@ -22,7 +23,7 @@ from defer_tools_cli.marketplace.origin import PinnedSource
 from defer_tools_cli.reporting import DtmError, first_few
 from defer_tools_cli.system.blobs import Blob, Content, Files, content_at, content_hash
 from defer_tools_cli.system.files import BOM, encode
-from defer_tools_cli.system.paths import contains_path
+from defer_tools_cli.system.paths import paths_overlap
 from defer_tools_cli.system.tree import Tree
 
 # The plugin's entry in the catalog is resolved as if it were this file.
@@ -58,12 +59,10 @@ class ConflictFolder:
         had_earlier = self.clear(change)
         files: Files = {}
         for name, conflict in conflicts.items():
-            sides = (
-                {f"{name}.local": conflict.ours, f"{name}.upstream": conflict.theirs}
-                if conflict.is_binary
-                else {}
-            )
-            files |= {name: conflict.marked} | {path: side for path, side in sides.items() if side}
+            files[name] = conflict.marked
+            if conflict.is_binary:
+                sides = {f"{name}.local": conflict.ours, f"{name}.upstream": conflict.theirs}
+                files |= {path: side for path, side in sides.items() if side}
         change.create_folder(self.path, files)
         text = jsonedit.dump({"format": _FORMAT, **record._asdict()})
         change.write(self._record_path, text, was=None)
@@ -100,35 +99,28 @@ class ConflictFolder:
 
     def resolve(self, merge: Merge) -> Files:
         """The merged files with the resolved ones. One that the user deleted is left out."""
-        resolved = {name: content_at(self._root / self.path / name) for name in merge.conflicts}
-        if marked := [
-            name for name, file in resolved.items() if file and _has_markers(file, merge.conflicts[name])
-        ]:
+        folder = self._root / self.path
+        resolved = {name: file for name in merge.conflicts if (file := content_at(folder / name))}
+        if marked := [name for name, file in resolved.items() if _has_markers(file, merge.conflicts[name])]:
             raise DtmError(
                 f"Conflict markers are left in {first_few([f'{self.path}/{name}' for name in marked], 10)}.",
                 f"Edit them out, and run `{self._command('--continue')}` again.",
             )
-        known = {
-            name + ending for name in merge.conflicts for ending in ("", ".local", ".upstream", "~", ".orig")
-        }
-        present = (name for name, kind in Tree(str(self._root / self.path)).walk("") if kind == "file")
-        if stray := [
-            name for name in present if name not in known and not name.rpartition("/")[2].startswith(".")
-        ]:
+        endings = ("", ".local", ".upstream", "~", ".orig")
+        known = {name + ending for name in merge.conflicts for ending in endings}
+        present = (name for name, kind in Tree(str(folder)).walk("") if kind == "file")
+        if stray := [name for name in present if name not in known and not basename(name).startswith(".")]:
             raise DtmError(
                 f"{self.path}/{stray[0]} was not in conflict, and would be left out.",
                 "Move it away, continue, and then add it to the plugin.",
             )
         files = dict(merge.files)
         for name, file in resolved.items():
-            if file:
-                # It replaces a folder of its name, or a file in the place of its folder.
-                files = {
-                    other: kept
-                    for other, kept in files.items()
-                    if not (contains_path(name, other) or contains_path(other, name))
-                }
-                files[name] = _with_bit_of(merge.conflicts[name], file)
+            # It replaces a folder of its name, or a file in the place of its folder.
+            files = {other: kept for other, kept in files.items() if not paths_overlap(name, other)}
+            files[name] = copy(file)
+            # An editor, or Windows, may have dropped the bit.
+            files[name].executable |= merge.conflicts[name].marked.executable
         return files
 
     def _plugin_hash(self) -> str:
@@ -138,11 +130,9 @@ class ConflictFolder:
 
     def _stored_record(self) -> WaitingUpdate | None:
         stored = JsonDocument(Tree(str(self._root)), self._record_path).root
-        return (
-            WaitingUpdate(*map(stored.text, WaitingUpdate._fields))
-            if stored.get("format") == _FORMAT
-            else None
-        )
+        if stored.get("format") != _FORMAT:
+            return None
+        return WaitingUpdate(*map(stored.text, WaitingUpdate._fields))
 
 
 def entry_as_file(entry: dict[str, Any]) -> Files:
@@ -156,10 +146,3 @@ def _has_markers(file: Content, conflict: Conflict) -> bool:
         for side in (file, conflict.ours, conflict.theirs)
     )
     return bool(left - (ours | theirs))
-
-
-def _with_bit_of(conflict: Conflict, file: Content) -> Content:
-    """`file` with the executable bit that it had in conflict, which an editor or Windows may have dropped."""
-    file = copy(file)
-    file.executable |= conflict.marked.executable
-    return file

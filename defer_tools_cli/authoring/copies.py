@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
+from defer_tools_cli.claude_code.names import words
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import MANIFEST_KEYS
 from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, with_arrays_of
@@ -21,16 +22,7 @@ ENTRY_COMPONENTS = (
     "strict",
 )
 # The hashes that dtm 1.0.0 stored cover only these.
-_OLD_HASHED_KEYS = (
-    "skills",
-    "commands",
-    "agents",
-    "outputStyles",
-    "hooks",
-    "mcpServers",
-    "lspServers",
-    "strict",
-)
+_OLD_HASHED_KEYS = words("skills commands agents outputStyles hooks mcpServers lspServers strict")
 _NO_TOOLS = f"const {DEFERRED} = [], {KEPT} = []"
 
 
@@ -67,9 +59,8 @@ def fingerprint(
         parts["/entry"] = {key: entry[key] for key in entry_keys if key in entry}
     if source.kind == "bundled" and MODULE in files:
         with suppress(UnreadableError):
-            parts[MODULE] = {
-                "words": with_arrays_of(files[MODULE].text(MODULE).removeprefix(BOM), _NO_TOOLS).split()
-            }
+            code = with_arrays_of(files[MODULE].text(MODULE).removeprefix(BOM), _NO_TOOLS)
+            parts[MODULE] = {"words": code.split()}
     hashed = files | {name: Blob(json.dumps(part, sort_keys=True).encode()) for name, part in parts.items()}
     # git may check a copy out with other line ends.
     return content_hash(hashed, ignore_line_ends=True)
@@ -77,7 +68,11 @@ def fingerprint(
 
 def is_as_recorded(origin: Origin, files: Files, entry: dict[str, Any]) -> bool:
     """Whether the files and entry still match the hash that `origin` records."""
-    return fingerprint(files, entry, origin.source) == origin.hash or _matches_old_hash(origin, files, entry)
+    if fingerprint(files, entry, origin.source) == origin.hash:
+        return True
+    return (
+        _has_later_keys(entry) and fingerprint(files, entry, origin.source, _OLD_HASHED_KEYS) == origin.hash
+    )
 
 
 def recorded_hash(origin: Origin, *sides: tuple[Files, dict[str, Any]]) -> str:
@@ -89,7 +84,7 @@ def recorded_hash(origin: Origin, *sides: tuple[Files, dict[str, Any]]) -> str:
     # Keys that only one side has are that side's change.
     if all(_has_later_keys(entry) for _, entry in sides):
         for files, entry in sides:
-            if _matches_old_hash(origin, files, entry):
+            if is_as_recorded(origin, files, entry):
                 return fingerprint(files, entry, origin.source)
     return origin.hash
 
@@ -98,13 +93,6 @@ def is_patched(plugin: Plugin, origin: Origin) -> bool:
     """Whether a copied plugin has local edits."""
     assert plugin.entry
     return not is_as_recorded(origin, files_of(plugin), plugin.entry.value)
-
-
-def _matches_old_hash(origin: Origin, files: Files, entry: dict[str, Any]) -> bool:
-    """Whether the entry has keys that dtm 1.0.0 did not hash, and the recorded hash matches without them."""
-    return (
-        _has_later_keys(entry) and fingerprint(files, entry, origin.source, _OLD_HASHED_KEYS) == origin.hash
-    )
 
 
 def _has_later_keys(entry: dict[str, Any]) -> bool:

@@ -19,11 +19,8 @@ def redirect_dependants(edit: Edit, old: str, new: str, successor: Plugin | None
     for dependant in needing:
         is_only_renamed = True
         for declaration in dependant.declarations:
-            here = [
-                dependency
-                for dependency in declared_in(declaration)
-                if dependency.is_within(edit.marketplace)
-            ]
+            declared = declared_in(declaration)
+            here = [dependency for dependency in declared if dependency.is_within(edit.marketplace)]
             is_redundant = new in (dependant.name, *(dependency.name for dependency in here))
             on_old = [dependency for dependency in here if dependency.name == old]
             if on_old and is_redundant:

@@ -29,7 +29,8 @@ class Edit:
         self.warnings: list[str] = []
         self._entries = list(self.catalog["plugins"])
         self._files: dict[str, tuple[Document, dict[str, Any]]] = {}
-        self._moved: tuple[str, str] | None = None
+        # A folder's old and new path. It moves after every other step.
+        self.moved_folder: tuple[str, str] | None = None
 
     def file(self, document: JsonDocument) -> dict[str, Any]:
         """The editable object in a JSON file. `save` writes any changes to it."""
@@ -78,9 +79,6 @@ class Edit:
             raise UnreadableError(self.marketplace.catalog.path, 'has "renames" that are not an object')
         renames[old] = new
 
-    def move_folder(self, old: str, new: str) -> None:
-        self._moved = old, new
-
     def save(self) -> Change:
         """Return the Change with all the edits, ordered so that the marketplace loads after each step."""
         for path, (document, data) in self._files.items():
@@ -88,8 +86,8 @@ class Edit:
         self.config.save(self.change)
         catalog = self.marketplace.catalog
         self.change.write(catalog.path, jsonedit.rewrite(catalog.text, self.catalog), was=catalog.text)
-        if self._moved:
-            self.change.move_folder(*self._moved)
+        if self.moved_folder:
+            self.change.move_folder(*self.moved_folder)
         return self.change
 
 
@@ -98,7 +96,8 @@ class ConfigEdit:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._is_edited = False
+        # The document as text before any edit. None while nothing has needed it parsed.
+        self._unedited: str | None = None
 
     def set_origin(self, name: str, origin: Origin) -> None:
         import tomlkit
@@ -119,7 +118,6 @@ class ConfigEdit:
                 table[key] = value
             elif not value and key in table:
                 del table[key]
-        self._is_edited = True
 
     def drop_origin(self, name: str) -> None:
         if (table := self._origins.pop(name, None)) is not None:
@@ -127,14 +125,12 @@ class ConfigEdit:
             del origins[list(origins).index(table)]
             if not origins:
                 del self._document["origin"]
-            self._is_edited = True
 
     def rename_origin(self, old: str, new: str) -> None:
         if (table := self._origins.pop(old, None)) is not None:
             self.drop_origin(new)
             table["name"] = new
             self._origins[new] = table
-            self._is_edited = True
 
     def set_hold(self, name: str, reason: str | None) -> None:
         """Hold a plugin for `reason`, or with None release it."""
@@ -146,21 +142,18 @@ class ConfigEdit:
             del self._document["hold"][name]
             if not self._document["hold"] and "#" not in self._document["hold"].as_string():
                 del self._document["hold"]
-        self._is_edited = True
 
     def rename_in_settings(self, old: str, new: str) -> None:
         """Rename a plugin in the policy's exceptions, in [test] and in [hold]."""
         for table in (self._document.get(key, {}) for key in ("test", "hold")):
             if old in table:
                 table[new] = table.pop(old)
-                self._is_edited = True
         exceptions = self._document.get("policy", {}).get("exceptions")
         if not isinstance(exceptions, list):
             return
         for exception in exceptions:
             if isinstance(exception, dict) and exception.get("plugin") == old:
                 exception["plugin"] = new
-                self._is_edited = True
 
     def move_ignored_paths(self, old: str, new: str) -> None:
         """Change the folder `old` to `new` in the patterns of [validate.ignore]."""
@@ -168,12 +161,10 @@ class ConfigEdit:
             for index, pattern in enumerate(patterns):
                 if contains_path(old, pattern.removeprefix("./")):
                     patterns[index] = pattern.replace(old, new, 1)
-                    self._is_edited = True
 
     def save(self, change: Change) -> None:
         """Add the write of dtm.toml to `change`, if anything was edited."""
-        if self._is_edited:
-            text = self._document.as_string()
+        if self._unedited is not None and (text := self._document.as_string()) != self._unedited:
             if self._text.count("\r\n") == self._text.count("\n"):
                 text = text.replace("\r\n", "\n").replace("\n", newline_of(self._text))
             change.write(CONFIG, BOM + text if self._text.startswith(BOM) else text, was=self._stored_text)
@@ -197,4 +188,6 @@ class ConfigEdit:
         import tomlkit
 
         text = self._text.removeprefix(BOM)
-        return tomlkit.parse(text if text.endswith("\n") or not text else text + newline_of(text))
+        document = tomlkit.parse(text if text.endswith("\n") or not text else text + newline_of(text))
+        self._unedited = document.as_string()
+        return document

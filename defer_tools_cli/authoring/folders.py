@@ -14,6 +14,7 @@ from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Content, Files, content_at
 from defer_tools_cli.system.paths import contains_path, join, parents_of, relative_path
+from defer_tools_cli.system.tree import Tree
 
 
 def folder_for(marketplace: Marketplace, name: str) -> str:
@@ -42,12 +43,8 @@ def why_folder_must_stay(marketplace: Marketplace, plugin: Plugin) -> str | None
             continue
         if contains_path(folder, tree.target(other) or other) or (other and contains_path(other, folder)):
             return f"{name} shares it"
-        for path, _ in tree.walk(other):
-            if (
-                path in tree.links
-                and not contains_path(folder, path)
-                and contains_path(folder, tree.target(path) or "")
-            ):
+        for path in _links_into(tree, other, folder):
+            if not contains_path(folder, path):
                 return f"{path} is a symlink into it"
     for other_plugin in marketplace.by_folder.get("", []):
         if any(contains_path(folder, part.file) for part in inventory(other_plugin)):
@@ -60,24 +57,22 @@ def why_not_moved(marketplace: Marketplace, plugin: Plugin, new: str) -> str | N
     tree, folder = marketplace.tree, plugin.local_folder()
     if reason := why_folder_must_stay(marketplace, plugin):
         return reason
-    if (
-        new != folder
-        and not tree.kind(new)
-        and os.path.lexists(tree.absolute(new))
-        and tree.in_other_case(new) == folder
-    ):
+    exists_in_other_case = not tree.kind(new) and os.path.lexists(tree.absolute(new))
+    if new != folder and exists_in_other_case and tree.in_other_case(new) == folder:
         return "this file system treats both names as the same folder"
     if not IgnoreRules.of(tree).treats_alike(folder, new):
         return "a .gitignore would treat its files differently under the new name"
-    for path, _ in tree.walk(folder):
-        target = os.readlink(tree.absolute(path)) if path in tree.links else ""
-        if (
-            os.path.basename(folder) in target.split("/")
-            and target.startswith(("/", ".."))
-            and contains_path(folder, tree.target(path) or "")
-        ):
+    for path in _links_into(tree, folder, folder):
+        target = os.readlink(tree.absolute(path))
+        if os.path.basename(folder) in target.split("/") and target.startswith(("/", "..")):
             return f"{path} is a symlink whose target has the folder's name in it"
     return None
+
+
+def _links_into(tree: Tree, place: str, folder: str) -> list[str]:
+    """The symlinks below `place` that lead into `folder`."""
+    links = (path for path, _ in tree.walk(place) if path in tree.links)
+    return [link for link in links if contains_path(folder, tree.target(link) or "")]
 
 
 def replacement(root: Path, plugin: Plugin, old: Files, new: Files, changed: Collection[str]) -> list[Step]:
@@ -105,23 +100,19 @@ def replacement(root: Path, plugin: Plugin, old: Files, new: Files, changed: Col
         """The content that `name` had when it was read, which must still be there when it is written."""
         return content_at(change.root / folder / name) if name in links else old.get(name)
 
+    def removals(names: set[str]) -> list[Step]:
+        return [Remove(join(folder, name), as_read(name)) for name in sorted(names) if not is_cleared(name)]
+
     # The outermost folder that is left empty is removed as a whole.
     unwanted = {
         next(part for part in (*parents_of(name), name) if part not in folders or part == name)
         for name in old.keys() - new.keys()
     }
-    change.steps += [
-        Remove(join(folder, name), as_read(name)) for name in sorted(in_the_way) if not is_cleared(name)
-    ]
+    steps = removals(in_the_way)
     # New files are written before the manifest and old ones removed after it, so the files it names always exist.
     for name in sorted(new, key=lambda name: name == MANIFEST):
         if name in in_the_way or is_cleared(name):
-            change.steps.append(WriteFile(join(folder, name), None, new[name]))
+            steps.append(WriteFile(join(folder, name), None, new[name]))
         elif name in changed:
-            change.steps.append(WriteFile(join(folder, name), as_read(name), new[name], is_backed_up=True))
-    change.steps += [
-        Remove(join(folder, name), as_read(name))
-        for name in sorted(unwanted - in_the_way - new.keys())
-        if not is_cleared(name)
-    ]
-    return change.steps
+            steps.append(WriteFile(join(folder, name), as_read(name), new[name], is_backed_up=True))
+    return steps + removals(unwanted - in_the_way - new.keys())

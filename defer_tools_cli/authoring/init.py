@@ -64,8 +64,5 @@ def _add_mod(change: Change) -> dict[str, Any]:
     config = ConfigEdit(change.root)
     config.set_origin(MOD_NAME, Origin(BUNDLED, hash=fingerprint(files, {}, BUNDLED)))
     config.save(change)
-    return {
-        "name": MOD_NAME,
-        "source": f"./{folder}",
-        "description": (manifest_of(files) or {})["description"],
-    }
+    description = (manifest_of(files) or {})["description"]
+    return {"name": MOD_NAME, "source": f"./{folder}", "description": description}

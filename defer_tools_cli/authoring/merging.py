@@ -65,13 +65,15 @@ def keeping_crlf(old: Files, new: Files) -> Files:
 
 def merge_fields(base: dict[str, Any], ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any] | None:
     """Merge our and their changes to an object by key, or return None if they conflict on one."""
-    if any(
-        base.get(key) not in (ours.get(key), theirs.get(key)) and ours.get(key) != theirs.get(key)
-        for key in base | ours | theirs
-    ):
-        return None
-    sides = {key: theirs if base.get(key) == ours.get(key) else ours for key in ours | theirs}
-    return {key: side[key] for key, side in sides.items() if key in side}
+    merged = {}
+    for key in ours | theirs:
+        was, mine, new = base.get(key), ours.get(key), theirs.get(key)
+        if mine != new and was not in (mine, new):
+            return None
+        side = theirs if mine == was else ours
+        if key in side:
+            merged[key] = side[key]
+    return merged
 
 
 def with_line_ends_of(was: Content, mine: Content, name: str) -> Content:
@@ -116,11 +118,10 @@ def _merge_file(
     if all(manifests) and (fields := merge_fields(*filter(None, manifests))):
         return Blob(encode(jsonedit.rewrite(kept.text(name), fields)), executable)
     base, ours, theirs = (side.text(name).replace("\r\n", "\n") if side else "" for side in (was, mine, new))
-    text, has_conflicts = (
-        merge_texts(base, ours, theirs)
-        if mine and new
-        else (_between_markers(ours if mine else None, theirs if new else None), True)
-    )
+    if mine and new:
+        text, has_conflicts = merge_texts(base, ours, theirs)
+    else:
+        text, has_conflicts = _between_markers(ours if mine else None, theirs if new else None), True
     result = Blob(encode(text.replace("\n", newline_of(kept.text(name)))), executable)
     return Conflict(result, mine, new) if has_conflicts else result
 

@@ -1,6 +1,5 @@
 """What `update` finds for a plugin: up to date, ready, conflicted or failed. And that as text and JSON."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from defer_tools_cli.audit.inventory import Inventory
@@ -25,13 +24,11 @@ class Comparison(NamedTuple):
     is_edited: bool = False
 
 
-@dataclass(frozen=True)
-class UpToDate:
+class UpToDate(NamedTuple):
     comparison: Comparison
 
 
-@dataclass(frozen=True)
-class Ready:
+class Ready(NamedTuple):
     """New files and a new entry, with the result of their checks. `before` is the audit of the old ones."""
 
     comparison: Comparison
@@ -49,8 +46,7 @@ class Ready:
         return what_changed(self.before, self.assessment.inventory, self.changed_files)
 
 
-@dataclass(frozen=True)
-class Conflicted:
+class Conflicted(NamedTuple):
     """Local edits that cannot be merged: they have `conflicts`, or what they were made to is lost."""
 
     comparison: Comparison
@@ -59,8 +55,7 @@ class Conflicted:
     is_original_lost: bool = False
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(NamedTuple):
     error: DtmError
 
 

@@ -31,10 +31,11 @@ def plan_remove(
             f"{name} cannot replace itself.", "Give --replaced-by another plugin of this marketplace."
         )
     edit, current = Edit(marketplace), marketplace.current_name(name)
-    left_folders = LeftFolders(marketplace)
+    record = JsonDocument(Tree(str(marketplace.root)), _LEFT_FOLDERS)
+    left_before = _left_folders(record)
     # A plugin that is out of the catalog already can still get a successor, or lose its folder.
     if name not in marketplace.by_name and current in (None, replaced_by):
-        plugin = Plugin(marketplace.tree, left_folders.of(name))
+        plugin = Plugin(marketplace.tree, normalized(left_before[name]) if name in left_before else None)
         notes = [f"{name} is out of the catalog already."]
         if delete and plugin.folder is None:
             edit.warnings.append("No folder was moved: this checkout has no record of one that it left.")
@@ -64,7 +65,7 @@ def plan_remove(
             left = None
         else:
             notes.append(f"Its folder ./{left} stays.")
-    left_folders.record(change, name, left)
+    _record_left_folder(change, record, name, left)
     return Plan(change, notes, warnings, data={"name": name, "replaced_by": replaced_by})
 
 
@@ -87,26 +88,16 @@ def _unlist(edit: Edit, plugin: Plugin, successor: str | None) -> None:
         edit.warnings += ConflictFolder(edit.marketplace, plugin).set_aside(edit.change)
 
 
-class LeftFolders:
-    """The record of the folders that removed plugins left behind, for a later `remove --delete`."""
+def _left_folders(record: JsonDocument) -> dict[str, str]:
+    """The folder that each removed plugin left behind, for a later `remove --delete`."""
+    listed = record.root["folders"].fields() if record.root.get("format") == _LEFT_FOLDERS_FORMAT else []
+    return {name: folder.value for name, folder in listed if isinstance(folder.value, str)}
 
-    def __init__(self, marketplace: Marketplace) -> None:
-        self._document = JsonDocument(Tree(str(marketplace.root)), _LEFT_FOLDERS)
-        root = self._document.root
-        listed = root["folders"].fields() if root.get("format") == _LEFT_FOLDERS_FORMAT else []
-        self._folders = {name: folder.value for name, folder in listed if isinstance(folder.value, str)}
 
-    def of(self, name: str) -> str | None:
-        """The folder that the plugin `name` had when it was removed, if that is known."""
-        return normalized(self._folders[name]) if name in self._folders else None
-
-    def record(self, change: Change, name: str, folder: str | None) -> None:
-        """Add to `change` recording that the plugin `name` leaves `folder`, or with None that it leaves none."""
-        folders = {other: left for other, left in self._folders.items() if other != name}
-        if folder is not None:
-            folders[name] = folder
-        if folders != self._folders:
-            was = self._document.text if self._document.was_read else None
-            change.write(
-                _LEFT_FOLDERS, jsonedit.dump({"format": _LEFT_FOLDERS_FORMAT, "folders": folders}), was
-            )
+def _record_left_folder(change: Change, record: JsonDocument, name: str, folder: str | None) -> None:
+    """Add to `change` recording that the plugin `name` leaves `folder`, or with None that it leaves none."""
+    before = _left_folders(record)
+    after = {other: left for other, left in (before | {name: folder}).items() if left is not None}
+    if after != before:
+        text = jsonedit.dump({"format": _LEFT_FOLDERS_FORMAT, "folders": after})
+        change.write(_LEFT_FOLDERS, text, was=record.text if record.was_read else None)

@@ -82,12 +82,9 @@ def _files_with_path(marketplace: Marketplace, folder: str) -> list[str]:
     for name in (name for name, kind in tree.walk("") if kind == "file" and name not in tree.links):
         document = Document(tree, name)
         text = legible_part(tree.file(name)) if document.fault and is_script_name(name) else document.text
-        # The entry's own source changes with the folder.
-        text = (
-            re.sub(rf'"source"\s*:\s*"(?:\./)?{re.escape(folder)}/?"', "", text)
-            if name.endswith(TOP_LEVEL_CATALOG)
-            else text
-        )
+        if name.endswith(TOP_LEVEL_CATALOG):
+            # The entry's own source changes with the folder.
+            text = re.sub(rf'"source"\s*:\s*"(?:\./)?{re.escape(folder)}/?"', "", text)
         if _has_path(text, posixpath.dirname(name), folder) and not rules.excludes(name):
             found.append(name)
     return sorted(found)
@@ -111,7 +108,7 @@ def _move_folder(edit: Edit, plugin: Plugin, name: str) -> str:
     old = plugin.local_folder()
     new = join(posixpath.dirname(old), name)
     require_free(edit.marketplace, new, "Move it away, or choose another name.")
-    edit.move_folder(old, new)
+    edit.moved_folder = old, new
     edit.config.move_ignored_paths(old, new)
     entry = edit.entry(plugin)
     before, _, after = entry["source"].rpartition(posixpath.basename(old))

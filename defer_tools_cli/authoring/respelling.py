@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from defer_tools_cli.claude_code.permissions import includes, tool_of
 from defer_tools_cli.claude_code.settings import SettingsFile, settings_files
@@ -22,8 +22,7 @@ _CALL = re.compile(r"(?P<tool>Skill|Agent|Task)\((?P<qualifier>/|skill:|subagent
 _PREFIX_MARKS = (":*", " *")
 
 
-@dataclass(frozen=True)
-class StaleRule:
+class StaleRule(NamedTuple):
     """A rule `old` in the list `listed_in` of a settings file, which lacks its new spelling, `new`."""
 
     file: Path
@@ -83,7 +82,7 @@ class Respelling:
 
     def _respell_tool(self, rule: str) -> list[str]:
         literal, wildcard, _ = tool_of(rule).partition("*")
-        old_stem, new_stem = _tool_stem(self._old), _tool_stem(self._new)
+        old_stem, new_stem = tool_stem(self._old), tool_stem(self._new)
         if not literal.startswith("mcp__"):
             return []
         for server in self._servers:
@@ -144,7 +143,7 @@ def _rules_in(file: SettingsFile, listed_in: str) -> list[str]:
     return [rule.strip() for rule in rules if isinstance(rule, str)] if isinstance(rules, list) else []
 
 
-def _tool_stem(plugin: str) -> str:
+def tool_stem(plugin: str) -> str:
     """What comes before a server's name in the names of its tools."""
     return server_prefix(f"plugin:{plugin}:").removesuffix("__") if plugin else "mcp__"
 

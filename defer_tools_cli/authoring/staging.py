@@ -147,15 +147,13 @@ def check_staged(
     warnings = [
         f"A dependency of {plugin.name} is not met. {finding.message}" for finding in against_real.findings
     ]
-    if (validation_warnings := report.of("warning")) and is_linked:
-        # `dtm validate` will not see these files.
-        warnings.append(
-            f"{plugin.name} has {counted(len(validation_warnings), 'warning')}:\n{listing(validation_warnings, 5)}"
-        )
-    elif validation_warnings:
-        warnings.append(
-            f"`dtm validate` has {counted(len(validation_warnings), 'warning')} about {plugin.name}."
-        )
+    if found_warnings := report.of("warning"):
+        count = counted(len(found_warnings), "warning")
+        if is_linked:
+            # `dtm validate` will not see these files.
+            warnings.append(f"{plugin.name} has {count}:\n{listing(found_warnings, 5)}")
+        else:
+            warnings.append(f"`dtm validate` has {count} about {plugin.name}.")
     audited = AuditedPlugin(plugin, origin)
     findings = findings_about(audited, Policy.of(marketplace))
     breaches = [finding for finding in findings if finding.rule in BREACHES]

@@ -53,21 +53,12 @@ class UpdateRequest(NamedTuple):
     is_continued: bool = False
 
     @property
-    def drops_edits(self) -> bool:
-        """With --continue, --force only accepts validation errors, and keeps the resolved patch."""
-        return self.force and not (self.check or self.is_continued)
-
-    @property
     def to_option(self) -> list[str]:
         return ["--to", self.to] if self.to else []
 
     @property
     def changes_holds(self) -> bool:
         return bool(self.hold or self.unhold)
-
-    @property
-    def only_changes_holds(self) -> bool:
-        return self.changes_holds and not (self.to or self.is_continued)
 
 
 def fetch_for_update(
@@ -94,30 +85,23 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
     notes = _summary(succeeded, moving, later, request.check) + _apply_holds(edit, request)
     if not notes and not problems:
         notes = ["No plugin here is a copy or a pin that dtm can update."]
+    holds, requested = _holds_after(marketplace, request), request.names or marketplace.by_name
+    plugins = [as_json(outcome) for outcome in compared]
     data: dict[str, Any] = {
-        "plugins": [
-            as_json(outcome) | {"later_tag": later.get(outcome.comparison.name) or None}
-            for outcome in compared
-        ],
-        "behind": [outcome.comparison.name for outcome in compared if outcome.comparison.is_behind],
+        "plugins": [plugin | {"later_tag": later.get(plugin["name"]) or None} for plugin in plugins],
+        "behind": [plugin["name"] for plugin in plugins if plugin["behind"]],
         "failed": failed,
-        "held": {
-            name: reason
-            for name, reason in _holds_after(marketplace, request).items()
-            if name in (request.names or marketplace.by_name)
-        },
+        "held": {name: reason for name, reason in holds.items() if name in requested},
     }
     if request.check:
         return Plan(edit.change, notes, problems, _advice_after_check(marketplace, moving, request), data)
     updated = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, Ready)}
     if request.is_dry_run:
-        commands = (_exact_command(marketplace, outcome.comparison, request) for outcome in moving)
-        data["commands"] = [command for command in commands if command]
-        if data["commands"]:
-            notes += [
-                "To apply exactly this, even if upstream moves:",
-                *(f"  {line}" for line in data["commands"]),
-            ]
+        pinnable = [outcome.comparison for outcome in moving if outcome.comparison.upstream.revision]
+        data["commands"] = [_exact_command(marketplace, comparison, request) for comparison in pinnable]
+        if pinnable:
+            notes.append("To apply exactly this, even if upstream moves:")
+            notes += [f"  {line}" for line in data["commands"]]
     new_versions = {name: outcome.assessment.version for name, outcome in updated.items()}
     warnings = problems + edit.warnings + unmet_ranges(marketplace, new_versions)
     is_unheld_move = request.to and not request.hold and moving
@@ -132,26 +116,24 @@ def _outcomes(
     # Another dtm may have changed the marketplace before the lock was taken, so plugins are chosen afresh.
     found = [(updatable, _fetch(updatable, downloads)) for updatable in _updatable(marketplace, request)]
     # git reads its whole index for every question, so one question per copy would take quadratic time.
-    new_paths = [
-        updatable.plugin.path(name)
-        for updatable, fetched in found
-        if isinstance(updatable, Copy)
-        and isinstance(fetched, Fetched)
-        and updatable.plugin.folder is not None
-        for name in fetched.plugin.files
-    ]
+    new_paths: list[str] = []
+    for updatable, fetched in found:
+        if isinstance(fetched, Fetched) and updatable.plugin.folder is not None:
+            new_paths += map(updatable.plugin.path, fetched.plugin.files)
     IgnoreRules.of(marketplace.tree).ask_ahead(new_paths)
 
+    # With --continue, --force only accepts validation errors, and keeps the resolved patch.
+    drops_edits = request.force and not (request.check or request.is_continued)
     outcomes: dict[str, UpdateOutcome] = {}
     for updatable, fetched in found:
+        name = updatable.plugin.name
+        if not isinstance(fetched, Fetched):
+            outcomes[name] = fetched
+            continue
         try:
-            outcomes[updatable.plugin.name] = (
-                updatable.compare(downloads, fetched, request.drops_edits)
-                if isinstance(fetched, Fetched)
-                else fetched
-            )
+            outcomes[name] = updatable.compare(downloads, fetched, drops_edits)
         except DtmError as error:
-            outcomes[updatable.plugin.name] = Failed(error)
+            outcomes[name] = Failed(error)
         updatable.plugin.forget_components()
     return outcomes
 
@@ -224,14 +206,14 @@ def _updatable(marketplace: Marketplace, request: UpdateRequest) -> list[Copy | 
             to = f"{ref}@{commit}" if ref else commit
             found.append(Copy(marketplace, plugin, origin, to, is_continued=True))
         elif remote and remote.source and (remote.pin or request.to):
-            found.append(
-                Pin(marketplace, plugin, remote, PinnedSource(remote.source, remote.pin), request.to)
-            )
+            pinned = PinnedSource(remote.source, remote.pin)
+            found.append(Pin(marketplace, plugin, remote, pinned, request.to))
         elif origin and not remote:
             found.append(Copy(marketplace, plugin, origin, request.to))
         elif request.names and not request.unhold:
             raise _no_upstream(plugin)
-    return [] if request.only_changes_holds else found
+    only_changes_holds = request.changes_holds and not (request.to or request.is_continued)
+    return [] if only_changes_holds else found
 
 
 def _no_upstream(plugin: Plugin) -> DtmError:
@@ -281,13 +263,8 @@ def _write_update(edit: Edit, plugin: Plugin, ready: Ready, request: UpdateReque
     warnings = ready.assessment.refuse_errors(request.force, options)
     ConflictFolder(edit.marketplace, plugin).clear(edit.change)
     if ready.comparison.origin:
-        edit.change.steps += replacement(
-            edit.marketplace.root,
-            plugin,
-            old=ready.old_files,
-            new=ready.new_files,
-            changed=ready.changed_files,
-        )
+        old, new = ready.old_files, ready.new_files
+        edit.change.steps += replacement(edit.marketplace.root, plugin, old, new, changed=ready.changed_files)
     elif request.is_dry_run:
         edit.change.effects_elsewhere += diff_files(plugin.name, ready.old_files, ready.new_files)
     edit.warnings += warnings + ready.warnings
@@ -365,17 +342,10 @@ def _advice_after_rollback(marketplace: Marketplace, downloads: Downloads, moved
     return f"A plain update will move it forward again. To keep it here: `{hold}`"
 
 
-def _exact_command(marketplace: Marketplace, comparison: Comparison, request: UpdateRequest) -> str | None:
-    """The `dtm update` command that moves the plugin to exactly the compared commit or digest, if any."""
+def _exact_command(marketplace: Marketplace, comparison: Comparison, request: UpdateRequest) -> str:
+    """The `dtm update` command that moves the plugin to exactly the compared commit or digest."""
     source, commit = comparison.upstream
-    if not commit:
-        return None
     to = f"{source.ref}@{commit}" if source.ref and not is_commit(source.ref) and request.to else commit
-    return update_command(
-        marketplace.root,
-        comparison.name,
-        "--to",
-        to,
-        *(["--force"] if request.force else []),
-        *(["--hold", request.hold] if request.hold else []),
-    )
+    force = ["--force"] if request.force else []
+    hold = ["--hold", request.hold] if request.hold else []
+    return update_command(marketplace.root, comparison.name, "--to", to, *force, *hold)

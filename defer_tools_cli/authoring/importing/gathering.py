@@ -39,7 +39,7 @@ from defer_tools_cli.formats.secrets import (
 )
 from defer_tools_cli.formats.shell import ROOT, Command
 from defer_tools_cli.formats.token_forms import PRIVATE_KEY
-from defer_tools_cli.system.blobs import Blob, Content, Files
+from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.files import MAX_TEXT_BYTES, decode, encode
 from defer_tools_cli.system.paths import normalized
 
@@ -122,13 +122,8 @@ class Gathering:
                 option = preceding if re.fullmatch(r"--[a-z-]+ ?", preceding) else "secret"
                 label = f"{node.path[-1]} {option if keys == ['args'] else last}"
                 usual_name = str(last) if keys == ["env"] else ""
-                text = self.variables.in_place_of(
-                    secrets_in_setting(text, preceding),
-                    text,
-                    f"{place}, at {setting.label},",
-                    label,
-                    usual_name,
-                )
+                secrets, where = secrets_in_setting(text, preceding), f"{place}, at {setting.label},"
+                text = self.variables.in_place_of(secrets, text, where, label, usual_name)
             reduce(getitem, keys, new)[last] = text
         self.prefixing.check_code(json.dumps(new), f"A command in {place}")
         self._need = outer
@@ -159,23 +154,18 @@ class Gathering:
         assert content
         data = b"".join(content.chunks()) if content.size <= MAX_TEXT_BYTES else b"\0"
         if b"\0" in data:
-            self._take_as_it_is(path, content)
+            # A binary or oversized file cannot be rewritten.
+            if secrets_in_code(legible_part(content)):
+                self.warnings.append(f"{path} holds a secret and is no UTF-8 text, so it was left out.")
+            else:
+                self.files[path_in_plugin(path)] = content
             return
         text = decode(data)
         if any(secret.what == PRIVATE_KEY.what for secret in tokens_in(text)):
             self.warnings.append(f"{path} holds a private key, and was left out.")
             return
-        text = (
-            self._rewritten_prompt(text, path) if path.endswith(".md") else self._rewritten_code(text, path)
-        )
-        self.files[path_in_plugin(path)] = Blob(encode(text), content.executable)
-
-    def _take_as_it_is(self, path: str, content: Content) -> None:
-        """Add a binary or oversized file unchanged, unless it holds a secret."""
-        if secrets_in_code(legible_part(content)):
-            self.warnings.append(f"{path} holds a secret and is no UTF-8 text, so it was left out.")
-        else:
-            self.files[path_in_plugin(path)] = content
+        rewritten = self._rewritten_prompt if path.endswith(".md") else self._rewritten_code
+        self.files[path_in_plugin(path)] = Blob(encode(rewritten(text, path)), content.executable)
 
     def _rewritten_code(self, text: str, path: str) -> str:
         """The text of a script or data file, rewritten for the plugin. The files that it needs are taken too."""
@@ -299,24 +289,16 @@ def _shell_code(program: Node) -> Node | None:
     if program.get("type") == "command" and not program.has("args"):
         return program["command"] if program.text("command") else None
     arguments = [argument for argument in program["args"].elements() if isinstance(argument.value, str)]
-    return next(
-        (
-            code
-            for option, code in pairwise(arguments)
-            if takes_shell_code(program.text("command"), option.value)
-        ),
-        None,
-    )
+    for option, code in pairwise(arguments):
+        if takes_shell_code(program.text("command"), option.value):
+            return code
+    return None
 
 
 def _handlers_in(hooks: Node) -> list[Node]:
     groups = [group for _, event in hooks.fields() for group in event.elements()]
-    return [
-        handler
-        for group in groups
-        for handler in group["hooks"].elements()
-        if isinstance(handler.value, dict)
-    ]
+    handlers = [handler for group in groups for handler in group["hooks"].elements()]
+    return [handler for handler in handlers if isinstance(handler.value, dict)]
 
 
 class Variables:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from defer_tools_cli.audit.files import legible_part
@@ -87,9 +88,8 @@ def plan_import(marketplace: Marketplace, request: ImportRequest) -> Plan:
         assessment = check_staged(temporary, marketplace, None)
         rules, unread = _rules_to_add(project, temporary.plugins[0])
         counts = Counter(part.kind for part in inventory(temporary.plugins[0]) if part.kind in IMPORTED_KINDS)
-    warnings = assessment.refuse_errors(request.force) + list(
-        dict.fromkeys(gathering.warnings + gathering.prefixing.warnings)
-    )
+    warnings = assessment.refuse_errors(request.force)
+    warnings += dict.fromkeys(gathering.warnings + gathering.prefixing.warnings)
     warnings += [
         f"A secret in {place} was not copied. Each user sets {variable}."
         for variable, place in gathering.variables.places.items()
@@ -182,14 +182,9 @@ def _choose(
         )
     known = {word for component in components for word in words_for(component)}
     if unknown := [word for word in request.only if word not in known]:
-        raise DtmError(
-            f"There is no {unknown[0]} to import.",
-            did_you_mean(
-                unknown[0],
-                known,
-                f"It has {first_few(sorted({component.name for component in components}), 30)}.",
-            ),
-        )
+        names = sorted({component.name for component in components})
+        hint = did_you_mean(unknown[0], known, f"It has {first_few(names, 30)}.")
+        raise DtmError(f"There is no {unknown[0]} to import.", hint)
     if request.only:
         return [component for component in components if words_for(component).intersection(request.only)]
     if not (chosen := [component for component in components if not is_off(component)]):
@@ -254,12 +249,13 @@ def _variables_needed(settings: Node, files: Files) -> list[str]:
 
 def _not_carried(project: Project, settings: Node, chosen: list[Component]) -> list[str]:
     """One line for each thing in the project that the plugin does not take, such as CLAUDE.md."""
-    places = [project.root / "CLAUDE.md", project.folder / "CLAUDE.md", project.folder / "rules"]
-    lines = [
-        f"{HOST.path_from(project.root, path)}: instructions, which only a project or a user can have"
-        for path in places
-        if path.exists()
-    ]
+
+    def lines_on(why: str, *paths: Path) -> list[str]:
+        return [f"{HOST.path_from(root, path)}: {why}" for path in paths if path.exists()]
+
+    root, folder = project.root, project.folder
+    instructions = (root / "CLAUDE.md", folder / "CLAUDE.md", folder / "rules")
+    lines = lines_on("instructions, which only a project or a user can have", *instructions)
     if keys := [key for key, _ in settings.fields() if key not in ("hooks", "$schema", TURNED_OFF)]:
         lines.append(f"{SETTINGS}: {', '.join(keys)}")
     taken = {component.name for component in chosen if component.kind == McpServers.name}
@@ -269,20 +265,11 @@ def _not_carried(project: Project, settings: Node, chosen: list[Component]) -> l
         if name not in taken
     ]
     for file in Agents.of(project.as_plugin).documents:
-        if own_path(file.path) in (component.file for component in chosen) and (
-            ignored := sorted(filter(file.root.has, IGNORED_AGENT_KEYS))
-        ):
+        ignored = sorted(filter(file.root.has, IGNORED_AGENT_KEYS))
+        if ignored and any(component.file == own_path(file.path) for component in chosen):
             lines.append(f"{own_path(file.path)}: {', '.join(ignored)}, which a plugin's agent cannot have")
-    personal = [
-        project.folder / "settings.local.json",
-        project.root / ".claude.json",
-        project.folder / ".claude.json",
-    ]
-    return lines + [
-        f"{HOST.path_from(project.root, path)}: personal, and not copied"
-        for path in personal
-        if path.exists()
-    ]
+    personal = (folder / "settings.local.json", root / ".claude.json", folder / ".claude.json")
+    return lines + lines_on("personal, and not copied", *personal)
 
 
 def _rules_to_add(project: Project, plugin: Plugin) -> tuple[list[StaleRule], list[str]]:
@@ -317,8 +304,8 @@ def _to_remove(chosen: list[Component]) -> list[str]:
     for component in chosen:
         if component.node:
             lines.append(f"{component.file}: the {component.kind} {component.name}")
+        elif component.kind == Skills.name:
+            lines.append(posixpath.dirname(component.file))
         else:
-            lines.append(
-                posixpath.dirname(component.file) if component.kind == Skills.name else component.file
-            )
+            lines.append(component.file)
     return list(dict.fromkeys(lines))

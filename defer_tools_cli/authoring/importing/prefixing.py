@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from defer_tools_cli.authoring.respelling import tool_stem
 from defer_tools_cli.claude_code import hook_facts
 from defer_tools_cli.claude_code.names import TOOL_EVENTS
 from defer_tools_cli.deferral.entries import server_prefix
@@ -23,7 +24,7 @@ class Prefixing:
     ) -> None:
         self.agents, self._commands = agents, commands
         self._servers = {server: f"plugin:{plugin}:{server}" for server in servers}
-        self._tool_prefix = server_prefix(f"plugin:{plugin}:").removeprefix("mcp__").rstrip("_") + "_"
+        self._tool_prefix = tool_stem(plugin).removeprefix("mcp__")
         self.warnings: list[str] = []
 
     def in_text(self, text: str) -> str:
@@ -59,12 +60,9 @@ class Prefixing:
         if event in TOOL_EVENTS:
             # What is left are patterns such as mcp__(guard|db)__.*, which may match an imported server's tools.
             matcher = self.in_text(matcher)
-            is_pattern = self._servers and hook_facts.names_in(matcher) is None
-            return (
-                re.sub(r"mcp__(?!plugin_|\.[*+]|[\w-]+__)", f"mcp__(?:{self._tool_prefix})?", matcher)
-                if is_pattern
-                else matcher
-            )
+            if not self._servers or hook_facts.names_in(matcher) is not None:
+                return matcher
+            return re.sub(r"mcp__(?!plugin_|\.[*+]|[\w-]+__)", f"mcp__(?:{self._tool_prefix})?", matcher)
         renamed = self._names_matched_by(event)
         before, after = (hook_facts.matching(matcher, names) for names in (renamed, renamed.values()))
         if renamed and (before is None or after is None or set(after) - {renamed[name] for name in before}):

@@ -95,11 +95,7 @@ class Project:
 
     def _place_of(self, path: str) -> tuple[Tree, str]:
         """The tree that holds `path`, and its path within that tree."""
-        return (
-            (self.own_tree, relative_path(OWN_FOLDER, path))
-            if contains_path(OWN_FOLDER, path)
-            else (self.tree, path)
-        )
+        return (self.own_tree, relative_path(OWN_FOLDER, path)) if is_own(path) else (self.tree, path)
 
 
 def own_path(name: str) -> str:

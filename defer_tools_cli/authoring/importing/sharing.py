@@ -104,11 +104,8 @@ class IgnoredFiles:
 
     def _below_top(self, places: list[Path]) -> list[str]:
         """The paths from the top of those `places` that are at or below it."""
-        return [
-            "/".join(place.relative_to(self._top).parts)
-            for place in places
-            if place.is_relative_to(self._top)
-        ]
+        inside = (place for place in places if place.is_relative_to(self._top))
+        return ["/".join(place.relative_to(self._top).parts) for place in inside]
 
 
 class Sharing:

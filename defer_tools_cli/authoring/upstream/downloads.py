@@ -97,9 +97,8 @@ class Downloads:
             url, wanted = source.location, pin or self.newest_commit(source)
             repository, commit = self.once(("fetch", url, wanted), partial(self._fetch, url, wanted))
             return self.check_out(repository, commit, source.path)
-        return _without_wrapper(
-            self.once((source.location, pin), partial(self._zip, source, pin)), source.path
-        )
+        unzipped = self.once((source.location, pin), partial(self._zip, source, pin))
+        return _without_wrapper(unzipped, source.path)
 
     def check_out(
         self, repository: Path, commit: str, path: str, submodules: Sequence[FetchedCommit] = ()
@@ -125,13 +124,17 @@ class Downloads:
         repository.mkdir()
         return repository, fetch_commit(url, commit, repository)
 
-    def _zip(self, source: Source, digest: str) -> Download:
-        """Download the zip if it is remote, check it against `digest`, and unpack it."""
+    def _zip(self, source: Source, expected: str) -> Download:
+        """Download the zip if it is remote, check any `expected` sha256, and unpack it."""
         archive, folder = Path(source.location), self.new_folder()
         if not source.is_on_this_machine:
             archive = self.new_folder()
             _download(source.location, archive, self.progress)
-        digest = _checked_digest(archive, digest)
+        digest = digest_of(DiskFile(archive))
+        if expected and digest != expected.lower():
+            raise DtmError(
+                f"The zip's sha256 is {digest}, not {expected}.", "Check the address and the digest."
+            )
         return Download(folder, digest, _unzip(archive, folder, source.location))
 
 
@@ -163,7 +166,6 @@ def _download(url: str, target: Path, progress: Progress) -> None:
 
     from defer_tools_cli.system.web import web_client
 
-    too_large = DtmError(f"{url} is over the download limit of {MAX_DOWNLOAD_BYTES // 2**20} MiB.")
     client = web_client(_TIMEOUT_SECONDS, _require_tls)
     client.headers["Accept-Encoding"] = "identity"
     try:
@@ -173,20 +175,12 @@ def _download(url: str, target: Path, progress: Progress) -> None:
             total = int(response.headers.get("Content-Length", 0))
             for chunk in response.iter_bytes():
                 if max(total, file.tell() + len(chunk)) > MAX_DOWNLOAD_BYTES:
-                    raise too_large
+                    raise DtmError(f"{url} is over the download limit of {MAX_DOWNLOAD_BYTES // 2**20} MiB.")
                 raise_if_cancelled()
                 file.write(chunk)
                 progress(file.tell(), total or None)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise DtmError(f"The download of {url} failed: {error}") from error
-
-
-def _checked_digest(archive: Path, expected: str) -> str:
-    """The archive's sha256. Raises DtmError if a different one is `expected`."""
-    digest = digest_of(DiskFile(archive))
-    if expected and digest != expected.lower():
-        raise DtmError(f"The zip's sha256 is {digest}, not {expected}.", "Check the address and the digest.")
-    return digest
 
 
 def _unzip(archive: Path, folder: Path, name: str) -> Unpacked:
@@ -197,9 +191,8 @@ def _unzip(archive: Path, folder: Path, name: str) -> Unpacked:
     damage = (zipfile.BadZipFile, zlib.error, LZMAError, struct.error, RuntimeError, EOFError, ValueError)
     try:
         with zipfile.ZipFile(archive) as opened:
-            return unpack(
-                [_member(opened, info) for info in opened.infolist() if _is_content(_name_of(info))], folder
-            )
+            members = [_member(opened, info) for info in opened.infolist()]
+            return unpack([member for member in members if _is_content(member.name)], folder)
     except (*damage, OSError) as error:
         # Damaged bzip2 gives an OSError with no number, and a damaged offset one for a bad seek.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
@@ -210,10 +203,6 @@ def _unzip(archive: Path, folder: Path, name: str) -> Unpacked:
 def _require_tls(request: "httpx.Request") -> None:
     if request.url.scheme != "https" and not is_loopback(request.url.host):
         raise DtmError(f"{request.url} is not https, so anyone on the way could alter it.")
-
-
-def _name_of(member: zipfile.ZipInfo) -> str:
-    return member.filename.replace("\\", "/")
 
 
 def _is_content(name: str) -> bool:
@@ -227,4 +216,4 @@ def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> PackedFile:
             # Asking for more than the stated size makes zipfile check the end.
             yield from read_chunks(file, info.file_size + 1)
 
-    return PackedFile(_name_of(info), info.external_attr >> 16, info.file_size, chunks)
+    return PackedFile(info.filename.replace("\\", "/"), info.external_attr >> 16, info.file_size, chunks)

@@ -96,15 +96,11 @@ def _choose_plugin(downloads: Downloads, source: Source, root: Path, folder: Pat
     if locate.is_marketplace(folder):
         marketplace = downloads.once(("marketplace", folder), lambda: Marketplace.open(folder))
         if source.plugin:
-            if (
-                source.plugin not in marketplace.by_name
-                and marketplace.current_name(source.plugin) not in marketplace.by_name
-            ):
-                raise DtmError(
-                    f"The source has no plugin {source.plugin}.",
-                    did_you_mean(source.plugin, marketplace.by_name, _choices(marketplace)),
-                )
-            return marketplace.by_name[marketplace.current_name(source.plugin) or ""]
+            name = marketplace.current_name(source.plugin) or ""
+            if name not in marketplace.by_name:
+                hint = did_you_mean(source.plugin, marketplace.by_name, _choices(marketplace))
+                raise DtmError(f"The source has no plugin {source.plugin}.", hint)
+            return marketplace.by_name[name]
         if [plugin.folder for plugin in marketplace.plugins] != [""]:
             raise DtmError(f"The source is a marketplace, {marketplace.name}.", _choices(marketplace))
         return marketplace.plugins[0]
@@ -177,9 +173,8 @@ def fetch_remotes(
 
     needed = {member for plugin in plugins for member in with_dependencies(marketplace, plugin)}
     remotes = {plugin: remote for plugin in needed if (remote := remote_of(plugin))}
-    fetched = run_concurrently(
-        [partial(fetch, *pair) for pair in remotes.items()], DOWNLOADS_AT_ONCE, progress
-    )
+    tasks = [partial(fetch, plugin, remote) for plugin, remote in remotes.items()]
+    fetched = run_concurrently(tasks, DOWNLOADS_AT_ONCE, progress)
     return {plugin: files for plugin, files in zip(remotes, fetched, strict=True) if files}, sorted(failures)
 
 
@@ -207,11 +202,7 @@ def later_tag(downloads: Downloads, source: Source) -> str:
     pinned = _NUMBERED.fullmatch(source.ref)
     if not pinned or f"refs/tags/{source.ref}" not in refs:
         return ""
-    tags = (
-        _NUMBERED.fullmatch(name.removeprefix("refs/tags/")) for name in refs if name.startswith("refs/tags/")
-    )
-    latest = max(
-        (tag for tag in tags if tag and tag[1] == pinned[1]),
-        key=lambda tag: list(map(int, tag[2].split("."))),
-    )
+    names = (name.removeprefix("refs/tags/") for name in refs if name.startswith("refs/tags/"))
+    tags = (tag for tag in map(_NUMBERED.fullmatch, names) if tag and tag[1] == pinned[1])
+    latest = max(tags, key=lambda tag: list(map(int, tag[2].split("."))))
     return latest[0] if refs[f"refs/tags/{latest[0]}"] != refs[f"refs/tags/{source.ref}"] else ""

@@ -109,11 +109,8 @@ def read_upstream(
         files[MANIFEST] = Blob(encode(jsonedit.dump(manifest)))
     left_out = {path: why for path, why in contents.excluded.items() if not path.endswith(_LEFT_OUT_SILENTLY)}
     left_out |= {path: f"not tracked by git, and {why}" for path, why in private.items()}
-    linked_in = [
-        name
-        for name, real in contents.files.items()
-        if not contains_path(plugin.tree.target(plugin.path("")) or "", real)
-    ]
+    real_folder = plugin.tree.target(plugin.path("")) or ""
+    linked_in = [name for name, real in contents.files.items() if not contains_path(real_folder, real)]
     if _has_project_folder(plugin):
         files = {path: blob for path, blob in files.items() if not contains_path(".claude", path)}
         left_out[".claude"] = "for those who work on it, and never loaded"
