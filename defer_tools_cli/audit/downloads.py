@@ -12,6 +12,7 @@ from defer_tools_cli.formats.shell import Command, Word
 _INTERPRETERS = INTERPRETERS | words("eval iex invoke-expression fish")
 _CHECKERS = words("sha256sum sha512sum shasum gpg gpgv cosign minisign signify get-filehash")
 _CODE_OPTION = re.compile(r"-[a-zA-Z]*c|-[er]|--eval|-[Cc]ommand")
+_OUTPUT_OPTION = re.compile(r"-\w*[oO]|--output(?:-document)?|-OutFile")
 _MOST_STAGES = 20
 _STANDARD_INPUT = ("-", "-s", "/dev/stdin")
 
@@ -33,10 +34,9 @@ def downloads_that_run(commands: list[Command]) -> list[Command]:
 
 
 def _checks_a_file(call: Call) -> bool:
-    is_digest = call.program == "openssl" and any(
-        word.text.startswith(("dgst", "sha")) for word in call.arguments[:1]
-    )
-    return is_digest or call.program in _CHECKERS
+    if call.program == "openssl" and call.arguments:
+        return call.arguments[0].text.startswith(("dgst", "sha"))
+    return call.program in _CHECKERS
 
 
 def _run_by(command: Command, calls: list[Call], saved: dict[str, Command]) -> Iterator[Command]:
@@ -77,11 +77,7 @@ def _saved_by(command: Command, calls: list[Call]) -> Iterator[tuple[str, Comman
             yield f"${{{assignment.text.partition('=')[0]}}}", download
     for call in (call for call in calls if call.program in FETCHERS):
         texts = [word.text for word in call.arguments]
-        named = [
-            value
-            for option, value in pairwise(texts)
-            if re.fullmatch(r"-\w*[oO]|--output(?:-document)?|-OutFile", option)
-        ]
+        named = [value for option, value in pairwise(texts) if _OUTPUT_OPTION.fullmatch(option)]
         named += [text.partition("=")[2] for text in texts if text.startswith("--output")]
         if call.program == "wget" or any(re.fullmatch(r"-\w*O\w*|--remote-name", text) for text in texts):
             named += [posixpath.basename(text) for text in texts if "://" in text]

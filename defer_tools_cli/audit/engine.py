@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from defer_tools_cli.audit import policy, risks
@@ -47,9 +48,8 @@ def audit(
     `policies` are the marketplace's own and then perhaps one from outside. `fetched` maps remote plugins to
     their downloaded files.
     """
-    audited = list(
-        dict.fromkeys(member for plugin in plugins for member in with_dependencies(marketplace, plugin))
-    )
+    needed = (member for plugin in plugins for member in with_dependencies(marketplace, plugin))
+    audited = list(dict.fromkeys(needed))
 
     def audit_batch(batch: Sequence[Plugin]) -> list[tuple[Inventory, _Judged]]:
         return [_audit_plugin(marketplace, plugin, fetched.get(plugin), policies) for plugin in batch]
@@ -60,10 +60,8 @@ def audit(
     ]
     findings = [finding for _, judged in results.values() for finding in judged.findings]
     findings += _notes_on_exceptions(marketplace, policies, list(results.values()))
-    return Audit(
-        inventories,
-        Report("audit", marketplace.root, f"marketplace {marketplace.name}", len(audited), findings),
-    )
+    report = Report("audit", marketplace.root, f"marketplace {marketplace.name}", len(audited), findings)
+    return Audit(inventories, report)
 
 
 def findings_about(audited: AuditedPlugin, own: Policy) -> list[Finding]:
@@ -88,36 +86,23 @@ def _judge(audited: AuditedPlugin, policies: list[Policy]) -> _Judged:
     used = set()
     risk_checker = _checker_for(audited)
     risks.check_risks(risk_checker, audited)
+    folder = audited.plugin.path("")
     for applied in policies:
         checker = _checker_for(audited)
         checker.add_findings(risk_checker.findings)
         applied.check(checker, audited)
         for finding in checker.findings:
-            about = [
-                exception
-                for exception in applied.exceptions
-                if exception.is_about(finding, audited.plugin.path(""))
-            ]
+            about = [exception for exception in applied.exceptions if exception.is_about(finding, folder)]
             used.update(about)
             is_exempt = any(not exception.is_expired for exception in about)
-            is_reported_here = finding.rule in policy.BREACHES or (
-                applied is policies[-1] and not applied.covers(finding)
-            )
-            if is_reported_here and not is_exempt:
+            is_open_risk = applied is policies[-1] and not applied.covers(finding)
+            if not is_exempt and (finding.rule in policy.BREACHES or is_open_risk):
                 found[finding] = None
     # Under an outer policy, a violation of the marketplace's own may repeat a risk.
-    violations = {
-        (finding.file, finding.line, finding.message) for finding in found if finding.rule in policy.BREACHES
-    }
-    return _Judged(
-        [
-            finding
-            for finding in found
-            if finding.rule in policy.BREACHES
-            or (finding.file, finding.line, finding.message) not in violations
-        ],
-        used,
-    )
+    statement = attrgetter("file", "line", "message")
+    violations = {statement(finding) for finding in found if finding.rule in policy.BREACHES}
+    kept = [one for one in found if one.rule in policy.BREACHES or statement(one) not in violations]
+    return _Judged(kept, used)
 
 
 def _checker_for(audited: AuditedPlugin) -> Checker:

@@ -50,16 +50,12 @@ def shipped_files(plugin: Plugin, commands: Collection[str]) -> list[ShippedFile
     `commands` are all the commands that the plugin runs: a file that one of them names counts as a script.
     """
     tree, folder = plugin.tree, plugin.local_folder()
-    paths = list_contents(tree, folder).files
+    paths = dict(list_contents(tree, folder).files)
     if worktree := IgnoreRules.of(tree).worktree:
-        tracked = (
-            path
-            for path in worktree.tracked_in(folder)
-            if relative_path(folder, path) not in paths
-            and tree.kind(path) == "file"
-            and tree.target(path) == path
-        )
-        paths = {relative_path(folder, path): path for path in tracked} | paths
+        for path in worktree.tracked_in(folder):
+            name = relative_path(folder, path)
+            if name not in paths and tree.kind(path) == "file" and tree.target(path) == path:
+                paths[name] = path
     files, all_commands = [], " ".join(commands)
     for name, path in sorted(paths.items()):
         if ships_with(plugin, name):

@@ -82,15 +82,11 @@ def _connects(source: Source, offset: int, host: str) -> bool:
         return False
     if Use.CONNECTION in (use, source.usual_use):
         return True
-    is_in_a_sentence = _SENTENCE.search(before) and CONNECTING_PROGRAMS.isdisjoint(
-        re.findall(r"[\w-]+", before)[:-1]
-    )
-    return not (
-        source.usual_use == Use.MENTION
-        or is_in_a_sentence
-        or _DOCUMENTATION_KEY.search(before)
-        or _is_only_a_name(host)
-    )
+    if source.usual_use == Use.MENTION or _DOCUMENTATION_KEY.search(before) or _is_only_a_name(host):
+        return False
+    # In a sentence it is a link for a person, unless a program that connects is named before it.
+    earlier_words = re.findall(r"[\w-]+", before)[:-1]
+    return not (_SENTENCE.search(before) and CONNECTING_PROGRAMS.isdisjoint(earlier_words))
 
 
 def _is_only_a_name(host: str) -> bool:

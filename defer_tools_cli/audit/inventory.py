@@ -77,11 +77,6 @@ class Inventory:
     # Code that does not parse, and so was not looked into.
     unparsed: list[Fact] = field(default_factory=list)
 
-    @classmethod
-    def unknown(cls, name: str) -> "Inventory":
-        """The inventory of a plugin that nothing is known of."""
-        return cls(name, is_known=False)
-
     @property
     def licence(self) -> str:
         return ", ".join(dict.fromkeys(fact.value for fact in self.licences))
@@ -98,20 +93,16 @@ class Inventory:
 
     def as_json(self) -> dict[str, Any]:
         lists = {key: getattr(self, key) for key in _JSON_LISTS} | {"licenses": self.licences}
-        about = {
+        return {
             "name": self.name,
             "known": self.is_known,
             "origin": self.origin or None,
             "pin": self.pin or None,
             "kinds": self.kinds,
+            "license": self.licence or None,
+            **{key: [fact._asdict() for fact in facts] for key, facts in lists.items()},
+            "dependencies": [dependency.as_json() for dependency in self.dependencies],
         }
-        facts = {key: [fact._asdict() for fact in listed] for key, listed in lists.items()}
-        return (
-            about
-            | {"license": self.licence or None}
-            | facts
-            | {"dependencies": [dependency.as_json() for dependency in self.dependencies]}
-        )
 
 
 class AuditedPlugin:
@@ -134,15 +125,10 @@ class AuditedPlugin:
     ) -> "AuditedPlugin":
         """A plugin in the catalog, with the origin from its remote source or from dtm.toml."""
         if remote := remote_of(plugin):
-            pin = remote.pin or (
-                remote.node.text("version") if versions.is_semver(remote.node.text("version")) else ""
-            )
-            return cls(
-                plugin,
-                PinnedSource(
-                    remote.source or UpstreamSource(remote.type, f"{remote.type}:{remote.address}"), pin
-                ),
-            )
+            version = remote.node.text("version")
+            pin = remote.pin or (version if versions.is_semver(version) else "")
+            source = remote.source or UpstreamSource(remote.type, f"{remote.type}:{remote.address}")
+            return cls(plugin, PinnedSource(source, pin))
         origin = marketplace.origins.get(plugin.name)
         return cls(plugin, origin.pinned if origin else None, only)
 
@@ -156,28 +142,18 @@ class AuditedPlugin:
     def sources(self) -> list[Source]:
         """All its code: components' commands and settings, option defaults, files and pre-approved shell."""
         commands = " ".join(component.runs for component in self.running)
-        defaults = (
-            option["default"]
-            for declaration in self.plugin.declarations
-            for _, option in declaration["userConfig"].fields()
-            if option.text("default")
-        )
-        return [
-            *(source for component in self.running for source in sources_of_component(component)),
-            *map(source_of_default, defaults),
-            *(
-                source_of_file(file, is_started=f"/{file.name}" in commands)
-                for file in self.files
-                if not self.defines_components(file)
-                and (
-                    file.is_script
-                    or file.is_unreadable_code
-                    or file.is_configuration
-                    or (file.name.endswith(".txt") and f"/{file.name}" in commands)
-                )
-            ),
-            *self._approved_shell,
-        ]
+        sources = [source for component in self.running for source in sources_of_component(component)]
+        sources += [source_of_default(option["default"]) for option in self.options if option.text("default")]
+        for file in self.files:
+            is_started = f"/{file.name}" in commands
+            is_code = file.is_script or file.is_unreadable_code or (is_started and file.name.endswith(".txt"))
+            if (is_code or file.is_configuration) and not self.defines_components(file):
+                sources.append(source_of_file(file, is_started))
+        return sources + self._approved_shell
+
+    @property
+    def options(self) -> list[Node]:
+        return [option for node in self.plugin.declarations for _, option in node["userConfig"].fields()]
 
     @cached_property
     def addresses(self) -> list[tuple[Source, Address]]:
@@ -199,38 +175,29 @@ class AuditedPlugin:
     def inventory(self) -> Inventory:
         """The plugin's own inventory, without its dependencies."""
         origin, hosts = self.origin, self._hosts(connects=True)
-        approved = [
-            Fact(
-                f"shell shown in {relative_path(self.plugin.path(''), source.document.path)}",
-                source.document.path,
-                source.line_at(source.code.commands[0].start),
-                "without asking, when Claude follows it",
-            )
-            for source in self._approved_shell
-        ]
-        runs = [
-            Fact(
-                str(component),
-                component.file,
-                component.line,
-                component.when or KINDS_BY_NAME[component.kind].runs_when,
-            )
-            for component in self.running
-        ]
-        settings = [component.node.value if component.node else None for component in self.running]
+        runs, settings = [], []
+        for component in self.running:
+            when = component.when or KINDS_BY_NAME[component.kind].runs_when
+            runs.append(Fact(str(component), component.file, component.line, when))
+            settings.append(component.node.value if component.node else None)
+        for source in self._approved_shell:
+            file, line = source.document.path, source.line_at(source.code.commands[0].start)
+            what = f"shell shown in {relative_path(self.plugin.path(''), file)}"
+            runs.append(Fact(what, file, line, when="without asking, when Claude follows it"))
+            settings.append(None)
         return Inventory(
             name=self.plugin.name,
             is_known=self.plugin.is_present,
             origin=redacted(str(origin._replace(revision=""))) if origin else "",
             pin=origin.revision if origin else "",
             kinds=list(dict.fromkeys(component.kind for component in self.components)),
-            runs=runs + approved,
+            runs=runs,
             scripts=[Fact(file.name, file.document.path) for file in self.files if file.is_script],
             approved_tools=self._approved_tools(),
             hosts=list(hosts.values()),
             licences=self._licences(),
             unknown_keys=self._unknown_keys(),
-            settings=settings + [None] * len(approved),
+            settings=settings,
             mentioned_hosts=[fact for host, fact in self._hosts(connects=False).items() if host not in hosts],
             unparsed=[
                 Fact(source.what, source.document.path, source.line_at(source.code.error_at))
@@ -253,11 +220,7 @@ class AuditedPlugin:
 
     def _approved_tools(self) -> list[Fact]:
         nodes = [file.root["allowed-tools"] for file in self._prompts]
-        nodes += [
-            command["allowedTools"]
-            for value in Commands.of(self.plugin).declared
-            for _, command in value.fields()
-        ]
+        nodes += [command["allowedTools"] for _, command in Commands.of(self.plugin).named]
         return [_fact_at(node, rule) for node in nodes for rule in tool_rules(node)]
 
     def _unknown_keys(self) -> list[Fact]:
@@ -279,18 +242,12 @@ class AuditedPlugin:
         A plugin that was written here and has none takes the marketplace's.
         """
         plugin = self.plugin
-        declared = [
-            _fact_at(node["license"], node.text("license"))
-            for node in plugin.declarations
-            if node.text("license")
-        ]
+        fields = [node["license"] for node in plugin.declarations if node.text("license")]
+        declared = [_fact_at(node, node.value) for node in fields]
         documents = [file.document for file in self.files if _is_licence_file(posixpath.basename(file.name))]
         if not declared and not documents and not self.origin:
-            documents = [
-                Document(plugin.tree, name)
-                for name, kind in plugin.tree.entries("").items()
-                if kind == "file" and _is_licence_file(name)
-            ]
+            at_root = [name for name, kind in plugin.tree.entries("").items() if kind == "file"]
+            documents = [Document(plugin.tree, name) for name in at_root if _is_licence_file(name)]
         stated = {name for fact in declared for name in ids_in(fact.value)}
         read = [
             Fact(licence, document.path)
@@ -322,7 +279,7 @@ def with_dependencies_of(
         for needed in dependencies_of(member)
         if not needed.is_within(marketplace) or needed.name not in marketplace.by_name
     }
-    unknown = list(map(Inventory.unknown, elsewhere))
+    unknown = [Inventory(name, is_known=False) for name in elsewhere]
     return replace(inventory_of(plugin), dependencies=[*map(inventory_of, members[1:]), *unknown])
 
 
@@ -373,11 +330,8 @@ def _may_declare_components(node: Node) -> bool:
 
 
 def _is_licence_file(name: str) -> bool:
-    return (
-        bool(LICENCE_FILE.match(name))
-        and not name.lower().startswith("notice")
-        and not name.endswith((".py", ".js", ".ts", ".json"))
-    )
+    is_other = name.lower().startswith("notice") or name.endswith((".py", ".js", ".ts", ".json"))
+    return bool(LICENCE_FILE.match(name)) and not is_other
 
 
 def _must_be_a_licence(document: Document) -> bool:

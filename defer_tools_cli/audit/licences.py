@@ -79,13 +79,9 @@ def licence_in(text: str) -> str:
         added = _passages_outside(words, set().union(*(known.phrases for known in whole)))
         # Before the text stands a title, and inside it a name. After it, anything is a further term.
         is_extended = any(len(passage) > 2 and passage == words[-len(passage) :] for passage in added[-1:])
-        is_a_term = (
-            len(passage) > _MOST_HARMLESS_WORDS
-            or _is_condition(passage)
-            or not _TERM_WORDS.isdisjoint(passage)
-            for passage in added
-        )
-        if lacks_a_right or is_extended or any(is_a_term):
+        is_long = any(len(passage) > _MOST_HARMLESS_WORDS for passage in added)
+        adds_a_term = any(_is_condition(passage) or _TERM_WORDS.intersection(passage) for passage in added)
+        if lacks_a_right or is_extended or is_long or adds_a_term:
             return _MODIFIED + whole[0].name
         return " AND ".join(known.name for known in whole)
     if re.search(r"\b(?:proprietary|confidential)\b", prose[:_TITLE_CHARACTERS]):
@@ -165,11 +161,8 @@ def _whole_texts_in(words: list[str]) -> list[_Text]:
 
 def _only_named(prose: str, words: list[str]) -> str:
     """The licence of a file that has no whole text that dtm knows, or "" if it does not name one."""
-    places = {
-        name: found.start()
-        for name, spelling in _NAMES.items()
-        if (found := re.search(rf"\b(?:{spelling})\b", prose))
-    }
+    matches = {name: re.search(rf"\b(?:{spelling})\b", prose) for name, spelling in _NAMES.items()}
+    places = {name: found.start() for name, found in matches.items() if found}
     names = sorted(places, key=places.__getitem__)
     texts = [known for known in _texts() if known.name in names]
     if names and names[0] not in (known.name for known in texts):

@@ -189,11 +189,9 @@ def packages_in(commands: list[Command]) -> Iterator[Package]:
 def script_dependencies(text: str) -> list[Package]:
     """The packages that a Python script lists in its opening comment."""
     listed = _SCRIPT_DEPENDENCIES.search(text)
-    return (
-        [Package(listed.start(), name, "pypi") for name in re.findall(r'"([^"]+)"', listed[1])]
-        if listed
-        else []
-    )
+    if not listed:
+        return []
+    return [Package(listed.start(), name, "pypi") for name in re.findall(r'"([^"]+)"', listed[1])]
 
 
 def _module_run_by(arguments: list[str]) -> list[str]:
@@ -217,12 +215,8 @@ def _fetched_by(tool: Tool, arguments: list[str]) -> list[str]:
             if any(option in usage.offline for option, _ in options):
                 return []
             sources = [value for option, value in options if option in usage.source]
-            extras = [
-                name
-                for option, value in options
-                if option in usage.extra
-                for name in _LISTED_PACKAGE.findall(value)
-            ]
+            lists = [value for option, value in options if option in usage.extra]
+            extras = [name for listed in lists for name in _LISTED_PACKAGE.findall(listed)]
             return extras if usage.packages == "none" else (sources or operands[len(spelling) :]) + extras
     return []
 

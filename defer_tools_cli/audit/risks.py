@@ -122,21 +122,18 @@ def check_risks(checker: Checker, audited: AuditedPlugin) -> None:
     for component in audited.components:
         _check_escaped_text(checker, component)
     entry, origin = audited.plugin.entry, audited.origin
-    for declaration in audited.plugin.declarations:
-        for _, option in declaration["userConfig"].fields():
-            if option.get("sensitive") and secrets_in_setting(option.text("default"), "secret="):
-                checker.at_value(
-                    SECRET_LITERAL, option["default"], "The default of a sensitive option is written out."
-                )
+    for option in audited.options:
+        if option.get("sensitive") and secrets_in_setting(option.text("default"), "secret="):
+            message = "The default of a sensitive option is written out."
+            checker.at_value(SECRET_LITERAL, option["default"], message)
     if entry:
         _check_entry_for_tokens(checker, entry)
     if entry and isinstance(entry.get("source"), dict):
         _check_source(checker, entry)
     elif origin:
         for licence in (fact for fact in audited.inventory.licences if forbids_copying(fact.value)):
-            checker.at_line(
-                LICENSE_RESTRICTIVE, licence.file, licence.line, "Its licence does not allow copying."
-            )
+            message = "Its licence does not allow copying."
+            checker.at_line(LICENSE_RESTRICTIVE, licence.file, licence.line, message)
 
 
 def _check_entry_for_tokens(checker: Checker, entry: Node) -> None:
@@ -157,19 +154,14 @@ def _check_escaped_text(checker: Checker, component: Component) -> None:
 def _check_source(checker: Checker, entry: Node) -> None:
     """Report a remote source that is unpinned, is fetched without TLS, or holds a secret."""
     source = entry["source"]
-    if not (
-        source.text("sha")
-        or source.text("sha256")
-        or versions.is_semver(source.text("version") or source.text("package").rpartition("@")[2])
-    ):
+    version = source.text("version") or source.text("package").rpartition("@")[2]
+    if not (source.text("sha") or source.text("sha256") or versions.is_semver(version)):
         checker.at_value(UNPINNED, source, "The source is not pinned.")
     if lacks_tls(source.text("url")):
         with checker.about(host_of(source.text("url"))):
             checker.at_value(PLAIN_HTTP, source["url"], "The source is fetched without TLS.")
-    for prefix, node in [
-        ("", source["url"]),
-        *((f"{name}=", header) for name, header in entry["headers"].fields()),
-    ]:
+    headers = [(f"{name}=", header) for name, header in entry["headers"].fields()]
+    for prefix, node in [("", source["url"]), *headers]:
         if isinstance(node.value, str) and secrets_in_setting(node.value, prefix):
             checker.at_value(SECRET_LITERAL, node, f"{node.label} holds a password or token.")
 
@@ -215,9 +207,8 @@ def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> No
     if file.is_script or "readme" in file.name.lower() or not (first := _MAY_BE_INVISIBLE.search(text)):
         return
     if hidden := _INVISIBLE.search(text, first.start()):
-        checker.in_text(
-            INVISIBLE_TEXT, document, hidden.start(), f"There is an invisible U+{ord(hidden[0][0]):04X} here."
-        )
+        message = f"There is an invisible U+{ord(hidden[0][0]):04X} here."
+        checker.in_text(INVISIBLE_TEXT, document, hidden.start(), message)
 
 
 def _secrets_in(file: ShippedFile) -> list[Secret]:

@@ -56,10 +56,8 @@ def audit_since(
     with before_this_branch(marketplace.root, ref) as root:
         baseline = Baseline(root, marketplace)
         earlier = baseline.earlier
-        earlier_policies = [
-            _own_policy(earlier),
-            *(_outer_policy(outer, marketplace.root, root) for outer in policies[1:]),
-        ]
+        outer_policies = [_outer_policy(outer, marketplace.root, root) for outer in policies[1:]]
+        earlier_policies = [_own_policy(earlier), *outer_policies]
         chosen = plugins
         if earlier_policies == policies:
             chosen = baseline.changed(
@@ -91,7 +89,7 @@ def _changes_of(seen: _Seen, seen_before: _Seen | None) -> list[str]:
     lines = [] if before else ["new plugin"]
     if not now.is_known and (not before or (before.origin, before.pin) != (now.origin, now.pin)):
         lines.append(f"now comes from {now.origin} {now.pin}".strip() + ", and was not inspected")
-    return lines + what_changed(before or Inventory.unknown(now.name), now, scripts)
+    return lines + what_changed(before or Inventory(now.name, is_known=False), now, scripts)
 
 
 def _own_policy(earlier: Marketplace) -> Policy:

@@ -105,11 +105,8 @@ class MarkdownKind(FileKind):
 
     def qualified_name(self, path: str, name: str) -> str:
         """`name` prefixed with the subfolders that its file is in, as in `git:commit`."""
-        places = [
-            place
-            for place in (*self.declared_paths, self.plugin.path(self.default_place))
-            if contains_path(place, path)
-        ]
+        searched = [*self.declared_paths, self.plugin.path(self.default_place)]
+        places = [place for place in searched if contains_path(place, path)]
         inside = "" if path in places or not places else relative_path(max(places, key=len), path)
         return ":".join([*inside.split("/")[:-1], name])
 
@@ -210,24 +207,23 @@ class Commands(MarkdownKind):
         sources = [command["source"] for value in values for _, command in value.fields()]
         return super().paths_among(values + sources)
 
+    @property
+    def named(self) -> list[tuple[str, Node]]:
+        """The commands that the manifest or the entry gives in a map, with their names."""
+        return [pair for value in self.declared for pair in value.fields()]
+
     def components(self) -> list[Component]:
         return super().components() + [
             Component(self.name, name, command.document.path, description=command.text("description"))
-            for value in self.declared
-            for name, command in value.fields()
+            for name, command in self.named
             if command.has("content")
         ]
 
     def offered_as(self, component: Component) -> list[str]:
         if not self.document_of(component):
             return [component.name]
-        named = [
-            name
-            for value in self.declared
-            for name, command in value.fields()
-            if self.plugin.resolve(command["source"]) == component.file
-        ]
-        return named or [self.qualified_name(component.file, component.name)]
+        names = [name for name, node in self.named if self.plugin.resolve(node["source"]) == component.file]
+        return names or [self.qualified_name(component.file, component.name)]
 
 
 class Agents(MarkdownKind):
@@ -243,9 +239,8 @@ class Agents(MarkdownKind):
 
     def offered_as(self, component: Component) -> list[str]:
         file = self.document_of(component)
-        return [
-            self.qualified_name(component.file, (file.root.text("name") if file else "") or component.name)
-        ]
+        stated = file.root.text("name") if file else ""
+        return [self.qualified_name(component.file, stated or component.name)]
 
 
 class OutputStyles(MarkdownKind):
@@ -337,16 +332,9 @@ class InlineShell(Kind):
                 for match in INLINE_SHELL.finditer(file.text):
                     offsets.setdefault(match[1] or match[2].lstrip("\r\n"), match.start())
                 name = f"in {prompts.name_of(file.path)}"
-                found += [
-                    Component(
-                        self.name,
-                        name,
-                        file.path,
-                        command,
-                        node=Node(file, (offset,), command),
-                    )
-                    for command, offset in offsets.items()
-                ]
+                for command, offset in offsets.items():
+                    node = Node(file, (offset,), command)
+                    found.append(Component(self.name, name, file.path, runs=command, node=node))
         return found
 
 

@@ -52,17 +52,15 @@ class ServerKind(JsonKind):
         """Each object that maps names to servers, in a file or inline."""
         wrapper = self.optional_wrapper
         roots = [document.root for document in self.documents]
-        return [
-            root[wrapper] if wrapper and root.get(wrapper) is not None else root for root in roots
-        ] + self.inline
+        in_files = [root[wrapper] if wrapper and root.get(wrapper) is not None else root for root in roots]
+        return in_files + self.inline
 
     @property
     def servers(self) -> list[tuple[str, Node]]:
         named = [pair for servers in self.server_maps for pair in servers.fields()]
         # In a list, a server goes by its position.
-        return named + [
-            (str(server.path[-1]), server) for servers in self.server_maps for server in servers.elements()
-        ]
+        listed = [server for servers in self.server_maps for server in servers.elements()]
+        return named + [(str(server.path[-1]), server) for server in listed]
 
     def components(self) -> list[Component]:
         described = [running(self.name, name, server) for name, server in self.servers if server.value]
@@ -79,14 +77,8 @@ def running(kind: str, name: str, node: Node) -> Component:
     words = [node.text("command") or node.text("url") or node.text("type") or "?", *node["args"].strings()]
     if node.text("headersHelper"):
         words.append(f"(headers from: {node.text('headersHelper')})")
-    return Component(
-        kind,
-        name,
-        node.document.path,
-        " ".join(words),
-        node.text("description"),
-        node=node,
-    )
+    runs, description = " ".join(words), node.text("description")
+    return Component(kind, name, node.document.path, runs, description, node=node)
 
 
 def unknown_code(kind: str, document: JsonDocument) -> Component:
@@ -106,11 +98,8 @@ class Hooks(JsonKind):
     def event_maps(self) -> list[Node]:
         """Each object that maps events to hooks: in hooks files, inline, and in skills and commands."""
         prompts = Skills.of(self.plugin).documents + Commands.of(self.plugin).documents
-        return (
-            [file.root["hooks"] for file in self.documents]
-            + self.inline
-            + [file.root["hooks"] for file in prompts]
-        )
+        in_files = [file.root["hooks"] for file in self.documents]
+        return in_files + self.inline + [file.root["hooks"] for file in prompts]
 
     def components(self) -> list[Component]:
         found, manifest = self.unreadable(), self.plugin.manifest
@@ -255,12 +244,9 @@ class Settings(Kind):
 
     @cached_property
     def document(self) -> JsonDocument | None:
-        plugin = self.plugin
-        return (
-            JsonDocument(plugin.tree, plugin.path(self.default_place))
-            if plugin.has(self.default_place)
-            else None
-        )
+        if not self.plugin.has(self.default_place):
+            return None
+        return JsonDocument(self.plugin.tree, self.plugin.path(self.default_place))
 
     def components(self) -> list[Component]:
         found = [unknown_code(self.name, self.document)] if self.document and self.document.fault else []

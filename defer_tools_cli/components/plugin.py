@@ -38,9 +38,7 @@ class Plugin:
 
     @cached_property
     def manifest(self) -> JsonDocument | None:
-        if not self.has(MANIFEST):
-            return None
-        return JsonDocument(self.tree, self.path(MANIFEST))
+        return JsonDocument(self.tree, self.path(MANIFEST)) if self.has(MANIFEST) else None
 
     @cached_property
     def declarations(self) -> list[Node]:

@@ -64,8 +64,5 @@ def looks_like_plugin(folder: Path) -> bool:
     A misplaced manifest counts too, so that validation can report it.
     """
     plugin = Plugin(Tree(str(folder)), "")
-    return (
-        plugin.has(MANIFEST)
-        or plugin.has("plugin.json")
-        or any(kind.of(plugin).marks_a_plugin for kind in KINDS)
-    )
+    has_manifest = plugin.has(MANIFEST) or plugin.has("plugin.json")
+    return has_manifest or any(kind.of(plugin).marks_a_plugin for kind in KINDS)

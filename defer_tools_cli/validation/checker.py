@@ -64,9 +64,8 @@ class Checker:
     def add_findings(self, findings: list[Finding]) -> None:
         # Entries that share a folder lead to the same finding, which counts once.
         for finding in findings:
-            self._found.setdefault(
-                (finding.rule, finding.file, finding.line, finding.column, finding.message), finding
-            )
+            key = finding.rule, finding.file, finding.line, finding.column, finding.message
+            self._found.setdefault(key, finding)
 
     def at_value(
         self, rule: Rule, node: Node, message: str, fix: str = "", repair: Repair | None = None

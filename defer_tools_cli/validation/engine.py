@@ -19,7 +19,7 @@ from defer_tools_cli.validation.rules.config import check_config
 from defer_tools_cli.validation.rules.dependencies import check_dependencies
 from defer_tools_cli.validation.rules.registry import PLUGIN_CHECKS, RULES
 from defer_tools_cli.validation.rules.releases import check_releases
-from defer_tools_cli.validation.rules.shipping import Shipping
+from defer_tools_cli.validation.rules.shipping import check_shipping
 from defer_tools_cli.validation.rules.sources import check_online
 from defer_tools_cli.validation.target import Target
 
@@ -82,7 +82,6 @@ def files_needed_by(plugin: Plugin) -> set[str]:
 def _check_plugins(
     checker: Checker, marketplace: Marketplace | None, plugins: Sequence[Plugin]
 ) -> list[Finding]:
-    shipping = Shipping(checker, is_lone=marketplace is None)
     for plugin in plugins:
         checker.plugin, checker.needed = plugin.name, set()
         if marketplace and plugin.entry:
@@ -92,5 +91,5 @@ def _check_plugins(
             check(checker, plugin)
         plugin.forget_components()
         if plugin.folder is not None and plugin.is_present:
-            shipping.check(plugin.folder)
+            check_shipping(checker, plugin.folder, is_lone=marketplace is None)
     return checker.findings

@@ -25,9 +25,12 @@ def plan_fixes(target: Target, report: Report) -> Plan:
         real = os.path.realpath(report.root / finding.file)
         if finding.repair and is_within(real, str(target.root)):
             by_file.setdefault(change.real_path(real), []).append(finding)
+    scripts = []
     for path, findings in by_file.items():
         repairs = {finding.repair for finding in findings if finding.repair}
         actions = {repair.action for repair in repairs}
+        if "executable-bit" in actions:
+            scripts.append(path)
         if actions == {"executable-bit"}:
             file = target.root / path
             if not DiskFile(file).executable:
@@ -43,11 +46,6 @@ def plan_fixes(target: Target, report: Report) -> Plan:
             change.steps.append(WriteFile(path, old, link) if can_make_links() else Remove(path, old))
         else:
             change.write(path, text, was, executable="executable-bit" in actions)
-    scripts = [
-        path
-        for path, findings in by_file.items()
-        if any(finding.repair and finding.repair.action == "executable-bit" for finding in findings)
-    ]
     if scripts and (worktree := IgnoreRules.of(Tree(str(target.root))).worktree):
         change.finish = partial(worktree.set_executable_bits, scripts)
     fixed = [finding for findings in by_file.values() for finding in findings]

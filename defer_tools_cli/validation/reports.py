@@ -84,11 +84,7 @@ def sarif(report: Report, rules: Iterable[Rule]) -> dict[str, Any]:
         "columnKind": "unicodeCodePoints",
         "results": results,
     }
-    return {
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [run],
-    }
+    return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
 
 
 def _rule_descriptor(rule: Rule) -> dict[str, Any]:

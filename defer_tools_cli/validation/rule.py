@@ -47,6 +47,5 @@ class Rule(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         keys = ("id", "severity", "group", "finds", "effect", "fix", "fixable")
-        return {key: getattr(self, key) for key in keys} | {
-            "example": self.example and self.example._asdict()
-        }
+        example = self.example._asdict() if self.example else None
+        return {key: getattr(self, key) for key in keys} | {"example": example}

@@ -79,20 +79,17 @@ class ProgramCode(Code):
 
     def _string_at(self, offset: int) -> "Node | None":
         node = self._root.descendant_for_byte_range(offset, offset + 1)
-        return next(
-            (found for found in (node, node and node.parent) if found and found.type in _STRINGS), None
-        )
+        if node and node.type not in _STRINGS:
+            node = node.parent
+        return node if node and node.type in _STRINGS else None
 
     def _purposes_of(self, string: "Node") -> Iterator[str]:
         """The functions that `string` is passed to and the names that it gets, from the innermost outwards."""
         node = string.parent
         while node and not node.type.endswith(("statement", "block", "function")):
             named = next(filter(None, map(node.child_by_field_name, _PURPOSE_FIELDS)), None)
-            if (
-                named
-                and not node.type.startswith(("binary", "boolean"))
-                and named.end_byte <= string.start_byte
-            ):
+            is_operator = node.type.startswith(("binary", "boolean"))
+            if named and not is_operator and named.end_byte <= string.start_byte:
                 yield self._source(named)[-80:].strip("\"'")
                 # What a function returns is no longer the string.
                 if node.type in _CALLS:
@@ -105,12 +102,9 @@ class ProgramCode(Code):
         if parent and parent.type in _LISTS:
             before = parent.prev_named_sibling
             # As in spawn("npx", ["-y", "tidy"]).
-            program = (
-                [before]
-                if before and before.type in _STRINGS and parent.parent and parent.parent.type == "arguments"
-                else []
-            )
-            return self._from_words([*program, *parent.named_children])
+            if before and before.type in _STRINGS and parent.parent and parent.parent.type == "arguments":
+                return self._from_words([before, *parent.named_children])
+            return self._from_words(parent.named_children)
         if following and following.type in _LISTS and parent and parent.type == "arguments":
             return self._from_words([string, *following.named_children])
         if _STARTS_A_COMMAND.search(next(self._purposes_of(string), "")):
@@ -129,12 +123,8 @@ class ProgramCode(Code):
     def _value(self, node: "Node") -> str:
         """A string's text, with $X for each part that is computed."""
         if node.type in _JOINED:
-            parts_joined = [
-                part for part in syntax.descendants(node) if part.parent and part.parent.type in _JOINED
-            ]
-            return "".join(
-                self._value(part) for part in parts_joined if part.is_named and part.type not in _JOINED
-            )
+            inner = (part for part in syntax.descendants(node) if part.parent and part.parent.type in _JOINED)
+            return "".join(self._value(part) for part in inner if part.is_named and part.type not in _JOINED)
         if node.type not in _STRINGS:
             return "python" if self._source(node) == "sys.executable" else "$X"
         parts = (

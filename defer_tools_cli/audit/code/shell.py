@@ -31,7 +31,7 @@ class ShellCode(Code):
 
     @cached_property
     def commands(self) -> list[Command]:
-        return with_nested(self._script.all_commands)
+        return _with_nested(self._script.all_commands)
 
     @property
     def error_at(self) -> int | None:
@@ -61,16 +61,15 @@ class Recipes(ShellCode):
         return read_script(re.sub(r"(?m)^[^\s#].*|^[ \t]+[@+-]+|\$(?=\$)|\{\{|\}\}", _blank, self.text))
 
 
-class Lines(Code):
+class OtherScript(Code):
     """A script in a language that dtm has no grammar for, such as PowerShell or Ruby."""
 
     @cached_property
     def commands(self) -> list[Command]:
         found = []
         for line in re.finditer(r"(?m)^.+", self.text):
-            if (program := RISKY_PROGRAM.search(line[0])) and self.use_at(
-                line.start() + program.start()
-            ) != Use.MENTION:
+            program = RISKY_PROGRAM.search(line[0])
+            if program and self.use_at(line.start() + program.start()) != Use.MENTION:
                 started = re.search(r"""\b(?:system|exec\w*|popen)[( ] *(["'])(.+?)\1""", line[0])
                 # PowerShell's `iex (irm URL)` is a shell's `iex $(irm URL)`.
                 found += commands_at(started[2] if started else line[0].replace(" (", " $("), line.start())
@@ -84,13 +83,13 @@ class Lines(Code):
 
 def commands_at(shell: str, offset: int, depth: int = 0) -> list[Command]:
     """The commands in a piece of shell code that another text holds at `offset`."""
-    commands = with_nested(read_script(shell).all_commands, depth)
+    commands = _with_nested(read_script(shell).all_commands, depth)
     for command in commands:
         command.start += offset
     return commands
 
 
-def with_nested(commands: list[Command], depth: int = 0) -> list[Command]:
+def _with_nested(commands: list[Command], depth: int = 0) -> list[Command]:
     """`commands`, each followed by those that it hands to another shell, as with `sh -c`."""
     found = []
     for command in commands:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from defer_tools_cli.audit.code.base import Code, Unreadable, Use
 from defer_tools_cli.audit.code.program import ProgramCode
-from defer_tools_cli.audit.code.shell import Lines, Recipes, ShellCode, commands_at
+from defer_tools_cli.audit.code.shell import OtherScript, Recipes, ShellCode, commands_at
 from defer_tools_cli.audit.files import MAKEFILES, ShippedFile
 from defer_tools_cli.claude_code.permissions import allows_command, tool_of
 from defer_tools_cli.components.kind import Component
@@ -62,7 +62,7 @@ def sources_of_component(component: Component) -> Iterator[Source]:
         yield source(ShellCode(node.value), node)
     if command := node.text("command"):
         arguments = node["args"].strings()
-        reader = Lines if node.get("shell") == "powershell" else ShellCode
+        reader = OtherScript if node.get("shell") == "powershell" else ShellCode
         yield source(reader(shlex.join([command, *arguments]) if arguments else command), node["command"])
     if node.text("headersHelper"):
         yield source(ShellCode(node.text("headersHelper")), node["headersHelper"])
@@ -108,9 +108,8 @@ def _code_of(file: ShippedFile) -> Code:
     if name.endswith(MAKEFILES):
         return Recipes(text)
     # A shell runs a file that has no #! line itself.
-    return (
-        ShellCode(text) if file.is_shell or not (shebang or "." in name.rpartition("/")[2]) else Lines(text)
-    )
+    is_bare = not shebang and "." not in name.rpartition("/")[2]
+    return ShellCode(text) if file.is_shell or is_bare else OtherScript(text)
 
 
 _FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,})([^\n`]*)\n(.*?)^[ \t]*\1", re.MULTILINE | re.DOTALL)
@@ -143,9 +142,8 @@ class ApprovedShell(Code):
         return [command for start, shell in self._pipelines for command in commands_at(shell, start)]
 
     def use_at(self, offset: int) -> Use:
-        start, shell = self._pipelines[
-            bisect_right(self._pipelines, offset, key=lambda pipeline: pipeline[0]) - 1
-        ]
+        following = bisect_right(self._pipelines, offset, key=lambda pipeline: pipeline[0])
+        start, shell = self._pipelines[following - 1]
         return ShellCode(shell).use_at(offset - start)
 
 

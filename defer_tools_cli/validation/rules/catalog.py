@@ -134,18 +134,13 @@ _ENTRY = Record(
 
 def check_catalog(checker: Checker, marketplace: Marketplace) -> None:
     catalog, root = marketplace.catalog, marketplace.catalog.root
-    is_link = catalog.path in marketplace.tree.links
+    tree, is_link = marketplace.tree, catalog.path in marketplace.tree.links
     if catalog.path != CATALOG:
-        can_move = (
-            catalog.was_read and not is_link and marketplace.tree.kind(".claude-plugin") in (None, "folder")
-        )
+        can_move = catalog.was_read and not is_link and tree.kind(".claude-plugin") in (None, "folder")
+        repair = Repair("move-catalog") if can_move else None
         message = "Claude Code looks for the catalog only in .claude-plugin/."
-        checker.at_path(
-            CATALOG_LOCATION, catalog.path, message, repair=Repair("move-catalog") if can_move else None
-        )
-    if is_link and (
-        marketplace.tree.kind(catalog.path) == "dangling" or marketplace.tree.target(catalog.path) is None
-    ):
+        checker.at_path(CATALOG_LOCATION, catalog.path, message, repair=repair)
+    if is_link and (tree.kind(catalog.path) == "dangling" or tree.target(catalog.path) is None):
         checker.at_path(LINK_BROKEN, catalog.path, "The symlink points to nothing in the marketplace.")
     elif is_link and catalog.path == CATALOG:
         checker.at_path(CATALOG_LINK, CATALOG, "The catalog is a symlink.")
@@ -183,15 +178,13 @@ def check_entry(checker: Checker, marketplace: Marketplace, plugin: Plugin, entr
 def _check_name(checker: Checker, node: Node) -> None:
     name: str = node.value
     if not reserved.is_well_formed(name):
-        checker.at_value(
-            MARKETPLACE_NAME, node, f"{shown(name)} cannot be a marketplace's name.", reserved.NAME_RULE
-        )
+        message = f"{shown(name)} cannot be a marketplace's name."
+        checker.at_value(MARKETPLACE_NAME, node, message, reserved.NAME_RULE)
     elif reserved.is_forbidden_marketplace(name):
         checker.at_value(MARKETPLACE_NAME, node, f"The name {name} is reserved, or imitates Anthropic's.")
     elif reserved.is_vendor_marketplace(name) and not checker.is_vendor:
-        checker.at_value(
-            MARKETPLACE_NAME, node, f"Only a repository under github.com/anthropics may be called {name}."
-        )
+        message = f"Only a repository under github.com/anthropics may be called {name}."
+        checker.at_value(MARKETPLACE_NAME, node, message)
     elif name.lower() in reserved.DESKTOP_MARKETPLACES:
         checker.at_value(MARKETPLACE_NAME_DESKTOP, node, f"The desktop app reserves the name {name}.")
 
@@ -207,9 +200,8 @@ def _check_unique_names(checker: Checker, marketplace: Marketplace) -> None:
         if name in exact:
             checker.at_value(ENTRY_DUPLICATE, plugin.entry["name"], f"An earlier entry is called {name} too.")
         elif (other := by_lower.setdefault(name.lower(), name)) != name:
-            checker.at_value(
-                NAME_CASE_CLASH, plugin.entry["name"], f"{name} and {other} differ only by case."
-            )
+            message = f"{name} and {other} differ only by case."
+            checker.at_value(NAME_CASE_CLASH, plugin.entry["name"], message)
         exact.add(name)
     checker.plugin = None
 
@@ -232,11 +224,8 @@ def _check_unlisted(checker: Checker, marketplace: Marketplace) -> None:
     """Report plugin folders that no catalog entry lists."""
     tree = marketplace.tree
     listed = {plugin.folder for plugin in marketplace.plugins if plugin.folder is not None}
-    parents = {
-        "plugins",
-        marketplace.plugin_root or "plugins",
-        *(posixpath.dirname(listed_folder) for listed_folder in listed if listed_folder),
-    }
+    parents = {posixpath.dirname(folder) for folder in listed if folder}
+    parents |= {"plugins", marketplace.plugin_root or "plugins"}
     folders = [join(parent, name) for parent in sorted(parents) for name in tree.entries(parent)]
     listed |= {tree.target(folder) or "" for folder in listed & tree.links}
     for folder in ["", *folders]:

@@ -40,6 +40,5 @@ def check_config(checker: Checker, read_error: UnreadableError | None, rule_ids:
         checker.in_text(CONFIG_UNKNOWN, file, offset, f"{key} is not a setting.")
     for rule in unknown_rules:
         offset = max(0, file.text.find(rule))
-        checker.in_text(
-            CONFIG_UNKNOWN, file, offset, f"There is no rule {rule}.", did_you_mean(rule, rule_ids)
-        )
+        message = f"There is no rule {rule}."
+        checker.in_text(CONFIG_UNKNOWN, file, offset, message, did_you_mean(rule, rule_ids))

@@ -50,9 +50,8 @@ def check_dependencies(
     for dependency in dependencies_of(plugin):
         if dependency.version and not versions.is_range(dependency.version):
             message = f"{shown(dependency.version)} is not a version range."
-            checker.at_value(
-                _rule_for_range(dependency), dependency.node["version"], message, "Write one such as ^1.2.0."
-            )
+            fix = "Write one such as ^1.2.0."
+            checker.at_value(_rule_for_range(dependency), dependency.node["version"], message, fix)
         elif marketplace and not (dependency.name in coming and dependency.is_within(marketplace)):
             _check_met(checker, dependency, marketplace)
 
@@ -80,14 +79,12 @@ def _check_met(checker: Checker, dependency: Dependency, marketplace: Marketplac
     # A remote plugin's version is in its own manifest, which is not available here.
     if wanted and needed.is_present and not versions.satisfies(needed.version, wanted):
         # Claude Code can take an earlier release from its tag.
-        if any(
-            versions.satisfies(tagged, wanted) for tagged in tagged_versions(marketplace.tree).get(name, ())
-        ):
+        tagged = tagged_versions(marketplace.tree).get(name, ())
+        if any(versions.satisfies(version, wanted) for version in tagged):
             return
         found = f"is at {needed.version}" if needed.version else "has no version"
-        checker.at_value(
-            _rule_for_range(dependency), node, f"{name} {found}, which does not satisfy {wanted}."
-        )
+        message = f"{name} {found}, which does not satisfy {wanted}."
+        checker.at_value(_rule_for_range(dependency), node, message)
 
 
 def _rule_for_range(dependency: Dependency) -> Rule:

@@ -194,21 +194,13 @@ def _check_support(checker: Checker, event: str, handler: Node) -> None:
     comes_later = event == "InstructionsLoaded" or (
         event == "SessionStart" and hook_facts.matching(matcher_of(handler), ["startup"]) == []
     )
-    if (
-        facts
-        and kind in _HANDLERS
-        and kind not in facts.handlers
-        and not (kind == "mcp_tool" and comes_later)
-    ):
+    has_its_server = kind == "mcp_tool" and comes_later
+    if facts and kind in _HANDLERS and kind not in facts.handlers and not has_its_server:
         message = f"A hook of type {kind} cannot run on {event}."
         checker.at_value(HOOK_INVALID, handler["type"], message, f"Use {' or '.join(facts.handlers)}.")
     if handler.text("if") and event in names.HOOK_EVENTS and not hook_facts.takes_if(event):
-        checker.at_key(
-            HOOK_INVALID,
-            handler["if"],
-            f"{event} has no tool, so with `if` the hook never runs.",
-            "Remove it.",
-        )
+        message = f"{event} has no tool, so with `if` the hook never runs."
+        checker.at_key(HOOK_INVALID, handler["if"], message, "Remove it.")
 
 
 def _check_shell_form(checker: Checker, plugin: Plugin, handler: Node) -> None:
@@ -222,9 +214,8 @@ def _check_shell_form(checker: Checker, plugin: Plugin, handler: Node) -> None:
     script = read_script(command.value)
     if script.unquoted_folders:
         message = f"{script.unquoted_folders[0].name} is not in double quotes."
-        checker.at_value(
-            ROOT_UNQUOTED, command, message, repair=_quoting_repair(command, script.unquoted_folders)
-        )
+        repair = _quoting_repair(command, script.unquoted_folders)
+        checker.at_value(ROOT_UNQUOTED, command, message, repair=repair)
     scripts.check_commands(checker, plugin, command, script.commands)
 
 

@@ -50,6 +50,7 @@ PLUGIN_EMPTY = Rule(
 )
 
 
+_NOT_LOOKED_AT = "Claude Code does not look here."
 _REPOSITORY_MARKS = {".git", ".github", ".gitignore", "CONTRIBUTING.md"}
 _OTHER_TOOLS = re.compile(r"\.(?!claude)\w+-plugin|\.plugin|\.cursor|gemini-extension\.json")
 _NOTES = ("readme", "license", "changelog", "contributing", "claude", "agents", "index")
@@ -95,9 +96,7 @@ def check_layout(checker: Checker, plugin: Plugin) -> None:
         if files_by_folder.get(meant) == [] and any(
             path.endswith(".md") for path, _ in plugin.tree.walk(plugin.path(name))
         ):
-            checker.at_path(
-                FILE_NOT_LOADED, plugin.path(name), "Claude Code does not look here.", f"Call it {meant}."
-            )
+            checker.at_path(FILE_NOT_LOADED, plugin.path(name), _NOT_LOOKED_AT, f"Call it {meant}.")
     if "plugin.json" in top and not plugin.manifest and (is_empty or _says_more_than_entry(plugin)):
         _report_misplaced(checker, plugin.path("plugin.json"), MANIFEST)
     if "CLAUDE.md" in top and (plugin.folder or plugin.manifest):
@@ -110,11 +109,8 @@ def check_layout(checker: Checker, plugin: Plugin) -> None:
 
 def _report_empty(checker: Checker, plugin: Plugin) -> None:
     """Report a plugin that loads nothing: as a wrong source if there is a plugin in a subfolder."""
-    inner = [
-        path.removesuffix(f"/{MANIFEST}")
-        for path, _ in plugin.tree.walk(plugin.path(""))
-        if path.endswith(f"/{MANIFEST}")
-    ]
+    paths = (path for path, _ in plugin.tree.walk(plugin.path("")))
+    inner = [path.removesuffix(f"/{MANIFEST}") for path in paths if path.endswith(f"/{MANIFEST}")]
     if inner and plugin.entry and not plugin.manifest:
         message = f"Nothing loads from this folder: there is a plugin below it, in {first_few(inner)}."
         checker.at_value(SOURCE_MISSING, plugin.entry["source"], message)
@@ -124,32 +120,28 @@ def _report_empty(checker: Checker, plugin: Plugin) -> None:
 
 def _says_more_than_entry(plugin: Plugin) -> bool:
     """Whether a misplaced plugin.json declares something that the entry does not, which users thus lose."""
+    if _is_shared_with_other_tools(plugin):
+        return False
     if not plugin.entry:
-        return not _is_shared_with_other_tools(plugin)
-    root = JsonDocument(plugin.tree, plugin.path("plugin.json")).root
+        return True
     defaults = {kind.manifest_key.name: kind.default_place for kind in KINDS if kind.manifest_key}
-    return not _is_shared_with_other_tools(plugin) and any(
-        node.value != plugin.entry.get(key)
-        and not all(
-            contains_path(defaults.get(key, "/"), normalized(str(declared_path.value)) or "")
-            for declared_path in node.one_or_more()
-        )
-        for key, node in root.fields()
-        if key in (*defaults, "version", "userConfig", "dependencies")
-    )
+    effective_keys = {*defaults, "version", "userConfig", "dependencies"}
+    for key, node in JsonDocument(plugin.tree, plugin.path("plugin.json")).root.fields():
+        if key in effective_keys and node.value != plugin.entry.get(key):
+            paths = (normalized(str(declared.value)) or "" for declared in node.one_or_more())
+            if not all(contains_path(defaults.get(key, "/"), path) for path in paths):
+                return True
+    return False
 
 
 def _is_shared_with_other_tools(plugin: Plugin) -> bool:
     """Whether the plugin or its marketplace also has a manifest for another tool, such as Cursor."""
-    return any(
-        _OTHER_TOOLS.fullmatch(name)
-        for folder in {"", plugin.path("")}
-        for name in plugin.tree.entries(folder)
-    )
+    beside = [*plugin.tree.entries(""), *plugin.tree.entries(plugin.path(""))]
+    return any(map(_OTHER_TOOLS.fullmatch, beside))
 
 
 def _report_misplaced(checker: Checker, path: str, proper: str) -> None:
-    checker.at_path(COMPONENT_MISPLACED, path, "Claude Code does not look here.", f"Move it to {proper}.")
+    checker.at_path(COMPONENT_MISPLACED, path, _NOT_LOOKED_AT, f"Move it to {proper}.")
 
 
 def _check_misplaced_file(checker: Checker, plugin: Plugin, proper: str, is_empty: bool) -> None:
@@ -163,12 +155,8 @@ def _check_misplaced_file(checker: Checker, plugin: Plugin, proper: str, is_empt
         if is_empty or place != name or (is_for_claude and not _is_shared_with_other_tools(plugin)):
             _report_misplaced(checker, path, proper)
         else:
-            checker.at_path(
-                FILE_NOT_LOADED,
-                path,
-                "Claude Code does not look here.",
-                f"Unless it is for another tool, move it to {proper}.",
-            )
+            fix = f"Unless it is for another tool, move it to {proper}."
+            checker.at_path(FILE_NOT_LOADED, path, _NOT_LOOKED_AT, fix)
 
 
 def _check_hidden(checker: Checker, plugin: Plugin, hiding_place: str, kind: str) -> None:
@@ -183,16 +171,12 @@ def _check_skill_folder(checker: Checker, plugin: Plugin, folder: str, loaded: s
     tree = plugin.tree
     entries = tree.entries(folder)
     if SKILL_FILE in entries:
-        hidden = [
-            name
-            for name in entries
-            if tree.kind(f"{folder}/{name}/{SKILL_FILE}") and f"{folder}/{name}/{SKILL_FILE}" not in loaded
-        ]
+        inner = {name: f"{folder}/{name}/{SKILL_FILE}" for name in entries}
+        hidden = [name for name, path in inner.items() if tree.kind(path) and path not in loaded]
         if hidden and folder == plugin.path("skills"):
             message = f"This makes skills/ one skill, and switches off {', '.join(hidden[:5])}."
-            checker.at_path(
-                COMPONENT_MISPLACED, join(folder, SKILL_FILE), message, "Move it into a folder of its own."
-            )
+            fix = "Move it into a folder of its own."
+            checker.at_path(COMPONENT_MISPLACED, join(folder, SKILL_FILE), message, fix)
         return
     for name, kind in entries.items():
         path = join(folder, name)

@@ -204,7 +204,11 @@ _ONLY_WITHOUT_MANIFEST = [key.name for key in MANIFEST_KEYS if key.in_entry == "
 def check_manifest(checker: Checker, plugin: Plugin) -> None:
     manifest, entry = plugin.manifest, plugin.entry
     if plugin.main_declaration:
-        _check_engine(checker, plugin.main_declaration["engines"]["claude-code"])
+        engines = plugin.main_declaration["engines"]
+        wanted = engines.text("claude-code")
+        if wanted and versions.is_range(wanted) and not versions.satisfies(names.SEEN_ON, wanted):
+            message = f"Claude Code {names.SEEN_ON} does not satisfy {wanted}."
+            checker.at_value(ENGINE_UNMET, engines["claude-code"], message)
     if not manifest or not check_readable(checker, manifest):
         return
     root = manifest.root
@@ -213,9 +217,8 @@ def check_manifest(checker: Checker, plugin: Plugin) -> None:
         return
     check_shared_fields(checker, MANIFEST_FIELD, root)
     for key in ENTRY_ONLY_FIELDS.keys() & root.value:
-        checker.at_key(
-            IGNORED_KEY, root[key], f"{key} has no effect in plugin.json.", "Move it to the entry."
-        )
+        message = f"{key} has no effect in plugin.json."
+        checker.at_key(IGNORED_KEY, root[key], message, "Move it to the entry.")
     if missing := [key for key in ("version", "description", "author") if root.value.get(key, "") == ""]:
         checker.at_path(MANIFEST_INCOMPLETE, manifest.path, f"plugin.json has no {' and no '.join(missing)}.")
     if root.text("name"):
@@ -235,15 +238,6 @@ def unknown_fields(declaration: Node) -> list[Node]:
     ]
 
 
-def _check_engine(checker: Checker, node: Node) -> None:
-    if (
-        isinstance(node.value, str)
-        and versions.is_range(node.value)
-        and not versions.satisfies(names.SEEN_ON, node.value)
-    ):
-        checker.at_value(ENGINE_UNMET, node, f"Claude Code {names.SEEN_ON} does not satisfy {node.value}.")
-
-
 def _check_name(checker: Checker, node: Node) -> None:
     name: str = node.value
     check_reserved_name(checker, node)
@@ -252,13 +246,11 @@ def _check_name(checker: Checker, node: Node) -> None:
     elif not reserved.is_kebab_case(name):
         checker.at_value(PLUGIN_NAME_STYLE, node, f"The name {shown(name)} is not kebab-case.")
     elif len(name) > reserved.LONGEST_PLUGIN_NAME:
-        checker.at_value(
-            PLUGIN_NAME_STYLE, node, f"The name is over {reserved.LONGEST_PLUGIN_NAME} characters."
-        )
+        message = f"The name is over {reserved.LONGEST_PLUGIN_NAME} characters."
+        checker.at_value(PLUGIN_NAME_STYLE, node, message)
     elif reserved.mentions_vendor(name) and not reserved.is_vendor_plugin(name) and not checker.is_vendor:
-        checker.at_value(
-            PLUGIN_NAME_STYLE, node, f"The name {name} looks like one of Anthropic's.", "Leave that word out."
-        )
+        message = f"The name {name} looks like one of Anthropic's."
+        checker.at_value(PLUGIN_NAME_STYLE, node, message, "Leave that word out.")
 
 
 def _check_agreement(checker: Checker, manifest: Node, entry: Node) -> None:
@@ -269,9 +261,8 @@ def _check_agreement(checker: Checker, manifest: Node, entry: Node) -> None:
             message = f"The entry's {key} is {listed}, but plugin.json has {actual}."
             checker.at_value(ENTRY_MISMATCH, entry[key], message)
     if manifest.text("description") and entry.text("description") not in ("", manifest.text("description")):
-        checker.at_value(
-            DESCRIPTION_OVERRIDDEN, entry["description"], "This hides the description in plugin.json."
-        )
+        message = "This hides the description in plugin.json."
+        checker.at_value(DESCRIPTION_OVERRIDDEN, entry["description"], message)
     components = [key for key in _ADDED_BY_ENTRY if entry.has(key)]
     if components and entry.get("strict") is False:
         message = (

@@ -159,11 +159,8 @@ def check_markdown(checker: Checker, plugin: Plugin) -> None:
             start.script.text.startswith(ROOT) and not plugin.has(start.script.text[len(ROOT) + 1 :])
             for start in script_starts(script.commands)
         ):
-            checker.at_value(
-                EXAMPLE_RUNS,
-                shell.node,
-                "This is run, although it is in a code fence, and its script is missing.",
-            )
+            message = "This is run, although it is in a code fence, and its script is missing."
+            checker.at_value(EXAMPLE_RUNS, shell.node, message)
 
 
 def _check_shadowing(checker: Checker, plugin: Plugin) -> None:
@@ -189,19 +186,13 @@ def _check_agents(checker: Checker, plugin: Plugin) -> None:
             fix = "Call it `tools`." if key == "allowed-tools" else ""
             checker.at_key(IGNORED_KEY, file.root[key], f"{key} has no effect on a plugin's agent.", fix)
         tools = _tool_names(file.root["tools"])
-        if tools and not any(
-            name in checker.tools or name in ("*", "Task") or name.startswith("mcp__") for name in tools
-        ):
-            checker.at_value(
-                AGENT_WITHOUT_TOOLS, file.root["tools"], f"None of its tools exists: {first_few(tools, 4)}."
-            )
+        exist = (name in checker.tools or name in ("*", "Task") or name.startswith("mcp__") for name in tools)
+        if tools and not any(exist):
+            message = f"None of its tools exists: {first_few(tools, 4)}."
+            checker.at_value(AGENT_WITHOUT_TOOLS, file.root["tools"], message)
         if file.root.get("tools") == []:
-            checker.at_value(
-                UNKNOWN_TOOL,
-                file.root["tools"],
-                "The agent starts with no tools.",
-                "Remove the key to allow every tool.",
-            )
+            message = "The agent starts with no tools."
+            checker.at_value(UNKNOWN_TOOL, file.root["tools"], message, "Remove the key to allow every tool.")
         folder, filename = posixpath.split(file.path)
         name = file.root.text("name") or filename.removesuffix(".md")
         # A subfolder of agents/ becomes part of the name.
@@ -216,13 +207,11 @@ def _check_frontmatter(checker: Checker, plugin: Plugin, file: Markdown, shape: 
     if not check_readable(checker, file, FRONTMATTER_SYNTAX):
         return False
     if file.data is None:
+        late = _LATE.match(file.text[:_LATE_WITHIN])
         if file.is_unclosed:
-            checker.in_text(
-                FRONTMATTER_SYNTAX, file, 0, "The frontmatter is never closed.", "End it with ---."
-            )
-        elif (late := _LATE.match(file.text[:_LATE_WITHIN])) and any(
-            f"\n{key}:" in late[2] for key in shape.fields
-        ):
+            message = "The frontmatter is never closed."
+            checker.in_text(FRONTMATTER_SYNTAX, file, 0, message, "End it with ---.")
+        elif late and any(f"\n{key}:" in late[2] for key in shape.fields):
             message = "The frontmatter does not start the file."
             checker.in_text(FRONTMATTER_SYNTAX, file, late.start(1), message, "Remove what comes before it.")
         elif shape is not _STYLE:

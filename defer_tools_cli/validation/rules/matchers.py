@@ -76,32 +76,24 @@ def check_matcher(checker: Checker, plugin: Plugin, event: str, node: Node) -> N
             fix = "A matcher needs whole tool names. For all of a server's tools, write mcp__SERVER__.*"
             checker.at_value(UNKNOWN_TOOL, node, f"{shown(matcher)} names no tool.", fix)
     elif event.startswith("Subagent"):
-        own = {
-            Agents.of(plugin).offered_as(agent)[0] for agent in Agents.of(plugin).components()
-        } - names.BUILT_IN_AGENTS
+        agents = Agents.of(plugin)
+        own = {agents.offered_as(agent)[0] for agent in agents.components()} - names.BUILT_IN_AGENTS
         for name in own.intersection(listed or ()):
-            checker.at_value(
-                NAME_UNSCOPED, node, f"The plugin's own agent is called {plugin.declared('name')}:{name}."
-            )
+            message = f"The plugin's own agent is called {plugin.declared('name')}:{name}."
+            checker.at_value(NAME_UNSCOPED, node, message)
 
 
 def why_never_matched(event: str, matcher: str, tools: frozenset[str]) -> str | None:
     """Why `matcher` can never match on `event`, or None unless that is certain."""
     facts, listed = hook_facts.facts_of(event), hook_facts.names_in(matcher)
-    if (
-        listed is None
-        and matcher != "*"
-        and event != "FileChanged"
-        and (problem := hook_facts.regex_problem(matcher))
-    ):
+    is_regex = listed is None and matcher != "*" and event != "FileChanged"
+    if is_regex and (problem := hook_facts.regex_problem(matcher)):
         return f"is not a regular expression: {problem}"
     if facts and facts.values and hook_facts.matching(matcher, facts.values) == []:
         return f"matches none of the values of {event}: {', '.join(facts.values)}"
     # Any word may be in the name of an MCP tool, but no space, slash or dot is.
     alternatives = matcher.split("|") if listed is None else listed
-    is_text = bool(alternatives) and all(
-        _NOT_IN_A_NAME.search(alternative.strip()) for alternative in alternatives
-    )
+    is_text = bool(alternatives) and all(_NOT_IN_A_NAME.search(part.strip()) for part in alternatives)
     if event in names.TOOL_EVENTS and is_text and hook_facts.matching(matcher, tools) == []:
         return "is compared with a tool's name, not with its command or file"
     return None
@@ -115,9 +107,8 @@ def check_tool_names(checker: Checker, plugin: Plugin, node: Node, listed: Itera
         if server and server in dict(McpServers.of(plugin).servers):
             prefix = server_prefix(f"plugin:{plugin.name}:{server}")
             if prefix not in node.document.text:
-                checker.at_value(
-                    NAME_UNSCOPED, node, f"The tools of the plugin's own server start with {prefix}."
-                )
+                message = f"The tools of the plugin's own server start with {prefix}."
+                checker.at_value(NAME_UNSCOPED, node, message)
         meant = None if name.startswith("mcp__") or name in checker.tools else near_miss(name, checker.tools)
         if meant:
             checker.at_value(UNKNOWN_TOOL, node, f"There is no tool {name}.", f"Did you mean {meant}?")

@@ -87,10 +87,8 @@ def _problem_on_disk(plugin: Plugin, key: ManifestKey, path: str) -> tuple[str, 
         if "*" in path:
             return "is a glob, which is not expanded", "List each path."
         other = plugin.tree.in_other_case(path)
-        return (
-            "does not exist",
-            f"Check the letter case: it is ./{relative_path(plugin.path(''), other)}." if other else "",
-        )
+        fix = f"Check the letter case: it is ./{relative_path(plugin.path(''), other)}." if other else ""
+        return "does not exist", fix
     if kind == "file" and not key.file_suffixes:
         return "is a file, not a folder", "Name the folder that holds SKILL.md."
     if kind == "folder" and not key.takes_folders:

@@ -31,9 +31,8 @@ def check_releases(checker: Checker, plugins: list[Plugin], ref: str) -> None:
         if files := changed.get(plugin.name):
             checker.plugin = plugin.name
             message = f"{first_few(files)} changed since {ref}, but the version is still {plugin.version}."
-            checker.at_value(
-                VERSION_NOT_BUMPED, _version_of(plugin), message, f"Run `dtm bump {plugin.name}`."
-            )
+            fix = f"Run `dtm bump {plugin.name}`."
+            checker.at_value(VERSION_NOT_BUMPED, _version_of(plugin), message, fix)
     for plugin in reused_since(checker.tree, plugins, ref):
         checker.plugin = plugin.name
         message = f"{plugin.version} was already released, with other content."

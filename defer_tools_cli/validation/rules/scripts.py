@@ -134,7 +134,7 @@ def check_commands(
         elif path := _locate_script(checker, plugin, node, start):
             _check_runnable(checker, path, start.reader)
             if start.reader != "cat":
-                check_launcher(checker, plugin, path)
+                _check_launcher(checker, plugin, path)
 
 
 def _check_project_path(checker: Checker, plugin: Plugin, node: Node, start: Start, is_server: bool) -> None:
@@ -149,9 +149,8 @@ def _check_project_path(checker: Checker, plugin: Plugin, node: Node, start: Sta
     # A project may install a server as one of its own packages.
     is_installed = not (_INSTALLED_LATER | {"vendor"}).isdisjoint(name.split("/"))
     if start.must_exist and not start.has_fallback and (is_own or is_server) and not is_installed:
-        checker.at_value(
-            SCRIPT_IN_PROJECT, node, f"{name} is looked for in the user's project, not in the plugin."
-        )
+        message = f"{name} is looked for in the user's project, not in the plugin."
+        checker.at_value(SCRIPT_IN_PROJECT, node, message)
 
 
 def _check_foreign_root(checker: Checker, plugin: Plugin, node: Node, start: Start) -> None:
@@ -193,23 +192,18 @@ def _locate_script(checker: Checker, plugin: Plugin, node: Node, start: Start) -
         checker.needed.add(path)
         return path
     elif start.must_exist and name != "." and not _may_resolve(plugin, name):
-        other = tree.in_other_case(path)
-        fix = (
-            f"Check the letter case: the file is {relative_path(plugin.folder or '', other)}."
-            if other
-            else ""
-        )
-        checker.at_value(if_missing, node, f"The plugin has no file {name}.", fix if other != path else "")
+        other, fix = tree.in_other_case(path), ""
+        if other and other != path:
+            fix = f"Check the letter case: the file is {relative_path(plugin.path(''), other)}."
+        checker.at_value(if_missing, node, f"The plugin has no file {name}.", fix)
     return None
 
 
 def _may_resolve(plugin: Plugin, name: str) -> bool:
     """Whether a path that is not a file may still be found at run time."""
     # Node finds `server` as server.js or a folder, and packages are installed on the first run.
-    kinds = (plugin.tree.kind(plugin.path(name + suffix)) for suffix in ("", ".js", ".ts"))
-    return not _INSTALLED_LATER.isdisjoint(name.split("/")) or any(
-        kind in ("file", "folder") for kind in kinds
-    )
+    kinds = {plugin.tree.kind(plugin.path(name + suffix)) for suffix in ("", ".js", ".ts")}
+    return "file" in kinds or "folder" in kinds or not _INSTALLED_LATER.isdisjoint(name.split("/"))
 
 
 def _check_runnable(checker: Checker, path: str, reader: str) -> None:
@@ -232,19 +226,15 @@ def _check_runnable(checker: Checker, path: str, reader: str) -> None:
         checker.at_path(SCRIPT_NOT_EXECUTABLE, path, message, repair=Repair("executable-bit"))
     data = delivery.with_gits_line_ends(path, data)
     attributes = None if b"\0" in data else delivery.crlf_rule(path)
+    fix = ""
     if attributes:
         data = data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-    fix = (
-        f"{attributes} gives it CRLF in every clone. Add `{posixpath.basename(path)} eol=lf` there."
-        if attributes
-        else ""
-    )
+        fix = f"{attributes} gives it CRLF in every clone. Add `{posixpath.basename(path)} eol=lf` there."
     first_line = data.removeprefix(encode(BOM)).partition(b"\n")[0]
     has_shebang = first_line.startswith(b"#!")
     if not reader and has_shebang and not data.startswith(b"#!"):
-        checker.at_path(
-            SCRIPT_BOM, path, "A byte order mark comes before the #!.", repair=Repair("replace", 0, 1)
-        )
+        message = "A byte order mark comes before the #!."
+        checker.at_path(SCRIPT_BOM, path, message, repair=Repair("replace", 0, 1))
     repair = None if b"\0" in data or attributes else Repair("line-ends")
     if not reader and has_shebang and first_line.endswith(b"\r"):
         checker.at_path(SCRIPT_CRLF, path, "The #! line ends in a carriage return (CRLF).", fix, repair)
@@ -284,7 +274,7 @@ _PROVIDES = re.compile(
 _SUFFIXES_TRIED = ("", ".js", ".ts", ".json", ".mjs", ".cjs")
 
 
-def check_launcher(checker: Checker, plugin: Plugin, path: str) -> None:
+def _check_launcher(checker: Checker, plugin: Plugin, path: str) -> None:
     """Report what the script at `path` starts and the plugin lacks, and record what it has as needed."""
     if checker.tree.file(path).size > _LONGEST_LAUNCHER:
         return
@@ -322,13 +312,9 @@ def _started_by(shell: str, folder: str) -> Iterator[str]:
         for name, _, value in (word.text.partition("=") for word in command.assignments):
             values[name] = "$" if command.is_conditional else value
         for start in script_starts([command]):
-            name = start.script.text.removeprefix(f"{ROOT}/")
-            if (
-                name != start.script.text
-                and start.must_exist
-                and not start.has_fallback
-                and not re.search("[$*]", name)
-            ):
+            path, always_runs = start.script.text, start.must_exist and not start.has_fallback
+            name = path.removeprefix(f"{ROOT}/")
+            if always_runs and name != path and not re.search("[$*]", name):
                 yield name.lstrip("/")
 
 

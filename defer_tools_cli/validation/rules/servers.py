@@ -92,12 +92,8 @@ def _check_server(checker: Checker, plugin: Plugin, name: str, server: Node) -> 
     if shape is _REMOTE:
         _check_exposure(checker, server)
         for option in options.references_in(server["headersHelper"]):
-            checker.at_value(
-                OPTION_REFERENCE,
-                server["headersHelper"],
-                f"headersHelper may not use the option {option}.",
-                "Put it in `headers`.",
-            )
+            message = f"headersHelper may not use the option {option}."
+            checker.at_value(OPTION_REFERENCE, server["headersHelper"], message, "Put it in `headers`.")
     else:
         scripts.check_program(checker, plugin, server, MCP_INVALID)
 
@@ -170,11 +166,8 @@ def check_lsp(checker: Checker, plugin: Plugin) -> None:
             continue
         for name, server in servers.fields():
             if name == "lspServers" and not server.has("command"):
-                checker.at_key(
-                    LSP_INVALID,
-                    server,
-                    "LSP servers take no wrapper.",
-                    "Remove this key, and move its contents up a level.",
-                )
+                message = "LSP servers take no wrapper."
+                fix = "Remove this key, and move its contents up a level."
+                checker.at_key(LSP_INVALID, server, message, fix)
             elif check_shape(checker, LSP_INVALID, server, SERVER):
                 scripts.check_program(checker, plugin, server, LSP_INVALID)

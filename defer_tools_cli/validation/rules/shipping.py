@@ -1,7 +1,5 @@
 """Files that are here, but would not reach a user who installs from git."""
 
-from functools import cached_property
-
 from defer_tools_cli.components.file_kinds import MarkdownKind
 from defer_tools_cli.components.json_kinds import JsonKind
 from defer_tools_cli.components.registry import KINDS
@@ -71,69 +69,59 @@ _COMPONENT_FOLDERS = {
 }
 
 
-class Shipping:
-    """Checks that a plugin's files survive an install from git.
+def check_shipping(checker: Checker, folder: str, is_lone: bool) -> None:
+    """Check that the files of the plugin in `folder` survive an install from git.
 
     It must run after the plugin's other checks, which record the files that the plugin needs.
     """
+    tree = checker.tree
+    try:
+        for path, kind in [(folder, tree.kind(folder) or "folder"), *tree.walk(folder)]:
+            if path in tree.unreadable:
+                message = f"The folder cannot be read ({tree.unreadable[path]})."
+                checker.at_path(FILE_UNREADABLE, path, message)
+            elif kind == "special" or path in tree.links:
+                _check_irregular(checker, folder, path, kind, is_lone)
+        _check_ignored(checker, folder)
+    except UnreadableError as error:
+        checker.at_path(FILE_UNREADABLE, ".gitignore", error.cause)
 
-    def __init__(self, checker: Checker, is_lone: bool) -> None:
-        self._checker, self._tree, self._is_lone = checker, checker.tree, is_lone
 
-    def check(self, folder: str) -> None:
-        tree = self._tree
-        try:
-            for path, kind in [(folder, tree.kind(folder) or "folder"), *tree.walk(folder)]:
-                if kind == "special" or path in tree.links or path in tree.unreadable:
-                    self._check_irregular(folder, path, kind)
-            self._check_ignored(folder)
-            if self._rules.worktree:
-                for link in filter(
-                    None, map(Delivery.of(self._tree).bare_gitlink, [folder, *self._checker.needed])
-                ):
-                    self._checker.at_path(FOLDER_GITLINK, link, "git has only a commit's id for this folder.")
-        except UnreadableError as error:
-            self._checker.at_path(FILE_UNREADABLE, ".gitignore", error.cause)
+def _check_irregular(checker: Checker, folder: str, path: str, kind: EntryType, is_lone: bool) -> None:
+    """Report a symlink or special file that an install would drop or copy."""
+    first, _, rest = relative_path(folder, path).partition("/")
+    is_needed = any(contains_path(path, needed) for needed in checker.needed)
+    is_component = is_needed or (first in _COMPONENT_FOLDERS and "/" not in rest and "." not in rest)
+    target = checker.tree.target(path)
+    if not is_component and IgnoreRules.of(checker.tree).excludes(path):
+        return
+    if kind == "special":
+        if not is_needed:
+            checker.at_path(FILE_DROPPED, path, "This is not a regular file.")
+    elif kind == "dangling":
+        rule = LINK_BROKEN if is_component else FILE_DROPPED
+        checker.at_path(rule, path, "The symlink points to nothing, or is circular.")
+    elif kind == "folder" and checker.tree.loops(path):
+        checker.at_path(FILE_DROPPED, path, "The symlink points to a folder that holds it.")
+    elif target is None:
+        # Around a lone plugin there may be a marketplace that holds the target.
+        rule = LINK_BROKEN if is_component and not is_lone else FILE_DROPPED
+        message = f"The symlink points out of the {'plugin' if is_lone else 'marketplace'}."
+        checker.at_path(rule, path, message)
+    elif path != folder and not contains_path(folder, target):
+        checker.at_path(LINK_COPIED, path, f"The symlink points to {target}, outside the plugin.")
 
-    def _check_irregular(self, folder: str, path: str, kind: EntryType) -> None:
-        """Report a symlink, special file or unreadable folder that an install would drop or copy."""
-        checker = self._checker
-        if path in self._tree.unreadable:
-            checker.at_path(
-                FILE_UNREADABLE, path, f"The folder cannot be read ({self._tree.unreadable[path]})."
-            )
-            return
-        first, _, rest = relative_path(folder, path).partition("/")
-        is_needed = any(contains_path(path, needed) for needed in checker.needed)
-        is_component = is_needed or (first in _COMPONENT_FOLDERS and "/" not in rest and "." not in rest)
-        target = self._tree.target(path)
-        if not is_component and self._rules.excludes(path):
-            return
-        if kind == "special":
-            if not is_needed:
-                checker.at_path(FILE_DROPPED, path, "This is not a regular file.")
-        elif kind == "dangling":
-            rule = LINK_BROKEN if is_component else FILE_DROPPED
-            checker.at_path(rule, path, "The symlink points to nothing, or is circular.")
-        elif kind == "folder" and self._tree.loops(path):
-            checker.at_path(FILE_DROPPED, path, "The symlink points to a folder that holds it.")
-        elif target is None:
-            # Around a lone plugin there may be a marketplace that holds the target.
-            rule = LINK_BROKEN if is_component and not self._is_lone else FILE_DROPPED
-            checker.at_path(
-                rule, path, f"The symlink points out of the {'plugin' if self._is_lone else 'marketplace'}."
-            )
-        elif path != folder and not contains_path(folder, target):
-            checker.at_path(LINK_COPIED, path, f"The symlink points to {target}, outside the plugin.")
 
-    def _check_ignored(self, folder: str) -> None:
-        """Report the plugin's folder, or files that it needs, if they are ignored."""
-        whole = folder and self._rules.excludes(folder, True)
-        for path in [folder] if whole else sorted(filter(self._rules.excludes, self._checker.needed)):
-            tracked = self._rules.worktree.modes if self._rules.worktree else {}
-            rule = FILE_NOT_SERVED if any(contains_path(path, file) for file in tracked) else FILE_IGNORED
-            self._checker.at_path(rule, path, "The plugin needs this, and it is ignored.")
-
-    @cached_property
-    def _rules(self) -> IgnoreRules:
-        return IgnoreRules.of(self._tree)
+def _check_ignored(checker: Checker, folder: str) -> None:
+    """Report the plugin's folder, or files that it needs, if they are ignored or git has no files for them."""
+    rules = IgnoreRules.of(checker.tree)
+    is_all_ignored = folder and rules.excludes(folder, True)
+    ignored = [folder] if is_all_ignored else sorted(filter(rules.excludes, checker.needed))
+    for path in ignored:
+        tracked = rules.worktree.modes if rules.worktree else {}
+        rule = FILE_NOT_SERVED if any(contains_path(path, file) for file in tracked) else FILE_IGNORED
+        checker.at_path(rule, path, "The plugin needs this, and it is ignored.")
+    if rules.worktree:
+        for path in (folder, *checker.needed):
+            if link := Delivery.of(checker.tree).bare_gitlink(path):
+                checker.at_path(FOLDER_GITLINK, link, "git has only a commit's id for this folder.")

@@ -143,22 +143,17 @@ def _check_relative(checker: Checker, marketplace: Marketplace, plugin: Plugin, 
     is_bare = plugin_root is not None and "/" not in text
     under_root = join(plugin_root, normalized(text) or "") if plugin_root else None
     if "\\" in text:
-        checker.at_value(
-            SOURCE_INVALID, source, f"{shown(text)} has a backslash.", "Write / on every system."
-        )
+        message = f"{shown(text)} has a backslash."
+        checker.at_value(SOURCE_INVALID, source, message, "Write / on every system.")
     elif plugin.folder is None:
         message = f"{shown(text)} is not a path inside the marketplace."
-        checker.at_value(
-            SOURCE_INVALID, source, message, "Start at the folder that holds .claude-plugin, with ./"
-        )
+        fix = "Start at the folder that holds .claude-plugin, with ./"
+        checker.at_value(SOURCE_INVALID, source, message, fix)
     elif not text.startswith("./") and text != "." and not is_bare:
         is_plain = plugin.is_present and not (under_root and tree.kind(under_root))
-        is_remote = not plugin.is_present and (is_git_url(text) or OWNER_REPO.fullmatch(text))
-        fix = (
-            'A remote source is an object, such as {"source": "github", "repo": "owner/repo"}.'
-            if is_remote
-            else ""
-        )
+        fix = ""
+        if not plugin.is_present and (is_git_url(text) or OWNER_REPO.fullmatch(text)):
+            fix = 'A remote source is an object, such as {"source": "github", "repo": "owner/repo"}.'
         repair = prefix_repair(source) if is_plain else None
         checker.at_value(SOURCE_PREFIX, source, f"{shown(text)} does not start with ./", fix, repair)
     elif tree.kind(plugin.folder) is not None and not plugin.is_present:
@@ -186,9 +181,8 @@ _AT_ONCE = 12
 
 def check_online(checker: Checker, plugins: list[Plugin], progress: Progress) -> None:
     remotes = [(plugin, remote) for plugin in plugins if (remote := remote_of(plugin))]
-    problems = run_concurrently(
-        [partial(why_unreachable, remote) for _, remote in remotes], _AT_ONCE, progress
-    )
+    questions = [partial(why_unreachable, remote) for _, remote in remotes]
+    problems = run_concurrently(questions, _AT_ONCE, progress)
     for (plugin, remote), problem in zip(remotes, problems, strict=True):
         if problem:
             checker.plugin = plugin.name

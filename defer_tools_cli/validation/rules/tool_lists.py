@@ -48,12 +48,10 @@ def check_tool_lists(checker: Checker, plugin: Plugin) -> None:
         if entry.name == names.TOOL_SEARCH:
             checker.in_text(TOOL_LIST_INVALID, document, entry.offset, "ToolSearch is listed.")
         elif entry.name in seen:
-            checker.in_text(
-                TOOL_LIST_NAME, document, entry.offset, f"{entry.name} is listed twice.", "Remove one."
-            )
+            message = f"{entry.name} is listed twice."
+            checker.in_text(TOOL_LIST_NAME, document, entry.offset, message, "Remove one.")
         elif entry.name not in checker.tools and not is_mcp_tool(entry.name) and not is_extended(entry.name):
             message = f"dtm knows no tool {shown(entry.name)}."
-            checker.in_text(
-                TOOL_LIST_NAME, document, entry.offset, message, did_you_mean(entry.name, checker.tools)
-            )
+            fix = did_you_mean(entry.name, checker.tools)
+            checker.in_text(TOOL_LIST_NAME, document, entry.offset, message, fix)
         seen.add(entry.name)
