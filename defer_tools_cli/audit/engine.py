@@ -52,7 +52,13 @@ def audit(
     audited = list(dict.fromkeys(needed))
 
     def audit_batch(batch: Sequence[Plugin]) -> list[tuple[Inventory, _Judged]]:
-        return [_audit_plugin(marketplace, plugin, fetched.get(plugin), policies) for plugin in batch]
+        results = []
+        for plugin in batch:
+            listed = AuditedPlugin.listed(marketplace, plugin)
+            inspected = AuditedPlugin(fetched[plugin], listed.origin) if plugin in fetched else listed
+            results.append((inspected.inventory, _judge(inspected, policies)))
+            plugin.forget_components()
+        return results
 
     results = dict(zip(audited, itertools.chain(*map_in_processes(audit_batch, audited)), strict=True))
     inventories = [
@@ -67,17 +73,6 @@ def audit(
 def findings_about(audited: AuditedPlugin, own: Policy) -> list[Finding]:
     """A plugin's risks and policy violations, less those that the policy has an exception for."""
     return _judge(audited, [own]).findings
-
-
-def _audit_plugin(
-    marketplace: Marketplace, plugin: Plugin, fetched: Plugin | None, policies: list[Policy]
-) -> tuple[Inventory, _Judged]:
-    audited = AuditedPlugin.listed(marketplace, plugin)
-    if fetched:
-        audited = AuditedPlugin(fetched, audited.origin)
-    result = audited.inventory, _judge(audited, policies)
-    plugin.forget_components()
-    return result
 
 
 def _judge(audited: AuditedPlugin, policies: list[Policy]) -> _Judged:

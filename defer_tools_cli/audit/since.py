@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
 
 from defer_tools_cli.audit.engine import Audit, audit
 from defer_tools_cli.audit.inventory import Inventory
@@ -21,24 +20,6 @@ from defer_tools_cli.validation.baseline import Baseline, before_this_branch
 from defer_tools_cli.vcs.repository import repository_of
 
 Fetch = Callable[[Marketplace, list[Plugin]], Mapping[Plugin, Plugin]]
-
-
-class _Seen(NamedTuple):
-    """A plugin's inventory, and the tree that holds its files."""
-
-    inventory: Inventory
-    tree: Tree
-
-    def script_digests(self) -> dict[str, bytes]:
-        """A digest of each script as git stores it, by its name in the plugin."""
-        digests = {}
-        for script in self.inventory.scripts:
-            digest = sha256()
-            real = self.tree.target(script.file) or script.file
-            for chunk in Delivery.of(self.tree).as_git_has_it(real, self.tree.file(real)).chunks():
-                digest.update(chunk)
-            digests[script.value] = digest.digest()
-        return digests
 
 
 def audit_since(
@@ -67,29 +48,37 @@ def audit_since(
         fetched, fetched_before = fetch(marketplace, chosen), fetch(earlier, [*existing.values()])
         now = audit(marketplace, chosen, policies, fetched)
         before = audit(earlier, [*existing.values()], earlier_policies, fetched_before)
-        had = {
-            name: _Seen(inventory, fetched_before.get(plugin, plugin).tree)
-            for (name, plugin), inventory in zip(existing.items(), before.inventories, strict=True)
-        }
-        changes = {
-            plugin.name: _changes_of(_Seen(inventory, fetched.get(plugin, plugin).tree), had.get(plugin.name))
-            for plugin, inventory in zip(chosen, now.inventories, strict=True)
-        }
+        had = dict(zip(existing, before.inventories, strict=True))
+        changes = {}
+        for plugin, inventory in zip(chosen, now.inventories, strict=True):
+            scripts = _script_digests(inventory, fetched.get(plugin, plugin).tree)
+            if was := existing.get(plugin.name):
+                scripts -= _script_digests(had[plugin.name], fetched_before.get(was, was).tree)
+            if lines := _changes_of(had.get(plugin.name), inventory, {name for name, _ in scripts}):
+                changes[plugin.name] = lines
         report = now.report
         if only_new:
             report = replace(report, findings=baseline.new_findings(report.findings, before.report.findings))
-    return Audit(now.inventories, report, {name: lines for name, lines in changes.items() if lines})
+    return Audit(now.inventories, report, changes)
 
 
-def _changes_of(seen: _Seen, seen_before: _Seen | None) -> list[str]:
+def _script_digests(inventory: Inventory, tree: Tree) -> set[tuple[str, bytes]]:
+    """Each script's name in the plugin, with a digest of it as git stores it."""
+    digests = set()
+    for script in inventory.scripts:
+        digest, real = sha256(), tree.target(script.file) or script.file
+        for chunk in Delivery.of(tree).as_git_has_it(real, tree.file(real)).chunks():
+            digest.update(chunk)
+        digests.add((script.value, digest.digest()))
+    return digests
+
+
+def _changes_of(before: Inventory | None, now: Inventory, changed_scripts: set[str]) -> list[str]:
     """What a plugin can do that it could not before."""
-    now, before = seen.inventory, seen_before.inventory if seen_before else None
-    had = seen_before.script_digests() if seen_before else {}
-    scripts = [name for name, digest in seen.script_digests().items() if had.get(name) != digest]
     lines = [] if before else ["new plugin"]
     if not now.is_known and (not before or (before.origin, before.pin) != (now.origin, now.pin)):
         lines.append(f"now comes from {now.origin} {now.pin}".strip() + ", and was not inspected")
-    return lines + what_changed(before or Inventory(now.name, is_known=False), now, scripts)
+    return lines + what_changed(before or Inventory(now.name, is_known=False), now, changed_scripts)
 
 
 def _own_policy(earlier: Marketplace) -> Policy:

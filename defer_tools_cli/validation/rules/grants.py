@@ -1,4 +1,4 @@
-"""What a skill, command or agent asks for, and Claude Code then refuses."""
+"""What a skill, command or agent has Claude Code do, and what then fails: inline shell and calls of skills."""
 
 import re
 
@@ -13,11 +13,26 @@ from defer_tools_cli.components.file_kinds import (
     with_skill_folder,
 )
 from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.formats.frontmatter import Markdown, is_true, tool_rules
-from defer_tools_cli.formats.shell import read_script
+from defer_tools_cli.formats.frontmatter import is_true, tool_rules
+from defer_tools_cli.formats.shell import ROOT, read_script
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
+from defer_tools_cli.validation.rules.scripts import check_commands
 
+# Not an error, since it would block a whole marketplace for one skill that teaches the syntax.
+EXAMPLE_RUNS = Rule(
+    "example-runs",
+    "warning",
+    Group.LAYOUT,
+    finds="An example of inline shell, in a code fence, whose script is not in the plugin.",
+    effect="Claude Code runs it anyway, and then the skill does not load.",
+    fix="Put a space after the !, or move the example to another file.",
+    example=Example(
+        "skills/tea/SKILL.md",
+        wrong="```\n!`sh ${CLAUDE_PLUGIN_ROOT}/sample.sh`\n```",
+        right="```\n! `sh ${CLAUDE_PLUGIN_ROOT}/sample.sh`\n```",
+    ),
+)
 SHELL_NOT_APPROVED = Rule(
     "shell-not-approved",
     "warning",
@@ -54,13 +69,18 @@ def check_grants(checker: Checker, plugin: Plugin) -> None:
 def _check_inline_shell(checker: Checker, plugin: Plugin) -> None:
     for shell in InlineShell.of(plugin).components():
         assert shell.node
-        file = shell.node.document
-        # `example-runs` is about those.
-        if not isinstance(file, Markdown) or is_in_code_fence(shell.node):
+        code = with_skill_folder(shell.node.value, plugin, shell)
+        commands = read_script(code).commands
+        if is_in_code_fence(shell.node):
+            paths = (start.script.text for start in script_starts(commands))
+            if any(path.startswith(ROOT) and not plugin.has(path[len(ROOT) + 1 :]) for path in paths):
+                message = "This is run, although it is in a code fence, and its script is missing."
+                checker.at_value(EXAMPLE_RUNS, shell.node, message)
             continue
-        written = [shell.node.value, *tool_rules(file.root["allowed-tools"])]
-        code, *rules = (with_skill_folder(text, plugin, shell) for text in written)
-        for command in read_script(code).commands:
+        check_commands(checker, plugin, shell.node, commands)
+        allowed = tool_rules(shell.node.document.root["allowed-tools"])
+        rules = [with_skill_folder(rule, plugin, shell) for rule in allowed]
+        for command in commands:
             # Claude Code lets many commands that only read pass unasked, but no script.
             runs_a_script = any(start.reader != "cat" for start in script_starts([command]))
             if runs_a_script and not allows_command(rules, command.as_written(code)):

@@ -4,28 +4,16 @@ import posixpath
 import re
 
 from defer_tools_cli.claude_code import names
-from defer_tools_cli.claude_code.script_starts import script_starts
-from defer_tools_cli.components.file_kinds import (
-    Agents,
-    Commands,
-    InlineShell,
-    OutputStyles,
-    Skills,
-    Workflows,
-    is_in_code_fence,
-    with_skill_folder,
-)
+from defer_tools_cli.components.file_kinds import Agents, Commands, OutputStyles, Skills, Workflows
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.frontmatter import Markdown, tool_rules
 from defer_tools_cli.formats.shapes import ANYTHING, NULL, TEXT, Either, Record, Shape
-from defer_tools_cli.formats.shell import ROOT, read_script
 from defer_tools_cli.reporting import first_few
 from defer_tools_cli.system.paths import contains_path, relative_path
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
-from defer_tools_cli.validation.rules import scripts
 from defer_tools_cli.validation.rules.files import IGNORED_KEY, check_readable, check_shape
 from defer_tools_cli.validation.rules.hooks import check_events
 from defer_tools_cli.validation.rules.matchers import UNKNOWN_TOOL, check_tool_names
@@ -56,20 +44,6 @@ SKILL_SHADOWED = Rule(
     finds="A command or workflow with the name of a skill or command.",
     effect="That name calls only one of them, so the other cannot be reached.",
     fix="Rename one, or remove the command: users can type a skill's name too.",
-)
-# Not an error, since it would block a whole marketplace for one skill that teaches the syntax.
-EXAMPLE_RUNS = Rule(
-    "example-runs",
-    "warning",
-    Group.LAYOUT,
-    finds="An example of inline shell, in a code fence, whose script is not in the plugin.",
-    effect="Claude Code runs it anyway, and then the skill does not load.",
-    fix="Put a space after the !, or move the example to another file.",
-    example=Example(
-        "skills/tea/SKILL.md",
-        wrong="```\n!`sh ${CLAUDE_PLUGIN_ROOT}/sample.sh`\n```",
-        right="```\n! `sh ${CLAUDE_PLUGIN_ROOT}/sample.sh`\n```",
-    ),
 )
 FRONTMATTER_SYNTAX = Rule(
     "frontmatter-syntax",
@@ -150,17 +124,6 @@ def check_markdown(checker: Checker, plugin: Plugin) -> None:
         _check_frontmatter(checker, plugin, file, _STYLE)
     _check_agents(checker, plugin)
     _check_shadowing(checker, plugin)
-    for shell in InlineShell.of(plugin).components():
-        assert shell.node
-        script = read_script(with_skill_folder(shell.node.value, plugin, shell))
-        if not is_in_code_fence(shell.node):
-            scripts.check_commands(checker, plugin, shell.node, script.commands)
-        elif any(
-            start.script.text.startswith(ROOT) and not plugin.has(start.script.text[len(ROOT) + 1 :])
-            for start in script_starts(script.commands)
-        ):
-            message = "This is run, although it is in a code fence, and its script is missing."
-            checker.at_value(EXAMPLE_RUNS, shell.node, message)
 
 
 def _check_shadowing(checker: Checker, plugin: Plugin) -> None:
