@@ -5,9 +5,12 @@ from ipaddress import ip_address
 
 OWNER_REPO = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+")
 _GIT_URL = re.compile(r"(?:(?:https?|ssh|git|git\+ssh)://[^\s/-]|file://|\w[\w.-]*@\w[\w.-]*:)\S+")
-_WEB_USER = re.compile(r"(https?://)[^/\s]*@", re.IGNORECASE)
-_PASSWORD = re.compile(r"(://[^/\s:@]*):[^/\s]*@")
-_PARAMETER = re.compile(r"(?<=[?&])([\w-]++)=[^&\s'\"]*+&?")
+# An address may stand in a shell command, of which no code may be hidden.
+_NO_CODE = r"(?:(?!\$\(|`)[^/\s])*"
+_WEB_USER = re.compile(rf"(https?://){_NO_CODE}@", re.IGNORECASE)
+_PASSWORD = re.compile(rf"(://[^/\s:@]*):{_NO_CODE}@")
+# With a plain word, `key` is more likely to say how a list is sorted.
+_PARAMETER = re.compile(r"(?<=[?&])(?!key=[a-z]{1,12}\b)([\w-]++)=(?:(?!\$\()[^&\s'\";|<>`])++(?:&(?=\w+=))?")
 _SECRET_NAME = re.compile(
     r"(?:token|key|signature|secret|password|credential|jwt|(?:^|[_-])(?:sig|auth|pass))$", re.IGNORECASE
 )

@@ -318,3 +318,10 @@ def test_an_lfs_pointer_is_never_taken_for_its_file(team):
         said = dtm(*command, code=1).text
         assert "git LFS pointers in the place of files" in said
         assert "model.bin" in said
+
+
+def test_the_site_hides_a_secret_parameter_of_a_source(team):
+    write(".", remote("https://git.test/far.git?token=Sekr3tAbc123"))
+    page = exported()[1]["plugins/far.html"][0]
+    assert b"git.test/far.git" in page
+    assert b"Sekr3t" not in page

@@ -16,3 +16,17 @@ from defer_tools_cli.formats.addresses import without_credentials
 )
 def test_credentials_are_taken_out(url, clean):
     assert without_credentials(url) == clean
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("curl https://x.test/?token=a1;./other.sh", "curl https://x.test/?;./other.sh"),
+        ("curl https://x.test/?token=a1&&./other.sh", "curl https://x.test/?&&./other.sh"),
+        ("curl https://x.test/?key=$(id)", "curl https://x.test/?key=$(id)"),
+        ("curl https://u:`whoami`@x.test/", "curl https://u:`whoami`@x.test/"),
+        ("https://x.test/?key=name", "https://x.test/?key=name"),
+    ],
+)
+def test_only_credentials_are_taken_out(written, shown):
+    assert without_credentials(written) == shown

@@ -230,8 +230,8 @@ def _html(template: str, **values: Any) -> Page:
 
 
 def _without_secrets(value: object) -> object:
-    """A value as a template shows it. Markup, a subclass of str, is made of text that has none any more."""
-    return fit_to_show(value) if type(value) is str else value
+    """A value as a template shows it. Markup is made of text that has no secrets any more."""
+    return value if hasattr(value, "__html__") else fit_to_show(str(value))
 
 
 @cache
