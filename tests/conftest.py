@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 from defer_tools_cli.claude_code.stub_api import stub_api
 from defer_tools_cli.system.host import can_make_links
@@ -27,7 +27,7 @@ OUTER_ENVIRONMENT = dict(os.environ)
 CLAUDE = Path(os.environ.get("DTM_TEST_CLAUDE", PINNED_CLAUDE))
 
 
-SLOW_MARKS = ("claude", "browser", "install", "large")
+SLOW_MARKS = ("claude", "browser", "install", "large", "process")
 
 
 def pytest_addoption(parser):
@@ -44,6 +44,8 @@ def pytest_configure(config):
 def pytest_itemcollected(item):
     if "converse" in item.fixturenames:
         item.add_marker("claude")
+    if is_hypothesis_test(item.function):
+        item.add_marker("large")
 
 
 @pytest.fixture(scope="session")

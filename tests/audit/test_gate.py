@@ -97,7 +97,9 @@ def assert_nothing_private(files):
 
 
 @pytest.mark.parametrize("in_git", [True, False])
-@pytest.mark.parametrize("move", [exported, served, added, added_as_zip, updated])
+@pytest.mark.parametrize(
+    "move", [exported, pytest.param(served, marks=pytest.mark.process), added, added_as_zip, updated]
+)
 def test_a_cluttered_plugin_leaves_without_its_clutter_which_is_named(team, move, in_git):
     if in_git:
         commit_all()

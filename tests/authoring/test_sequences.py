@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
@@ -27,6 +28,7 @@ from defer_tools_cli.validation.target import whole_marketplace
 from tests.support.files import MANIFEST, edit_json, manifest, plugin, write
 
 NAMES = st.sampled_from(["a", "b", "c"])
+pytestmark = pytest.mark.large
 
 
 class Maintainer(RuleBasedStateMachine):

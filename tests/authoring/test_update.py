@@ -174,6 +174,7 @@ def test_a_linked_archive_is_pinned_to_its_digest_and_moves(upstream):
     assert entry_of("kettle")["source"]["sha256"] == hashlib.sha256(routes["/a.zip"]).hexdigest()
 
 
+@pytest.mark.large
 def test_among_a_hundred_copies_each_meets_its_own_fate(market):
     names = [f"p{number}" for number in range(100)]
     upstream = write("../upstream", marketplace(*names)).resolve()

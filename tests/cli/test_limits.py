@@ -11,6 +11,8 @@ from tests.support.capabilities import require, resource_limits
 from tests.support.commands import dtm, refused, run, serving
 from tests.support.files import plugin, skill, write
 
+pytestmark = pytest.mark.process
+
 
 def test_a_huge_file_is_refused_from_its_size(market):
     dtm("add", write("../kettle", plugin() | {"huge": ""}))

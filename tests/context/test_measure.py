@@ -29,7 +29,7 @@ from tests.support.files import (
 )
 from tests.support.processes import assert_ended, pids_in, wait_until
 
-pytestmark = pytest.mark.usefixtures("market")
+pytestmark = [pytest.mark.usefixtures("market"), pytest.mark.process]
 
 
 def test_it_agrees_with_a_request_captured_apart_and_leaves_nothing(converse, home):

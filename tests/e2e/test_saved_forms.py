@@ -31,6 +31,7 @@ FORMS = {
 }
 ASCII_LOCALE = {"LC_ALL": "C", "LANG": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 DESCRIPTION = "Thé, 茶 and чай"
+pytestmark = pytest.mark.process
 
 
 @pytest.mark.parametrize("form", FORMS)

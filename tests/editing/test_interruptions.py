@@ -32,6 +32,7 @@ EDITS = [
     "bump kettle",
     "validate --fix",
 ]
+pytestmark = pytest.mark.process
 
 
 @pytest.fixture

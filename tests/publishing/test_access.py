@@ -8,7 +8,7 @@ from tests.support.claude import claude_plugin
 from tests.support.commands import dtm, refused, serving
 from tests.support.files import write
 
-pytestmark = pytest.mark.usefixtures("market")
+pytestmark = [pytest.mark.usefixtures("market"), pytest.mark.process]
 ROUTES = (
     "/",
     "/plugins/defer-tools",

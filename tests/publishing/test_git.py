@@ -29,6 +29,8 @@ from tests.support.files import (
     write,
 )
 
+pytestmark = pytest.mark.process
+
 
 @pytest.fixture(autouse=True)
 def files():

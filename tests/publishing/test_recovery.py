@@ -23,6 +23,8 @@ from tests.support.files import marketplace, plugin, write
 from tests.support.interrupting import interrupted_at
 from tests.support.processes import open_bytes, wait_until
 
+pytestmark = pytest.mark.process
+
 
 @pytest.fixture(autouse=True)
 def files():

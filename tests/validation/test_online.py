@@ -3,12 +3,16 @@ import shutil
 import threading
 from pathlib import Path
 
+import pytest
+
 from defer_tools_cli.validation import reachability
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.target import whole_marketplace
 from tests.support.commands import commit_all, dtm, git, serving
 from tests.support.files import CATALOG, catalog, marketplace, write
 from tests.support.web import answer, stand_in_for_github, web_server
+
+pytestmark = pytest.mark.process
 
 
 def listing(sources):

@@ -11,6 +11,7 @@ from tests.support.files import CATALOG, REPOSITORY, Script, catalog, hooks, mar
 
 HOOKS, SCRIPT = "plugins/kettle/hooks/hooks.json", "plugins/kettle/a.sh"
 RUNS_SCRIPT = hooks('sh "${CLAUDE_PLUGIN_ROOT}/a.sh"')
+pytestmark = pytest.mark.process
 
 
 def install_hook(*arguments):

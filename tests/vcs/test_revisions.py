@@ -15,6 +15,7 @@ from tests.support.files import CATALOG, Link, catalog, marketplace, plugin, ski
 EXPORT = ("export", "../public", "--url", "https://example.com/plugins")
 BREW = "skills/brew/SKILL.md"
 LOCAL = ("-c", "protocol.file.allow=always")
+pytestmark = pytest.mark.large
 
 
 def exported():

@@ -82,17 +82,19 @@ class IgnoredFiles:
         return next((self._top / place for place in places if self._is_ignored[place]), None)
 
     def _strike_out_wholesale_rules(self, collections: list[str], files: list[str]) -> None:
-        allow_lists: set[Match] = set()
-        for folder in sorted(collections):
-            anything = join(folder, _ANY_NAME)
-            inside = [path for path in files if contains_path(folder, path)]
-            while True:
-                answers = self._ask([anything, *inside])
-                rule = answers[anything]
-                if not all(answers[path].is_ignored for path in inside):
-                    allow_lists.add(rule)
-                if not rule.is_ignored or rule in allow_lists:
-                    break
+        while True:
+            answers = self._ask([*(join(folder, _ANY_NAME) for folder in collections), *files])
+            let_through = [path for path in files if not answers[path].is_ignored]
+            rules = {folder: answers[join(folder, _ANY_NAME)] for folder in collections}
+            allow_lists = {
+                rule
+                for folder, rule in rules.items()
+                if any(contains_path(folder, path) for path in let_through)
+            }
+            wholesale = {rule for rule in rules.values() if rule.is_ignored} - allow_lists
+            if not wholesale:
+                return
+            for rule in wholesale:
                 self._rules[rule.source][rule.line - 1] = ""
 
     def _ask(self, paths: list[str]) -> dict[str, Match]:
