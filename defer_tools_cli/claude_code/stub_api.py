@@ -6,13 +6,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 Json = dict[str, Any]
 Call = tuple[str, Json]
+
+
+class Billed(NamedTuple):
+    """An answer with the usage to report for it. Any other answer reports one token each way."""
+
+    answer: Call | str | None
+    usage: Json
+
+
 # Given a request: the tool to call with its input, a text or None to end the turn with, or a status to fail with.
-Script = Callable[[Json], Call | str | int | None]
+Script = Callable[[Json], Billed | Call | str | int | None]
 
 
 @dataclass
@@ -42,7 +51,9 @@ def stub_api(script: Script = lambda request: None) -> Iterator[StubApi]:
             if isinstance(answer, int):
                 self.send_error(answer)
                 return
-            reply = _stream(request["model"], answer)
+            if not isinstance(answer, Billed):
+                answer = Billed(answer, {"input_tokens": 1, "output_tokens": 1})
+            reply = _stream(request["model"], answer.answer, answer.usage)
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.send_header("Content-Length", str(len(reply)))
@@ -61,7 +72,7 @@ def stub_api(script: Script = lambda request: None) -> Iterator[StubApi]:
             server.shutdown()
 
 
-def _stream(model: str, answer: Call | str | None) -> bytes:
+def _stream(model: str, answer: Call | str | None, usage: Json) -> bytes:
     """The server-sent events of a reply with one text or one tool call."""
     call = answer if isinstance(answer, tuple) else None
     block: Json = {"type": "text", "text": ""}
@@ -69,7 +80,6 @@ def _stream(model: str, answer: Call | str | None) -> bytes:
     if call:
         block = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": call[0], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
-    usage = {"input_tokens": 1, "output_tokens": 1}
     message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": model}
     events: Json = {
         "message_start": {"message": message | {"content": [], "usage": usage}},
