@@ -21,7 +21,7 @@ class Request:
 
     @classmethod
     def of(cls, body: dict[str, Any], log: str) -> "Request":
-        return cls(body["model"], len(json.dumps(body)), loaded_sizes(body["tools"]), log, body)
+        return cls(body["model"], size_of(body), loaded_sizes(body["tools"]), log, body)
 
     @property
     def announced(self) -> list[str]:
@@ -61,9 +61,15 @@ class Request:
         return reason[1][:300] if reason else "Claude Code gave no reason"
 
 
+def size_of(value: object) -> int:
+    """The bytes that `value` takes in a request: its JSON, in UTF-8."""
+    # Half of a surrogate pair has no UTF-8, and is sent as an escape.
+    return len(json.dumps(value, ensure_ascii=False).encode("utf-8", "backslashreplace"))
+
+
 def loaded_sizes(tools: list[dict[str, Any]]) -> dict[str, int]:
     """The bytes of each tool's schema, for the tools that are not deferred."""
-    return {tool["name"]: len(json.dumps(tool)) for tool in tools if not tool.get("defer_loading")}
+    return {tool["name"]: size_of(tool) for tool in tools if not tool.get("defer_loading")}
 
 
 def message_texts(body: dict[str, Any]) -> list[str]:

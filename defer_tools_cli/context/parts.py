@@ -1,13 +1,12 @@
 """Dividing a request among its sources."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from defer_tools_cli.claude_code.request import Request, message_texts
+from defer_tools_cli.claude_code.request import Request, message_texts, size_of
 from defer_tools_cli.context.own_setup import OwnSetup
 from defer_tools_cli.deferral.entries import is_tool_name, server_of
 from defer_tools_cli.deferral.mod import MOD_NAME
@@ -48,15 +47,13 @@ def total_of(parts: list[Part]) -> int:
 
 def divide(request: Request, setup: OwnSetup) -> list[Part]:
     """Divide `request` among its sources. The parts add up to the request's size."""
-    sizes: Counter[Source] = Counter(
-        {("system", "system prompt"): len(json.dumps(request.body.get("system", "")))}
-    )
+    sizes: Counter[Source] = Counter({("system", "system prompt"): size_of(request.body.get("system", ""))})
     for tool, size in request.loaded.items():
         sizes[_source_of_tool(tool, setup)] += size
     for text in message_texts(request.body):
         for source, line in _sources_of_lines(text, setup):
             # Its two quotes stand for the escaped line end.
-            sizes[source] += len(json.dumps(line))
+            sizes[source] += size_of(line)
     sizes[_OTHER] += request.size - sum(sizes.values())
     return [Part(kind, name, size) for (kind, name), size in sizes.items()]
 

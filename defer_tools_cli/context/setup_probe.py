@@ -176,7 +176,7 @@ class SetupProbe:
         lists, recent, parts = self.lists_with(variant), self._recent, []
         can_defer = names.TOOL_SEARCH in request.loaded
 
-        def size_of(tool: str) -> int:
+        def tool_bytes(tool: str) -> int:
             is_loaded = tool in recent.schemas and not (can_defer and lists.place_of(tool) == "deferred")
             # Two more for a comma and a space, or for an escaped line end.
             return (recent.schemas[tool] if is_loaded else len(tool)) + 2
@@ -185,7 +185,9 @@ class SetupProbe:
             if variant.without and name.startswith(f"plugin:{variant.without.partition('@')[0]}:"):
                 continue
             tools = [tool for tool in recent.tools if tool.startswith(prefix)]
-            parts.append(Part("mcp", name, sum(map(size_of, tools)), "transcripts" if tools else "unknown"))
+            parts.append(
+                Part("mcp", name, sum(map(tool_bytes, tools)), "transcripts" if tools else "unknown")
+            )
         if self.setup.has_hooks:
             basis: Basis = "unknown" if recent.hook_bytes is None else "transcripts"
             parts.append(Part("hooks", "hooks' output", recent.hook_bytes or 0, basis))

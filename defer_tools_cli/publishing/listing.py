@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from defer_tools_cli.audit.inventory import AuditedPlugin, Inventory
+from defer_tools_cli.claude_code.request import size_of
 from defer_tools_cli.components.file_kinds import Commands, Skills
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
@@ -69,7 +70,10 @@ class Listing:
     def listed_bytes(self) -> int:
         """An estimate of the bytes that its components' names and descriptions add to every request."""
         listed = (item.component for item in self.components if item.is_listed)
-        return sum(len(f"- {self.name}:{component.name}: {component.description}\n") for component in listed)
+        # A line's two quotes stand for its escaped line end.
+        return sum(
+            size_of(f"- {self.name}:{component.name}: {component.description}") for component in listed
+        )
 
 
 def listing_of(

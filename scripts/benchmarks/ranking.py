@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from defer_tools_cli.authoring.names import slug
+from defer_tools_cli.claude_code.request import size_of
 from defer_tools_cli.claude_code.stub_api import stub_api
 from defer_tools_cli.system.blobs import Blob, DiskFile, save_files
 from scripts.benchmarks import labelled
@@ -26,7 +27,7 @@ def main(
     timed(["dtm", "init", work / "team"])
     timed(["dtm", "add-tool", "--preset", "max", "-m", work / "team"])
     mod = [f"--plugin-dir={work / 'team' / 'plugins' / 'defer-tools'}"]
-    print(f"First request, nothing installed: {len(_request('hi', mod)):,} bytes")
+    print(f"First request, nothing installed: {len(_request('hi', mod).encode()):,} bytes")
     short = _sample(labelled.marketing_evals(marketing)) | _sample(labelled.azure_triggers(azure))
     for count in (160, 770):
         sources = [marketing / "skills", azure / "plugin", *collections, skillsbench / "tasks"]
@@ -88,7 +89,7 @@ def _sample(requests: labelled.Requests) -> labelled.Requests:
 
 def _report(name: str, requests: labelled.Requests, arguments: list[str]) -> None:
     sent = {text: _request(text, arguments) for text in requests}
-    attached = [len(_attached(request)) for request in sent.values()]
+    attached = [len(_attached(request).encode()) for request in sent.values()]
     print(
         f"{name}, {len(requests)} requests: {_figures(requests, sent)}; "
         f"attached {median(attached):,.0f} bytes, at most {max(attached):,}",
@@ -105,7 +106,7 @@ def _figures(requests: labelled.Requests, sent: dict[str, str]) -> str:
         in_groups = ", ".join(re.findall(r"\\np\d+:\{(.*?)\}", sent[text])).split(", ")
         named += not needed.isdisjoint([*alone, *in_groups])
         described += not needed.isdisjoint(with_description)
-    size = median(len(request) - len(json.dumps(text)) for text, request in sent.items())
+    size = median(len(request.encode()) - size_of(text) for text, request in sent.items())
     return f"{size:,.0f} bytes, {named / len(requests):.0%} named, {described / len(requests):.0%} described"
 
 
@@ -119,4 +120,4 @@ def _request(prompt: str, arguments: list[str]) -> str:
         environment = os.environ | {"ANTHROPIC_BASE_URL": stub.url}
         command = ["claude", "-p", *arguments]
         subprocess.run(command, input=prompt.encode(), env=environment, capture_output=True, check=True)
-    return json.dumps(json.loads(stub.requests[0]))
+    return json.dumps(json.loads(stub.requests[0]), ensure_ascii=False)

@@ -43,7 +43,7 @@ def parts_of(report):
 
 
 def test_with_code_it_is_within_three_percent_and_changes_nothing(project, converse, home):
-    real = len(converse().first.text)
+    real = converse().first.size
     before = state_of(home / ".claude"), state_of(project)
     report = dtm("context", "--run-code", "--json").json
     assert (state_of(home / ".claude"), state_of(project)) == before
@@ -62,10 +62,17 @@ def test_with_code_it_is_within_three_percent_and_changes_nothing(project, conve
     assert ("agents", "tea") in parts
 
 
+def test_text_is_counted_in_bytes_of_utf8():
+    text = "Пиши кратко, 简短 🙂. " * 300
+    write(".", {"CLAUDE.md": text})
+    memory = parts_of(dtm("context", "--json").json)["memory", str(Path("CLAUDE.md").absolute())]
+    assert memory["bytes"] == pytest.approx(len(text.encode()), rel=0.03)
+
+
 def test_without_code_transcripts_tell_or_it_is_unknown(project, converse, tmp_path):
     assert parts_of(dtm("context", "--json").json)["mcp", "db"]["basis"] == "unknown"
     assert not (tmp_path / "ran").exists()
-    real = len(converse().first.text)
+    real = converse().first.size
     report = dtm("context", "--json").json
     assert report["request_bytes"] == pytest.approx(real, rel=0.03)
     assert parts_of(report)["mcp", "db"]["basis"] == "transcripts"
@@ -73,7 +80,7 @@ def test_without_code_transcripts_tell_or_it_is_unknown(project, converse, tmp_p
         step for step in report["steps"] if "mcp__db__*" in step["command"] or "max" in step["command"]
     ]:
         run(*shlex.split(step["command"]))
-        before, real = real, len(converse().first.text)
+        before, real = real, converse().first.size
         assert step["saved_bytes"] == pytest.approx(before - real, rel=0.03)
     assert real < report["request_bytes"] - 24_000
 
@@ -99,11 +106,11 @@ def test_tune_proposes_for_skills_agents_and_servers_from_this_project(project, 
     Conversation(tmp_path).run(calls=[("mcp__db__list", {})])
     for number in range(10):
         converse(calls=[("Skill", {"skill": "big:job-1"})] if number < 3 else [])
-    before = len(converse().first.text)
+    before = converse().first.size
     tuning = dtm("tune", "--scope", "project", "--apply", "--json").json
     assert tuning["conversations"] == 11
     assert {"Skill(*)", "Agent(*)", "mcp__db__*"} <= set(tuning["defer"])
     assert tuning["keep"] == ["Skill(big:job-1)"]
     assert all(proposal["bytes"] for proposal in tuning["proposals"] if proposal["action"] == "defer")
-    assert tuning["saved_bytes"] == pytest.approx(before - len(converse().first.text), rel=0.03)
+    assert tuning["saved_bytes"] == pytest.approx(before - converse().first.size, rel=0.03)
     assert "already fit" in dtm("tune", "--scope", "project").out

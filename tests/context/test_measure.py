@@ -44,7 +44,7 @@ def test_it_agrees_with_a_request_captured_apart_and_leaves_nothing(converse, ho
     without = converse().first
     dtm("install")
     for side, sent in {"before": without, "after": converse().first}.items():
-        assert measured[side]["request_bytes"] == pytest.approx(len(sent.text), rel=0.02)
+        assert measured[side]["request_bytes"] == pytest.approx(sent.size, rel=0.02)
         assert measured[side]["tool_bytes"] == sent.tool_bytes
     tools = {tool["name"]: (tool["before"], tool["after"]) for tool in measured["tools"]}
     assert (tools["Workflow"], tools["WebFetch"]) == (("loaded", "deferred"), ("deferred", "loaded"))
@@ -167,9 +167,7 @@ def test_plugins_are_ranked_and_their_code_runs_only_when_asked(home, converse):
         sum(cost["bytes"] or 0 for cost in by_name.values()), rel=0.02
     )
     assert not (home / "ran").exists()
-    growth = len(converse("--plugin-dir", Path("plugins/large").absolute()).first.text) - len(
-        converse().first.text
-    )
+    growth = converse("--plugin-dir", Path("plugins/large").absolute()).first.size - converse().first.size
     assert by_name["large"]["bytes"] == growth
 
     assert costs("code", "--run-code")[1]["code"]["bytes"] > 0

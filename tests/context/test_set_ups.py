@@ -88,7 +88,7 @@ def test_it_is_within_two_percent(folder, monkeypatch, names):
     for name in names:
         files = merged(files, SET_UPS[name])
     set_up(files, monkeypatch)
-    assert first_request().size == pytest.approx(len(Conversation(folder).run().first.text), rel=0.02)
+    assert first_request().size == pytest.approx(Conversation(folder).run().first.size, rel=0.02)
 
 
 @pytest.mark.parametrize("run_code", [False, True])
@@ -149,7 +149,7 @@ def test_what_is_not_reproduced_is_named_without_its_value(folder, monkeypatch):
 
 def test_the_last_real_request_is_shown_and_a_difference_explained(folder):
     write(".", {"CLAUDE.md": LONG})
-    real = len(Conversation(folder).run().first.text)
+    real = Conversation(folder).run().first.size
     Path("CLAUDE.md").unlink()
     last = dtm("context", "--json").json["last_request"]
     assert last["bytes"] == pytest.approx(real, rel=0.01)
@@ -167,7 +167,7 @@ def test_each_step_saves_what_it_says_on_top_of_the_first(folder, home):
     def step_about(text):
         return next(step for step in others if text in step["command"])
 
-    size = len(Conversation(folder).run().first.text)
+    size = Conversation(folder).run().first.size
     for step, follow in [
         (first, lambda: dtm("install")),
         (step_about("docs/style.md"), lambda: write(".", {"CLAUDE.md": "See"})),
@@ -178,5 +178,5 @@ def test_each_step_saves_what_it_says_on_top_of_the_first(folder, home):
         (step_about("Skill(*)"), lambda: run(*shlex.split(step_about("Skill(*)")["command"]))),
     ]:
         follow()
-        before, size = size, len(Conversation(folder).run().first.text)
+        before, size = size, Conversation(folder).run().first.size
         assert step["saved_bytes"] == pytest.approx(before - size, rel=0.03), step

@@ -66,11 +66,11 @@ def crowded(market):
 
 
 def test_every_name_is_sent_however_much_is_installed(crowded, converse):
-    assert len(converse(*crowded[:2]).first.text) <= 27_000
+    assert converse(*crowded[:2]).first.size <= 27_000
     give_user(mcpServers={"db": mcp_server(24)})
     dtm("keep-tool", "Skill(pack-9:job-9-39)", "mcp__db__list")
     first = converse(*crowded).first
-    assert len(first.text) <= 35_000
+    assert first.size <= 35_000
     listed = re.findall(r"\\n(pack-\d+):\{(.*?)\}", first.text)
     assert len({(pack, name) for pack, names in listed for name in names.split(", ")}) == 16 * 42 - 1
     assert "- pack-9:job-9-39: Does job 39." in first.text

@@ -17,6 +17,10 @@ def installed():
     return {row["id"]: row for row in claude_plugin("list", "--json").json if "@builtin" not in row["id"]}
 
 
+def utf8_size(value):
+    return len(json.dumps(value, ensure_ascii=False).encode())
+
+
 @dataclass
 class Sent:
     body: dict
@@ -27,7 +31,11 @@ class Sent:
 
     @property
     def tool_bytes(self):
-        return sum(len(json.dumps(tool)) for tool in self.loaded.values())
+        return sum(utf8_size(tool) for tool in self.loaded.values())
+
+    @property
+    def size(self):
+        return utf8_size(self.body)
 
     @property
     def text(self):
