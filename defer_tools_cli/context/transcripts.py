@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 from defer_tools_cli.claude_code import names
@@ -21,6 +22,7 @@ WRONG_SHAPE = (KeyError, TypeError, AttributeError, ValueError, OverflowError)
 
 _BATCH_BYTES = 2**20
 _RECENT_FILES, _OPENING_ROWS, _RECENT_DAYS = 20, 200, 30
+_MOST_BYTES_PER_TOKEN = 10
 _OPENING_HOOKS = ("SessionStart", "UserPromptSubmit")
 # These tools' calls also count for the skill or agent that their input names.
 _NAMING_KEYS = {"Skill": "skill", "Agent": "subagent_type"}
@@ -113,7 +115,7 @@ def read_usage(projects: Path, days: int, progress: Progress = unreported) -> To
             try:
                 if row["type"] == "api-request-shape" and not transcript.is_subagent:
                     loaded = loaded_sizes(row["shape"]["tools"])
-                elif row["type"] == "assistant" and _time_of(row) >= start:
+                elif row["type"] == "assistant" and time_of(row) >= start:
                     # A resumed or forked conversation repeats the calls of the older one that it came from.
                     new = [call for call in _calls_in(row["message"]["content"]) if call not in seen]
                     calls_by_session[row["sessionId"]] += [name for _, name in new]
@@ -129,7 +131,7 @@ def read_usage(projects: Path, days: int, progress: Progress = unreported) -> To
     )
 
 
-def _time_of(row: Row) -> datetime:
+def time_of(row: Row) -> datetime:
     return datetime.fromisoformat(row["timestamp"]).astimezone()
 
 
@@ -175,30 +177,50 @@ def recent_opening(folder: Path, pattern: str = "*.jsonl") -> Opening:
 
 def latest_first_request(folder: Path) -> tuple[str, Request] | None:
     """The time and body of the latest conversation's first request with tools, unless none is recent."""
-    start = datetime.now(UTC) - timedelta(days=_RECENT_DAYS)
-    for rows in _first_rows_of_latest(folder, "*.jsonl"):
-        shapes: dict[str, Any] = {}
-        messages: dict[str, Any] = {}
-        with suppress(*WRONG_SHAPE):
-            for row in rows:
-                if row["type"] == "api-request-shape":
-                    shapes[row["shapeHash"]] = row["shape"]
-                elif row["type"] == "api-request-blob":
-                    messages[row["hash"]] = row["message"]
-                elif (
-                    row["type"] == "api-request" and not row["keep"] and shapes[row["shapeHash"]].get("tools")
-                ):
-                    if _time_of(row) < start:
-                        break
-                    # Betas travel in a header.
-                    body = {key: value for key, value in row["params"].items() if key != "betas"}
-                    body |= shapes[row["shapeHash"]] | {"messages": [messages[key] for key in row["tail"]]}
-                    if message_texts(body):
-                        return row["timestamp"], Request.of(body, "")
+    return next(filter(None, map(_first_request, _first_rows_of_latest(folder, "*.jsonl"))), None)
+
+
+def bytes_per_token(projects: Path) -> float | None:
+    """The bytes of a first request for each token billed, in the latest transcripts below `projects`, if any tell."""
+    ratios = []
+    for rows in _first_rows_of_latest(projects, "*/*.jsonl"):
+        with suppress(*WRONG_SHAPE, StopIteration, ZeroDivisionError):
+            if first := _first_request(rows):
+                answer = next(row for row in rows if row["type"] == "assistant")
+                ratios.append(first[1].size / prompt_tokens(answer["message"]["usage"]))
+    # An image, or a gateway that reports no real usage, gives a ratio that no text has.
+    plausible = [ratio for ratio in ratios if 1 <= ratio <= _MOST_BYTES_PER_TOKEN]
+    return median(plausible) if plausible else None
+
+
+def prompt_tokens(usage: Row) -> int:
+    """All the tokens that a request sent, cached or not."""
+    keys = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+    return sum(int(usage.get(key) or 0) for key in keys)
+
+
+def _first_request(rows: Iterator[Row]) -> tuple[str, Request] | None:
+    """Read `rows` up to the first request with tools. None if there is none, or if it is not recent."""
+    shapes: dict[str, Any] = {}
+    messages: dict[str, Any] = {}
+    with suppress(*WRONG_SHAPE):
+        for row in rows:
+            if row["type"] == "api-request-shape":
+                shapes[row["shapeHash"]] = row["shape"]
+            elif row["type"] == "api-request-blob":
+                messages[row["hash"]] = row["message"]
+            elif row["type"] == "api-request" and not row["keep"] and shapes[row["shapeHash"]].get("tools"):
+                if time_of(row) < datetime.now(UTC) - timedelta(days=_RECENT_DAYS):
+                    break
+                # Betas travel in a header.
+                body = {key: value for key, value in row["params"].items() if key != "betas"}
+                body |= shapes[row["shapeHash"]] | {"messages": [messages[key] for key in row["tail"]]}
+                if message_texts(body):
+                    return row["timestamp"], Request.of(body, "")
     return None
 
 
-def _first_rows_of_latest(folder: Path, pattern: str) -> Iterator[Iterable[Row]]:
+def _first_rows_of_latest(folder: Path, pattern: str) -> Iterator[Iterator[Row]]:
     """The first rows of each of the latest transcripts, newest first."""
     for transcript in reversed(find_transcripts(folder, pattern)[-_RECENT_FILES:]):
         yield islice(TranscriptReader().rows(transcript), _OPENING_ROWS)
