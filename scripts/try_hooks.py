@@ -12,13 +12,13 @@ from pathlib import Path
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.claude import Claude
+from defer_tools_cli.claude_code.driving import Recording, play, prepare_scratch, scenarios_for
 from defer_tools_cli.claude_code.scratch import ScratchClaude, scratch_claude
 from defer_tools_cli.claude_code.stub_api import Json, stub_api
 from defer_tools_cli.components.plugin import MANIFEST
 from defer_tools_cli.deferral.mod import bundled_files
 from defer_tools_cli.system.blobs import Blob
 from defer_tools_cli.system.concurrency import run_concurrently
-from defer_tools_cli.testing.driving import Recording, play, prepare_scratch, scenarios_for
 from scripts.scratch import scratch_machine
 
 FACTS = Path(names.__file__).with_name("hook_facts.json")

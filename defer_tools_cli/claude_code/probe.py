@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from defer_tools_cli.claude_code import names, settings
 from defer_tools_cli.claude_code.claude import Claude
@@ -18,6 +19,7 @@ from defer_tools_cli.system.concurrency import run_concurrently
 PROBE_SECONDS = 20
 _VERSION_SECONDS = 10
 _AT_ONCE = 3
+_Result = TypeVar("_Result")
 
 
 class RedirectedError(DtmError):
@@ -40,6 +42,10 @@ class Probe:
             raise RedirectedError(refusal.cause, refusal.next_step)
         return cls(*with_version(claude), model)
 
+    @property
+    def model_arguments(self) -> list[str]:
+        return [f"--model={self.model}"] if self.model else []
+
     def failure(self, cause: str, next_step: str = "") -> DtmError:
         """The error for a probe that went wrong. It blames Claude Code's version if that is too old."""
         if versions.is_lower(self.version, names.OLDEST_TRIED):
@@ -48,9 +54,9 @@ class Probe:
         return DtmError(cause, next_step)
 
     def side_by_side(
-        self, runs: Sequence[Callable[[], Request]], progress: Progress = unreported
-    ) -> list[Request]:
-        """Do `runs` concurrently, and return their requests in order."""
+        self, runs: Sequence[Callable[[], _Result]], progress: Progress = unreported
+    ) -> list[_Result]:
+        """Do `runs` concurrently, and return their results in order."""
         return run_concurrently(runs, _AT_ONCE, progress, grace_seconds=5)
 
     def first_request(
@@ -72,8 +78,9 @@ class Probe:
         self, scratch: ScratchClaude, arguments: list[str], cwd: Path | None = None, seconds: float = 0
     ) -> Request:
         """Start a conversation in `scratch`, and return its first request."""
-        model = [f"--model={self.model}"] if self.model else []
-        run = scratch.converse(["-p", "hi", *model, *arguments], seconds or PROBE_SECONDS, cwd=cwd)
+        run = scratch.converse(
+            ["-p", "hi", *self.model_arguments, *arguments], seconds or PROBE_SECONDS, cwd=cwd
+        )
         if not run.requests:
             raise self.failure(f"Claude Code sent no request: {run.outcome.last_line}")
         return Request.of(run.requests[0], run.log)

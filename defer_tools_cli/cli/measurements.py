@@ -6,7 +6,7 @@ from pathlib import Path
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled, Text, say
 from defer_tools_cli.context.breakdown import Breakdown, SavingStep
-from defer_tools_cli.context.measure import BYTES_PER_TOKEN, Costs, Saving
+from defer_tools_cli.context.measure import BYTES_PER_TOKEN, Cost, Costs, Saving
 
 _ESTIMATE = f"Bytes are exact; tokens are estimates, at {BYTES_PER_TOKEN} bytes each."
 _TRUNCATED = "The skill listing overflows, so Claude Code truncates descriptions"
@@ -41,15 +41,15 @@ def show_saving(saving: Saving) -> None:
     )
 
 
-def show_costs(costs: Costs) -> None:
-    """Print how many bytes each plugin adds to the first request."""
+def show_costs(costs: Costs, ran_code: bool) -> None:
+    """Print how many bytes each plugin adds to the first request and, if its code ran, to later ones."""
     say(Styled(f"Claude Code {costs.claude_code}, {costs.after.model}", "dim"))
     largest = max((cost.bytes or 0 for cost in costs.plugins), default=0)
     local = [cost for cost in costs.plugins if not cost.is_remote]
     rows: list[list[Text]] = [
         [
             cost.name,
-            "unknown" if cost.bytes is None else f"{cost.bytes:,}",
+            _figure(cost.bytes),
             Styled(output.bar(cost.bytes or 0, largest, 12), "yellow"),
             Styled(f"unknown: {', '.join(cost.unknown)}" if cost.unknown else "", "dim"),
         ]
@@ -61,8 +61,11 @@ def show_costs(costs: Costs) -> None:
         numbers=[1],
     )
     say()
+    if ran_code:
+        _show_recurring(local)
+    how = "loaded together without the mod" if costs.leaves_out_mod else "loaded together"
     tokens = int(costs.total / BYTES_PER_TOKEN)
-    say(Styled(f"Total, loaded together: {costs.total:,} bytes (an estimated {tokens:,} tokens).", "bold"))
+    say(Styled(f"Total, {how}: {costs.total:,} bytes (an estimated {tokens:,} tokens).", "bold"))
     say(Styled(_ESTIMATE, "dim"))
     if any(cost.unknown for cost in local):
         say("Code that did not run has an unknown cost; --run-code lets it run.")
@@ -73,6 +76,26 @@ def show_costs(costs: Costs) -> None:
         output.warn(f"{_TRUNCATED}, with {', '.join(cut)} alone.")
     elif costs.after.cut_skill_listing:
         output.warn(f"{_TRUNCATED}, when all these are loaded.")
+
+
+def _show_recurring(costs: list[Cost]) -> None:
+    rows: list[list[Text]] = [
+        [cost.name, _figure(cost.per_prompt_bytes), _figure(cost.per_tool_call_bytes)]
+        for cost in costs
+        if (cost.per_prompt_bytes, cost.per_tool_call_bytes) != (0, 0)
+    ]
+    if rows:
+        output.table(["Plugin", "With each prompt", "Most with a tool call"], rows, numbers=[1, 2])
+    else:
+        say("No plugin adds anything with a prompt or a tool call.")
+    for cost in costs:
+        if cost.hooks_not_tried:
+            say(Styled(f"Not tried in {cost.name}: {'; '.join(dict.fromkeys(cost.hooks_not_tried))}.", "dim"))
+    say()
+
+
+def _figure(size: int | None) -> str:
+    return "unknown" if size is None else f"{size:,}"
 
 
 def show_breakdown(breakdown: Breakdown) -> None:

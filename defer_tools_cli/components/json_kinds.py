@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from defer_tools_cli.components.file_kinds import Commands, Skills
 from defer_tools_cli.components.kind import PATHS_OR_INLINE, Component, Kind, ManifestKey
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats import shapes
 from defer_tools_cli.formats.addresses import is_url
 from defer_tools_cli.formats.document import JsonDocument, Node
@@ -120,6 +121,12 @@ def matcher_of(handler: Node) -> str:
     for key in handler.path[:-2]:
         group = group[key]
     return Node(handler.document, (), group).text("matcher")
+
+
+def agent_arguments(plugin: Plugin) -> list[str]:
+    """The arguments that undo a plugin's making its own agent the main one, which may lack the tools for a trial."""
+    has_agent = any(setting.name == "agent" for setting in Settings.of(plugin).components())
+    return ["--agent", "claude"] if has_agent else []
 
 
 def _when(event: str, group: Node, handler: Node) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from defer_tools_cli.components.file_kinds import FileKind, ships_with
 from defer_tools_cli.components.json_kinds import Mods
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import KINDS, RUNNING_PLACES, inventory
+from defer_tools_cli.context.recurring import measure_recurring
 from defer_tools_cli.deferral.known import remember_tools
 from defer_tools_cli.deferral.mod import Mod, read_mod
 from defer_tools_cli.deferral.releases import runs_only_bundled_code
@@ -146,17 +147,22 @@ class Cost:
     unknown: list[str]
     listing_cut: bool = False
     is_remote: bool = False
+    # As in `Recurring`.
+    per_prompt_bytes: int | None = None
+    per_tool_call_bytes: int | None = None
+    hooks_not_tried: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Costs(BeforeAndAfter):
     """What each plugin adds, and what all add together.
 
-    `after` has all the plugins at once, so the total can differ from their sum.
+    `after` has all the plugins but the mod at once, so the total can differ from their sum.
     """
 
     plugins: list[Cost]
     over_budget: list[str]
+    leaves_out_mod: bool
 
     @property
     def total(self) -> int:
@@ -179,33 +185,45 @@ def measure_costs(
     run_code: bool,
     progress: Progress = unreported,
 ) -> Costs:
-    running = set(plugins) if run_code else _exempt(marketplace).intersection(plugins)
+    mod, is_mod_exempt = _mod_of(marketplace)
+    running = {plugin for plugin in plugins if run_code or (plugin == mod and is_mod_exempt)}
     local = [plugin for plugin in plugins if plugin.folder is not None]
     files = {plugin: loadable_files(plugin, plugin in running) for plugin in local}
-    runs = [partial(probe.first_request, [files[plugin]], plugin in running) for plugin in local]
-    together = partial(probe.first_request, list(files.values()), bool(running))
-    before, *requests = probe.side_by_side(
-        [probe.first_request, *runs, *([] if len(local) == 1 else [together])], progress
-    )
-    costs = [
-        _cost(plugin, request, before, plugin in running)
-        for plugin, request in zip(local, requests, strict=False)
+    # The mod's saving would hide the others' growth.
+    counted = tuple(plugin for plugin in local if plugin != mod)
+    groups = list(dict.fromkeys([(), *((plugin,) for plugin in local), counted]))
+    runs = [
+        partial(probe.first_request, [files[plugin] for plugin in group], not running.isdisjoint(group))
+        for group in groups
     ]
+    requests = dict(zip(groups, probe.side_by_side(runs, progress), strict=True))
+    before, together = requests[()], requests[counted]
+    costs = [_cost(plugin, requests[(plugin,)], before, plugin in running) for plugin in local]
+    if run_code:
+        recurring = measure_recurring(probe, files, progress)
+        costs = [
+            replace(cost, **recurring[plugin]._asdict()) for plugin, cost in zip(local, costs, strict=True)
+        ]
     costs += [
         Cost(plugin.name, None, ["everything"], is_remote=True) for plugin in plugins if plugin.folder is None
     ]
     costs.sort(key=lambda cost: (cost.bytes is None, -(cost.bytes or 0)))
-    total = requests[-1].size - before.size
-    return Costs(probe.version, before, requests[-1], costs, _over_budget(marketplace, costs, total))
+    return Costs(
+        claude_code=probe.version,
+        before=before,
+        after=together,
+        plugins=costs,
+        over_budget=_over_budget(marketplace, costs, together.size - before.size),
+        leaves_out_mod=mod in local,
+    )
 
 
-def _exempt(marketplace: Marketplace) -> set[Plugin]:
-    """The plugins that may run without --run-code: the marketplace's copy of the mod, if it is unedited."""
+def _mod_of(marketplace: Marketplace) -> tuple[Plugin | None, bool]:
+    """The marketplace's copy of the mod, and whether it is unedited, and so may run without --run-code."""
     with suppress(DtmError):
         mod = read_mod(marketplace)
-        if runs_only_bundled_code(mod):
-            return {mod.plugin}
-    return set()
+        return mod.plugin, runs_only_bundled_code(mod)
+    return None, False
 
 
 def loadable_files(plugin: Plugin, runs: bool) -> Files:
@@ -252,9 +270,14 @@ def _cost(plugin: Plugin, request: Request, before: Request, ran: bool) -> Cost:
 def _over_budget(marketplace: Marketplace, costs: list[Cost], total: int) -> list[str]:
     """A message for each plugin, and for the total, that is over its budget in dtm.toml."""
     config = marketplace.config
-    spent = [(cost.name, cost.bytes or 0, config.plugin_budget) for cost in costs]
+    spent = [(cost.name, cost.bytes, "", config.plugin_budget) for cost in costs]
+    spent += [(cost.name, cost.per_prompt_bytes, " with each prompt", config.prompt_budget) for cost in costs]
+    spent += [
+        (cost.name, cost.per_tool_call_bytes, " with a tool call", config.tool_call_budget) for cost in costs
+    ]
+    spent.append(("The whole set", total, "", config.total_budget))
     return [
-        f"{name} adds {size:,} bytes, over the budget of {budget:,}."
-        for name, size, budget in [*spent, ("The whole set", total, config.total_budget)]
-        if budget is not None and size > budget
+        f"{name} adds {size:,} bytes{when}, over the budget of {budget:,}."
+        for name, size, when, budget in spent
+        if budget is not None and (size or 0) > budget
     ]

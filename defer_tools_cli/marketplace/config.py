@@ -32,7 +32,12 @@ def _table(**fields: Shape) -> Shape:
 _SETTINGS = {
     "known": _table(tools=TEXTS, events=TEXTS, keys=TEXTS),
     "validate": _table(severity=MapOf(one_of(*SEVERITIES), "a table"), ignore=MapOf(TEXTS, "a table")),
-    "budget": _table(plugin_bytes=_BYTE_COUNT, total_bytes=_BYTE_COUNT),
+    "budget": _table(
+        plugin_bytes=_BYTE_COUNT,
+        total_bytes=_BYTE_COUNT,
+        per_prompt_bytes=_BYTE_COUNT,
+        per_tool_call_bytes=_BYTE_COUNT,
+    ),
     "format": Shape((int,), f"a whole number with no quotes, as in `format = {FORMAT}`", FORMAT.__eq__),
     "origin": ListOf(_ORIGIN, "a list of [[origin]] tables"),
     "policy": Shape((dict,), "a table"),
@@ -67,6 +72,8 @@ class Config:
     ignore: dict[str, list[str]] = field(default_factory=dict)
     plugin_budget: int | None = None
     total_budget: int | None = None
+    prompt_budget: int | None = None
+    tool_call_budget: int | None = None
     origins: dict[str, Origin] = field(default_factory=dict)
     # As written: `audit` interprets it.
     policy: dict[str, Any] = field(default_factory=dict)
@@ -144,6 +151,8 @@ def _interpret(data: dict[str, Any]) -> Config:
         ignore=validate.get("ignore", {}),
         plugin_budget=budget.get("plugin_bytes"),
         total_budget=budget.get("total_bytes"),
+        prompt_budget=budget.get("per_prompt_bytes"),
+        tool_call_budget=budget.get("per_tool_call_bytes"),
         origins={table["name"]: Origin.from_table(table) for table in data.get("origin", [])},
         policy=data.get("policy", {}),
         holds=data.get("hold", {}),

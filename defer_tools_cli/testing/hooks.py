@@ -10,6 +10,7 @@ from pathlib import Path
 
 from defer_tools_cli.claude_code import hook_facts, names
 from defer_tools_cli.claude_code.claude import HungError
+from defer_tools_cli.claude_code.driving import Recording, Scenario, scenarios_for, strings_in
 from defer_tools_cli.components.file_kinds import Agents
 from defer_tools_cli.components.json_kinds import Hooks, Mods, matcher_of
 from defer_tools_cli.components.kind import Component
@@ -18,7 +19,6 @@ from defer_tools_cli.formats.document import JsonDocument, Node
 from defer_tools_cli.formats.jsontext import JsonPath
 from defer_tools_cli.system.paths import relative_path
 from defer_tools_cli.testing import needs
-from defer_tools_cli.testing.driving import Recording, Scenario, scenarios_for, strings_in
 from defer_tools_cli.testing.installing import installed_copies
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.prompts import plan_trials

@@ -5,14 +5,14 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from defer_tools_cli.claude_code.driving import Recording, Scenario, permissions, play, prepare_scratch
 from defer_tools_cli.claude_code.scratch import ScratchClaude
-from defer_tools_cli.components.json_kinds import Settings
+from defer_tools_cli.components.json_kinds import agent_arguments
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.marketplace.config import CONFIG, TrialSettings
 from defer_tools_cli.testing import needs
-from defer_tools_cli.testing.driving import Recording, Scenario, permissions, play, prepare_scratch
 from defer_tools_cli.testing.installing import installed_copies
 from defer_tools_cli.validation.findings import Finding
 
@@ -86,9 +86,7 @@ class PluginUnderTest:
         # Hooks are triggered through Bash. Elsewhere, allowing it would hide inline shell that is not approved.
         self.scratch.add_settings(settings | {"permissions": permissions(with_bash=with_hooks)})
         arguments = [*scenario.arguments, *([] if with_servers else ["--strict-mcp-config"])]
-        # A plugin can make its own agent the main one, which may lack the tools that a scenario calls.
-        if any(setting.name == "agent" for setting in Settings.of(self.plugin).components()):
-            arguments += ["--agent", "claude"]
+        arguments += agent_arguments(self.plugin)
         return play(self.scratch, scenario._replace(arguments=arguments), self.seconds)
 
     def server_name(self, server: str) -> str:

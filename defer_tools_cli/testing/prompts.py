@@ -7,6 +7,14 @@ from typing import Any, NamedTuple
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.claude import HungError
+from defer_tools_cli.claude_code.driving import (
+    Recording,
+    Scenario,
+    agent_call,
+    is_main,
+    new_blocks,
+    strings_in,
+)
 from defer_tools_cli.claude_code.permissions import includes, tool_of
 from defer_tools_cli.claude_code.stub_api import Call
 from defer_tools_cli.components.file_kinds import Agents, Commands, InlineShell, Skills
@@ -17,7 +25,6 @@ from defer_tools_cli.deferral.entries import server_prefix
 from defer_tools_cli.formats.frontmatter import Markdown, is_false, is_true, tool_rules
 from defer_tools_cli.marketplace.config import CONFIG
 from defer_tools_cli.reporting import first_few
-from defer_tools_cli.testing.driving import Recording, Scenario, agent_call, is_main, new_blocks, strings_in
 from defer_tools_cli.testing.needs import table_header
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.servers import play_with_servers

@@ -11,6 +11,7 @@ from functools import partial
 
 from defer_tools_cli.audit.gate import publishable_files
 from defer_tools_cli.claude_code.claude import Claude, HungError
+from defer_tools_cli.claude_code.driving import Scenario
 from defer_tools_cli.claude_code.probe import Probe
 from defer_tools_cli.claude_code.scratch import scratch_claude
 from defer_tools_cli.components.file_kinds import Agents, Commands, Skills
@@ -27,7 +28,6 @@ from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting import DtmError, Progress
 from defer_tools_cli.system.concurrency import run_concurrently
 from defer_tools_cli.testing import prompts, servers
-from defer_tools_cli.testing.driving import Scenario
 from defer_tools_cli.testing.hooks import HookFiles, try_hooks, try_mods
 from defer_tools_cli.testing.installing import SnapshotClone, load_errors
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest

@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import partial
 
 from defer_tools_cli.claude_code.claude import HungError
+from defer_tools_cli.claude_code.driving import Recording, Scenario
 from defer_tools_cli.components.json_kinds import McpServers
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.deferral.entries import server_prefix
-from defer_tools_cli.testing.driving import Recording, Scenario
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.verdicts import failed, log_messages, not_tried, passed
 from defer_tools_cli.validation.findings import Finding

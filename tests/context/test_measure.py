@@ -164,14 +164,65 @@ def test_plugins_are_ranked_and_their_code_runs_only_when_asked(home, converse):
         None,
     )
     assert report["total_bytes"] == pytest.approx(
-        sum(cost["bytes"] or 0 for cost in by_name.values()), rel=0.02
+        by_name["large"]["bytes"] + by_name["small"]["bytes"], rel=0.02
     )
+    assert by_name["code"]["per_prompt_bytes"] is None
     assert not (home / "ran").exists()
     growth = converse("--plugin-dir", Path("plugins/large").absolute()).first.size - converse().first.size
     assert by_name["large"]["bytes"] == growth
 
     assert costs("code", "--run-code")[1]["code"]["bytes"] > 0
     assert (home / "ran").exists()
+
+
+def saying(event, size, matcher="", **fields):
+    said = json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": "x" * size}})
+    return {"matcher": matcher, "hooks": [{"type": "command", "command": f"echo '{said}'", **fields}]}
+
+
+@pytest.mark.claude
+@pytest.mark.parametrize(
+    ("groups", "per_prompt", "per_call"),
+    [
+        ([("SessionStart", 900, ""), ("UserPromptSubmit", 2000, "")], 2000, 0),
+        (
+            [("PreToolUse", 1000, "Edit"), ("PostToolUse", 2000, "Ed.*"), ("PostToolUse", 2500, "Read")],
+            0,
+            3000,
+        ),
+        ([("PostToolUse", 2000, "Grep")], 0, 2000),
+        ([("PreToolUse", 2000, "Glob")], 0, 2000),
+        ([("PostToolUseFailure", 2000, "Bash")], 0, 2000),
+        ([("PostToolUse", 2000, "WebFetch")], 0, None),
+    ],
+)
+def test_bytes_with_each_prompt_and_tool_call(groups, per_prompt, per_call):
+    dtm("scaffold", "tea")
+    events = {}
+    for event, size, matcher in groups:
+        events.setdefault(event, []).append(saying(event, size, matcher))
+    write("plugins/tea", {"hooks/hooks.json": {"hooks": events}})
+    cost = costs("tea", "--run-code")[1]["tea"]
+    measured = cost["per_prompt_bytes"], cost["per_tool_call_bytes"]
+    # Claude Code puts a frame around each text.
+    assert measured == tuple(size and pytest.approx(size, rel=0.12) for size in (per_prompt, per_call))
+    assert cost["hooks_not_tried"] == ([] if per_call is not None else ["PostToolUse, matcher WebFetch"])
+
+
+@pytest.mark.claude
+def test_budgets_for_prompts_and_for_tool_calls_with_a_skills_hook():
+    dtm("scaffold", "tea")
+    own = json.dumps({"PreToolUse": [saying("PreToolUse", 600, "Bash", **{"if": "Bash(git push *)"})]})
+    files = {
+        "hooks/hooks.json": hooks("echo Mind the tea.", "UserPromptSubmit"),
+        "skills/brew/SKILL.md": f"---\ndescription: Brews.\nhooks: {own}\n---\nBrew.",
+    }
+    write("plugins/tea", files)
+    write(".", {"dtm.toml": "[budget]\nper_prompt_bytes = 10\nper_tool_call_bytes = 500\n"})
+    assert "not checked" in dtm("measure", "tea").err
+    refusal = refused("measure", "tea", "--run-code")
+    assert "with each prompt, over the budget of 10." in refusal
+    assert "with a tool call, over the budget of 500." in refusal
 
 
 @pytest.mark.claude

@@ -55,7 +55,12 @@ def run(
     if as_json:
         output.say_json(costs.as_json() | about)
     else:
-        show_costs(costs)
+        show_costs(costs, run_code)
+    if not run_code and (opened.config.prompt_budget, opened.config.tool_call_budget) != (None, None):
+        output.warn("The budgets for prompts and tool calls were not checked: they need --run-code.")
     if costs.over_budget:
-        raise DtmError("\n".join(costs.over_budget), "Shorten descriptions, or raise the budget in dtm.toml.")
+        raise DtmError(
+            "\n".join(costs.over_budget),
+            "Shorten descriptions or hooks' output, or raise the budget in dtm.toml.",
+        )
     return None

@@ -251,6 +251,11 @@ def _tool_scenarios(event: str, project: Path, condition: str) -> dict[str, Scen
             "Read": Scenario([read], files=files),
             "Skill": Scenario([("Skill", {"skill": "dtm-sample"})]),
             "Agent": Scenario([agent_call("general-purpose")]),
+            # Claude Code has these two only if they are asked for.
+            **{
+                tool: Scenario([(tool, {"pattern": "absent"})], arguments=[f"--allowedTools={tool}"])
+                for tool in ("Grep", "Glob")
+            },
         }
     return {tool: scenario for tool, scenario in scenarios.items() if not rule or rule[1] == tool}
 
