@@ -5,7 +5,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from defer_tools_cli.claude_code import names
-from defer_tools_cli.deferral.entries import Place, deciding_entry, is_extended, is_mcp_tool, standard_form
+from defer_tools_cli.deferral.entries import (
+    HOOK_ENTRIES,
+    REPEATING_EVENTS,
+    Place,
+    deciding_entry,
+    is_extended,
+    is_mcp_tool,
+    standard_form,
+)
 from defer_tools_cli.deferral.known import OwnNames, known_tools, proper_spelling, resolve_entry
 from defer_tools_cli.deferral.mod import ToolLists, read_mod
 from defer_tools_cli.deferral.scopes import OWN_SCOPE, Combined, Layer, own_layer, read_layers
@@ -14,6 +22,8 @@ from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting import DtmError, near_miss
+
+_HOOKS_LEFT_ALONE = HOOK_ENTRIES - {f"Hook({event})" for event in ("*", *REPEATING_EVENTS)}
 
 
 class ListEdit(NamedTuple):
@@ -100,7 +110,9 @@ def _resolve(edit: ListEdit, known: frozenset[str], listed: Collection[str]) -> 
 
 def _is_users_own(entry: str) -> bool:
     """Whether `entry` names particular MCP tools, skills or agents, which differ between users."""
-    return (is_mcp_tool(entry) or is_extended(entry)) and not entry.endswith("(*)")
+    return (
+        (is_mcp_tool(entry) or is_extended(entry)) and not entry.endswith("(*)") and entry not in HOOK_ENTRIES
+    )
 
 
 def _warnings(edit: ListEdit, moves: list[_Move], layers: list[Layer]) -> list[str]:
@@ -113,6 +125,10 @@ def _warnings(edit: ListEdit, moves: list[_Move], layers: list[Layer]) -> list[s
             )
         if place and edit.own_names and _is_users_own(name) and (doubt := edit.own_names().doubt_about(name)):
             warnings.append(doubt)
+        if place == "deferred" and name in _HOOKS_LEFT_ALONE:
+            warnings.append(
+                f"{name} has no effect: only repeats of {', '.join(sorted(REPEATING_EVENTS))} are dropped."
+            )
         deciding = deciding_entry(combined, name)
         if deciding and combined[deciding].place != place:
             result, layer = combined[deciding]
@@ -167,4 +183,6 @@ def _describe(move: _Move, before: Combined) -> str:
         ) + anyway
     if move.place == was:
         return f"{move.name} is already in the {was} list."
+    if move.name in HOOK_ENTRIES:
+        return f"{'Dropping' if move.place == 'deferred' else 'Keeping'} the repeated output of {move.name}."
     return f"Deferred {move.name}.{anyway}" if move.place == "deferred" else f"Keeping {move.name} loaded."

@@ -4,12 +4,20 @@ import re
 from collections.abc import Collection
 from typing import Literal
 
+from defer_tools_cli.claude_code import names
+
 Place = Literal["deferred", "kept"]
 
 _TOOL_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,127}")
 _MCP_TOOL = re.compile(r"mcp__[\w.-]+__[\w.-]+", re.ASCII)
 _MCP_PATTERN = re.compile(r"mcp__[\w.-]*\*", re.ASCII)
 _SKILL_OR_AGENT = re.compile(r"(Skill|Agent)\(([\w .:/@+-]{1,200}\*?|\*)\)")
+
+HOOK_ENTRIES = frozenset(f"Hook({event})" for event in ("*", *names.HOOK_EVENTS))
+# The events whose repeats the mod drops, as in its hooks/repeats.ts.
+REPEATING_EVENTS = names.words(
+    "UserPromptSubmit UserPromptExpansion PreToolUse PostToolUse PostToolUseFailure PostToolBatch"
+)
 
 
 def is_tool_name(name: str) -> bool:
@@ -25,8 +33,8 @@ def is_skill_or_agent(entry: str) -> bool:
 
 
 def is_extended(entry: str) -> bool:
-    """Whether `entry` is a pattern, a skill or an agent, rather than one tool's name."""
-    return is_skill_or_agent(entry) or _MCP_PATTERN.fullmatch(entry) is not None
+    """Whether `entry` is a pattern, a skill, an agent or a hook, rather than one tool's name."""
+    return is_skill_or_agent(entry) or entry in HOOK_ENTRIES or _MCP_PATTERN.fullmatch(entry) is not None
 
 
 def pattern_start(entry: str) -> str | None:
@@ -58,12 +66,15 @@ def server_prefix(server: str) -> str:
 
 
 def standard_form(typed: str) -> str:
-    """`typed` with `Skill`, `Agent` and `mcp` in their proper case.
+    """`typed` with `Skill`, `Agent`, `mcp` and a hook's event in their proper case.
 
     An MCP server's name alone becomes the pattern for all its tools.
     """
     if call := re.fullmatch(r"(skill|agent|task)\(\s*/?(.*?)\s*\)", typed, re.IGNORECASE):
         return f"{'Skill' if call[1].lower() == 'skill' else 'Agent'}({call[2]})"
+    if hook := re.fullmatch(r"hook\(\s*(.*?)\s*\)", typed, re.IGNORECASE):
+        entry = f"Hook({hook[1]})"
+        return next((known for known in HOOK_ENTRIES if known.lower() == entry.lower()), entry)
     if typed.lower().startswith("mcp__"):
         entry = f"mcp{typed[3:]}"
         return entry if server_of(entry) or entry.endswith(("*", "_")) else f"{entry}__*"

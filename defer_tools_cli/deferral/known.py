@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.deferral.entries import (
+    HOOK_ENTRIES,
     entry_matches,
     is_extended,
     is_mcp_tool,
@@ -90,6 +91,11 @@ def resolve_entry(typed: str, known: frozenset[str], listed: Iterable[str], forc
         raise DtmError("ToolSearch cannot be listed: it is how Claude loads every deferred tool.")
     if name or is_extended(entry):
         return name or entry
+    if entry.startswith("Hook("):
+        hint = did_you_mean(
+            entry, HOOK_ENTRIES, "Give an event, as in 'Hook(PostToolUse)', or 'Hook(*)'.", 0.8
+        )
+        raise DtmError(f"{entry} names no event of Claude Code's hooks.", hint)
     if not is_tool_name(entry):
         raise DtmError(
             f"{typed!r} cannot be a tool's name.",

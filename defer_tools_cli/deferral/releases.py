@@ -30,13 +30,11 @@ _DESCRIPTIVE_KEYS = words("""
     source category tags strict relevance defaultEnabled dependencies
 """)
 
-# The `code_digest` of each earlier release. Add the present one when the mod's code changes.
+# The `code_digest` of each earlier release. Add the present one, if it was released, when the code changes.
 _EARLIER_RELEASES = {
     "944094e18901e543a8065ed585ecd8c96b2316877717c301bd5e18ff8cbbde15": "1.0.0",
-    "5ad03ae48554c4b0ef55c0922156beb8d2b630d749d9cbfc69564f026327083c": "1.1.0",
     "3a6e60ce10c55e5a9335409739259737c7365d133effebb962a1bde6ff9d0b2c": "1.1.1",
     "1dc842b128eeaddd26947cd72413acd8a52124bda25968316e8e66cd1e2939b2": "1.2.0",
-    "50d2cd25defc4e52e3584c82e1611fa8c293dc35a41af9145b7f226e30ba5707": "1.2.1",
 }
 
 

@@ -120,3 +120,13 @@ def test_a_preset_says_only_what_changed(market):
     assert dtm("add-tool", "--preset", "lean", "--json").json["messages"] == [
         "Nothing changed: all 9 were already listed."
     ]
+
+
+def test_a_hook_entry_needs_an_event_whose_repeats_can_be_dropped(market):
+    assert "Did you mean Hook(PostToolUse)?" in dtm("add-tool", "Hook(PostToolUs)", code=1).err
+    assert "has no effect" in dtm("add-tool", "Hook(Stop)").err
+    assert "Hook(" not in dtm("add-tool", "hook(pretooluse)", "Hook(*)").err
+    assert dtm("list-tools", "--json").json["deferred"][-2:] == ["Hook(PreToolUse)", "Hook(*)"]
+    dtm("validate", "--strict")
+    dtm("remove-tool", "hook(*)")
+    assert "Hook(*)" not in dtm("list-tools").out

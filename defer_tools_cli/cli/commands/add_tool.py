@@ -20,10 +20,11 @@ def run(
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Defer tools, servers, skills or agents.
+    """Defer tools, servers, skills or agents, or drop hooks' repeats.
 
     The lean preset is the default list plus Agent, AskUserQuestion and ReportFindings. The max preset adds
-    every skill and agent.
+    every skill and agent. 'Hook(EVENT)' or 'Hook(*)', which is in no preset, sends a hook's identical
+    output once.
 
     Example: dtm add-tool --preset max --scope user
     """

@@ -11,7 +11,7 @@ from defer_tools_cli.cli.options import (
 )
 from defer_tools_cli.cli.output import Styled, Text, say
 from defer_tools_cli.cli.tool_lists import choose_lists, say_if_not_in_use
-from defer_tools_cli.deferral.entries import is_extended, is_mcp_tool, is_skill_or_agent
+from defer_tools_cli.deferral.entries import HOOK_ENTRIES, is_extended, is_mcp_tool, is_skill_or_agent
 from defer_tools_cli.deferral.known import known_tools
 from defer_tools_cli.deferral.scopes import Combined, Layer, mistakes_in, own_layer, read_layers
 
@@ -93,6 +93,8 @@ def _purpose(name: str, known: frozenset[str]) -> str:
         return (
             f"The description of each matching {noun}" if "*" in name else f"The description of this {noun}"
         )
+    if name in HOOK_ENTRIES:
+        return "Hook output that is in context already"
     if is_extended(name):
         return "Each matching MCP tool"
     if is_mcp_tool(name):

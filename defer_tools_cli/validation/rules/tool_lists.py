@@ -4,7 +4,7 @@ from defer_tools_cli.claude_code import names
 from defer_tools_cli.components.json_kinds import Mods
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, declares_lists, read_array
-from defer_tools_cli.deferral.entries import is_extended, is_mcp_tool
+from defer_tools_cli.deferral.entries import HOOK_ENTRIES, is_extended, is_mcp_tool
 from defer_tools_cli.formats.document import Document
 from defer_tools_cli.formats.shapes import shown
 from defer_tools_cli.reporting import did_you_mean
@@ -52,6 +52,6 @@ def check_tool_lists(checker: Checker, plugin: Plugin) -> None:
             checker.in_text(TOOL_LIST_NAME, document, entry.offset, message, "Remove one.")
         elif entry.name not in checker.tools and not is_mcp_tool(entry.name) and not is_extended(entry.name):
             message = f"dtm knows no tool {shown(entry.name)}."
-            fix = did_you_mean(entry.name, checker.tools)
+            fix = did_you_mean(entry.name, HOOK_ENTRIES if entry.name.startswith("Hook(") else checker.tools)
             checker.in_text(TOOL_LIST_NAME, document, entry.offset, message, fix)
         seen.add(entry.name)

@@ -13,6 +13,7 @@ export type Conversation = {
   readonly ownLists: Layer
   lists?: Promise<Lists>
   hasBegun?: boolean
+  isInteractive?: boolean
   searchTool?: { dispose?: () => Promise<void> }
   // The tools that the engine has asked about, or is asking about.
   readonly placed: Set<string>
@@ -27,6 +28,10 @@ export type Conversation = {
   // The names of the latest prompt's matches.
   attached?: string[]
   readonly agentsThatSearch: Set<string>
+  // By subagent or MAIN, only while hooks' output is known to be new: what has arrived since the last request.
+  readonly newOutput: Map<string, Set<string>>
+  // The repeats that were left out, by event.
+  readonly dropped: Map<string, { count: number; bytes: number }>
 }
 
 export function conversationWith(ownLists: Layer): Conversation {
@@ -38,6 +43,8 @@ export function conversationWith(ownLists: Layer): Conversation {
     listings: new Map(),
     tasks: new Map(),
     agentsThatSearch: new Set(),
+    newOutput: new Map(),
+    dropped: new Map(),
   }
 }
 
@@ -51,7 +58,8 @@ export function listsOf($: EngineInterface, conversation: Conversation): Promise
 export function end(conversation: Conversation): void {
   conversation.lists = conversation.catalog = undefined
   conversation.hasBegun = false
-  for (const known of [conversation.placed, conversation.listed, conversation.listings, conversation.tasks]) known.clear()
+  const { placed, listed, listings, tasks, newOutput, dropped } = conversation
+  for (const known of [placed, listed, listings, tasks, newOutput, dropped]) known.clear()
 }
 
 export async function offerSearchTool($: EngineInterface, conversation: Conversation): Promise<void> {

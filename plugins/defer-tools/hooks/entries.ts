@@ -8,6 +8,7 @@ export type Owner = 'personal' | 'built-in' | 'plugin'
 // `alias` is a skill's name in its frontmatter, where that differs from its folder's.
 export type Entry = { kind: Kind; name: string; alias?: string; description: string; owner?: Owner }
 
+const UTF8 = new TextEncoder()
 const HEADINGS = { Skill: 'Skills, for the Skill tool:', Agent: 'Agent types, for the Agent tool:' }
 
 // `Skill(name)` or `Agent(name)`, as the lists write it.
@@ -33,9 +34,9 @@ export function groupOf(entry: Entry): string {
   return pluginOf(entry) ?? (entry.owner === 'plugin' ? 'other' : (entry.owner ?? 'other'))
 }
 
-// The size of `text` in a request, as dtm measures it: in JSON, with all but ASCII escaped.
+// The size of `text` in a request, as dtm measures it: in JSON, as UTF-8.
 export function bytesOf(text: string): number {
-  return JSON.stringify(text).length - 2 + 5 * (text.match(/[^\0-\x7f]/g)?.length ?? 0)
+  return UTF8.encode(JSON.stringify(text)).length - 2
 }
 
 // The entry as one line of a listing, with its description cut to fit `mostBytes`.

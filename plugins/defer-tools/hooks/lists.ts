@@ -34,13 +34,13 @@ export function combine(layers: readonly Layer[]): Lists {
     listingBytes = layer.listing_bytes ?? listingBytes
   }
   const patterns = [...rules.values()].flatMap((rule) => {
-    const start = /^(mcp__.*|(?:Skill|Agent)\(.*)\*\)?$/.exec(rule.entry)?.[1]
+    const start = /^(mcp__.*|(?:Skill|Agent|Hook)\(.*)\*\)?$/.exec(rule.entry)?.[1]
     return start ? [{ start, rule }] : []
   })
   return { layers, rules, patterns: patterns.sort((a, b) => b.start.length - a.start.length), listingBytes }
 }
 
-// The rule that decides about a tool, `Skill(name)` or `Agent(name)`: an exact one, else the longest pattern.
+// The rule that decides about a tool, `Skill(name)`, `Agent(name)` or `Hook(event)`: an exact one, else the longest pattern.
 export function ruleFor({ rules, patterns }: Lists, name: string, alias = name): Rule | undefined {
   const exact = rules.get(name) ?? rules.get(alias)
   return exact ?? patterns.find(({ start }) => name.startsWith(start) || alias.startsWith(start))?.rule

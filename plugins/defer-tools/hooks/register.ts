@@ -2,6 +2,7 @@ import type { Register } from 'claude-code'
 import { noteAgent } from './catalog'
 import { conversationWith, end } from './conversation'
 import { placeTools, placementOf } from './placement'
+import { expectNewOutput, expectStoredOutput, unlessRepeated } from './repeats'
 import { answerReport, offerReport } from './report'
 import { answerSearch, isSearchTool } from './search'
 import { shortListing } from './shortening'
@@ -9,6 +10,7 @@ import { contextFor } from './suggestions'
 
 // What to move out of context. Edit by hand, or with `dtm add-tool` and `dtm remove-tool`.
 // An entry is a tool, `mcp__server__*`, `Skill(name)`, `Skill(plugin:*)`, `Skill(*)`, or the same for `Agent`.
+// `Hook(EVENT)` or `Hook(*)` leaves out a hook's output while the same text is in context.
 export const DEFERRED_TOOLS: readonly string[] = [
   'Workflow',
   'ScheduleWakeup',
@@ -26,6 +28,7 @@ export const register: Register = (on) => {
   const conversation = conversationWith({ source: "the mod's own list", deferred: DEFERRED_TOOLS, kept: KEPT_TOOLS })
 
   on('session.start', async ($, e, next) => {
+    conversation.isInteractive = e.isInteractive
     const started = await next(e)
     await Promise.allSettled([placeTools($, conversation), offerReport($)])
     return started
@@ -33,6 +36,11 @@ export const register: Register = (on) => {
 
   on('session.end', (_$, e, next) => {
     end(conversation)
+    return next(e)
+  })
+
+  on('command.run', (_$, e, next) => {
+    expectStoredOutput(conversation)
     return next(e)
   })
 
@@ -74,11 +82,38 @@ export const register: Register = (on) => {
     return { text: await shortListing($, conversation, kind, attached.text, e.agentId) }
   })
 
+  on('prompt.attachment', { type: ['hook_success', 'hook_additional_context'] }, async ($, e, next) => {
+    const attached = await next(e)
+    return attached.text === null ? attached : { text: await unlessRepeated($, conversation, e, attached.text) }
+  })
+
+  on('session.append', { door: 'response' }, (_$, e, next) => {
+    expectNewOutput(conversation, e.agentId)
+    return next(e)
+  })
+
+  on('turn.step', async function* (_$, e, next) {
+    expectStoredOutput(conversation, e.agentId)
+    return yield* next(e)
+  })
+
+  on('turn.complete', (_$, e, next) => {
+    expectStoredOutput(conversation, e.agentId)
+    return next(e)
+  })
+
+  on('session.compact', (_$, e, next) => {
+    expectStoredOutput(conversation, e.agentId)
+    return next(e)
+  })
+
   on('prompt.submit', async ($, e, next) => {
     await placeTools($, conversation)
     // A typed /name already says which skill is meant, and a background task's notification is no prompt.
     const isPrompt = !e.command && e.origin.kind !== 'task-notification'
     const context = await contextFor($, conversation, isPrompt ? e.text : '')
+    // A prompt that is typed during a turn may arrive while a request is being built.
+    if (!e.turnId) expectNewOutput(conversation)
     return next(context ? { ...e, context: [...(e.context ?? []), context] } : e)
   }).catch((_$, e, next) => next(e))
 

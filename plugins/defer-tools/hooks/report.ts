@@ -7,11 +7,13 @@ import { type Conversation, MAIN, listsOf } from './conversation'
 import { type Entry, ruleForEntry } from './entries'
 import { type Lists, type Rule, defersSkillsOrAgents, ruleFor } from './lists'
 import { countsIn, countsOf } from './note'
+import { REPEATING_EVENTS } from './repeats'
 import { canSearch } from './search'
 import { MATCHES_OPENING } from './suggestions'
 
 type Message = { role: string; content: unknown }
 
+const MARKUP = /[\\`*_~[\]<>]/g
 const RECENT_PROMPTS = 5
 const PROMPT_CHARACTERS = 50
 // The first release known to keep a command's text out of requests.
@@ -24,7 +26,11 @@ export async function offerReport($: EngineInterface): Promise<void> {
 export async function answerReport($: EngineInterface, conversation: Conversation): Promise<CommandRunResult> {
   const lines = await reportLines($, conversation)
   const { version } = await $.session.version()
-  if (version.localeCompare(DISPLAY_ONLY_SINCE, 'en', { numeric: true }) >= 0) return { text: lines.join('\n'), isTextDisplayOnly: true }
+  if (version.localeCompare(DISPLAY_ONLY_SINCE, 'en', { numeric: true }) >= 0) {
+    const text = lines.join('\n')
+    // An interactive conversation shows the text as Markdown.
+    return { text: conversation.isInteractive ? text.replace(MARKUP, '\\$&') : text, isTextDisplayOnly: true }
+  }
   for (const line of lines.filter(Boolean)) $.ui.log(line)
   return {}
 }
@@ -37,6 +43,7 @@ async function reportLines($: EngineInterface, conversation: Conversation): Prom
     ...lists.layers.filter((layer) => layer.error).map(({ source, error }) => `Could not read ${source}, so it is ignored: ${error}`),
     ...ruleLines(lists, [...toolNames.map((name) => ruleFor(lists, name)), ...entries.map((entry) => ruleForEntry(lists, entry))]),
     ...(toolNames.includes('ToolSearch') ? [] : ['ToolSearch is off, so no tool is deferred.']),
+    ...droppedLines(conversation, lists),
     '',
   ]
   if (!defersSkillsOrAgents(lists)) return [...lines, 'No skill or agent is deferred.']
@@ -50,8 +57,8 @@ function ruleLines(lists: Lists, applied: readonly (Rule | undefined)[]): string
   const shown = (rule: Rule) => {
     const count = applied.filter((other) => other === rule).length
     if (count) return rule.entry.includes('*') ? `${rule.entry} (${count})` : rule.entry
-    // The engine tells of its agents only when it sends a request.
-    return rule.entry.startsWith('Agent(') ? rule.entry : `${rule.entry} (not here)`
+    // The engine tells of its agents only when it sends a request, and of hooks only when they speak.
+    return /^(Agent|Hook)\(/.test(rule.entry) ? rule.entry : `${rule.entry} (not here)`
   }
   const lines = lists.layers.flatMap((layer) =>
     Object.entries({ deferred: 'Deferred', kept: 'Kept' }).flatMap(([place, label]) => {
@@ -60,6 +67,12 @@ function ruleLines(lists: Lists, applied: readonly (Rule | undefined)[]): string
     }),
   )
   return lines.length ? lines : ['The lists are empty.']
+}
+
+function droppedLines({ dropped }: Conversation, lists: Lists): string[] {
+  if (!REPEATING_EVENTS.some((event) => ruleFor(lists, `Hook(${event})`)?.place === 'deferred')) return []
+  const events = [...dropped].map(([event, { count, bytes }]) => `${count} of ${event} (${bytes} bytes)`)
+  return [`Repeats of hook output dropped since this conversation was opened: ${events.join(', ') || 'none'}.`]
 }
 
 // What the budget hid from this conversation or, before its first prompt, what it will hide.
