@@ -6,9 +6,9 @@ from pathlib import Path
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.output import Styled, Text, say
 from defer_tools_cli.context.breakdown import Breakdown, SavingStep
-from defer_tools_cli.context.measure import BYTES_PER_TOKEN, Cost, Costs, Saving
+from defer_tools_cli.context.measure import Cost, Costs, Saving
 
-_ESTIMATE = f"Bytes are exact; tokens are estimates, at {BYTES_PER_TOKEN} bytes each."
+_ESTIMATE = "Bytes are exact; tokens are estimates, at {:g} bytes each."
 _TRUNCATED = "The skill listing overflows, so Claude Code truncates descriptions"
 
 
@@ -32,7 +32,7 @@ def show_saving(saving: Saving) -> None:
     say()
     say(Styled(str(saving), "bold"))
     say(f"Whole first request: {saving.before.size:,} -> {saving.after.size:,} bytes.")
-    say(Styled(_ESTIMATE, "dim"))
+    say(Styled(_ESTIMATE.format(saving.bytes_per_token), "dim"))
     say(
         Styled(
             "This is a bare Claude Code, with this copy's own lists. `dtm context` measures your set-up.",
@@ -64,9 +64,9 @@ def show_costs(costs: Costs, ran_code: bool) -> None:
     if ran_code:
         _show_recurring(local)
     how = "loaded together without the mod" if costs.leaves_out_mod else "loaded together"
-    tokens = int(costs.total / BYTES_PER_TOKEN)
+    tokens = int(costs.total / costs.bytes_per_token)
     say(Styled(f"Total, {how}: {costs.total:,} bytes (an estimated {tokens:,} tokens).", "bold"))
-    say(Styled(_ESTIMATE, "dim"))
+    say(Styled(_ESTIMATE.format(costs.bytes_per_token), "dim"))
     if any(cost.unknown for cost in local):
         say("Code that did not run has an unknown cost; --run-code lets it run.")
     if remote := [cost.name for cost in costs.plugins if cost.is_remote]:
@@ -116,7 +116,8 @@ def show_breakdown(breakdown: Breakdown) -> None:
     ]
     output.table(["Kind", "Source", "Bytes", ""], rows, numbers=[2])
     say()
-    say(Styled(f"First request: {total:,} bytes (an estimated {total // BYTES_PER_TOKEN:,} tokens).", "bold"))
+    tokens = int(total / breakdown.bytes_per_token)
+    say(Styled(f"First request: {total:,} bytes (an estimated {tokens:,} tokens).", "bold"))
     if any(part.basis == "transcripts" for part in breakdown.parts):
         say(Styled("* From your last conversations here.", "dim"))
     if any(part.basis != "measured" for part in breakdown.parts):
@@ -132,6 +133,12 @@ def show_breakdown(breakdown: Breakdown) -> None:
         for difference in last.differences:
             say(f"  {difference}")
     _show_steps(breakdown.steps)
+    if hooked := breakdown.plugins_with_recurring_hooks:
+        say()
+        say(
+            f"Hooks of {', '.join(hooked)} run with prompts or tool calls, and may add to every later request."
+        )
+        say("`dtm cost` shows what they cost over whole conversations.")
     for warning in breakdown.warnings:
         output.warn(warning)
 

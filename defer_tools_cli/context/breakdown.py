@@ -8,8 +8,10 @@ from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.claude_code.probe import Probe
 from defer_tools_cli.claude_code.request import Request
+from defer_tools_cli.context.measure import own_bytes_per_token
 from defer_tools_cli.context.own_setup import OwnSetup
-from defer_tools_cli.context.parts import Part, divide, total_of
+from defer_tools_cli.context.parts import OTHER_HOOKS, Part, divide, total_of
+from defer_tools_cli.context.recurring import recurring_hooks
 from defer_tools_cli.context.setup_probe import SetupProbe, Variant
 from defer_tools_cli.context.transcripts import latest_first_request
 from defer_tools_cli.deferral.known import PRESETS
@@ -23,6 +25,7 @@ _LARGE_DIFFERENCE, _WORTH_NAMING = 0.03, 300
 _WHY_IT_DIFFERS = {
     "tools": "built-in tools (an interactive or signed-in conversation has more)",
     "system": "the system prompt",
+    "hooks": "hooks' output",
     "other": "the prompt and its framing",
 }
 # Each one that is tried takes a run of Claude Code.
@@ -61,6 +64,8 @@ class Breakdown:
     warnings: list[str]
     not_reproduced: list[str]
     last_request: LastRequest | None
+    bytes_per_token: float
+    plugins_with_recurring_hooks: list[str]
 
     @property
     def request_bytes(self) -> int:
@@ -83,6 +88,12 @@ def break_down(probe: Probe, run_code: bool, progress: Progress = unreported) ->
         warnings=_warnings(setup_probe, request, not_reproduced),
         not_reproduced=not_reproduced,
         last_request=_compare_with_last(setup_probe.setup, request.model, parts),
+        bytes_per_token=own_bytes_per_token(),
+        plugins_with_recurring_hooks=[
+            installed.name
+            for installed, plugin in setup_probe.setup.plugins.items()
+            if recurring_hooks(plugin)
+        ],
     )
 
 
@@ -198,7 +209,7 @@ def _advice(setup_probe: SetupProbe, request: Request, parts: list[Part]) -> lis
     deferrable = {setup_probe.setup.servers[prefix] for prefix in setup_probe.loaded_servers(request)}
     steps = []
     for part in (part for part in parts if part.bytes >= _LARGE_PART):
-        if part.kind == "hooks":
+        if (part.kind, part.name) == OTHER_HOOKS:
             advice = "# Have your SessionStart and UserPromptSubmit hooks print nothing."
             steps.append(SavingStep(advice, part.bytes))
         elif part.kind == "mcp" and part.name not in deferrable:
@@ -209,6 +220,6 @@ def _advice(setup_probe: SetupProbe, request: Request, parts: list[Part]) -> lis
 
 def _is_of(part: Part, plugin: str) -> bool:
     """Whether `part` comes from the plugin called `plugin`."""
-    if part.kind in ("skills", "agents"):
+    if part.kind in ("skills", "agents", "hooks"):
         return part.name == plugin
     return part.name.startswith(f"plugin:{plugin}:")

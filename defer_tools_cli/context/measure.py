@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
-from defer_tools_cli.claude_code import names
+from defer_tools_cli.claude_code import names, settings
 from defer_tools_cli.claude_code.probe import Probe
 from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.components.file_kinds import FileKind, ships_with
@@ -14,6 +14,7 @@ from defer_tools_cli.components.json_kinds import Mods
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
 from defer_tools_cli.components.registry import KINDS, RUNNING_PLACES, inventory
 from defer_tools_cli.context.recurring import measure_recurring
+from defer_tools_cli.context.transcripts import bytes_per_token
 from defer_tools_cli.deferral.known import remember_tools
 from defer_tools_cli.deferral.mod import Mod, read_mod
 from defer_tools_cli.deferral.releases import runs_only_bundled_code
@@ -28,6 +29,11 @@ from defer_tools_cli.system.paths import relative_path
 # Claude's tokenizer is not public. /context counts about this many bytes of schema to a token.
 BYTES_PER_TOKEN = 4
 Placement = Literal["loaded", "deferred"]
+
+
+def own_bytes_per_token() -> float:
+    """The ratio in the user's latest conversations, or else BYTES_PER_TOKEN."""
+    return round(bytes_per_token(settings.config_folder() / "projects") or BYTES_PER_TOKEN, 2)
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,13 @@ class BeforeAndAfter:
     claude_code: str
     before: Request
     after: Request
+    bytes_per_token: float = field(default_factory=own_bytes_per_token, kw_only=True)
 
     def as_json(self) -> dict[str, Any]:
         return {
             "claude_code": self.claude_code,
             "model": self.after.model,
+            "bytes_per_token": self.bytes_per_token,
             "before": self.before.totals(),
             "after": self.after.totals(),
         }
@@ -70,13 +78,13 @@ class Saving(BeforeAndAfter):
     def __str__(self) -> str:
         before, after = self.before.tool_bytes, self.after.tool_bytes
         change = f"{abs(self.saved) / before:.0%} {'less' if self.saved >= 0 else 'more'}"
-        tokens = abs(self.saved) // BYTES_PER_TOKEN
+        tokens = int(abs(self.saved) / self.bytes_per_token)
         return f"Loaded schemas: {before:,} -> {after:,} bytes, {change} (an estimated {tokens:,} tokens)."
 
     def as_json(self) -> dict[str, Any]:
         return super().as_json() | {
             "saved_bytes": self.saved,
-            "estimated_tokens_saved": self.saved // BYTES_PER_TOKEN,
+            "estimated_tokens_saved": int(self.saved / self.bytes_per_token),
             "tools": [vars(tool) for tool in self.tools],
         }
 

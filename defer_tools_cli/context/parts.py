@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from defer_tools_cli.claude_code.request import Request, message_texts, size_of
@@ -14,6 +14,8 @@ from defer_tools_cli.deferral.mod import MOD_NAME
 Basis = Literal["measured", "transcripts", "unknown"]
 Source = tuple[str, str]
 
+# What the hooks of settings files say, and whatever cannot be traced to a plugin.
+OTHER_HOOKS = ("hooks", "hooks' output")
 _OTHER = ("other", "prompt, environment and framing")
 _SECTIONS = {
     "skills": re.compile(r"The following skills are available"),
@@ -58,6 +60,25 @@ def divide(request: Request, setup: OwnSetup) -> list[Part]:
     return [Part(kind, name, size) for (kind, name), size in sizes.items()]
 
 
+def with_hooks_divided(parts: list[Part], said: Counter[str | None]) -> list[Part]:
+    """`parts`, with the hooks' bytes shared among plugins in proportion to what each `said`."""
+    whole = next((part for part in parts if (part.kind, part.name) == OTHER_HOOKS), None)
+    if not whole:
+        return parts
+    shares = [
+        replace(whole, name=plugin, bytes=whole.bytes * size // said.total())
+        for plugin, size in said.items()
+        if plugin and size
+    ]
+    rest = replace(whole, bytes=whole.bytes - total_of(shares))
+    if shares and not said[None]:
+        # Only what rounding left over.
+        shares[0] = replace(shares[0], bytes=shares[0].bytes + rest.bytes)
+    else:
+        shares.append(rest)
+    return [part for part in parts if part != whole] + shares
+
+
 def _source_of_tool(tool: str, setup: OwnSetup) -> Source:
     if not tool.startswith("mcp__"):
         return "tools", "built-in tools"
@@ -76,7 +97,7 @@ def _sources_of_lines(text: str, setup: OwnSetup) -> Iterator[tuple[Source, str]
         elif not is_free_text and (
             opened := next((name for name, start in _SECTIONS.items() if start.match(line)), None)
         ):
-            section, source = opened, ("hooks", "hooks' output") if opened == "hooks" else _OTHER
+            section, source = opened, OTHER_HOOKS if opened == "hooks" else _OTHER
         elif section in ("skills", "agents") and (listed := _LISTED.match(line)):
             source = _source_of_entry(section, listed[1], setup) or source
         elif section in ("skills", "agents") and line.startswith(("Not described here: ", "These may fit")):

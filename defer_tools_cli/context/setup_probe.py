@@ -7,6 +7,7 @@ user's come from a scratch config folder, and the project's from the one that --
 import json
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -19,10 +20,18 @@ from defer_tools_cli.components.json_kinds import Mods
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import MANIFEST_KEYS
 from defer_tools_cli.context.copying import SetupCopier, home_imports_in
+from defer_tools_cli.context.hook_owners import OWN_HOOKS, HookOwners
 from defer_tools_cli.context.measure import loadable_files
 from defer_tools_cli.context.own_setup import OwnSetup
-from defer_tools_cli.context.parts import Basis, Part, divide, total_of
-from defer_tools_cli.context.transcripts import Opening, recent_opening
+from defer_tools_cli.context.parts import OTHER_HOOKS, Basis, Part, divide, total_of, with_hooks_divided
+from defer_tools_cli.context.transcripts import (
+    WRONG_SHAPE,
+    Opening,
+    Row,
+    TranscriptReader,
+    find_transcripts,
+    recent_opening,
+)
 from defer_tools_cli.deferral.arrays import MODULE
 from defer_tools_cli.deferral.entries import is_mcp_tool
 from defer_tools_cli.deferral.known import remember_tools
@@ -65,6 +74,8 @@ class SetupProbe:
         in_use = setup.in_use
         self._own_layer = own_layer(in_use.mod if in_use else bundled_mod())
         self._edited_mod = in_use if in_use and not runs_only_bundled_code(in_use.mod) else None
+        # What the hooks said in each variant that ran them.
+        self._said: dict[Variant, Counter[str | None]] = {}
         # As the mod in use has them.
         self.lists = Combined.of([self._own_layer, *setup.layers]) if in_use else Combined()
         self._plugins = {
@@ -130,6 +141,8 @@ class SetupProbe:
                 else:
                     arguments += scratch.plugin_arguments([source])
             request = self.probe.request_from(scratch, arguments, self.setup.project, _SECONDS)
+            if self.run_code:
+                self._said[variant] = self._said_in(scratch.config / "projects", "*/*.jsonl")
         return request.with_paths(real_paths)
 
     def _loadable(self, installed: InstalledPlugin, plugin: Plugin) -> Files | str:
@@ -159,8 +172,27 @@ class SetupProbe:
         return recent_opening(self.setup.transcripts)
 
     def _parts(self, request: Request, variant: Variant) -> list[Part]:
-        missing = self._silent_servers(request) if self.run_code else self._estimates(request, variant)
-        return divide(request, self.setup) + missing
+        parts = divide(request, self.setup)
+        if self.run_code:
+            return with_hooks_divided(parts, self._said[variant]) + self._silent_servers(request)
+        return parts + self._estimates(request, variant)
+
+    @cached_property
+    def _hook_owners(self) -> HookOwners:
+        plugins = {plugin.declared("name"): plugin for plugin in self.setup.plugins.values()}
+        return HookOwners(plugins, self.setup.settings_files)
+
+    @cached_property
+    def _said_recently(self) -> Counter[str | None]:
+        return self._said_in(self.setup.transcripts, "*.jsonl")
+
+    def _said_in(self, folder: Path, pattern: str) -> Counter[str | None]:
+        """The bytes that each plugin's hooks began the latest conversation with. All others' are under None."""
+        said: Counter[str | None] = Counter()
+        with suppress(*WRONG_SHAPE):
+            for text in self._hook_owners.texts_in(_attachments_before_answer(folder, pattern)):
+                said[None if text.owner == OWN_HOOKS else text.owner] += text.bytes
+        return said
 
     def _silent_servers(self, request: Request) -> list[Part]:
         """A part of unknown size for each MCP server that was started and gave no tools."""
@@ -190,5 +222,25 @@ class SetupProbe:
             )
         if self.setup.has_hooks:
             basis: Basis = "unknown" if recent.hook_bytes is None else "transcripts"
-            parts.append(Part("hooks", "hooks' output", recent.hook_bytes or 0, basis))
+            # An older transcript lacks the text as it was sent.
+            whole = Part(*OTHER_HOOKS, self._said_recently.total() or recent.hook_bytes or 0, basis)
+            left_out = [
+                plugin.declared("name")
+                for installed, plugin in self.setup.plugins.items()
+                if installed.id == variant.without
+            ]
+            shares = with_hooks_divided([whole], self._said_recently)
+            parts += [share for share in shares if share.name not in left_out]
         return parts
+
+
+def _attachments_before_answer(folder: Path, pattern: str) -> list[Row]:
+    """The attachments that came before Claude's first answer, in the latest transcript that has one."""
+    for transcript in reversed(find_transcripts(folder, pattern)):
+        attachments: list[Row] = []
+        for row in TranscriptReader().rows(transcript):
+            if row["type"] == "assistant":
+                return attachments
+            if row["type"] == "attachment":
+                attachments.append(row)
+    return []

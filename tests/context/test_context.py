@@ -1,5 +1,6 @@
 """`dtm context` beside the request that the real Claude Code sends for the same user."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -56,10 +57,38 @@ def test_with_code_it_is_within_three_percent_and_changes_nothing(project, conve
         ("mcp", "db"): 6800,
         ("memory", str(project / "docs/style.md")): 2200,
         ("memory", str(home / ".claude/CLAUDE.md")): 1100,
-        ("hooks", "hooks' output"): 1250,
+        ("hooks", "hooks' output"): 1170,
     }
     assert {key: parts[key]["bytes"] for key in expected} == pytest.approx(expected, rel=0.12)
     assert ("agents", "tea") in parts
+
+
+@pytest.mark.parametrize("options", [[], ["--run-code"]])
+def test_hooks_bytes_have_their_plugins_name(options, market, converse, monkeypatch):
+    for name, event, size in [("tea", "SessionStart", 3000), ("urn", "UserPromptSubmit", 1500)]:
+        dtm("scaffold", name)
+        write(f"plugins/{name}", {"hooks/hooks.json": hooks(f"echo {name[0] * size}", event)})
+    dtm("install", "defer-tools", "tea", "urn")
+    monkeypatch.chdir(converse.__self__.project)
+    before = converse().first.size
+    report = dtm("context", "--json", *options).json
+    sizes = {name: part["bytes"] for (kind, name), part in parts_of(report).items() if kind == "hooks"}
+    assert sizes == pytest.approx({"tea": 3000, "urn": 1500}, rel=0.06)
+    assert report["plugins_with_recurring_hooks"] == ["urn"]
+    step = next(step for step in report["steps"] if "disable tea@" in step["command"])
+    run(*shlex.split(step["command"]))
+    assert step["saved_bytes"] == pytest.approx(before - converse().first.size, rel=0.03)
+    assert "`dtm cost`" in dtm("context").out
+
+
+def test_tokens_follow_the_users_own_ratio(monkeypatch):
+    monkeypatch.setattr("defer_tools_cli.context.measure.bytes_per_token", lambda projects: 2.5)
+    measured = dtm("measure", "--json").json
+    assert measured["estimated_tokens_saved"] == int(measured["saved_bytes"] / 2.5)
+    size, tokens = re.search(
+        r"First request: (\d+) bytes \(an estimated (\d+)", dtm("context").out.replace(",", "")
+    ).groups()
+    assert int(tokens) == int(int(size) / 2.5)
 
 
 def test_text_is_counted_in_bytes_of_utf8():
