@@ -16,6 +16,7 @@ from defer_tools_cli.marketplace.locate import MARKETPLACE_VARIABLE
 GROUPS = {
     "Get context back": (
         "context",
+        "cost",
         "install",
         "measure",
         "tune",

@@ -11,10 +11,12 @@ from defer_tools_cli.claude_code.settings import SettingsFile
 from defer_tools_cli.components.json_kinds import Hooks
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.context.transcripts import WRONG_SHAPE
+from defer_tools_cli.deferral.mod import MOD_NAME
 from defer_tools_cli.system.files import UnreadableError
 
 # The owner of the hooks in settings files. No plugin's name has a space.
 OWN_HOOKS = "your settings"
+_CONTEXT_TYPES = ("hook_success", "hook_additional_context")
 _SHORTEST_QUOTE, _LONGEST_QUOTE = 8, 80
 
 
@@ -25,6 +27,8 @@ class HookText(NamedTuple):
     event: str
     text: str
     bytes: int
+    # Not a block, a denial or an error.
+    is_context: bool = True
 
 
 class HookOwners:
@@ -62,9 +66,12 @@ class HookOwners:
                 texts = [(owner, sent)]
             whole = sum(len(text) for _, text in texts) or 1
             for owner, text in texts:
-                yield HookText(owner, event, text, len(sent.encode(errors="replace")) * len(text) // whole)
+                size = len(sent.encode(errors="replace")) * len(text) // whole
+                yield HookText(owner, event, text, size, is_context=attachment["type"] in _CONTEXT_TYPES)
 
     def _owner_of_context(self, event: str, text: str, ran: list[dict[str, Any]]) -> str | None:
+        if event == "prompt.submit" and text.startswith("These may fit the task."):
+            return MOD_NAME
         same_event = [hook for hook in ran if hook.get("hookEvent") == event]
         for hook in same_event:
             if _additional_context(hook.get("stdout", "")) == text:

@@ -25,7 +25,7 @@ _RECENT_FILES, _OPENING_ROWS, _RECENT_DAYS = 20, 200, 30
 _MOST_BYTES_PER_TOKEN = 10
 _OPENING_HOOKS = ("SessionStart", "UserPromptSubmit")
 # These tools' calls also count for the skill or agent that their input names.
-_NAMING_KEYS = {"Skill": "skill", "Agent": "subagent_type"}
+NAMING_KEYS = {"Skill": "skill", "Agent": "subagent_type"}
 
 
 class Transcript(NamedTuple):
@@ -142,8 +142,8 @@ def _calls_in(content: Any) -> list[tuple[str, str]]:
     for block in (block for block in blocks if block["type"] == "tool_use"):
         name = str(block["name"])
         calls.append((block["id"], name))
-        if name in _NAMING_KEYS and isinstance(block.get("input"), dict):
-            entry = f"{name}({str(block['input'].get(_NAMING_KEYS[name], '')).lstrip('/')})"
+        if name in NAMING_KEYS and isinstance(block.get("input"), dict):
+            entry = f"{name}({str(block['input'].get(NAMING_KEYS[name], '')).lstrip('/')})"
             if is_skill_or_agent(entry) and "*" not in entry:
                 calls.append((block["id"], entry))
     return calls

@@ -1,0 +1,1 @@
+"""What each plugin costs over whole conversations."""
