@@ -11,6 +11,7 @@ test MARKETPLACE...       beside a bare `claude -p`, and against validate
 audit OFFICIAL            beside validate
 edits                     how soon an edit among 3,000 plugins reaches a client
 tune                      1 GB of transcripts, beside json.loads
+cost                      the same, with a plugin's hooks in them
 
 OFFICIAL is a clone of anthropics/claude-plugins-official, and AGNIX the path of that program.
 """
@@ -33,6 +34,7 @@ _NAMES = (
     "audit",
     "test",
     "tune",
+    "cost",
 )
 
 if len(sys.argv) < 2 or sys.argv[1] not in _NAMES:

@@ -8,7 +8,7 @@ from pathlib import Path
 from defer_tools_cli.claude_code.stub_api import stub_api
 from scripts.benchmarks.timing import report, side_by_side
 
-_BASELINE = """
+BASELINE = """
 import json, pathlib, sys
 for path in pathlib.Path(sys.argv[1]).rglob("*.jsonl"):
     for line in path.open("rb"):
@@ -41,7 +41,7 @@ def main(work: Path) -> None:
     ours, alone, theirs = side_by_side(
         ["dtm", "tune"],
         [sys.executable, "-c", reading, projects],
-        [sys.executable, "-c", _BASELINE, projects],
+        [sys.executable, "-c", BASELINE, projects],
         rounds=3,
     )
     report("dtm tune on 1 GB, with its probe", ours, "json.loads", theirs)
