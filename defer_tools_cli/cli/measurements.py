@@ -80,14 +80,14 @@ def show_costs(costs: Costs, ran_code: bool) -> None:
 
 def _show_recurring(costs: list[Cost]) -> None:
     rows: list[list[Text]] = [
-        [cost.name, _figure(cost.per_prompt_bytes), _figure(cost.per_tool_call_bytes)]
+        [cost.name, _figure(cost.per_prompt_bytes), _figure(cost.per_tool_call_bytes), ""]
         for cost in costs
         if (cost.per_prompt_bytes, cost.per_tool_call_bytes) != (0, 0)
     ]
     if rows:
-        output.table(["Plugin", "With each prompt", "Most with a tool call"], rows, numbers=[1, 2])
+        output.table(["Plugin", "With each prompt", "Most with a tool call", ""], rows, numbers=[1, 2])
     else:
-        say("No plugin adds anything with a prompt or a tool call.")
+        say("No plugin added anything to the plain prompts and tool calls that were tried.")
     for cost in costs:
         if cost.hooks_not_tried:
             say(Styled(f"Not tried in {cost.name}: {'; '.join(dict.fromkeys(cost.hooks_not_tried))}.", "dim"))
