@@ -25,6 +25,8 @@ from defer_tools_cli.reporting import DtmError, near_miss
 
 _HOOKS_LEFT_ALONE = HOOK_ENTRIES - {f"Hook({event})" for event in ("*", *REPEATING_EVENTS)}
 
+_ON_RESUME = "A resumed conversation may take it up too, and then pays once to rebuild its prompt cache."
+
 
 class ListEdit(NamedTuple):
     """The entries to defer, keep and remove, as the user typed them.
@@ -59,7 +61,7 @@ def move_tools(marketplace: Marketplace, edit: ListEdit) -> Plan:
     applies = "It applies to new conversations; in a running one, after /reload-plugins and /clear."
     return Plan(
         change,
-        notes + ([applies] if change.steps else []),
+        notes + ([applies, _ON_RESUME] if change.steps else []),
         _warnings(edit, moves, layers),
         data={"deferred": after.deferred, "kept": after.kept},
     )
@@ -88,6 +90,7 @@ def move_in_scope(scope: str, own: Layer, edit: ListEdit) -> Plan:
     if after != layer:
         change.write(real.name, after.as_text(), was=layer.text)
         notes.append(f"The {scope} lists, in {layer.path}, apply to new conversations and after /clear.")
+        notes.append(_ON_RESUME)
     combined = Combined.of(layers)
     lists = {"deferred": combined.entries_in("deferred"), "kept": combined.entries_in("kept")}
     return Plan(

@@ -37,10 +37,13 @@ def main(
         plain = _request("hi", skills)
         print(f"  With no mod: {_figures(short, dict.fromkeys(short, plain))}")
     everyday = [_attached(_request(prompt, [*mod, *skills])) for prompt in _EVERYDAY_PROMPTS]
-    print(f"{len(everyday)} everyday prompts among 770: {sum(map(bool, everyday))} get a match")
+    print(
+        f"{len(everyday)} everyday prompts among 770: {sum(map(bool, everyday))} get a match, "
+        f"{len(''.join(everyday).encode()):,} bytes in all"
+    )
     budget = Path(os.environ["CLAUDE_CONFIG_DIR"], "defer-tools.json")
     budget.write_text('{"listing_bytes": 0}')
-    print(f"Among 770 with listing_bytes 0: {len(_request('hi', [*mod, *skills])):,} bytes")
+    print(f"Among 770 with listing_bytes 0: {len(_request('hi', [*mod, *skills]).encode()):,} bytes")
     budget.unlink()
 
     tasks = labelled.skillsbench_tasks(skillsbench)

@@ -291,3 +291,9 @@ def test_an_interactive_conversation(loaded, home, tmp_path):
         assert terminal.request_after("tie bowline knots").text.count("Ties bowline") == 1
         terminal.enter("/clear")
         assert "Workflow" in terminal.request_after("hello").loaded
+
+
+def test_keep_tool_says_that_a_resumed_conversation_loses_its_cache(loaded, converse):
+    assert "Agent" not in converse(*loaded).last.loaded
+    assert "rebuild its prompt cache" in dtm("keep-tool", "Agent").out
+    assert "Agent" in converse(*loaded, "--continue").last.loaded

@@ -12,9 +12,10 @@ const MOST_QUERY_CHARACTERS = 20_000
 const MOST_MATCHES = { Skill: 3, Agent: 1 }
 const MOST_MATCHES_FOR_LONG_TASK = { Skill: 5, Agent: 1 }
 const LONG_TASK_TERMS = 40
-// A match is attached only if it has this share of the best score. A long task has several needs.
+// Shares of the best score: that of a near equal, and the least that is attached. A long task has several needs,
+// so there the least makes a near equal.
 const NEAR_EQUAL = 0.6
-const NEAR_EQUAL_FOR_LONG_TASK = 0.4
+const LEAST_SHARE = 0.4
 // A term is rare if no more entries have it than this, or than this share of them.
 const RARE_COUNT = 3
 const RARE_SHARE = 0.01
@@ -57,22 +58,24 @@ export function rank(entries: readonly Entry[], query: string): Match[] {
 
 // Whether a prompt says enough to look for matches at all.
 export function isSpecific(prompt: string): boolean {
-  return distinctiveTerms(prompt) > 0
+  const terms = termsIn(prompt.slice(0, MOST_QUERY_CHARACTERS))
+  return terms.length > 1 || terms.some((term) => !isEveryday(term))
 }
 
 // The entries worth attaching to `task` unasked, among those that are `isWanted`.
 export function bestMatches(entries: readonly Entry[], task: string, isWanted: (entry: Entry) => boolean): Entry[] {
   if (!isSpecific(task)) return []
   const isLong = distinctiveTerms(task) >= LONG_TASK_TERMS
-  const matches = convincing(rank(entries, task), entries.length)
-  const least = (isLong ? NEAR_EQUAL_FOR_LONG_TASK : NEAR_EQUAL) * (matches[0]?.score ?? 0)
+  const ranked = rank(entries, task)
+  const [best, ...others] = worthAttaching(ranked, entries.length, isLong)
   const left = { ...(isLong ? MOST_MATCHES_FOR_LONG_TASK : MOST_MATCHES) }
   // Plugins often carry copies of one skill.
   const described = new Set<string>()
-  return matches
-    .filter(({ entry, score }) => {
+  return [best, ...ranked.filter(hasWholeName), ...others]
+    .filter((match) => match !== undefined)
+    .filter(({ entry }) => {
       const likeness = entry.description || entry.name
-      if (score < least || !left[entry.kind] || described.has(likeness) || !isWanted(entry)) return false
+      if (!left[entry.kind] || described.has(likeness) || !isWanted(entry)) return false
       described.add(likeness)
       left[entry.kind]--
       return true
@@ -80,9 +83,28 @@ export function bestMatches(entries: readonly Entry[], task: string, isWanted: (
     .map((match) => match.entry)
 }
 
+// The best match. If it or a near equal is a good one, also its near equals, and then skills to fill the places left.
+function worthAttaching(ranked: readonly Match[], entryCount: number, isLong: boolean): Match[] {
+  const matches = convincing(ranked, entryCount)
+  const bestScore = matches[0]?.score ?? 0
+  const nearEquals = matches.filter(({ score }) => score >= (isLong ? LEAST_SHARE : NEAR_EQUAL) * bestScore)
+  const hasGoodOne = nearEquals.some((match) => distinctiveIn(match).length > 1)
+  if (!hasGoodOne) return matches.slice(0, 1)
+  return [...nearEquals, ...ranked.filter(({ entry, score }) => entry.kind === 'Skill' && score >= LEAST_SHARE * bestScore)]
+}
+
+function distinctiveIn({ shared }: Match): string[] {
+  return [...shared.keys()].filter((term) => !isEveryday(term))
+}
+
+// Whether the query has all the words of a name of two or more, however everyday they are.
+function hasWholeName({ ownName, shared }: Match): boolean {
+  const name = new Set(termsIn(ownName))
+  return name.size > 1 && [...name].every((term) => shared.has(term))
+}
+
 // The matches that are unlikely to be chance: those with two distinctive terms in common, or one that stands out.
 function convincing(matches: readonly Match[], entryCount: number): Match[] {
-  const distinctiveIn = (match: Match) => [...match.shared.keys()].filter((term) => !isEveryday(term))
   const holders = counted(matches.flatMap(distinctiveIn))
   const isRare = (term: string) => (holders.get(term) ?? 0) <= Math.max(RARE_COUNT, RARE_SHARE * entryCount)
   return matches.filter((match) => {

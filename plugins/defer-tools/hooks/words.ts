@@ -10,7 +10,7 @@ const FILLER = new Set(
   why will with within without would yes yet you your`.split(/\s+/),
 )
 
-// Common in any day's work with code. They count in a match, but never make one by themselves.
+// Common in any day's work with code. They count in a match, but make one by themselves only as a whole name.
 const EVERYDAY_WORDS = `
   able accept actually add afternoon ahead allow already another answer app apply approach argument array ask available
   back bad basic begin better big bit blank block blue body boolean bottom branch break broken bug build button cache
@@ -79,7 +79,7 @@ function termOf(word: string): string {
 function stem(word: string): string {
   if (word.length < 4) return word
   return word
-    .replace(/ie[sd]$/, 'y')
+    .replace(/ie[sd]$|(?<=if)iers?$/, 'y')
     .replace(/([^su])s$/, '$1')
     .replace(/^(.{3,}?)(?:ing|ed)$|^(.{3,}t)ion$/, '$1$2')
     .replace(/([^aeiouls])\1$/, '$1')

@@ -28,7 +28,16 @@ test('the finder misses no form of a wanted term, in any script', () => {
 test('a task gets the skills that it names or describes, and an everyday prompt none', () => {
   expect(attached('merge these PDFs')).toEqual(['docs:pdf'])
   expect(attached('migrate the database')).toEqual(['db:schema-changes'])
-  for (const prompt of ['thanks', 'run the tests again', '']) expect(attached(prompt)).toEqual([])
+  for (const prompt of ['thanks', 'the tests fail again', '']) expect(attached(prompt)).toEqual([])
+})
+
+test('a prompt that has all the words of a longer name gets it, however everyday they are', () => {
+  const entries = ['commit', 'commit-push-pr', 'review-pr', 'code-simplifier'].map((name): Entry => ({ kind: 'Skill', name, description: name }))
+  const found = (task: string) => bestMatches(entries, task, () => true).map((entry) => entry.name)
+  expect(found('commit, push and open a PR')).toEqual(['commit-push-pr'])
+  expect(found('review this PR')).toEqual(['review-pr'])
+  expect(found('simplify this code')).toEqual(['code-simplifier'])
+  expect(found('commit and push')).toEqual([])
 })
 
 test('a short prompt in any language gets the skill whose rare word it has', () => {
