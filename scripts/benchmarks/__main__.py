@@ -7,6 +7,7 @@ scaling                   every command on 300 and on 3,000 plugins
 release OFFICIAL DTM      beside DTM, the program of an earlier release
 update                    3,000 copies, beside 300
 ranking SKILLSBENCH METATOOL MARKETING AZURE COLLECTION...   what the mod sends among real skills
+conversation PLUGIN...    what the mod saves over 20 prompts; it runs the hooks of these plugins
 test MARKETPLACE...       beside a bare `claude -p`, and against validate
 audit OFFICIAL            beside validate
 edits                     how soon an edit among 3,000 plugins reaches a client
@@ -30,6 +31,7 @@ _NAMES = (
     "release",
     "update",
     "ranking",
+    "conversation",
     "edits",
     "audit",
     "test",
