@@ -176,7 +176,7 @@ def test_a_plugins_page_tells_the_truth(page):
     expect(page.locator("article a")).to_have_text(
         ["www.tea.dev", "https://tea.dev/a", "tea@tea.dev", "line 60"]
     )
-    expect(page.locator("article blockquote")).to_have_text(
+    expect(page.locator("article :is(blockquote, .markdown-alert)")).to_have_text(
         ["Warning It is hot.", "[!OTHER] stays."], use_inner_text=True
     )
     expect(page.locator(".rows").first.locator("li")).to_have_text(
