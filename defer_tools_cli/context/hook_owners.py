@@ -16,6 +16,7 @@ from defer_tools_cli.system.files import UnreadableError
 
 # The owner of the hooks in settings files. No plugin's name has a space.
 OWN_HOOKS = "your settings"
+_MATCHES = "These may fit the task."
 _CONTEXT_TYPES = ("hook_success", "hook_additional_context")
 _SHORTEST_QUOTE, _LONGEST_QUOTE = 8, 80
 
@@ -27,8 +28,8 @@ class HookText(NamedTuple):
     event: str
     text: str
     bytes: int
-    # Not a block, a denial or an error.
-    is_context: bool = True
+    # All that was sent as one output, which may be several hooks'. Empty for a block, a denial or an error.
+    output: str = ""
 
 
 class HookOwners:
@@ -58,20 +59,24 @@ class HookOwners:
             if "hookEvent" not in attachment or not row.get("rendered"):
                 continue
             event, sent = attachment["hookEvent"], rendered_text(row)
-            if attachment["type"] == "hook_additional_context":
+            if attachment.get("hookName") == "prompt.submit":
+                # A mod's text, and only the bundled mod's can be recognised.
+                texts = [
+                    (MOD_NAME if text.startswith(_MATCHES) else None, text) for text in attachment["content"]
+                ]
+            elif attachment["type"] == "hook_additional_context":
                 texts = [(self._owner_of_context(event, text, ran), text) for text in attachment["content"]]
             else:
                 blocking = attachment.get("blockingError") or attachment
                 owner = self.owner_of(event, blocking.get("command", ""), attachment.get("stdout", ""))
                 texts = [(owner, sent)]
+            output = str(attachment.get("content")) if attachment["type"] in _CONTEXT_TYPES else ""
             whole = sum(len(text) for _, text in texts) or 1
             for owner, text in texts:
                 size = len(sent.encode(errors="replace")) * len(text) // whole
-                yield HookText(owner, event, text, size, is_context=attachment["type"] in _CONTEXT_TYPES)
+                yield HookText(owner, event, text, size, output)
 
     def _owner_of_context(self, event: str, text: str, ran: list[dict[str, Any]]) -> str | None:
-        if event == "prompt.submit" and text.startswith("These may fit the task."):
-            return MOD_NAME
         same_event = [hook for hook in ran if hook.get("hookEvent") == event]
         for hook in same_event:
             if _additional_context(hook.get("stdout", "")) == text:

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -152,7 +153,6 @@ def test_uses_are_counted_once_and_the_steps_work(teahouse):
     assert parts["skill text"]["tokens"] == pytest.approx((7 * 4200 + 4 * 2700) / 4, rel=0.1)
     assert rows["chatty"]["hook_seconds"] > 0 == rows["idle"]["hook_seconds"]
     shown = dtm("cost").out + dtm("cost", "kettle").out
-    print(shown)
     assert "not a bill" in shown
     assert SECRET not in shown + json.dumps(ledger)
     assert "Did you mean kettle?" in dtm("cost", "ketle", code=1).err
@@ -204,3 +204,27 @@ def test_a_team_merges_counts(teahouse, tmp_path):
         write(".", {"odd.json": content})
         assert "odd.json" in dtm("cost", "--merge", "a.json", "odd.json", code=1).err
     assert "exists" in dtm("cost", "--share", "work/CLAUDE.md", "-m", teahouse, code=1).err
+
+
+def test_with_the_mod_a_plugin_pays_for_its_own_lines_and_repeats_save_what_was_said(teahouse):
+    description = json.dumps("Reads leaves.\nhttps://example.com/tea\n- Note: " + "swirl " * 100)
+    write(teahouse, {"plugins/kettle/skills/divine/SKILL.md": skill(description)})
+
+    def day():
+        shutil.rmtree(settings.config_folder() / "projects", ignore_errors=True)
+        turns = [Turn("divine my leaves", [read(0), read(1)]), Turn("more", [read(2)]), Turn("more")]
+        return talk(Path("work"), turns, Biller()).usd, dtm("cost", "--json").json
+
+    _, plain = day()
+    assert {row["name"] for row in plain["plugins"]} == {"chatty", "terse", "idle", "kettle"}
+    dtm("install")
+    dtm("add-tool", "Skill(*)", "--scope", "user")
+    before, ledger = day()
+    rows = by_name(ledger)
+    assert "unattributed" not in rows
+    assert rows["terse"]["parts"]["listing"]["tokens"] < 50
+    # Its description was attached to the first prompt, and so was in all six requests.
+    assert rows["kettle"]["parts"]["listing"]["tokens"] > 6 * 200 / 4
+    dtm("add-tool", "Hook(*)", "--scope", "user")
+    promised = sum(step["usd"] for step in ledger["steps"] if "Hook(" in step["command"])
+    assert promised == pytest.approx(before - day()[0], rel=0.1)

@@ -104,7 +104,7 @@ def _show(report: Report, in_detail: bool) -> None:
         kind, name = account.owner
         parts = sorted(account.parts.items(), key=lambda part: -report.share(part[1]))
         uses = f"{account.uses:,}" if kind in ("plugin", "server") else ""
-        wait = f"{account.hook_seconds:,.1f} s" if account.hook_seconds else ""
+        wait = f"{account.hook_seconds:,.2f} s" if account.hook_seconds else ""
         label = {"server": f"server {name}", "memory": str(Path(*Path(name).parts[-2:]))}.get(kind, name)
         went_on = "" if in_detail else ", ".join(purpose for purpose, _ in parts)
         rows.append([label, *amounts(account.total), uses, wait, went_on])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from defer_tools_cli.claude_code.request import size_of
 from defer_tools_cli.context.cost.prices import PriceList
-from defer_tools_cli.context.cost.sources import BUILT_IN, Sources, content_bytes, hook_owner
+from defer_tools_cli.context.cost.sources import BUILT_IN, Sources, content_bytes, hook_owner, listed_names
 from defer_tools_cli.context.cost.window import (
     CLAUDE_CODE,
     CONVERSATION,
@@ -18,6 +18,7 @@ from defer_tools_cli.context.cost.window import (
     Spent,
     Window,
 )
+from defer_tools_cli.context.hook_owners import HookText
 from defer_tools_cli.context.transcripts import (
     NAMING_KEYS,
     WRONG_SHAPE,
@@ -28,6 +29,8 @@ from defer_tools_cli.context.transcripts import (
     prompt_tokens,
     time_of,
 )
+from defer_tools_cli.deferral.entries import REPEATING_EVENTS
+from defer_tools_cli.deferral.mod import MOD_NAME
 from defer_tools_cli.reporting import Progress, unreported
 
 _COMMAND = re.compile(r"(?:<command-message>.*?</command-message>\s*)?<command-name>(.*?)</command-name>")
@@ -87,7 +90,7 @@ class _Replay:
         self._head_of_request: dict[str, Counter[Source]] = {}
         self._has_head = False
         self._schemas_sent: set[str] = set()
-        self._listed: list[str] = []
+        self._listed: frozenset[str] = frozenset()
         self._hook_rows: list[Row] = []
         self._hook_texts: set[int] = set()
         self._callees: dict[str, Source] = {}
@@ -124,8 +127,8 @@ class _Replay:
         elif attachment["type"] == "prompt_snapshot" and self._transcript.is_subagent:
             self._agent_prompt = attachment["systemPrompt"][0]
         elif row.get("rendered"):
-            if attachment["type"] == "skill_listing":
-                self._listed += attachment.get("names", [])
+            if names := listed_names(attachment):
+                self._listed |= names
             for source, size in self._sources.of_attachment(row).items():
                 self._window.add(source, size)
 
@@ -137,12 +140,7 @@ class _Replay:
         try:
             owners = self._sources.hooks(self._project)
             for said in owners.texts_in(rows):
-                is_repeat = said.is_context and hash((said.event, said.text)) in self._hook_texts
-                self._hook_texts.add(hash((said.event, said.text)))
-                source = Source(
-                    hook_owner(said.owner), f"{said.event} hooks", said.event if is_repeat else ""
-                )
-                self._window.add(source, said.bytes)
+                self._add_hook_text(said)
             # The hooks of one firing run side by side, so a plugin's slowest is the wait.
             waits: Counter[tuple[Owner, str, str]] = Counter()
             for row in rows:
@@ -155,6 +153,20 @@ class _Replay:
                 self._ledger.hook_milliseconds[owner] += milliseconds
         except WRONG_SHAPE:
             self._ledger.reader.skipped["unknown_rows"] += 1
+
+    def _add_hook_text(self, said: HookText) -> None:
+        key = hash((said.output, said.text))
+        is_repeat = said.output and said.event in REPEATING_EVENTS and key in self._hook_texts
+        self._hook_texts.add(key)
+        source = Source(hook_owner(said.owner), f"{said.event} hooks", said.event if is_repeat else "")
+        sizes: Counter[Source] = Counter()
+        if said.owner == MOD_NAME:
+            # What the mod attaches to a prompt are other plugins' descriptions.
+            source = Source(source.owner, "listing")
+            sizes += self._sources.of_listing(said.text, self._listed, self._project)
+        sizes[source] += max(0, said.bytes - sizes.total())
+        for source, size in sizes.items():
+            self._window.add(source, size)
 
     def _on_user(self, row: Row) -> None:
         content = row["message"]["content"]

@@ -21,11 +21,8 @@ from defer_tools_cli.marketplace.installed import enabled_plugins_here
 from defer_tools_cli.system.tree import Tree
 
 BUILT_IN = Source(CLAUDE_CODE, "instructions and tools")
-# An entry of a listing, a group as the mod names it, or the end of the listing.
-_ENTRY = re.compile(
-    r"^(?:- (?=\S+(?:: | \(|$))|(?=[\w.-]+:\S)|(?=Not described here: |When you launch |</system-reminder>))",
-    re.MULTILINE,
-)
+_ENTRY = re.compile(r"- (\S+?)(?:: | \(|$)")
+_AFTER_ENTRIES = ("Not described here: ", "Agent types, ", "When you launch ", "</system-reminder>")
 _PREFIXED = re.compile(r"/?([\w.-]+):\S")
 # An image is billed by its pixels, not its bytes. This weighs it like a page or two of text.
 _IMAGE_BYTES = 5000
@@ -48,7 +45,7 @@ class Sources:
         self.hooks = cache(self._hooks_in)
         self.of_tool = cache(self._owner_of_tool)
         self.of_name = cache(self._owner_of_name)
-        self._listing = lru_cache(64)(self._divide_listing)
+        self.of_listing = lru_cache(64)(self._divide_listing)
 
     def _hooks_in(self, project: str) -> HookOwners:
         paths = [Path(project, ".claude", name) for name in ("settings.json", "settings.local.json")]
@@ -92,8 +89,8 @@ class Sources:
     def of_attachment(self, row: Row) -> Counter[Source]:
         """The bytes that an attachment sent, unless it is a hook's."""
         attachment, text, project = row["attachment"], rendered_text(row), row.get("cwd", "")
-        if attachment["type"] in ("skill_listing", "agent_listing_delta"):
-            sizes = self._listing(text, project).copy()
+        if names := listed_names(attachment):
+            sizes = self.of_listing(text, names, project).copy()
         else:
             sizes = Counter()
             for owner, purpose, part in self._parts_of(attachment, project):
@@ -120,12 +117,26 @@ class Sources:
             case "nested_memory":
                 yield Owner("memory", attachment["path"]), "instructions", attachment["content"]["content"]
 
-    def _divide_listing(self, text: str, project: str) -> Counter[Source]:
+    def _divide_listing(self, text: str, names: frozenset[str], project: str) -> Counter[Source]:
+        """The bytes of each plugin's entries in a listing of `names`. A description may have any lines."""
         sizes: Counter[Source] = Counter()
-        for entry in _ENTRY.split(text):
-            if owner := self.of_name(entry.partition(" ")[0], project):
-                sizes[Source(owner, "listing")] += content_bytes(f"- {entry}")
+        prefixes, described = {name.partition(":")[0] for name in names if ":" in name}, None
+        for line in text.split("\n"):
+            if (entry := _ENTRY.match(line)) and entry[1] in names:
+                described = self.of_name(entry[1], project)
+            elif line.startswith(_AFTER_ENTRIES):
+                described = None
+            # The mod names a plugin's skills on one line, as in tea:{brew, pour}.
+            is_group = line.partition(":")[0] in prefixes
+            if owner := described or (self.of_name(line, project) if is_group else None):
+                sizes[Source(owner, "listing")] += content_bytes(line) + 1
         return sizes
+
+
+def listed_names(attachment: Row) -> frozenset[str]:
+    """The skills or agents that an attachment lists, if it is a listing."""
+    key = {"skill_listing": "names", "agent_listing_delta": "addedTypes"}.get(attachment["type"])
+    return frozenset(attachment.get(key, ()) if key else ())
 
 
 def hook_owner(name: str | None) -> Owner:
