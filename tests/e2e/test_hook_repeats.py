@@ -119,7 +119,7 @@ def test_the_interactive_report_has_whole_entries_and_what_was_dropped(talkative
         assert said(last) == ["START", "PROMPT"]
         assert continues(last, first)
         terminal.enter("/defer-tools")
-        terminal.wait_for("Agent(*) (")
+        terminal.wait_for("Skill(*) (")
         terminal.enter("/defer-tools")
         terminal.wait_for("Hook(*), mcp__db__* (not here)")
         terminal.enter("/defer-tools")
