@@ -15,11 +15,13 @@ from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.request import Request, loaded_sizes, message_texts
 from defer_tools_cli.deferral.entries import is_mcp_tool, is_skill_or_agent, server_of
 from defer_tools_cli.reporting import Progress, unreported
+from defer_tools_cli.system.files import BOM, decode
 
 Row = dict[str, Any]
 # What using a row raises if it has a known type but another shape.
 WRONG_SHAPE = (KeyError, TypeError, AttributeError, ValueError, OverflowError)
 
+_DECODER, _AROUND_A_ROW = json.JSONDecoder(), f"{BOM} \t\r\n"
 _BATCH_BYTES = 2**20
 _RECENT_FILES, _OPENING_ROWS, _RECENT_DAYS = 20, 200, 30
 _MOST_BYTES_PER_TOKEN = 10
@@ -60,8 +62,13 @@ class TranscriptReader:
         """Each row whose type dtm knows."""
         for line in self._lines(transcript.path):
             try:
-                row = json.loads(line)
+                # A third quicker than json.loads, which looks for an encoding and for white space.
+                text = decode(line).strip(_AROUND_A_ROW)
+                row, end = _DECODER.raw_decode(text)
+                is_torn = end < len(text)
             except (ValueError, RecursionError):
+                is_torn = True
+            if is_torn:
                 self.skipped["torn_rows"] += 1
                 continue
             row_type = row.get("type") if isinstance(row, dict) else None
@@ -195,8 +202,8 @@ def bytes_per_token(projects: Path) -> float | None:
 
 def prompt_tokens(usage: Row) -> int:
     """All the tokens that a request sent, cached or not."""
-    keys = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    return sum(int(usage.get(key) or 0) for key in keys)
+    cached = (usage.get("cache_read_input_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0)
+    return int(cached + (usage.get("input_tokens") or 0))
 
 
 def _first_request(rows: Iterator[Row]) -> tuple[str, Request] | None:

@@ -142,7 +142,7 @@ class _Replay:
             for said in owners.texts_in(rows):
                 self._add_hook_text(said)
             # The hooks of one firing run side by side, so a plugin's slowest is the wait.
-            waits: Counter[tuple[Owner, str, str]] = Counter()
+            waits: defaultdict[tuple[Owner, str, str], int] = defaultdict(int)
             for row in rows:
                 hook = row["attachment"]
                 if hook.get("durationMs") and self._ledger.is_new(row, row["uuid"]):
@@ -159,12 +159,12 @@ class _Replay:
         is_repeat = said.output and said.event in REPEATING_EVENTS and key in self._hook_texts
         self._hook_texts.add(key)
         source = Source(hook_owner(said.owner), f"{said.event} hooks", said.event if is_repeat else "")
-        sizes: Counter[Source] = Counter()
-        if said.owner == MOD_NAME:
-            # What the mod attaches to a prompt are other plugins' descriptions.
-            source = Source(source.owner, "listing")
-            sizes += self._sources.of_listing(said.text, self._listed, self._project)
-        sizes[source] += max(0, said.bytes - sizes.total())
+        if said.owner != MOD_NAME:
+            self._window.add(source, said.bytes)
+            return
+        # What the mod attaches to a prompt are other plugins' descriptions.
+        sizes = self._sources.of_listing(said.text, self._listed, self._project).copy()
+        sizes[Source(source.owner, "listing")] += max(0, said.bytes - sizes.total())
         for source, size in sizes.items():
             self._window.add(source, size)
 

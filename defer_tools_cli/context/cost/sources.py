@@ -26,6 +26,7 @@ _AFTER_ENTRIES = ("Not described here: ", "Agent types, ", "When you launch ", "
 _PREFIXED = re.compile(r"/?([\w.-]+):\S")
 # An image is billed by its pixels, not its bytes. This weighs it like a page or two of text.
 _IMAGE_BYTES = 5000
+_FIELD_BYTES = len('"": "", ')
 
 
 class Sources:
@@ -139,6 +140,7 @@ def listed_names(attachment: Row) -> frozenset[str]:
     return frozenset(attachment.get(key, ()) if key else ())
 
 
+@cache
 def hook_owner(name: str | None) -> Owner:
     """The Owner for an answer of `HookOwners`."""
     if name is None:
@@ -154,8 +156,12 @@ def content_bytes(content: Any) -> int:
         return sum(map(content_bytes, content))
     if not isinstance(content, dict):
         return len(str(content))
-    if content.get("type") in ("image", "document"):
+    kind = content.get("type")
+    if kind in ("image", "document"):
         return _IMAGE_BYTES
-    if content.get("type") == "text":
+    if kind == "text":
         return content_bytes(content.get("text"))
-    return sum(len(f'"{key}": "", ') + content_bytes(value) for key, value in content.items())
+    size = _FIELD_BYTES * len(content)
+    for key, value in content.items():
+        size += len(key) + content_bytes(value)
+    return size

@@ -64,7 +64,7 @@ class Window:
         self._segments: list[_Segment] = []
         self._head: Counter[Source] = Counter()
         self._head_segments = 0
-        self._waiting: Counter[Source] = Counter()
+        self._waiting: defaultdict[Source, int] = defaultdict(int)
         self._tokens = 0.0
         self._tokens_per_byte = 0.0
         self._must_rebuild = True
@@ -76,7 +76,7 @@ class Window:
 
     def set_head(self, head: Counter[Source]) -> None:
         """Set the bytes of the tools and system prompt, which come before all messages."""
-        if head != self._head:
+        if head is not self._head and head != self._head:
             self._head, self._must_rebuild = head, True
 
     def clear(self) -> None:
@@ -87,7 +87,7 @@ class Window:
 
     def fit(self, tokens: int, unexplained: Source = UNTRACED) -> None:
         """Take in the new text, so that the window has the `tokens` that a request recorded."""
-        new_bytes, growth = self._waiting.total(), tokens - self._tokens
+        new_bytes, growth = sum(self._waiting.values()), tokens - self._tokens
         rate = self._tokens_per_byte
         if self._must_rebuild:
             self._rebuild(tokens)
@@ -135,7 +135,7 @@ class Window:
         self.settle()
         messages = self._segments[self._head_segments :]
         if self._head and not self._tokens_per_byte:
-            size = self._head.total() + self._waiting.total() + sum(segment.bytes for segment in messages)
+            size = sum([*self._head.values(), *self._waiting.values(), *(old.bytes for old in messages)])
             self._tokens_per_byte = tokens / size
             for segment in messages:
                 segment.tokens = segment.bytes * self._tokens_per_byte
