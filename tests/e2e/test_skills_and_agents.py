@@ -297,3 +297,8 @@ def test_keep_tool_says_that_a_resumed_conversation_loses_its_cache(loaded, conv
     assert "Agent" not in converse(*loaded).last.loaded
     assert "rebuild its prompt cache" in dtm("keep-tool", "Agent").out
     assert "Agent" in converse(*loaded, "--continue").last.loaded
+
+
+def test_the_first_prompt_gets_the_agent_that_it_matches(loaded, converse):
+    assert "Tastes oolong" not in converse(*loaded).first.text
+    assert "Tastes oolong" in converse(*loaded, prompts=["taste the oolong"]).first.text

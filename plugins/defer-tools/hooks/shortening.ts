@@ -22,7 +22,7 @@ type Listing = {
   isFirst: boolean
   pieces: readonly Piece[]
   entries: readonly Entry[]
-  // What the catalog says of the other kind, if that can be used here.
+  // What is known of the other kind, if that can be used here.
   others: readonly Entry[]
 }
 
@@ -44,7 +44,9 @@ export async function shortListing($: EngineInterface, conversation: Conversatio
 
   const otherKind = kind === 'Skill' ? 'Agent' : 'Skill'
   const hasOther = (await usableKinds($, conversation, loop)).has(otherKind)
-  const others = hasOther ? catalog.filter((entry) => entry.kind === otherKind) : []
+  // A catalog that was read before the first prompt has no agents, but their listing has come by now.
+  const known = plans.has(otherKind) ? [...new Set(conversation.listed.values())] : catalog
+  const others = hasOther ? known.filter((entry) => entry.kind === otherKind) : []
   const listing: Listing = { kind, loop, text, isFirst, pieces, entries, others }
   const earlier: Plan | undefined = plans.get(otherKind)
   const plan = planListing(listing, conversation, lists, earlier)
