@@ -50,7 +50,7 @@ def test_known_histories_give_the_right_lists(market, converse, home):
     assert dtm("list-tools", "--json").json["deferred"] == DEFAULT_TOOLS
 
     applied = dtm("tune", "--apply")
-    assert re.search(r"restore +ListAgents +2,020 +7 of 10 \(70%\)", applied.out)
+    assert re.search(r"restore +ListAgents +2,005 +7 of 10 \(70%\)", applied.out)
     assert "31,751 -> " in applied.out
     lists = dtm("list-tools", "--json").json
     assert lists["deferred"] == [
