@@ -86,7 +86,9 @@ class HookOwners:
         # A UserPromptSubmit hook that answers in JSON leaves no row, so it is one of those that left none.
         heard = {hook["command"] for hook in same_event}
         silent = (owner for owner, handler in self._declared[event] if heard.isdisjoint(_labels(handler)))
-        return self._author(frozenset(silent), text)
+        # Its plugin may have been uninstalled since, so one that cannot answer so is not left as the only one.
+        able = (owner for owner in silent if owner == OWN_HOOKS or "additionalContext" in self._source(owner))
+        return self._author(frozenset(able), text)
 
     def _declare(self, owner: str, events: Any) -> None:
         with suppress(*WRONG_SHAPE):

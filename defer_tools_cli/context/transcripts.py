@@ -12,7 +12,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from defer_tools_cli.claude_code import names
-from defer_tools_cli.claude_code.request import Request, loaded_sizes, message_texts
+from defer_tools_cli.claude_code.request import Request, loaded_sizes, message_texts, size_of
 from defer_tools_cli.deferral.entries import is_mcp_tool, is_skill_or_agent, server_of
 from defer_tools_cli.reporting import Progress, unreported
 from defer_tools_cli.system.files import BOM, decode
@@ -246,7 +246,7 @@ def _opening(rows: Iterable[Row]) -> Opening:
                 opening.tools.update(filter(is_mcp_tool, attachment["addedNames"]))
             elif attachment.get("hookEvent") in _OPENING_HOOKS and attachment.get("content"):
                 said = f"{attachment['hookName']} hook success: {attachment['content']}"
-                hook_bytes += len(json.dumps(said))
+                hook_bytes += size_of(said)
             elif row["type"] == "assistant":
                 opening.hook_bytes = hook_bytes
                 break

@@ -182,7 +182,7 @@ def test_odd_rows_are_counted_and_prices_need_one_allowed_probe(teahouse, tmp_pa
         ledger = dtm("cost", "--json").json
     assert ledger["usd"] is by_name(ledger)["idle"]["usd"] is None
     assert by_name(ledger)["idle"]["tokens"] > 500
-    assert "1 torn rows, 2 unknown rows" in dtm("cost").out
+    assert "1 torn row, 2 unknown rows" in dtm("cost").out
     assert dtm("cost", "--json", env={"PATH": os.devnull}).json["usd"] == pytest.approx(total, rel=0.001)
 
 
@@ -228,3 +228,15 @@ def test_with_the_mod_a_plugin_pays_for_its_own_lines_and_repeats_save_what_was_
     dtm("add-tool", "Hook(*)", "--scope", "user")
     promised = sum(step["usd"] for step in ledger["steps"] if "Hook(" in step["command"])
     assert promised == pytest.approx(before - day()[0], rel=0.1)
+
+
+def test_no_plugin_answers_for_one_that_is_gone_or_for_a_name_that_does_not_exist(teahouse):
+    write(teahouse, {"plugins/chatty/hooks/hooks.json": hooks("true", "UserPromptSubmit")})
+    (teahouse / "plugins/chatty/say.py").unlink()
+    calls = [("Skill", {"skill": name}) for name in ("idle:absent", "acme:plan")]
+    talk(Path("work"), [Turn("one", calls), Turn("two")], Biller())
+    claude_plugin("uninstall", "terse@teahouse")
+    rows = by_name(dtm("cost", "--json").json)
+    assert "UserPromptSubmit hooks" not in rows["chatty"]["parts"]
+    assert "UserPromptSubmit hooks" in rows["unattributed"]["parts"]
+    assert (rows["idle"]["uses"], "acme" in rows) == (0, False)

@@ -91,7 +91,9 @@ def _share(path: Path, given: str | None, days: int, as_json: bool) -> dict[str,
 def _show(report: Report, in_detail: bool) -> None:
     ledger = report.ledger
     say(f"{counted(len(ledger.usd_by_session), 'conversation')} in the last {counted(ledger.days, 'day')}.")
-    if skipped := [f"{count:,} {what.replace('_', ' ')}" for what, count in report.skipped.items() if count]:
+    if skipped := [
+        counted(count, what[:-1].replace("_", " ")) for what, count in report.skipped.items() if count
+    ]:
         say(Styled(f"Not read in full: {', '.join(skipped)}.", "dim"))
     if not report.total.tokens:
         return

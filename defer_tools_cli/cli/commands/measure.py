@@ -58,6 +58,12 @@ def run(
         show_costs(costs, run_code)
     if not run_code and (opened.config.prompt_budget, opened.config.tool_call_budget) != (None, None):
         output.warn("The budgets for prompts and tool calls were not checked: they need --run-code.")
+    elif opened.config.tool_call_budget is not None:
+        for cost in costs.plugins:
+            if cost.hooks_not_tried:
+                output.warn(
+                    f"The budget for tool calls was not checked for the untried hooks of {cost.name}."
+                )
     if costs.over_budget:
         raise DtmError(
             "\n".join(costs.over_budget),

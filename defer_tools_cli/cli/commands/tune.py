@@ -102,7 +102,9 @@ def _show_tuning(tuning: Tuning, days: int) -> None:
     usage, proposals = tuning.usage, tuning.proposals
     say(f"{counted(usage.conversations, 'conversation')} in the last {counted(days, 'day')}.")
     if any(usage.skipped.values()):
-        skipped = (f"{count:,} {what.replace('_', ' ')}" for what, count in usage.skipped.items() if count)
+        skipped = (
+            counted(count, what[:-1].replace("_", " ")) for what, count in usage.skipped.items() if count
+        )
         say(Styled(f"Skipped: {', '.join(skipped)}.", "dim"))
     if usage.conversations < FEWEST_CONVERSATIONS:
         say(f"Too little data: dtm needs at least {FEWEST_CONVERSATIONS} conversations to propose anything.")

@@ -94,6 +94,7 @@ class _Replay:
         self._hook_rows: list[Row] = []
         self._hook_texts: set[int] = set()
         self._callees: dict[str, Source] = {}
+        self._unlisted_uses: dict[str, Owner] = {}
         self._invoked: Source | None = None
         # The part of Claude Code's running total that is not this transcript's. None if it is not known.
         self._inherited_usd: float | None = 0.0
@@ -180,6 +181,9 @@ class _Replay:
             self._window.add(CONVERSATION, content_bytes(content))
         else:
             for block in content:
+                if block.get("is_error") and (owner := self._unlisted_uses.get(block.get("tool_use_id"))):
+                    # Claude called a name that does not exist.
+                    self._ledger.uses -= Counter([owner])
                 callee = self._callees.get(block.get("tool_use_id"), CONVERSATION)
                 self._window.add(
                     callee if callee.purpose == "results" else CONVERSATION, content_bytes(block)
@@ -195,6 +199,8 @@ class _Replay:
         owner = self._sources.of_name(name, self._project)
         if owner and self._ledger.is_new(row, identity):
             self._ledger.uses[owner] += 1
+            if name not in self._listed:
+                self._unlisted_uses[identity] = owner
         return Source(owner, "skill text") if owner else None
 
     def _on_assistant(self, row: Row) -> None:
@@ -316,5 +322,5 @@ class _Replay:
         inherited = self._inherited_usd or ledger.total_by_start.get(start, 0)
         ledger.total_by_start[start] = total
         missing = total - inherited - ledger.usd_by_session[self._session]
-        if missing > _ROUNDING_USD:
+        if missing > _ROUNDING_USD and not ledger.prices.why_unknown:
             ledger.spent[_UNLISTED].usd += missing
