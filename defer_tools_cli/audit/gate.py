@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from defer_tools_cli.audit.files import first_secret, is_script_name, legible_part
-from defer_tools_cli.audit.policy import Policy
+from defer_tools_cli.audit.policy import Policy, exception_table
 from defer_tools_cli.audit.risks import SECRET_LITERAL
 from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.components.registry import inventory
@@ -160,7 +160,9 @@ def require_no_leak(leaks: list[Leak]) -> None:
     """Raise DtmError if there are `leaks`, with the exceptions that would exempt them."""
     if leaks:
         places = "\n".join(f"  {leak.file}:{leak.line}: {leak.what}, in {leak.plugin}" for leak in leaks)
-        exceptions = dict.fromkeys(_exception_for(leak.plugin, leak.file) for leak in leaks)
+        exceptions = dict.fromkeys(
+            exception_table(leak.plugin, SECRET_LITERAL.id, leak.file) for leak in leaks
+        )
         raise DtmError(
             f"Nothing was published, because everyone would get these secrets:\n{places}\n"
             f"Revoke and remove each. For one that is meant to be public, "
@@ -195,13 +197,6 @@ def _is_exempted(marketplace: Marketplace, plugin: Plugin, path: str) -> bool:
     return path in own_files or any(exception.file.removeprefix("./") in names for exception in exceptions)
 
 
-def _exception_for(plugin: str, path: str) -> str:
-    """The TOML that exempts the secrets in one file."""
-    fields = {"plugin": plugin, "rule": SECRET_LITERAL.id, "file": glob.escape(path)}
-    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items()]
-    return "[[policy.exceptions]]\n" + "".join(lines)
-
-
 def _require_none_needed(plugin: Plugin, outgoing: Outgoing, can_be_exempted: bool) -> None:
     """Raise DtmError if a file that stays behind is a component, or a component needs it."""
     needed = NeededFiles(plugin, outgoing.contents)
@@ -214,7 +209,9 @@ def _require_none_needed(plugin: Plugin, outgoing: Outgoing, can_be_exempted: bo
             continue
         cause = f"{plugin.name} needs {name}, which is private: {why}, and git does not track it in {plugin.tree.root}."
         if can_be_exempted and why not in (LOCAL, SIGN_IN):
-            exception = _exception_for(plugin.name, plugin.tree.target(plugin.path(name)) or name)
+            exception = exception_table(
+                plugin.name, SECRET_LITERAL.id, plugin.tree.target(plugin.path(name)) or name
+            )
             advice = f"Remove the secret. If it is meant to be public, add this to {CONFIG}:\n\n{exception}"
         else:
             advice = "Take what is private out of the plugin. To share the file, `git add` it, after `git init` if need be."

@@ -24,7 +24,7 @@ from defer_tools_cli.audit.licences import (
     licence_named,
 )
 from defer_tools_cli.components.file_kinds import Commands, Skills
-from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG, Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory
 from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.document import Document, Node
@@ -80,6 +80,15 @@ class Inventory:
     @property
     def licence(self) -> str:
         return ", ".join(dict.fromkeys(fact.value for fact in self.licences))
+
+    @property
+    def own_licences(self) -> list[Fact]:
+        """`licences` without the marketplace's, which a plugin that was written here takes if it has none."""
+        return [
+            fact
+            for fact in self.licences
+            if self.origin or "/" in fact.file or fact.file == TOP_LEVEL_CATALOG
+        ]
 
     @property
     def runs_nothing(self) -> bool:

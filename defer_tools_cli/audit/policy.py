@@ -1,5 +1,6 @@
 """A marketplace's limits on what its plugins may be and do, and the exceptions to them."""
 
+import glob
 import json
 import posixpath
 import re
@@ -97,12 +98,26 @@ class PolicyException(NamedTuple):
         return f"The exception for {self.plugin} ({self.rule}{narrowed})"
 
 
+def exception_table(plugin: str, rule: str, path: str) -> str:
+    """The TOML that exempts what `rule` finds in one file."""
+    fields = {"plugin": plugin, "rule": rule, "file": glob.escape(path)}
+    return "[[policy.exceptions]]\n" + "".join(
+        f"{key} = {toml_string(text)}\n" for key, text in fields.items()
+    )
+
+
+def toml_string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
 def _policy_rule(name: str, finds: str) -> Rule:
     fix = "Change the plugin, or add an exception for it under [[policy.exceptions]]."
     return Rule(f"policy-{name}", "error", Group.AUDIT, finds, "The plugin breaks the policy.", fix)
 
 
-POLICY_LICENSE = _policy_rule("license", "A licence that `licenses` does not allow, or no licence.")
+POLICY_LICENSE = _policy_rule(
+    "license", "A licence that `licenses` does not allow, or none in a plugin from elsewhere."
+)
 POLICY_HOST = _policy_rule("host", "A host that `hosts` does not allow.")
 POLICY_ORIGIN = _policy_rule("origin", "A copy or remote source from a place that `origins` does not allow.")
 POLICY_KIND = _policy_rule("kind", "A kind of component that `kinds` does not allow.")
@@ -235,8 +250,8 @@ class Policy:
                 message = f"A component of the kind {component.kind} is not allowed."
                 checker.at_line(POLICY_KIND, component.file, component.line, message)
         source = audited.origin.source if audited.origin else BUNDLED
-        origins = self.origins and list(map(_plain_address, self.origins))
-        if source != BUNDLED and not _is_among(_plain_address(source.location), origins):
+        origins = self.origins and list(map(plain_address, self.origins))
+        if source != BUNDLED and not _is_among(plain_address(source.location), origins):
             message = f"The origin {source.location} is not allowed."
             checker.at_value(POLICY_ORIGIN, entry["source"], message)
         for tool in found.approved_tools:
@@ -255,11 +270,11 @@ class Policy:
 
 
 def _check_licences(checker: Checker, found: Inventory, entry: Node, allowed: list[str]) -> None:
-    for licence in found.licences:
+    for licence in found.own_licences:
         if not is_allowed(licence.value, allowed):
             message = f"The licence {licence.value} is not allowed."
             checker.at_line(POLICY_LICENSE, licence.file, licence.line, message)
-    if found.is_known and not found.licences:
+    if found.is_known and found.origin and not found.licences:
         checker.at_value(POLICY_LICENSE, entry["name"], "The plugin has no licence.")
 
 
@@ -291,7 +306,7 @@ def _is_among(value: str, patterns: list[str] | None) -> bool:
     return patterns is None or any(fnmatchcase(value.lower(), pattern.lower()) for pattern in patterns)
 
 
-def _plain_address(address: str) -> str:
+def plain_address(address: str) -> str:
     """An address as host/path, without its scheme, user or .git suffix."""
     # `..` is resolved, so that it cannot lead out of an allowed folder.
     bare = re.sub(

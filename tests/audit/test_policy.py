@@ -1,6 +1,8 @@
 """Exceptions, the limit on pre-approved tools, and what a branch changes."""
 
+import tomllib
 from datetime import date, timedelta
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
@@ -214,3 +216,30 @@ def test_code_that_cannot_be_read_is_never_passed(name, content):
 def test_a_token_is_still_found_in_a_script_that_cannot_be_read():
     write("plugins/pot", {"a.ps1": f'$token = "{TOKEN}"'.encode("utf-16")})
     assert [rule for rule, _ in findings("pot")] == ["secret-literal", "script-unparsed"]
+
+
+def test_the_proposed_policy_passes_names_who_needs_what_and_allows_nothing_more():
+    approving = "---\ndescription: A.\nallowed-tools: Bash(git *), Bash(git log *), Read\n---\n"
+    dtm("add", write("../urn", plugin("urn", license="Apache-2.0 OR MIT") | running("npx -y urn-cli")))
+    dtm("add", write("../cup", plugin("cup") | {"commands/a.md": approving}))
+    write("plugins/pot", plugin("pot", license="MIT") | {"notes.md": TOKEN})
+    proposed = dtm("audit", "--propose-policy").out
+    policy = tomllib.loads(proposed)["policy"]
+    assert (policy["licenses"], policy["tools"]) == (["MIT"], ["Bash(git *)", "Read"])
+    assert '"MIT",  # pot, urn' in proposed
+    assert '"old.dev",  # kettle' in proposed
+    exempt = {(exception["plugin"], exception["rule"]) for exception in policy["exceptions"]}
+    assert exempt == {("cup", "policy-license"), ("urn", "policy-pin")}
+    write(".", {"dtm.toml": Path("dtm.toml").read_text() + proposed})
+    assert findings() == [("secret-literal", "pot")]
+    write("plugins/pot", running("curl https://other.dev; npx -y pot-cli") | {"notes.md": ""})
+    assert sorted(findings()) == [("policy-host", "pot"), ("policy-pin", "pot")]
+
+
+def test_a_plugin_of_ones_own_needs_no_licence_but_may_not_carry_a_forbidden_one():
+    write(".", {"dtm.toml": '[policy]\nlicenses = ["MIT"]\n', "LICENSE": "All rights reserved."})
+    dtm("import", write("../shop", {".claude/commands/a.md": "A."}), "--name", "shop")
+    assert findings() == []
+    write("plugins/pot", plugin("pot", license="GPL-3.0"))
+    assert findings() == [("policy-license", "pot")]
+    assert "has no licence" in refused("add", write("../urn", plugin("urn")))

@@ -6,6 +6,7 @@ import typer
 
 from defer_tools_cli.audit.engine import AUDIT_RULES, NO_PROOF, Audit, audit
 from defer_tools_cli.audit.policy import Policy
+from defer_tools_cli.audit.proposal import propose_policy
 from defer_tools_cli.audit.since import audit_since
 from defer_tools_cli.audit.wording import what_it_does
 from defer_tools_cli.authoring.upstream.downloads import open_downloads
@@ -38,6 +39,9 @@ def run(
         str | None,
         typer.Option(metavar="FILE", help="A TOML file with a policy that dtm.toml cannot loosen."),
     ] = None,
+    propose: Annotated[
+        bool, typer.Option("--propose-policy", help="Print the narrowest policy that today's plugins pass.")
+    ] = False,
     since: ChangedSince = None,
     new: OnlyNew = False,
     online: Annotated[
@@ -60,7 +64,13 @@ def run(
     require_since(new, since)
     # Nobody gives these options to have a look at their own plugins.
     fallback: session.Fallback = "never" if strict or since or policy else "outside CI"
-    opened = session.open_marketplace(marketplace, as_json=form != "text", fallback=fallback)
+    if propose and (plugins or policy or since or form != "text"):
+        raise typer.BadParameter("it prints TOML, for the whole marketplace.", param_hint="--propose-policy")
+    opened = session.open_marketplace(marketplace, as_json=propose or form != "text", fallback=fallback)
+    if propose:
+        with ExitStack() as stack:
+            output.say_lines(propose_policy(opened, _fetch(stack, online, opened, opened.plugins)))
+        return
     chosen = opened.named_or_all(plugins)
     policies = [Policy.of(opened), *([Policy.from_file(policy)] if policy else [])]
     if policies[1:] == [Policy()]:
