@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from defer_tools_cli.claude_code import names, settings
 from defer_tools_cli.claude_code.claude import Claude
-from defer_tools_cli.claude_code.guard import why_no_probe
+from defer_tools_cli.claude_code.guard import why_forbidden, why_no_probe
 from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.claude_code.scratch import ScratchClaude, places_needed_by, scratch_claude
 from defer_tools_cli.formats import versions
@@ -23,7 +23,7 @@ _Result = TypeVar("_Result")
 
 
 class RedirectedError(DtmError):
-    """Managed settings could send a probe, or what it reads, elsewhere than to the stub API."""
+    """Managed settings forbid a probe, or could send it or what it reads elsewhere than to the stub API."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,10 @@ class Probe:
     model: str | None = None
 
     @classmethod
-    def prepare(cls, model: str | None = None, run_code: bool = False) -> "Probe":
-        """Find Claude Code and its version, and make sure that the managed settings allow a probe."""
+    def prepare(cls, model: str | None = None, run_code: bool = False, needs: Iterable[str] = ()) -> "Probe":
+        """Find Claude Code and its version, and make sure that the managed settings allow a probe with `needs`."""
         claude = Claude.find()
-        if refusal := why_no_probe(run_code):
+        if refusal := why_no_probe(run_code, needs):
             raise RedirectedError(refusal.cause, refusal.next_step)
         return cls(*with_version(claude), model)
 
@@ -78,12 +78,20 @@ class Probe:
         self, scratch: ScratchClaude, arguments: list[str], cwd: Path | None = None, seconds: float = 0
     ) -> Request:
         """Start a conversation in `scratch`, and return its first request."""
+        if "--plugin-dir" in arguments:
+            require(["sideloading"])
         run = scratch.converse(
             ["-p", "hi", *self.model_arguments, *arguments], seconds or PROBE_SECONDS, cwd=cwd
         )
         if not run.requests:
             raise self.failure(f"Claude Code sent no request: {run.outcome.last_line}")
         return Request.of(run.requests[0], run.log)
+
+
+def require(needs: Iterable[str]) -> None:
+    """Raise RedirectedError if an administrator's rule forbids one of `needs`."""
+    if refusal := why_forbidden(needs):
+        raise RedirectedError(refusal.cause, refusal.next_step)
 
 
 def no_servers_arguments() -> list[str]:

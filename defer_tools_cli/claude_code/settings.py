@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from defer_tools_cli.vcs.repository import main_checkout_of
 
 SCOPES = ("user", "project", "local")
 _LOCAL_NAME = "settings.local.json"
+# These say how managed sources combine. A source that has nothing else sets no policy.
+_COMBINING_KEYS = {"managedSourcesBehavior", "wslInheritsWindowsSettings"}
 MANAGED_FOLDER = Path(
     {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}.get(
         HOST.platform, "/etc/claude-code"
@@ -53,11 +55,28 @@ def config_folder() -> Path:
 
 
 def managed_files() -> list[SettingsFile]:
-    """The managed settings of this machine, from files and from device policy. Later ones override earlier ones."""
-    # The user can set this registry key, so every other source overrides it.
-    below = _policies([device_policy.USER_KEY] if HOST.is_windows else [])
-    above = _policies(device_policy.policy_places(HOST))
-    return below + _managed_in(MANAGED_FOLDER) + above + _inherited_from_windows()
+    """The managed settings of this machine that apply. Later ones override earlier ones.
+
+    The highest source that sets a policy wins. Unless it asks for a merge, the others add only their `env`.
+    """
+    sources = windows = _inherited_from_windows()
+    if not any(map(_sets_policy, windows)):
+        policies = _policies(device_policy.policy_places(HOST))
+        sources = [_managed_in(MANAGED_FOLDER), *([policy] for policy in policies)]
+    # The user can set their own registry key, so it counts only where no administrator has set anything.
+    *lower, highest = list(filter(_sets_policy, sources)) or [_users_policy(is_inherited=bool(windows))]
+    below = [file for source in lower for file in source]
+    if not any(file.values.get("managedSourcesBehavior") == "merge" for file in highest):
+        below = [replace(file, values={"env": file.table("env")}) for file in below]
+    return below + highest
+
+
+def every_managed_file() -> list[SettingsFile]:
+    """All that an administrator may have set, whether it applies or not."""
+    windows = _inherited_from_windows()
+    files = _users_policy(is_inherited=bool(windows)) + _managed_in(MANAGED_FOLDER)
+    files += _policies(device_policy.policy_places(HOST))
+    return [*files, *(file for source in windows for file in source), managed_servers(), server_managed()]
 
 
 def server_managed() -> SettingsFile:
@@ -163,15 +182,24 @@ def _policies(places: list[Path]) -> list[SettingsFile]:
     return _read([("managed", place) for place in places], device_policy.read_policy)
 
 
-def _inherited_from_windows() -> list[SettingsFile]:
-    """On WSL, Windows' managed settings if they say that they apply. Otherwise, those that cannot be read."""
+def _sets_policy(source: list[SettingsFile]) -> bool:
+    return any(file.fault or file.values.keys() - _COMBINING_KEYS for file in source)
+
+
+def _users_policy(is_inherited: bool) -> list[SettingsFile]:
+    if is_inherited:
+        return _read([("managed", device_policy.USER_KEY)], device_policy.read_registry_from_wsl)
+    return _policies([device_policy.USER_KEY] if HOST.is_windows else [])
+
+
+def _inherited_from_windows() -> list[list[SettingsFile]]:
+    """On WSL, Windows' files and then its registry, if they say that they apply or cannot be read."""
     if HOST.platform != "linux":
         return []
     files = _managed_in(device_policy.WSL_DRIVE / "Program Files/ClaudeCode")
-    files += _read([("managed", device_policy.MACHINE_KEY)], device_policy.read_registry_from_wsl)
-    if not any(file.values.get("wslInheritsWindowsSettings") for file in files):
-        return [file for file in files if file.fault]
-    return _read([("managed", device_policy.USER_KEY)], device_policy.read_registry_from_wsl) + files
+    registry = _read([("managed", device_policy.MACHINE_KEY)], device_policy.read_registry_from_wsl)
+    may_apply = any(file.fault or file.values.get("wslInheritsWindowsSettings") for file in files + registry)
+    return [files, registry] if may_apply else []
 
 
 def _text_if_any(path: Path) -> str | None:

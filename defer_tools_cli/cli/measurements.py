@@ -100,7 +100,9 @@ def _figure(size: int | None) -> str:
 
 def show_breakdown(breakdown: Breakdown) -> None:
     """Print the first request's size by source, and the steps that would save most."""
-    say(Styled(f"Claude Code {breakdown.claude_code}, {breakdown.model}, in {os.getcwd()}", "dim"))
+    is_probed = not breakdown.not_measured
+    origin = f"Claude Code {breakdown.claude_code}" if is_probed else "From your last transcript"
+    say(Styled(f"{origin}, {breakdown.model}, in {os.getcwd()}", "dim"))
     total, home = breakdown.request_bytes, str(Path.home())
     largest = max(part.bytes for part in breakdown.parts)
     rows: list[list[Text]] = [
@@ -109,7 +111,7 @@ def show_breakdown(breakdown: Breakdown) -> None:
             part.name.replace(f"{os.getcwd()}{os.sep}", "").replace(home, "~"),
             "unknown"
             if part.basis == "unknown"
-            else f"{part.bytes:,}{'*' if part.basis == 'transcripts' else ''}",
+            else f"{part.bytes:,}{'*' if is_probed and part.basis == 'transcripts' else ''}",
             Styled(output.bar(part.bytes, largest), "yellow"),
         ]
         for part in breakdown.parts
@@ -118,9 +120,9 @@ def show_breakdown(breakdown: Breakdown) -> None:
     say()
     tokens = int(total / breakdown.bytes_per_token)
     say(Styled(f"First request: {total:,} bytes (an estimated {tokens:,} tokens).", "bold"))
-    if any(part.basis == "transcripts" for part in breakdown.parts):
+    if is_probed and any(part.basis == "transcripts" for part in breakdown.parts):
         say(Styled("* From your last conversations here.", "dim"))
-    if any(part.basis != "measured" for part in breakdown.parts):
+    if is_probed and any(part.basis != "measured" for part in breakdown.parts):
         say(
             Styled(
                 "Servers and hooks start only with --run-code. What is unknown is not in the total.", "dim"

@@ -1,12 +1,13 @@
 """Where this user's context goes in this project, and the steps that would shrink it."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from defer_tools_cli.claude_code import names
 from defer_tools_cli.claude_code.claude import as_typed
-from defer_tools_cli.claude_code.probe import Probe
+from defer_tools_cli.claude_code.guard import why_forbidden
+from defer_tools_cli.claude_code.probe import Probe, RedirectedError
 from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.context.measure import own_bytes_per_token
 from defer_tools_cli.context.own_setup import OwnSetup
@@ -31,6 +32,7 @@ _WHY_IT_DIFFERS = {
 # Each one that is tried takes a run of Claude Code.
 _MOST_TRIED, _MOST_MEMORY_FILES = 3, 8
 _LEAST_SAVING, _LARGE_PART = 300, 2000
+_NEEDS_OF_MOD = ("sideloading", "mod")
 _MEMORY_NAMES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
 
 
@@ -57,7 +59,9 @@ class SavingStep:
 
 @dataclass(frozen=True)
 class Breakdown:
-    claude_code: str
+    """If `not_measured` says why no probe ran, the parts are those of `last_request`."""
+
+    claude_code: str | None
     model: str
     parts: list[Part]
     steps: list[SavingStep]
@@ -66,6 +70,7 @@ class Breakdown:
     last_request: LastRequest | None
     bytes_per_token: float
     plugins_with_recurring_hooks: list[str]
+    not_measured: str | None = None
 
     @property
     def request_bytes(self) -> int:
@@ -75,13 +80,46 @@ class Breakdown:
         return {"request_bytes": self.request_bytes} | asdict(self)
 
 
-def break_down(probe: Probe, run_code: bool, progress: Progress = unreported) -> Breakdown:
+def break_down(model: str | None, run_code: bool, progress: Progress = unreported) -> Breakdown:
+    """The user's first request by source: from a probe or, where none is allowed, from the last transcript."""
+    setup = OwnSetup()
+    try:
+        return _measured(SetupProbe(Probe.prepare(model, run_code), setup, run_code), progress)
+    except RedirectedError as refusal:
+        return _from_last_transcript(setup, refusal)
+
+
+def _from_last_transcript(setup: OwnSetup, refusal: RedirectedError) -> Breakdown:
+    latest = latest_first_request(setup.transcripts)
+    if not latest:
+        cause = f"{refusal.cause} This folder has no recent transcript to answer from."
+        raise RedirectedError(cause, f"{refusal.next_step} Or talk to Claude here, and try again.")
+    sent_at, request = latest
+    parts = [replace(part, basis="transcripts") for part in divide(request, setup)]
+    return Breakdown(
+        claude_code=None,
+        model=request.model,
+        parts=sorted(parts, key=lambda part: -part.bytes),
+        steps=[],
+        warnings=[f"Not measured, and no saving was tried. {refusal.cause} {refusal.next_step}"],
+        not_reproduced=[],
+        last_request=LastRequest(sent_at, request.size, []),
+        bytes_per_token=own_bytes_per_token(),
+        plugins_with_recurring_hooks=_with_recurring_hooks(setup),
+        not_measured=refusal.cause,
+    )
+
+
+def _with_recurring_hooks(setup: OwnSetup) -> list[str]:
+    return [installed.name for installed, plugin in setup.plugins.items() if recurring_hooks(plugin)]
+
+
+def _measured(setup_probe: SetupProbe, progress: Progress) -> Breakdown:
     """Measure the user's first request by source, and try the steps that could shrink it."""
-    setup_probe = SetupProbe(probe, OwnSetup(), run_code)
     request, parts = setup_probe.measure(Variant())
     not_reproduced = setup_probe.not_reproduced()
     return Breakdown(
-        claude_code=probe.version,
+        claude_code=setup_probe.probe.version,
         model=request.model,
         parts=sorted(parts, key=lambda part: -part.bytes),
         steps=_saving_steps(setup_probe, request, parts, progress),
@@ -89,11 +127,7 @@ def break_down(probe: Probe, run_code: bool, progress: Progress = unreported) ->
         not_reproduced=not_reproduced,
         last_request=_compare_with_last(setup_probe.setup, request.model, parts),
         bytes_per_token=own_bytes_per_token(),
-        plugins_with_recurring_hooks=[
-            installed.name
-            for installed, plugin in setup_probe.setup.plugins.items()
-            if recurring_hooks(plugin)
-        ],
+        plugins_with_recurring_hooks=_with_recurring_hooks(setup_probe.setup),
     )
 
 
@@ -115,6 +149,8 @@ def _warnings(setup_probe: SetupProbe, request: Request, not_reproduced: list[st
         warnings.append(
             "disableAllHooks turns mods off here, so defer-tools saves nothing. `dtm doctor` finds the file."
         )
+    if refusal := why_forbidden(_NEEDS_OF_MOD):
+        warnings.append(f"What defer-tools would save was not measured. {refusal.cause}")
     if not_reproduced:
         warnings.append(f"Not reproduced, so your real request may differ: {'; '.join(not_reproduced)}.")
     return warnings
@@ -143,9 +179,10 @@ def _saving_steps(
     setup_probe: SetupProbe, request: Request, parts: list[Part], progress: Progress
 ) -> list[SavingStep]:
     """The first step, if one is needed, and then the others by their saving."""
-    set_up = "" if setup_probe.setup.in_use else "dtm install"
+    can_try_mod = not why_forbidden(_NEEDS_OF_MOD)
+    set_up = "" if setup_probe.setup.in_use or not can_try_mod else "dtm install"
     start = Variant(has_mod=bool(set_up))
-    edits = _list_edits(setup_probe, request, start)
+    edits = _list_edits(setup_probe, request, start) if can_try_mod else {}
     candidates = ({set_up: start} if set_up else {}) | edits | _removals(setup_probe.setup, parts, start)
     sizes = dict(zip(candidates, setup_probe.sizes(list(candidates.values()), progress), strict=True))
     base = sizes.pop(set_up, total_of(parts))

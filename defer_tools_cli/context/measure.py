@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Literal
 
 from defer_tools_cli.claude_code import names, settings
-from defer_tools_cli.claude_code.probe import Probe
+from defer_tools_cli.claude_code.probe import Probe, RedirectedError, require
 from defer_tools_cli.claude_code.request import Request
 from defer_tools_cli.components.file_kinds import FileKind, ships_with
 from defer_tools_cli.components.json_kinds import Mods
@@ -95,6 +95,7 @@ class EditedModError(DtmError):
 
 def measure_saving(probe: Probe, mod: Mod, run_code: bool = False) -> Saving:
     """Measure what `mod`, with its own lists, saves in a Claude Code that has nothing else."""
+    require_measurable(mod.plugin, runs=True)
     before, after, everything = probe.side_by_side(
         [
             partial(probe.first_request, run_code=True),
@@ -123,10 +124,23 @@ def measure_saving(probe: Probe, mod: Mod, run_code: bool = False) -> Saving:
 
 def request_with_mod(probe: Probe, mod: Mod, run_code: bool) -> Request:
     """The first request of a Claude Code that has nothing but `mod`. Raises DtmError if that does not load."""
+    require_measurable(mod.plugin, runs=True)
     request = probe.first_request([_files_to_run(mod, run_code)], run_code=True)
     if failure := request.mod_failure(mod.plugin.declared("name")):
         raise probe.failure(f"Claude Code did not load the mod: {failure}", "Run `dtm validate`.")
     return request
+
+
+def require_measurable(plugin: Plugin, runs: bool) -> None:
+    """Raise RedirectedError if managed settings keep some of `plugin` out of a probe, or put it in every one."""
+    kinds = [component.kind for component in inventory(plugin)] if runs else []
+    require(["sideloading", *kinds])
+    for plugin_id, scope in settings.enabled_plugins().items():
+        if scope == "managed" and plugin_id.rpartition("@")[0] == plugin.declared("name"):
+            raise RedirectedError(
+                f"The managed settings have {plugin_id} in enabledPlugins, so no probe can be without it.",
+                "Use another machine, or `dtm context`.",
+            )
 
 
 def _placement(name: str, request: Request) -> Placement:
@@ -196,6 +210,8 @@ def measure_costs(
     mod, is_mod_exempt = _mod_of(marketplace)
     running = {plugin for plugin in plugins if run_code or (plugin == mod and is_mod_exempt)}
     local = [plugin for plugin in plugins if plugin.folder is not None]
+    for plugin in local:
+        require_measurable(plugin, plugin in running)
     files = {plugin: loadable_files(plugin, plugin in running) for plugin in local}
     # The mod's saving would hide the others' growth.
     counted = tuple(plugin for plugin in local if plugin != mod)

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from defer_tools_cli.claude_code import reserved
+from defer_tools_cli.claude_code.guard import SCRATCH_HOST
 from defer_tools_cli.claude_code.scratch import ScratchClaude
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -35,11 +36,12 @@ class SnapshotClone:
         # Claude Code takes no file:// address, so git is told to read this one from the folder.
         # It also judges a reserved name by the address.
         is_vendors = reserved.is_vendor_marketplace(self._name) and is_vendor_repository(marketplace.root)
-        url = f"https://{'github.com/anthropics' if is_vendors else 'dtm.invalid'}/snapshot.git"
+        url = f"https://{'github.com/anthropics' if is_vendors else SCRATCH_HOST}/snapshot.git"
         setting = f"url.{self._repository.folder.as_uri()}.insteadOf"
         git.run("config", "--file", str(scratch.home / ".gitconfig"), setting, url)
         if problem := _plugin_command(scratch, "marketplace", "add", url):
-            raise DtmError(f"Claude Code refuses the marketplace: {problem}", "Run `dtm validate`.")
+            next_step = "Ask your administrator." if "enterprise policy" in problem else "Run `dtm validate`."
+            raise DtmError(f"Claude Code refuses the marketplace: {problem}", next_step)
         identity = ("-c", "user.name=dtm", "-c", "user.email=dtm@localhost")
         git.init_scratch(scratch.project)
         commit = ("commit", "--quiet", "--allow-empty", "--message=Start")

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from defer_tools_cli.claude_code.driving import Recording, Scenario, permissions, play, prepare_scratch
+from defer_tools_cli.claude_code.guard import why_forbidden
+from defer_tools_cli.claude_code.probe import no_servers_arguments
 from defer_tools_cli.claude_code.scratch import ScratchClaude
 from defer_tools_cli.components.json_kinds import agent_arguments
 from defer_tools_cli.components.kind import Component
@@ -85,7 +87,7 @@ class PluginUnderTest:
         settings = {"disableAllHooks": not with_hooks, "disableSkillShellExecution": not self.run_code}
         # Hooks are triggered through Bash. Elsewhere, allowing it would hide inline shell that is not approved.
         self.scratch.add_settings(settings | {"permissions": permissions(with_bash=with_hooks)})
-        arguments = [*scenario.arguments, *([] if with_servers else ["--strict-mcp-config"])]
+        arguments = [*scenario.arguments, *([] if with_servers else no_servers_arguments())]
         arguments += agent_arguments(self.plugin)
         return play(self.scratch, scenario._replace(arguments=arguments), self.seconds)
 
@@ -94,6 +96,8 @@ class PluginUnderTest:
         return f"plugin:{self.plugin.name}:{server}"
 
     def why_skipped(self, component: Component) -> str | None:
+        if refusal := why_forbidden([component.kind]):
+            return refusal.cause
         return f"{CONFIG} skips it." if needs.is_skipped(component, self.settings) else None
 
     def why_not_run(self, component: Component, fills_variables: bool = False) -> str | None:

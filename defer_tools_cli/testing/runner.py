@@ -44,7 +44,7 @@ def run_tests(
 ) -> ComponentReport:
     results = {plugin: _if_not_installable(marketplace, plugin) for plugin in plugins}
     if local := [plugin for plugin, result in results.items() if not result]:
-        claude = Probe.prepare(run_code=run_code).claude
+        claude = Probe.prepare(run_code=run_code, needs=["marketplace"]).claude
         needed = [member for plugin in local for member in with_dependencies(marketplace, plugin)]
         with scratch_claude(claude) as first:
             clone = SnapshotClone(first, marketplace, needed, run_code)

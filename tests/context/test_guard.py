@@ -11,9 +11,10 @@ from defer_tools_cli.claude_code import device_policy, settings
 from defer_tools_cli.claude_code.guard import why_no_probe
 from defer_tools_cli.claude_code.stub_api import stub_api
 from defer_tools_cli.system.host import Host
+from tests.support.claude import Conversation
 from tests.support.commands import dtm
 from tests.support.fakes import replace_claude
-from tests.support.files import marketplace, write
+from tests.support.files import hooks, marketplace, write
 
 FILE = "managed-settings.json"
 GATEWAY = {"env": {"ANTHROPIC_BASE_URL": "https://gateway.example.com"}}
@@ -184,3 +185,99 @@ def test_the_users_own_tracing_gets_nothing_from_a_probe():
         write(Path.home(), {".claude/settings.json": {"env": tracing}})
         dtm("context", "--run-code")
     assert collector.other_paths == []
+
+
+SIGN_IN = {"forceLoginOrgUUID": "11111111-1111-1111-1111-111111111111"}
+NO_SIDELOADING = {"disableSideloadFlags": True}
+ONE_MARKETPLACE = {"strictKnownMarketplaces": [{"source": "github", "repo": "shop/plugins"}]}
+
+
+def test_only_the_highest_source_applies_but_any_can_stop_a_probe(managed, drive):
+    windows = drive / "Program Files/ClaudeCode"
+    write(managed, {FILE: SIGN_IN})
+    write(windows, {FILE: INHERITED})
+    assert "forceLoginOrgUUID" in refusal()
+    write(windows, {FILE: INHERITED | {"cleanupPeriodDays": 9}})
+    assert [file.path for file in settings.managed_files()] == [windows / FILE]
+    assert refusal() == ""
+    write(managed, {FILE: GATEWAY})
+    assert "ANTHROPIC_BASE_URL" in refusal()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for reg.exe is a shell script")
+@pytest.mark.parametrize("behavior", ["first-wins", "merge"])
+def test_a_lower_source_adds_its_variables_unless_all_is_merged(drive, behavior):
+    lower = NO_SIDELOADING | {"env": {"TZ": "UTC"}}
+    value = registry_value(INHERITED | {"managedSourcesBehavior": behavior, "cleanupPeriodDays": 9})
+    write(
+        drive,
+        {"Windows/System32/reg.exe": f"#!/bin/sh\n{value}\n", f"Program Files/ClaudeCode/{FILE}": lower},
+    )
+    (drive / "Windows/System32/reg.exe").chmod(0o755)
+    assert settings.managed_files()[0].values == (lower if behavior == "merge" else {"env": {"TZ": "UTC"}})
+
+
+def test_a_rule_that_comes_with_the_account_is_not_escaped():
+    write(settings.config_folder(), {"remote-settings.json": NO_SIDELOADING})
+    assert refusal() == ""
+    assert "disableSideloadFlags" in why_no_probe(False, ["sideloading"]).cause
+
+
+@pytest.mark.parametrize(
+    ("pattern", "is_allowed"), [(".*", True), ("^git.example.com$", False), ("(", False)]
+)
+def test_a_pattern_may_admit_the_scratch_marketplace(managed, pattern, is_allowed):
+    write(managed, {FILE: {"strictKnownMarketplaces": [{"source": "hostPattern", "hostPattern": pattern}]}})
+    assert (why_no_probe(False, ["marketplace"]) is None) == is_allowed
+
+
+@pytest.mark.claude
+@pytest.mark.parametrize(
+    ("command", "values"),
+    [
+        ("test", SIGN_IN),
+        ("test", ONE_MARKETPLACE | {"enabledPlugins": {"urn@shop": True}}),
+        ("measure kettle", NO_SIDELOADING),
+        ("measure kettle --run-code", {"allowManagedHooksOnly": True}),
+        ("measure kettle --run-code", {"enabledPlugins": {"kettle@shop": True}}),
+    ],
+)
+def test_a_refusal_names_the_rule_and_blames_no_plugin(managed, command, values):
+    write(".", marketplace("kettle") | {"plugins/kettle/hooks/hooks.json": hooks("true")})
+    write(managed, {FILE: values})
+    said = dtm(*command.split(), code=1).err
+    assert next(iter(values)) in said
+    assert "dtm validate" not in said
+
+
+@pytest.mark.claude
+def test_what_a_rule_keeps_from_running_is_not_tried(managed):
+    broken = {
+        "plugins/kettle/hooks/hooks.json": hooks("exit 1"),
+        "plugins/kettle/.mcp.json": {"mcpServers": {"urn": {"command": "false"}}},
+    }
+    write(".", marketplace("kettle") | broken)
+    rules = NO_SIDELOADING | {"allowManagedHooksOnly": True}
+    write(managed, {FILE: rules, "managed-mcp.json": {"mcpServers": {}}})
+    said = dtm("test", "--run-code").text
+    assert "allowManagedHooksOnly" in said
+    assert "managed-mcp.json" in said
+
+
+@pytest.mark.claude
+def test_context_answers_from_the_last_transcript(managed):
+    write(managed, {FILE: SIGN_IN})
+    assert "no recent transcript" in dtm("context", code=1).err
+    real = Conversation(Path.cwd()).run().first.size
+    report = dtm("context", "--json").json
+    assert report["request_bytes"] == pytest.approx(real, rel=0.01)
+    assert "forceLoginOrgUUID" in report["not_measured"]
+    assert "From your last transcript" in dtm("context").text
+
+
+@pytest.mark.claude
+def test_context_needs_no_sideloading_where_there_is_no_plugin(managed):
+    write(managed, {FILE: NO_SIDELOADING})
+    report = dtm("context", "--json").json
+    assert (report["not_measured"], report["steps"]) == (None, [])
+    assert "disableSideloadFlags" in report["warnings"][0]

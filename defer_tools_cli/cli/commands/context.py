@@ -2,7 +2,6 @@ from typing import Annotated
 
 import typer
 
-from defer_tools_cli.claude_code.probe import Probe
 from defer_tools_cli.cli import output
 from defer_tools_cli.cli.measurements import show_breakdown
 from defer_tools_cli.cli.options import Json, MarketplaceOption, Model
@@ -24,12 +23,13 @@ def run(
     """Show where your context goes, and what would save most.
 
     Measures the first request of your own set-up in this folder, against a stub API on loopback. It needs
-    no account, spends nothing and changes nothing.
+    no account, spends nothing and changes nothing. Where managed settings allow no probe, it answers from
+    the last transcript.
 
     Example: dtm context
     """
     with output.progress_bar("Measuring") as progress:
-        breakdown = break_down(Probe.prepare(model, run_code), run_code, progress)
+        breakdown = break_down(model, run_code, progress)
     if as_json:
         output.say_json(breakdown.as_json())
     else:

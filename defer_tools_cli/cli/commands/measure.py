@@ -12,7 +12,7 @@ from defer_tools_cli.cli.options import (
     RunCode,
     complete_plugins,
 )
-from defer_tools_cli.context.measure import measure_costs, measure_saving
+from defer_tools_cli.context.measure import measure_costs, measure_saving, require_measurable
 from defer_tools_cli.deferral.mod import read_mod
 from defer_tools_cli.reporting import DtmError
 
@@ -46,12 +46,15 @@ def run(
     about = {"marketplace": str(opened.root)}
     if not plugins and not every:
         mod = read_mod(opened)
+        # Before the guard can advise --run-code, which would not help.
+        require_measurable(mod.plugin, runs=True)
         with output.progress_bar("Measuring"):
             saving = measure_saving(Probe.prepare(model, run_code), mod, run_code)
         return output.say_json(saving.as_json() | about) if as_json else show_saving(saving)
     chosen = opened.named_or_all(plugins)
     with output.progress_bar("Measuring") as progress:
-        costs = measure_costs(Probe.prepare(model, run_code), opened, chosen, run_code, progress)
+        probe = Probe.prepare(model, run_code, needs=["sideloading"])
+        costs = measure_costs(probe, opened, chosen, run_code, progress)
     if as_json:
         output.say_json(costs.as_json() | about)
     else:
