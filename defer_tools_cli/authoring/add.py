@@ -236,7 +236,7 @@ def _place_copy(
             hint = "" if is_listed else " With --force it moves to a backup."
             raise DtmError(f"{marketplace.root / folder} already exists.", _ANOTHER_NAME + hint)
         edit.change.remove(folder)
-    edit.change.create_folder(folder, files)
+    edit.change.create_folder(folder, files, shows_names_only=True)
     return folder
 
 

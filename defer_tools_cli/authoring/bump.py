@@ -12,7 +12,13 @@ from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.versions import FIRST_VERSION
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.dependencies import dependants
-from defer_tools_cli.marketplace.releases import drifted, released_versions, tag_of, tagged_versions
+from defer_tools_cli.marketplace.releases import (
+    drifted,
+    released_versions,
+    tag_of,
+    tagged_versions,
+    unused_version,
+)
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.vcs import git
 from defer_tools_cli.vcs.history import require_history
@@ -95,8 +101,7 @@ def _next_versions(marketplace: Marketplace, plugins: list[Plugin], level: str) 
             for tagged in filter(versions.is_semver, behind.get(plugin.name, ())):
                 if not versions.is_lower(tagged, version):
                     version = str(versions.raised(tagged, level))
-            while version in released:
-                version = str(versions.raised(version, level))
+            version = unused_version(version, released, level)
         elif version in released and version != plugin.version:
             raise DtmError(
                 f"{plugin.name} {version} was released before, so it exists in users' caches.",

@@ -18,6 +18,7 @@ from defer_tools_cli.authoring.copies import (
     with_manifest,
 )
 from defer_tools_cli.authoring.merging import (
+    Conflict,
     Merge,
     keeping_crlf,
     merge_fields,
@@ -26,6 +27,7 @@ from defer_tools_cli.authoring.merging import (
 )
 from defer_tools_cli.authoring.outcomes import Comparison, Conflicted, Ready, UpToDate, changes_between
 from defer_tools_cli.authoring.staging import adapted_files, as_kept_here, check_staged, staged
+from defer_tools_cli.authoring.upstream.commits import Commits, commits_between
 from defer_tools_cli.authoring.upstream.downloads import Downloads
 from defer_tools_cli.authoring.upstream.fetch import destination, fetch_plugin
 from defer_tools_cli.authoring.upstream.plugin import UpstreamPlugin
@@ -37,10 +39,12 @@ from defer_tools_cli.editing.diff import diff_files
 from defer_tools_cli.formats import jsontext, versions
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.origin import BUNDLED, Origin, PinnedSource, Source
+from defer_tools_cli.marketplace.releases import had_files, released_versions, unused_version
 from defer_tools_cli.marketplace.remote import Remote
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob, Files
 from defer_tools_cli.system.files import UnreadableError, encode
+from defer_tools_cli.vcs.history import require_whole_history
 from defer_tools_cli.vcs.remotes import is_commit
 
 
@@ -49,6 +53,7 @@ class Fetched(NamedTuple):
 
     plugin: UpstreamPlugin
     pinned: PinnedSource
+    commits: Commits
 
 
 class Release(NamedTuple):
@@ -74,20 +79,24 @@ class Copy(NamedTuple):
     def fetch(self, downloads: Downloads) -> Fetched:
         """Download all that `compare` will need."""
         source, commit = destination(downloads, self.plugin.name, self.origin.source, self.to)
-        # The original is needed for a merge, or to go back, and fetching must not wait for the lock.
-        if commit and commit != self.origin.commit and (self.to or is_patched(self.plugin, self.origin)):
-            self._original(downloads)
         upstream = self._fetch_at(downloads, source, commit)
+        # The original is needed for a merge, or to choose a version, and fetching must not wait for the lock.
+        if commit and commit != self.origin.commit:
+            is_higher = versions.is_lower(self.plugin.version, _version_of(upstream))
+            if not is_higher or is_patched(self.plugin, self.origin):
+                self._original(downloads)
+            self._waiting_upstream(downloads)
         revision = (
             downloads.get(source, commit).revision if source.kind == "git" else upstream.pinned.revision
         )
-        return Fetched(upstream, PinnedSource(source, revision))
+        commits = commits_between(downloads, self.origin.pinned, upstream.pinned)
+        return Fetched(upstream, PinnedSource(source, revision), commits)
 
     def compare(self, downloads: Downloads, fetched: Fetched, force: bool) -> UpToDate | Ready | Conflicted:
         """Compare the copy with its upstream. Local edits are merged in, or with `force` dropped."""
         marketplace, plugin, origin, *_ = self
         assert plugin.entry
-        upstream, (source, revision) = fetched
+        upstream, (source, revision), commits = fetched
         old_files, version = files_of(plugin), self._version_after(downloads, upstream)
         new = self._release(upstream, old_files, version)
         here = fingerprint(old_files, plugin.entry.value, source)
@@ -100,6 +109,7 @@ class Copy(NamedTuple):
             origin=Origin(source, revision, there),
             is_behind=version != plugin.version or there not in (at_first, here),
             is_edited=here not in (at_first, there) and not self._is_earlier_release(),
+            commits=commits,
         )
         if not comparison.is_behind and not (comparison.is_edited and force):
             return UpToDate(comparison)
@@ -109,13 +119,23 @@ class Copy(NamedTuple):
             original = self._original(downloads)
             if not original:
                 return Conflicted(comparison, changes_between(old_files, files), {}, is_original_lost=True)
-            merge = self._merge(self._release(original, old_files, version), old_files, new, version)
+            merge = self._merge(original, old_files, upstream, version)
             if merge.conflicts and not self.is_continued:
-                return Conflicted(comparison, changes_between(old_files, files), merge.conflicts)
+                are_written = merge.conflicts == self._waiting_conflicts(downloads, original, old_files)
+                changes = changes_between(old_files, files)
+                return Conflicted(comparison, changes, merge.conflicts, are_written=are_written)
             files = ConflictFolder(marketplace, plugin).resolve(merge) if self.is_continued else merge.files
             entry = _entry_among(files, plugin)
             del files[ENTRY_FILE]
         require_no_lfs_pointer(plugin.name, files)
+        warnings = new.warnings
+        if unused := self._version_instead(downloads, fetched, version, files):
+            files = with_manifest(files, lambda manifest: manifest.update(version=unused))
+            entry = entry | {"version": unused} if "version" in entry else entry
+            warnings = [
+                *warnings,
+                f"{plugin.name} {version} was released with other content, so this is {unused}.",
+            ]
         with staged(marketplace, plugin.name, files, entry) as temporary:
             assessment = check_staged(temporary, marketplace, PinnedSource(upstream.pinned.source, revision))
         return Ready(
@@ -126,7 +146,7 @@ class Copy(NamedTuple):
             entry=entry,
             before=take_inventory(marketplace, plugin),
             assessment=assessment,
-            warnings=new.warnings,
+            warnings=warnings,
             is_merged=is_merged,
         )
 
@@ -146,9 +166,12 @@ class Copy(NamedTuple):
         }
         return list(diff_files(self.plugin.local_folder(), base.files, ours))
 
-    def _merge(self, base: Release, old_files: Files, new: Release, version: str) -> Merge:
-        """Merge the local edits with upstream's changes from `base` to `new`. The entry is one of the files."""
+    def _merge(
+        self, original: UpstreamPlugin, old_files: Files, upstream: UpstreamPlugin, version: str
+    ) -> Merge:
+        """Merge the local edits with the changes from `original` to `upstream`. The entry is one of the files."""
         assert self.plugin.entry
+        base, new = (self._release(side, old_files, version) for side in (original, upstream))
         new_version = {"version": version} if version else {}
         ours = with_manifest(old_files, lambda manifest: manifest.update(new_version))
         entry = self.plugin.entry.value | {
@@ -175,6 +198,39 @@ class Copy(NamedTuple):
             if self.origin.source.kind == "git" and self.origin.commit:
                 return self._fetch_at(downloads, self.origin.source, self.origin.commit)
         return None
+
+    def _waiting_upstream(self, downloads: Downloads) -> UpstreamPlugin | None:
+        """What an update that waits with conflicts goes to, if it can still be continued."""
+        with suppress(DtmError):
+            waiting = ConflictFolder(self.marketplace, self.plugin).waiting_update()
+            return self._fetch_at(downloads, self.origin.source, waiting.commit)
+        return None
+
+    def _waiting_conflicts(
+        self, downloads: Downloads, original: UpstreamPlugin, old_files: Files
+    ) -> dict[str, Conflict]:
+        if not (waiting := self._waiting_upstream(downloads)):
+            return {}
+        return self._merge(original, old_files, waiting, self._version_after(downloads, waiting)).conflicts
+
+    def _version_instead(self, downloads: Downloads, fetched: Fetched, version: str, files: Files) -> str:
+        """An unused version for `files`, if users may have other content cached under `version`. Otherwise ""."""
+        plugin = self.plugin
+        if version == plugin.version:
+            start = self._original(downloads)
+            is_other_release = start and _version_of(start) != _version_of(fetched.plugin)
+            # Upstream's work between its releases is the owner's to release.
+            if not (is_other_release or fetched.commits.undone) or files == files_of(plugin):
+                return ""
+        released = released_versions(plugin.tree, [plugin])[plugin]
+        if released and versions.is_lower(version, plugin.version):
+            require_whole_history(plugin.tree.root)
+        revisions = released.get(version, [])
+        if revisions and version == plugin.version:
+            revisions.append("HEAD")
+        if all(had_files(plugin, revision, files) for revision in revisions):
+            return ""
+        return unused_version(version, {*released, plugin.version})
 
     def _version_after(self, downloads: Downloads, upstream: UpstreamPlugin) -> str:
         """The copy's version after the update: upstream's if that is higher, and otherwise its own.
@@ -246,20 +302,24 @@ class Pin(NamedTuple):
             # A zip's digest, or a short commit's full id, is known only now.
             if PinnedSource(source, upstream.pinned.revision) != self.pinned:
                 self._pinned_files(downloads)
-                return Fetched(upstream, upstream.pinned)
+                return Fetched(
+                    upstream, upstream.pinned, commits_between(downloads, self.pinned, upstream.pinned)
+                )
         return UpToDate(Comparison(self.plugin.name, self.plugin.version, self.pinned))
 
     def compare(self, downloads: Downloads, fetched: Fetched, force: bool) -> Ready:
         """Compare the pinned commit or zip with the one to move to. `force` has no effect on a pin."""
         marketplace, plugin, remote, *_ = self
         assert plugin.entry
-        upstream, new = fetched
+        upstream, new, commits = fetched
         source = remote.node.value | {remote.pin_key: new.revision, "ref": new.source.ref}
         if not new.source.ref or is_commit(new.source.ref):
             del source["ref"]
         entry, old_files = plugin.entry.value | {"source": source}, self._pinned_files(downloads)
         with staged(marketplace, plugin.name, old_files, entry) as temporary:
-            comparison = Comparison(plugin.name, temporary.plugins[0].version, new, is_behind=True)
+            comparison = Comparison(
+                plugin.name, temporary.plugins[0].version, new, is_behind=True, commits=commits
+            )
             before = take_inventory(marketplace, temporary.plugins[0])
         entry |= {"version": version} if (version := _version_of(upstream)) else {}
         files = adapted_files(upstream, plugin.name, marketplace)

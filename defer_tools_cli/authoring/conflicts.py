@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from defer_tools_cli.audit.files import legible_part
 from defer_tools_cli.authoring.copies import files_of
 from defer_tools_cli.authoring.merging import Conflict, Merge
+from defer_tools_cli.authoring.outcomes import Conflicted
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.journal import STATE_FOLDER
@@ -19,10 +20,9 @@ from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.locate import update_command
-from defer_tools_cli.marketplace.origin import PinnedSource
 from defer_tools_cli.reporting import DtmError, first_few
 from defer_tools_cli.system.blobs import Blob, Content, Files, content_at, content_hash
-from defer_tools_cli.system.files import BOM, encode
+from defer_tools_cli.system.files import BOM, decode, encode
 from defer_tools_cli.system.paths import paths_overlap
 from defer_tools_cli.system.tree import Tree
 
@@ -38,6 +38,12 @@ class WaitingUpdate(NamedTuple):
     ref: str
     commit: str
     plugin_hash: str
+    # The reason to hold the plugin for, once the update has arrived.
+    hold: str = ""
+
+    @property
+    def to(self) -> str:
+        return f"{self.ref}@{self.commit}" if self.ref else self.commit
 
 
 class ConflictFolder:
@@ -51,20 +57,22 @@ class ConflictFolder:
         self.path = f"{STATE_FOLDER}/conflicts/{name}"
         self._record_path = f"{STATE_FOLDER}/conflicts/.{name}.json"
 
-    def write(self, change: Change, conflicts: dict[str, Conflict], upstream: PinnedSource) -> str:
-        """Add writing the `conflicts` to `change`, unless they are there already. Returns a sentence on that."""
-        record = WaitingUpdate(upstream.source.ref, upstream.revision, self._plugin_hash())
-        if self._stored_record() == record and (self._root / self.path).is_dir():
+    def write(self, change: Change, outcome: Conflicted, hold: str) -> str:
+        """Add writing the conflicts to `change`, unless they are there already. Returns a sentence on that."""
+        source, commit = outcome.comparison.upstream
+        record = WaitingUpdate(source.ref, commit, self._plugin_hash(), hold)
+        text = jsonedit.dump({"format": _FORMAT, **record._asdict()})
+        if outcome.are_written:
+            change.write(self._record_path, text, was=decode((self._root / self._record_path).read_bytes()))
             return f"They are in {self.path}/ already, as you left them."
         had_earlier = self.clear(change)
         files: Files = {}
-        for name, conflict in conflicts.items():
+        for name, conflict in outcome.conflicts.items():
             files[name] = conflict.marked
             if conflict.is_binary:
                 sides = {f"{name}.local": conflict.ours, f"{name}.upstream": conflict.theirs}
                 files |= {path: side for path, side in sides.items() if side}
         change.create_folder(self.path, files)
-        text = jsonedit.dump({"format": _FORMAT, **record._asdict()})
         change.write(self._record_path, text, was=None)
         earlier = " What was there before is in the backup." if had_earlier else ""
         return f"They are written, with markers, to {self.path}/.{earlier}"
@@ -91,9 +99,10 @@ class ConflictFolder:
                 f"Run `{self._command()}`.",
             )
         if record.plugin_hash != self._plugin_hash():
+            again = self._command("--to", record.to, *(["--hold", record.hold] if record.hold else []))
             raise DtmError(
                 f"{self._plugin.name} was edited after its conflicts were written, so nothing was changed.",
-                f"`{self._command()}` merges again, and moves the files that you resolved to a backup.",
+                f"`{again}` merges again, and moves the files that you resolved to a backup.",
             )
         return record
 

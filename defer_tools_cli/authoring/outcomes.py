@@ -6,11 +6,13 @@ from defer_tools_cli.audit.inventory import Inventory
 from defer_tools_cli.audit.wording import values_of, what_changed
 from defer_tools_cli.authoring.merging import Conflict
 from defer_tools_cli.authoring.staging import Assessment
+from defer_tools_cli.authoring.upstream.commits import Commits
 from defer_tools_cli.marketplace.origin import Origin, PinnedSource
-from defer_tools_cli.reporting import DtmError, first_few
+from defer_tools_cli.reporting import DtmError, counted, first_few
 from defer_tools_cli.system.blobs import Files
 
 _MOST_FILES_SHOWN = 15
+_MOST_COMMITS_SHOWN = 10
 
 
 class Comparison(NamedTuple):
@@ -22,6 +24,7 @@ class Comparison(NamedTuple):
     origin: Origin | None = None
     is_behind: bool = False
     is_edited: bool = False
+    commits: Commits = Commits()
 
 
 class UpToDate(NamedTuple):
@@ -53,6 +56,8 @@ class Conflicted(NamedTuple):
     changed_files: dict[str, str]
     conflicts: dict[str, Conflict]
     is_original_lost: bool = False
+    # Whether an update that waits has these very conflicts.
+    are_written: bool = False
 
 
 class Failed(NamedTuple):
@@ -69,7 +74,7 @@ def changes_between(old: Files, new: Files) -> dict[str, str]:
 
 
 def described(outcome: Ready | Conflicted, check: bool) -> list[str]:
-    """The lines about one plugin's update: its version, audit changes, changed files and local edits."""
+    """The lines about one plugin's update: its version, audit changes, commits, changed files and local edits."""
     comparison, files = outcome.comparison, outcome.changed_files
     old, new = comparison.version, _version_after(outcome)
     version = f" {old or 'no version'} -> {new}" if old != new else f" {old}".rstrip()
@@ -78,6 +83,11 @@ def described(outcome: Ready | Conflicted, check: bool) -> list[str]:
         lines[0] += f" ({'upstream' if check else 'now'} at {comparison.upstream.revision[:12]})"
     if isinstance(outcome, Ready):
         lines += [f"  ! {change}" for change in outcome.audit_changes]
+    commits = [f"  commit  {subject}" for subject in comparison.commits.taken]
+    commits += [f"  undoes  {subject}" for subject in comparison.commits.undone]
+    lines += commits[:_MOST_COMMITS_SHOWN]
+    if len(commits) > _MOST_COMMITS_SHOWN:
+        lines.append(f"  and {counted(len(commits) - _MOST_COMMITS_SHOWN, 'more commit')}")
     lines += [f"  {how:8}{path}" for path, how in list(files.items())[:_MOST_FILES_SHOWN]]
     if len(files) > _MOST_FILES_SHOWN:
         lines.append(f"  and {len(files) - _MOST_FILES_SHOWN} more files")
@@ -101,6 +111,7 @@ def as_json(outcome: UpToDate | Ready | Conflicted) -> dict[str, Any]:
         "from": comparison.version or None,
         "to": _version_after(outcome) or None,
         "commit": comparison.upstream.revision or None,
+        "commits": comparison.commits._asdict(),
         "files": outcome.changed_files if comparison.is_behind and not isinstance(outcome, UpToDate) else {},
         "new_runs": [command for command in ready.assessment.runs if command not in ran] if ready else [],
         "audit_changes": ready.audit_changes if ready else [],

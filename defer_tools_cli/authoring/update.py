@@ -51,10 +51,18 @@ class UpdateRequest(NamedTuple):
     hold: str = ""
     unhold: bool = False
     is_continued: bool = False
+    accepts_errors: bool = False
 
     @property
     def to_option(self) -> list[str]:
         return ["--to", self.to] if self.to else []
+
+    @property
+    def carried_options(self) -> list[str]:
+        """The options, besides where to go, that a command which follows up on this one must repeat."""
+        flags = {"--force": self.force, "--accept-errors": self.accepts_errors, "--unhold": self.unhold}
+        hold = ["--hold", self.hold] if self.hold else []
+        return [flag for flag, is_given in flags.items() if is_given] + hold
 
     @property
     def changes_holds(self) -> bool:
@@ -71,6 +79,9 @@ def fetch_for_update(
 
 def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateRequest) -> Plan:
     """Plan the update of the requested plugins. One that cannot be updated stays as it is; the rest go on."""
+    if request.is_continued and not request.changes_holds:
+        waiting = ConflictFolder(marketplace, marketplace.plugin(request.names[0])).waiting_update()
+        request = request._replace(hold=waiting.hold)
     edit, outcomes = Edit(marketplace), _outcomes(marketplace, downloads, request)
     compared = [outcome for outcome in outcomes.values() if not isinstance(outcome, Failed)]
     if not request.check:
@@ -82,10 +93,12 @@ def plan_update(marketplace: Marketplace, downloads: Downloads, request: UpdateR
         raise DtmError("\n".join(problems))
     succeeded = [outcome.comparison for outcome in outcomes.values() if not isinstance(outcome, Failed)]
     later = {comparison.name: later_tag(downloads, comparison.upstream.source) for comparison in succeeded}
-    notes = _summary(succeeded, moving, later, request.check) + _apply_holds(edit, request)
+    # A hold on a plugin that did not move would keep the version that the user is leaving.
+    holds = marketplace.config.holds if failed and request.hold else _holds_after(marketplace, request)
+    notes = _summary(succeeded, moving, later, request.check) + _apply_holds(edit, request, holds)
     if not notes and not problems:
         notes = ["No plugin here is a copy or a pin that dtm can update."]
-    holds, requested = _holds_after(marketplace, request), request.names or marketplace.by_name
+    requested = request.names or marketplace.by_name
     plugins = [as_json(outcome) for outcome in compared]
     data: dict[str, Any] = {
         "plugins": [plugin | {"later_tag": later.get(plugin["name"]) or None} for plugin in plugins],
@@ -170,9 +183,9 @@ def _holds_after(marketplace: Marketplace, request: UpdateRequest) -> dict[str, 
     return {name: reason for name, reason in holds.items() if not (request.unhold and name in request.names)}
 
 
-def _apply_holds(edit: Edit, request: UpdateRequest) -> list[str]:
-    """Add the request's changes of holds to `edit`, and return a line on each plugin that is or was held."""
-    before, after = edit.marketplace.config.holds, _holds_after(edit.marketplace, request)
+def _apply_holds(edit: Edit, request: UpdateRequest, after: dict[str, str]) -> list[str]:
+    """Add the holds `after` the request to `edit`, and return a line on each plugin that is or was held."""
+    before = edit.marketplace.config.holds
     notes = []
     for name in request.names or edit.marketplace.by_name:
         if request.changes_holds:
@@ -200,10 +213,9 @@ def _updatable(marketplace: Marketplace, request: UpdateRequest) -> list[Copy | 
                     "To move it, add --unhold, or --hold REASON to hold it there.",
                 )
         elif request.is_continued:
-            ref, commit, _ = ConflictFolder(marketplace, plugin).waiting_update()
+            to = ConflictFolder(marketplace, plugin).waiting_update().to
             if not origin:
                 raise _no_upstream(plugin)
-            to = f"{ref}@{commit}" if ref else commit
             found.append(Copy(marketplace, plugin, origin, to, is_continued=True))
         elif remote and remote.source and (remote.pin or request.to):
             pinned = PinnedSource(remote.source, remote.pin)
@@ -243,14 +255,14 @@ def _write(edit: Edit, outcome: UpdateOutcome, request: UpdateRequest) -> Update
 def _write_conflicts(edit: Edit, plugin: Plugin, outcome: Conflicted, request: UpdateRequest) -> DtmError:
     """Add writing out the conflicts to `edit`, and return the error that tells how to go on."""
     command = partial(update_command, edit.marketplace.root, plugin.name)
-    forcing = f"`{command(*request.to_option, '--force')}` drops the local edits, into a backup."
+    forcing = f"`{command(*request.to_option, *request.carried_options, '--force')}` drops the local edits, into a backup."
     if outcome.is_original_lost:
         return DtmError(
             "It has local edits, and its source no longer has the files that it was copied from, so they cannot be merged.",
             forcing,
         )
     folder = ConflictFolder(edit.marketplace, plugin)
-    where = folder.write(edit.change, outcome.conflicts, outcome.comparison.upstream)
+    where = folder.write(edit.change, outcome, request.hold)
     return DtmError(
         f"Its local edits conflict with upstream's in {first_few(list(outcome.conflicts), 10)}, so it stays as it is.",
         f"{where} Resolve them there, and run `{command('--continue')}`. Or {forcing}",
@@ -259,8 +271,11 @@ def _write_conflicts(edit: Edit, plugin: Plugin, outcome: Conflicted, request: U
 
 def _write_update(edit: Edit, plugin: Plugin, ready: Ready, request: UpdateRequest) -> None:
     """Add the plugin's new files and entry to `edit`. Raise DtmError if its checks refuse them."""
-    options = "--continue --force" if request.is_continued else "--force"
-    warnings = ready.assessment.refuse_errors(request.force, options)
+    where = ["--continue"] if request.is_continued else request.to_option
+    accepting = update_command(
+        edit.marketplace.root, plugin.name, *where, *request.carried_options, "--accept-errors"
+    )
+    warnings = ready.assessment.refuse_errors(request.force or request.accepts_errors, f"`{accepting}`")
     ConflictFolder(edit.marketplace, plugin).clear(edit.change)
     if ready.comparison.origin:
         old, new = ready.old_files, ready.new_files
@@ -324,8 +339,7 @@ def _advice_after_check(
         elif breaches := outcome.assessment.breaches:
             advice.append(f"The new {name} breaks the policy, and cannot be taken: {breaches[0].message}")
         elif outcome.assessment.errors:
-            dropping = " and drops its local edits" if outcome.comparison.is_edited else ""
-            advice.append(f"The new {name} has errors. {command(name, '--force')} accepts them{dropping}.")
+            advice.append(f"The new {name} has errors. {command(name, '--accept-errors')} accepts them.")
         else:
             plain.append(name)
     if plain:
@@ -346,6 +360,4 @@ def _exact_command(marketplace: Marketplace, comparison: Comparison, request: Up
     """The `dtm update` command that moves the plugin to exactly the compared commit or digest."""
     source, commit = comparison.upstream
     to = f"{source.ref}@{commit}" if source.ref and not is_commit(source.ref) and request.to else commit
-    force = ["--force"] if request.force else []
-    hold = ["--hold", request.hold] if request.hold else []
-    return update_command(marketplace.root, comparison.name, "--to", to, *force, *hold)
+    return update_command(marketplace.root, comparison.name, "--to", to, *request.carried_options)

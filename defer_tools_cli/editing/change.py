@@ -43,8 +43,8 @@ class Change:
         if new != old:
             self.steps.append(WriteFile(real, old, new))
 
-    def create_folder(self, path: str, files: Files) -> None:
-        self.steps.append(CreateFolder(self.place_of(path), files))
+    def create_folder(self, path: str, files: Files, shows_names_only: bool = False) -> None:
+        self.steps.append(CreateFolder(self.place_of(path), files, shows_names_only))
 
     def remove(self, path: str) -> None:
         """Remove `path` by moving it to the backup."""

@@ -64,9 +64,11 @@ class WriteFile(Step):
 
 
 class CreateFolder(Step):
-    def __init__(self, path: str, files: Files) -> None:
+    """Creates a folder of `files`. With `shows_names_only`, its diff leaves out their content."""
+
+    def __init__(self, path: str, files: Files, shows_names_only: bool) -> None:
         super().__init__(path)
-        self.files = files
+        self.files, self.shows_names_only = files, shows_names_only
 
     def stage(self, staged: Path, root: Path) -> Path:
         save_files(self.files, staged)
@@ -76,6 +78,8 @@ class CreateFolder(Step):
         return {f"{self.path}/{name}": True for name, file in self.files.items() if file.executable}
 
     def diff(self) -> Iterator[str]:
+        if self.shows_names_only:
+            return (f"new file {self.path}/{name}" for name in sorted(self.files))
         return diff_files(self.path, {}, self.files)
 
 

@@ -1,6 +1,6 @@
 """Versions in history. Claude Code keeps what it has cached under a version, so each may name only one content."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from defer_tools_cli.components.file_kinds import ships_with
 from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG, Plugin
-from defer_tools_cli.formats import jsontext
+from defer_tools_cli.formats import jsontext, versions
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import CONFIG
 from defer_tools_cli.marketplace.contents import list_contents
@@ -16,6 +16,8 @@ from defer_tools_cli.marketplace.dependencies import dependencies_of, with_depen
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.marketplace.private_files import is_never_shared
 from defer_tools_cli.marketplace.revisions import at_revision
+from defer_tools_cli.reporting import DtmError
+from defer_tools_cli.system.blobs import Files, content_hash
 from defer_tools_cli.system.files import UnreadableError, decode
 from defer_tools_cli.system.paths import parents_of
 from defer_tools_cli.system.tree import Tree
@@ -140,6 +142,23 @@ def released_versions(
             for version in tags.get(plugin.name, ()):
                 found[version] = [f"refs/tags/{tag_of(plugin.name, version)}"]
     return released
+
+
+def unused_version(version: str, used: Collection[str], level: str = "patch") -> str:
+    """`version`, raised until it is not among those `used`. One that is not X.Y.Z gains a number."""
+    while version in used:
+        version = versions.raised(version, level) or f"{version}.1"
+    return version
+
+
+def had_files(plugin: Plugin, revision: str, files: Files) -> bool:
+    """Whether the plugin is known to have had just these files at `revision`."""
+    try:
+        with at_revision(Path(plugin.tree.root), revision) as checkout:
+            earlier = list_contents(Tree(str(checkout.path)), plugin.local_folder()).read()
+            return content_hash(earlier, ignore_line_ends=True) == content_hash(files, ignore_line_ends=True)
+    except DtmError:
+        return False
 
 
 def reused_since(tree: Tree, plugins: list[Plugin], ref: str) -> list[Plugin]:

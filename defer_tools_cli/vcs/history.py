@@ -66,9 +66,19 @@ def branch_point(folder: str, ref: str) -> str:
 
 def committed_edits(folder: str, paths: list[str]) -> list[FileEdit]:
     """All edits below `paths` on the way to HEAD, newest first. A shallow clone is refused."""
+    require_whole_history(folder)
+    return edits_up_to("HEAD", folder, paths)
+
+
+def require_whole_history(folder: str) -> None:
     if is_shallow(folder):
         raise NoHistoryError("This is a shallow clone, which lacks the history of versions.", _UNSHALLOW)
-    return edits_up_to("HEAD", folder, paths)
+
+
+def subjects_between(repository: Path, start: str, end: str, path: str) -> list[str]:
+    """The subjects of the commits to `path` that `end` has and `start` lacks, newest first."""
+    options = ("--no-merges", "-z", "--format=%s", f"{start}..{end}")
+    return git.run("log", *options, "--", path or ".", cwd=repository, isolated=True).split("\0")[:-1]
 
 
 def edits_up_to(commit: str, folder: str, paths: list[str]) -> list[FileEdit]:

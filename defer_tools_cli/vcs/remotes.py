@@ -28,9 +28,17 @@ def commit_of(ref: str, refs: dict[str, str]) -> str | None:
 
 
 def fetch_commit(
-    url: str, commit: str, folder: Path, timeout: float = _FETCH_SECONDS, trees_only: bool = False
+    url: str,
+    commit: str,
+    folder: Path,
+    timeout: float = _FETCH_SECONDS,
+    trees_only: bool = False,
+    other: str = "",
 ) -> str:
-    """Fetch `commit`, which may be abbreviated, into a new repository in `folder`. Returns its full id."""
+    """Fetch `commit`, which may be abbreviated, into a new repository in `folder`. Returns its full id.
+
+    With an `other` commit, the histories of both are fetched.
+    """
     # The length of a full id tells which hash the repository uses.
     full_ids = [commit] if len(commit) in (40, 64) else remote_refs(url, timeout).values()
     # Not bare, since safe.bareRepository may hide that from the fetch, which needs the user's settings.
@@ -49,7 +57,10 @@ def fetch_commit(
         refuse_too_much()
 
     try:
-        fetch("--depth=1", "--", url, commit)
+        if other:
+            fetch("--", url, commit, other)
+        else:
+            fetch("--depth=1", "--", url, commit)
     except GitError as error:
         if not _NEEDS_EVERYTHING.search(error.cause):
             raise

@@ -113,7 +113,7 @@ def test_a_marketplace_lists_its_choices_and_gives_one_with_its_entry_licence_an
         )
     )
     url = Path("../source").resolve().as_uri()
-    assert "kettle, lsp" in refused_whole(url)
+    assert refused_whole(url).split()[-3:] == ["kettle:", "Tea.", "lsp"]
     dtm("add", url, "--plugin", "kettle")
     dtm("add", url, "--plugin", "lsp")
     assert Path("plugins/kettle/skills/shared/SKILL.md").read_text() == skill()

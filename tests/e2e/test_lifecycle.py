@@ -99,3 +99,32 @@ def test_an_update_a_bump_and_a_rename_arrive(publish, converse):
     converse()
     assert "- urn:brew" in converse().first.text
     assert [(name, row.get("errors")) for name, row in installed().items()] == [("urn@team", None)]
+
+
+def test_a_rollback_arrives_with_its_patch_and_so_does_the_next_release(publish, converse):
+    def upstream_releases(version, description):
+        files = {MANIFEST: manifest(version=version), "skills/brew/SKILL.md": skill(description)}
+        return commit_all(write("../upstream", files))
+
+    def teammate_gets():
+        dtm("validate", "--since", "HEAD")
+        publish("kettle")
+        sent = converse().first.text
+        return [text for text in ("Good tea.", "Bad tea.", "Fixed tea.", "Our patch.") if text in sent]
+
+    good = upstream_releases("1.0.0", "Good tea.")
+    dtm("add", Path("../upstream").resolve().as_uri())
+    publish()
+    claude_plugin("install", "kettle@team")
+    write("plugins/kettle", {"skills/pour/SKILL.md": skill("Our patch.").replace("brew", "pour")})
+    dtm("bump", "kettle")
+    assert teammate_gets() == ["Good tea.", "Our patch."]
+    upstream_releases("2.0.0", "Bad tea.")
+    dtm("update", "kettle")
+    assert teammate_gets() == ["Bad tea.", "Our patch."]
+    dtm("update", "kettle", "--to", good, "--hold", "It is bad.")
+    assert teammate_gets() == ["Good tea.", "Our patch."]
+    upstream_releases("2.0.1", "Fixed tea.")
+    dtm("update", "kettle", "--unhold")
+    dtm("update", "kettle")
+    assert teammate_gets() == ["Fixed tea.", "Our patch."]

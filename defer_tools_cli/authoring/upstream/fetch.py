@@ -2,6 +2,7 @@
 
 import os
 import re
+import textwrap
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -134,7 +135,13 @@ def _is_project(folder: Path) -> bool:
 
 def _choices(marketplace: Marketplace) -> str:
     """The hint that lists the plugins which --plugin can pick."""
-    return f"Pick one with --plugin NAME: {first_few(list(marketplace.by_name), _MOST_CHOICES_SHOWN)}"
+    lines = ["Pick one with --plugin NAME:"]
+    for plugin in marketplace.plugins[:_MOST_CHOICES_SHOWN]:
+        about = textwrap.shorten(plugin.description, 100, placeholder="...", break_on_hyphens=False)
+        lines.append(f"  {plugin.name}: {about}" if about else f"  {plugin.name}")
+    if len(marketplace.plugins) > _MOST_CHOICES_SHOWN:
+        lines.append(f"  and {len(marketplace.plugins) - _MOST_CHOICES_SHOWN} more")
+    return "\n".join(lines)
 
 
 def _follow(downloads: Downloads, plugin: Plugin) -> UpstreamPlugin:

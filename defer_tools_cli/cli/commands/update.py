@@ -37,6 +37,9 @@ def run(
         bool,
         typer.Option("--continue", help="Apply the update with the files resolved in .dtm/conflicts/NAME/."),
     ] = False,
+    accepts_errors: Annotated[
+        bool, typer.Option("--accept-errors", help="Accept validation errors, and keep local edits.")
+    ] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Overwrite local edits, and accept validation errors.")
     ] = False,
@@ -61,6 +64,7 @@ def run(
         hold=(hold or "").strip(),
         unhold=unhold,
         is_continued=is_continued,
+        accepts_errors=accepts_errors,
     )
     if hold is not None and not request.hold:
         raise typer.BadParameter("give the reason, for the team to see.", param_hint="--hold")
