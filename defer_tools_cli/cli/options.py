@@ -60,7 +60,7 @@ ListScope = Annotated[
     typer.Option(
         metavar="user|project|local",
         callback=_checked_scope,
-        help="Which lists to use: yours or the project's. Without it, edits go to the marketplace's copy of defer-tools.",
+        help="Which lists to use. Without it, edits go to yours, or inside a marketplace to its defer-tools.",
     ),
 ]
 SettingsScope = Annotated[

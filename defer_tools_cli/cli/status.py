@@ -3,7 +3,7 @@
 from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.deferral.entries import is_extended
-from defer_tools_cli.deferral.mod import mod_name, read_mod
+from defer_tools_cli.deferral.mod import is_only_for_the_mod, mod_name, read_mod
 from defer_tools_cli.deferral.scopes import Combined, own_layer, read_layers
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -18,13 +18,13 @@ def show_status(given: str | None, as_json: bool) -> None:
         lines, next_step = _describe(marketplace)
     else:
         lines = ["There is no marketplace yet."]
-        next_step = "`dtm install` gets context back; `dtm init` starts a marketplace."
+        next_step = "`dtm install --preset max` gets context back; `dtm init` starts a marketplace."
     if as_json:
         output.say_json(
             {"marketplace": str(root) if marketplace else None, "messages": lines, "next": next_step}
         )
         return
-    if marketplace:
+    if marketplace and not is_only_for_the_mod(marketplace):
         session.say_marketplace(marketplace)
     for line in lines:
         say(line)

@@ -12,7 +12,7 @@ from defer_tools_cli.deferral.edit import ListEdit, move_in_scope, move_tools
 from defer_tools_cli.deferral.known import PRESETS, OwnNames
 from defer_tools_cli.deferral.mod import MOD_NAME, Mod, bundled_mod, mod_name, read_mod
 from defer_tools_cli.deferral.releases import copy_in_use, old_copy_warning
-from defer_tools_cli.deferral.scopes import own_layer, scope_file
+from defer_tools_cli.deferral.scopes import own_layer, owning_scope, scope_file
 from defer_tools_cli.editing.editor import EditResult
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
@@ -32,14 +32,14 @@ class ChosenLists(NamedTuple):
 
 
 def choose_lists(given: str | None, scope: str | None, dry_run: bool, as_json: bool) -> ChosenLists:
-    """Decide which lists a command works on, from --marketplace, --scope and the copy that is enabled."""
-    is_outside = not locate.named_root(given) and locate.users_root(None) == locate.personal_root()
-    in_use = copy_in_use() if scope or is_outside else None
-    if scope or (in_use and in_use.installed.marketplace_name != locate.PERSONAL_NAME):
-        root = locate.users_root(given)
+    """The lists of `scope`. With none: the mod's inside a marketplace or with --marketplace, else the user's."""
+    root = locate.users_root(given)
+    is_inside = locate.named_root(given) or root == locate.nearest_marketplace(locate.real("."))
+    if scope or not is_inside:
+        in_use = copy_in_use()
         nearby = Marketplace(root) if locate.is_marketplace(root) else None
         mod = in_use.mod if in_use else read_mod(nearby) if nearby and mod_name(nearby) else bundled_mod()
-        return ChosenLists(scope or "user", None, mod)
+        return ChosenLists(owning_scope(scope or "user"), None, mod)
     marketplace = session.open_marketplace(given, as_json, dry_run, own=True)
     return ChosenLists(None, marketplace, read_mod(marketplace))
 
@@ -89,9 +89,14 @@ def say_if_not_in_use(chosen: ChosenLists) -> None:
         output.warn(warning)
 
 
-def entries_meant(names: list[str] | None, preset: str | None) -> list[str]:
-    """The preset's entries followed by the named ones. Giving neither is a usage error."""
-    entries = [*(PRESETS[choice(preset, PRESETS, "--preset")] if preset else ()), *separate_names(names)]
+def entries_meant(names: list[str] | None, preset: str | None, removing: bool = False) -> list[str]:
+    """The preset's entries followed by the named ones. Giving neither is a usage error.
+
+    Removing a larger preset leaves the default one.
+    """
+    staying = PRESETS["default"] if removing and preset != "default" else ()
+    of_preset = PRESETS[choice(preset, PRESETS, "--preset")] if preset else ()
+    entries = [entry for entry in of_preset if entry not in staying] + separate_names(names)
     if not entries:
         raise typer.BadParameter("give a tool's name, or --preset.")
     return entries

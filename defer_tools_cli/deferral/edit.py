@@ -10,19 +10,22 @@ from defer_tools_cli.deferral.entries import (
     REPEATING_EVENTS,
     Place,
     deciding_entry,
+    expanded,
     is_extended,
     is_mcp_tool,
     standard_form,
 )
 from defer_tools_cli.deferral.known import OwnNames, known_tools, proper_spelling, resolve_entry
 from defer_tools_cli.deferral.mod import ToolLists, read_mod
-from defer_tools_cli.deferral.scopes import OWN_SCOPE, Combined, Layer, own_layer, read_layers
+from defer_tools_cli.deferral.scopes import OWN_SCOPE, Combined, Layer, narrowest_with, own_layer, read_layers
 from defer_tools_cli.editing.change import Change
 from defer_tools_cli.editing.plan import Plan
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting import DtmError, near_miss
+from defer_tools_cli.system.host import HOST
 
+_COMMANDS = {"deferred": "add-tool", "kept": "keep-tool", None: "remove-tool"}
 _HOOKS_LEFT_ALONE = HOOK_ENTRIES - {f"Hook({event})" for event in ("*", *REPEATING_EVENTS)}
 
 _ON_RESUME = "A resumed conversation may take it up too, and then pays once to rebuild its prompt cache."
@@ -62,7 +65,7 @@ def move_tools(marketplace: Marketplace, edit: ListEdit) -> Plan:
     return Plan(
         change,
         notes + ([applies, _ON_RESUME] if change.steps else []),
-        _warnings(edit, moves, layers),
+        _warnings(edit, moves, layers) + _overrides(moves, before, layers, ["-m", str(marketplace.root)]),
         data={"deferred": after.deferred, "kept": after.kept},
     )
 
@@ -93,21 +96,26 @@ def move_in_scope(scope: str, own: Layer, edit: ListEdit) -> Plan:
         notes.append(_ON_RESUME)
     combined = Combined.of(layers)
     lists = {"deferred": combined.entries_in("deferred"), "kept": combined.entries_in("kept")}
-    return Plan(
-        change, notes, _warnings(edit, moves, layers), data=lists | {"scope": scope, "file": str(layer.path)}
-    )
+    warnings = _warnings(edit, moves, layers) + _overrides(moves, before, layers, ["--scope", scope])
+    return Plan(change, notes, warnings, data=lists | {"scope": scope, "file": str(layer.path)})
 
 
 def _resolve(edit: ListEdit, known: frozenset[str], listed: Collection[str]) -> list[_Move]:
     """Turn what the user typed into moves, with each entry in its proper spelling."""
 
-    def entry_for(typed: str) -> str:
+    def entry_for(typed: str, place: Place | None) -> str:
+        if not place:
+            return _name_to_remove(standard_form(typed), known, listed)
         entry = resolve_entry(typed, known, listed, edit.force)
         return edit.own_names().spelling_of(entry) if edit.own_names and _is_users_own(entry) else entry
 
-    moves = [_Move(entry_for(typed), "deferred") for typed in edit.defer]
-    moves += [_Move(entry_for(typed), "kept") for typed in edit.keep]
-    moves += [_Move(_name_to_remove(standard_form(typed), known, listed), None) for typed in edit.remove]
+    wanted: dict[Place | None, Sequence[str]] = {"deferred": edit.defer, "kept": edit.keep, None: edit.remove}
+    moves = [
+        _Move(entry_for(entry, place), place)
+        for place in wanted
+        for typed in wanted[place]
+        for entry in expanded(typed)
+    ]
     return list(dict.fromkeys(moves))
 
 
@@ -119,27 +127,56 @@ def _is_users_own(entry: str) -> bool:
 
 
 def _warnings(edit: ListEdit, moves: list[_Move], layers: list[Layer]) -> list[str]:
-    combined = Combined.of(layers)
     warnings = [f"{layer.fault} It is ignored." for layer in layers if layer.fault]
     for name, place in moves:
         if place == "deferred" and name in names.EVERYDAY_TOOLS:
             warnings.append(
                 f"Claude uses {name} in most conversations, and each now spends an extra round trip to load it."
             )
-        if place and edit.own_names and _is_users_own(name) and (doubt := edit.own_names().doubt_about(name)):
-            warnings.append(doubt)
         if place == "deferred" and name in _HOOKS_LEFT_ALONE:
             warnings.append(
                 f"{name} has no effect: only repeats of {', '.join(sorted(REPEATING_EVENTS))} are dropped."
             )
+    for typed in [*edit.defer, *edit.keep]:
+        entries = [standard_form(entry) for entry in expanded(typed)]
+        if edit.own_names and _is_users_own(entries[0]):
+            own = edit.own_names()
+            doubts = [doubt for entry in entries if (doubt := own.doubt_about(own.spelling_of(entry)))]
+            # A plugin need not have both skills and agents.
+            if len(doubts) == len(entries):
+                warnings.append(doubts[0])
+    return warnings
+
+
+def _overrides(moves: list[_Move], before: Combined, layers: list[Layer], edited: list[str]) -> list[str]:
+    """Warnings for the moves that something else overrides, each with the command that would work.
+
+    `edited` are the options that choose the list that was edited.
+    """
+    combined = Combined.of(layers)
+    blocked: dict[tuple[str, ...], list[str]] = {}
+    for name, place in moves:
+        result = combined.place_of(name)
+        was = before[name].place if name in before else None
+        is_exception_undone = not place and name not in combined and was not in (None, result)
+        if result == place or is_exception_undone:
+            continue
+        pattern = deciding_entry(combined.keys() - {name}, name)
+        if not place and pattern and combined[pattern].place == result:
+            # No removal takes a name out of a pattern; the other list does.
+            place = "kept" if result == "deferred" else "deferred"
+        layer = narrowest_with({name}, layers)
+        options = ["--scope", layer.scope] if layer and layer.scope != OWN_SCOPE else edited
         deciding = deciding_entry(combined, name)
-        if deciding and combined[deciding].place != place:
-            result, layer = combined[deciding]
-            how = "" if layer.scope == OWN_SCOPE else f" (edit that with --scope {layer.scope})"
-            warnings.append(f"{name} is {result} all the same, by {deciding} in {layer.path}" + how)
-        elif place and not deciding:
-            remover = next(layer for layer in reversed(layers) if name in layer.removed)
-            warnings.append(f"That has no effect on {name} here, because {remover.path} removes it.")
+        source = combined[deciding].layer if deciding else layer
+        assert source
+        by_pattern = f"{deciding} in " if deciding not in (None, name) else ""
+        cause = f"{result or 'unlisted'} all the same, by {by_pattern}{source.path}"
+        blocked.setdefault((cause, _COMMANDS[place], *options), []).append(name)
+    warnings = []
+    for (cause, command, *options), entries in blocked.items():
+        fix = HOST.command_line(["dtm", command, *entries, *options])
+        warnings.append(f"{', '.join(entries)} {'are' if entries[1:] else 'is'} {cause}. Run `{fix}`.")
     return warnings
 
 

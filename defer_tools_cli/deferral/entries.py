@@ -65,6 +65,12 @@ def server_prefix(server: str) -> str:
     return f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}__"
 
 
+def expanded(typed: str) -> list[str]:
+    """The entries that `typed` stands for: `Plugin(NAME)` is short for that plugin's skills and agents."""
+    plugin = re.fullmatch(r"plugin\(\s*([\w.-]+)(@[\w.-]+)?\s*\)", typed, re.IGNORECASE)
+    return [f"Skill({plugin[1]}:*)", f"Agent({plugin[1]}:*)"] if plugin else [typed]
+
+
 def standard_form(typed: str) -> str:
     """`typed` with `Skill`, `Agent`, `mcp` and a hook's event in their proper case.
 

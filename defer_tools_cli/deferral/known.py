@@ -99,11 +99,11 @@ def resolve_entry(typed: str, known: frozenset[str], listed: Iterable[str], forc
     if not is_tool_name(entry):
         raise DtmError(
             f"{typed!r} cannot be a tool's name.",
-            "Give a name such as Agent or mcp__db__query, or a pattern such as 'mcp__db__*' or 'Skill(plugin:*)'.",
+            "Give a name such as Agent or mcp__db__query, or a pattern such as 'mcp__db__*' or 'Plugin(NAME)'.",
         )
     if force or is_mcp_tool(entry):
         return entry
     hint = did_you_mean(typed, known, "`dtm list-tools --all` shows the known ones.")
     hint = "Task is now called Agent." if typed.lower() == "task" else hint
-    hint += f" For a plugin's skills, give 'Skill({typed}:*)'." if "-" in typed else ""
+    hint += f" For a plugin's skills and agents, give 'Plugin({typed})'." if "-" in typed else ""
     raise DtmError(f"dtm knows no tool {typed}.", f"{hint} If it is a new tool, add --force.")

@@ -7,6 +7,7 @@ from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.arrays import DEFERRED, KEPT, MODULE, read_array, set_array
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.locate import PERSONAL_NAME
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Files
 from defer_tools_cli.system.files import UnreadableError
@@ -59,6 +60,11 @@ def mod_name(marketplace: Marketplace) -> str | None:
         return name
     copies = (name for name, origin in marketplace.config.origins.items() if origin.source.kind == "bundled")
     return next((name for name in copies if name in marketplace.by_name), None)
+
+
+def is_only_for_the_mod(marketplace: Marketplace) -> bool:
+    """Whether this is the personal marketplace with the mod alone, which its user need not know about."""
+    return marketplace.name == PERSONAL_NAME and list(marketplace.by_name) == [MOD_NAME]
 
 
 def require_mod_name(marketplace: Marketplace) -> str:

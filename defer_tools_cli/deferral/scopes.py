@@ -20,6 +20,7 @@ from defer_tools_cli.deferral.mod import Mod
 from defer_tools_cli.formats import jsonedit, shapes
 from defer_tools_cli.reporting import near_miss
 from defer_tools_cli.system.files import BOM
+from defer_tools_cli.system.host import HOST
 
 FORMAT = 1
 # As in the mod's hooks/lists.ts.
@@ -101,6 +102,11 @@ def scope_file(scope: str) -> Path:
     return folder / ("defer-tools.local.json" if scope == "local" else "defer-tools.json")
 
 
+def owning_scope(scope: str) -> str:
+    """The scope that owns the file of `scope`. In the home folder, the project's file is the user's."""
+    return "user" if HOST.real_path(scope_file(scope)) == HOST.real_path(scope_file("user")) else scope
+
+
 def own_layer(mod: Mod) -> Layer:
     """The layer of the arrays in the mod itself."""
     return Layer(OWN_SCOPE, Path(mod.plugin.tree.absolute(mod.path)), mod.lists.deferred, mod.lists.kept)
@@ -108,7 +114,8 @@ def own_layer(mod: Mod) -> Layer:
 
 def read_layers() -> list[Layer]:
     """The user, project and local layers, widest first. A broken one has its `fault` and no entries."""
-    return [_as_layer(settings.read_file(scope, scope_file(scope))) for scope in settings.SCOPES]
+    scopes = dict.fromkeys(map(owning_scope, settings.SCOPES))
+    return [_as_layer(settings.read_file(scope, scope_file(scope))) for scope in scopes]
 
 
 def _as_layer(file: settings.SettingsFile) -> Layer:
@@ -136,12 +143,10 @@ def _why_unusable(values: dict[str, Any]) -> str | None:
     return next((f'has a "{key}" that is not a list of strings' for key in wrong), None)
 
 
-def narrowest_scope_with(entries: set[str]) -> str | None:
-    """The narrowest scope that lists or removes any of `entries`, and so overrides edits in wider ones."""
-    layers = (
-        layer for layer in reversed(read_layers()) if entries & {*layer.deferred, *layer.kept, *layer.removed}
-    )
-    return next((layer.scope for layer in layers), None)
+def narrowest_with(entries: set[str], layers: list[Layer]) -> Layer | None:
+    """The narrowest layer that lists or removes any of `entries`, and so overrides edits in wider ones."""
+    having = (layer for layer in reversed(layers) if entries & {*layer.deferred, *layer.kept, *layer.removed})
+    return next(having, None)
 
 
 def mistakes_in(layer: Layer) -> Iterator[tuple[str, str]]:

@@ -24,10 +24,8 @@ def install_commands(marketplace: Marketplace, names: Sequence[str], scope: str)
     return [[*call, "--scope", scope] for call in calls]
 
 
-def install(
-    marketplace: Marketplace, names: Sequence[str], scope: str, run_code: bool = False
-) -> list[Finding]:
-    """Register the marketplace, install the named plugins or else the mod, and check the result."""
+def install(marketplace: Marketplace, names: Sequence[str], scope: str) -> Claude:
+    """Register the marketplace and install the named plugins, or else the mod. Returns the program used."""
     commands = install_commands(marketplace, names, scope)
     try:
         claude = Claude.find()
@@ -46,7 +44,13 @@ def install(
             claude.plugin(*command)
         except DtmError as error:
             raise DtmError(error.cause, error.next_step or "`dtm validate` may show the cause.") from error
+    return claude
 
+
+def check_install(
+    claude: Claude, marketplace: Marketplace, names: Sequence[str], scope: str, run_code: bool
+) -> list[Finding]:
+    """Check that what `install` installed loads, and measure the mod's effect."""
     wanted, rows = _wanted(marketplace, names), doctor.installed_plugins(claude, marketplace)
     checks = [registration.check_registration(marketplace)]
     checks += [doctor.check_plugin(marketplace, name, rows.get(name, [])) for name in wanted]

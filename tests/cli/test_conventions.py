@@ -41,6 +41,7 @@ def test_bare_dtm_gives_the_next_step_and_makes_nothing(home):
     assert "dtm install" in dtm().out
     assert dtm("--version").out == f"dtm {__version__}\n"
     assert state_of(home) == before
+    dtm("list")
     dtm("add-tool", "Agent")
     assert "defers 7 tools" in dtm().out
 

@@ -91,7 +91,7 @@ def test_completion(words, expected):
 
 def test_a_preset_can_be_taken_back(market):
     dtm("add-tool", "--preset", "max", "Monitor")
-    assert dtm("remove-tool", "--preset", "max", "--json").json["deferred"] == ["Monitor"]
+    assert dtm("remove-tool", "--preset", "max", "--json").json["deferred"] == [*DEFAULT_TOOLS, "Monitor"]
 
 
 def test_a_skill_without_its_plugins_prefix_gets_a_hint(market):

@@ -10,6 +10,7 @@ from urllib.request import urlopen
 import pytest
 
 from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.locate import personal_root
 from defer_tools_cli.system.blobs import save_files
 from defer_tools_cli.system.tree import Tree
 from tests.conftest import OUTER_ENVIRONMENT
@@ -33,9 +34,9 @@ def assert_deferred(request, tools):
 def main_job_by_folder(program, converse):
     assert "already" in run(*program, "add-tool", "CronList").out
     run(*program, "add-tool", "ReportFindings")
-    run(*program, "validate")
     before = converse().first
     said = run(*program, "install").out
+    run(*program, "validate")
     after = converse().first
     saving = 1 - after.tool_bytes / before.tool_bytes
     assert saving > 0.46
@@ -50,8 +51,8 @@ def test_by_folder(converse):
 
 
 def test_by_url_with_an_update(converse):
-    dtm("add-tool", "ReportFindings")
     dtm("scaffold", "other")
+    dtm("add-tool", "ReportFindings", "-m", personal_root())
     with serving() as server:
         claude_plugin("marketplace", "add", server.url)
         for name in ("defer-tools", "other"):
@@ -59,7 +60,7 @@ def test_by_url_with_an_update(converse):
         request, before = converse().first, installed()
         assert_deferred(request, [*DEFAULT_TOOLS, "ReportFindings"])
         assert "Agent" in request.loaded
-        assert "marketplace update" in dtm("add-tool", "Agent").err
+        assert "marketplace update" in dtm("add-tool", "Agent", "-m", personal_root()).err
         claude_plugin("marketplace", "update", "dtm-local")
         for name in before:
             claude_plugin("update", name)

@@ -26,7 +26,7 @@ def run(
     every skill and agent. 'Hook(EVENT)' or 'Hook(*)', which is in no preset, sends a hook's identical
     output once.
 
-    Example: dtm add-tool --preset max --scope user
+    Example: dtm add-tool --preset max
     """
     edit_lists(
         marketplace, scope, ListEdit(defer=entries_meant(names, preset), force=force), dry_run, as_json

@@ -21,6 +21,8 @@ def run(
 ) -> None:
     """Keep tools, skills or agents loaded, not deferred.
 
+    'Plugin(NAME)' stands for all of that plugin's skills and agents.
+
     Example: dtm keep-tool WebFetch
     """
     edit_lists(marketplace, scope, ListEdit(keep=separate_names(names), force=force), dry_run, as_json)

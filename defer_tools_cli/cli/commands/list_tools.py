@@ -29,7 +29,9 @@ def run(
     Example: dtm list-tools --all
     """
     chosen = choose_lists(marketplace, scope, dry_run=False, as_json=as_json)
-    layers = [layer for layer in (own_layer(chosen.mod), *read_layers()) if scope in (None, layer.scope)]
+    layers = [own_layer(chosen.mod), *read_layers()]
+    if scope:
+        layers = [layer for layer in layers if layer.scope == chosen.scope]
     lists = Combined.of(layers)
     known = known_tools(chosen.marketplace.config.known_tools if chosen.marketplace else ())
     others = sorted(known.difference(lists)) if every else []

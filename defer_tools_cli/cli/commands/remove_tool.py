@@ -13,8 +13,10 @@ def run(
 ) -> None:
     """Remove entries from the deferred or kept list.
 
-    Claude Code then loads or defers them as it would without the mod.
+    Claude Code then loads or defers them as it would without the mod. Removing the lean or max preset goes
+    back to the default one.
 
     Example: dtm remove-tool Workflow
     """
-    edit_lists(marketplace, scope, ListEdit(remove=entries_meant(names, preset)), dry_run, as_json)
+    entries = entries_meant(names, preset, removing=True)
+    edit_lists(marketplace, scope, ListEdit(remove=entries), dry_run, as_json)

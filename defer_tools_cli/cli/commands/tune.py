@@ -19,7 +19,7 @@ from defer_tools_cli.context.measure import measure_saving
 from defer_tools_cli.context.transcripts import read_usage
 from defer_tools_cli.context.tune import FEWEST_CONVERSATIONS, Tuning, tune
 from defer_tools_cli.deferral.mod import read_mod
-from defer_tools_cli.deferral.scopes import narrowest_scope_with
+from defer_tools_cli.deferral.scopes import narrowest_with, read_layers
 from defer_tools_cli.formats.secrets import Redacted
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting import counted
@@ -61,9 +61,12 @@ def run(
     with output.progress_bar("Reading transcripts") as progress:
         usage = read_usage(history, days, progress)
         tuning = tune(chosen.mod, usage, share, model, run_code)
-    if not scope and (overriding := narrowest_scope_with({proposal.tool for proposal in tuning.proposals})):
-        output.note(f"The {overriding} lists override some of these entries, so they are the ones to edit.")
-        chosen = ChosenLists(overriding, None, chosen.mod)
+    overriding = narrowest_with({proposal.tool for proposal in tuning.proposals}, read_layers())
+    if not scope and overriding and overriding.scope != chosen.scope:
+        output.note(
+            f"The {overriding.scope} lists override some of these entries, so they are the ones to edit."
+        )
+        chosen = ChosenLists(overriding.scope, None, chosen.mod)
     document = tuning.as_json() | {"marketplace": chosen.mod.plugin.tree.root}
     if not as_json:
         _show_tuning(tuning, days)

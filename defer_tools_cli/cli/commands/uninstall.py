@@ -1,6 +1,5 @@
-from defer_tools_cli.cli import output, session
-from defer_tools_cli.cli.commands.install import show_commands
-from defer_tools_cli.cli.findings import show_checks
+from defer_tools_cli.cli import output
+from defer_tools_cli.cli.commands.install import open_for_install, show_commands, show_outcome
 from defer_tools_cli.cli.options import Json, MarketplaceOption, ModByDefault, SettingsScope, ShowCommands
 from defer_tools_cli.deferral.mod import MOD_NAME
 from defer_tools_cli.setup.uninstall import other_settings_naming, uninstall, uninstall_commands
@@ -19,7 +18,7 @@ def run(
 
     Example: dtm uninstall
     """
-    opened = session.open_marketplace(marketplace, as_json, dry_run, own=True)
+    opened = open_for_install(marketplace, as_json, dry_run)
     if dry_run:
         commands = uninstall_commands(opened, plugins or (), scope)
         show_commands(opened, commands, as_json)
@@ -27,6 +26,8 @@ def run(
         if unregisters and (paths := other_settings_naming(opened, scope)):
             output.note(f"dtm runs the last command in an empty folder. Here it would also edit {paths[0]}.")
         return
-    about_mod = "Your lists are kept. In a running or resumed conversation, /clear restores the listings."
+    about_mod = (
+        "Done. Your lists are kept. In a running or resumed conversation, /clear restores the listings."
+    )
     closing = "Done." if plugins and MOD_NAME not in plugins else about_mod
-    show_checks(opened.root, uninstall(opened, plugins or (), scope), as_json, closing)
+    show_outcome(opened, uninstall(opened, plugins or (), scope), as_json, closing)

@@ -37,8 +37,18 @@ export async function readLayers($: EngineInterface): Promise<Layer[]> {
     $.session.root(),
   ])
   const config = configured || `${homeFolder(root, { home, profile })}/.claude`
-  const paths = [`${config}/defer-tools.json`, `${root}/.claude/defer-tools.json`, `${root}/.claude/defer-tools.local.json`]
-  return Promise.all(paths.map((path) => readLayer($, path)))
+  const [user, project] = [`${config}/defer-tools.json`, `${root}/.claude/defer-tools.json`]
+  // In the home folder, the project's file is the user's.
+  const shared = (await realPath($, user)) === (await realPath($, project)) ? [user] : [user, project]
+  return Promise.all([...shared, `${root}/.claude/defer-tools.local.json`].map((path) => readLayer($, path)))
+}
+
+async function realPath($: EngineInterface, path: string): Promise<string> {
+  try {
+    return (await $.fs.stat(path, { resolve: true })).realPath ?? path
+  } catch {
+    return path
+  }
 }
 
 async function readLayer($: EngineInterface, path: string): Promise<Layer> {
