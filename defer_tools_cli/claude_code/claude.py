@@ -108,8 +108,16 @@ class Claude:
             ) from None
         if outcome.code:
             said = result.get("message") if isinstance(result, dict) else None
-            raise DtmError(f"{command} failed: {said or outcome.last_line}")
+            problem = str(said or outcome.last_line)
+            raise DtmError(f"{command} failed: {problem}", advice_on_policy(problem))
         return result
+
+
+def advice_on_policy(problem: str) -> str:
+    """The next step, if Claude Code's message says that managed settings refused a marketplace."""
+    if "blocked by enterprise policy" not in problem:
+        return ""
+    return "Ask your administrator: strictKnownMarketplaces or blockedMarketplaces in the managed settings forbids it."
 
 
 def as_typed(command: list[str]) -> str:

@@ -30,12 +30,13 @@ _RULES: dict[str, tuple[str, str]] = {
     "hook": ("allowManagedHooksOnly disableAllHooks", "other plugins' hooks"),
     "mod": ("allowManagedHooksOnly disableAllHooks", "other plugins' mods"),
     "mcp": ("mcpServers", "plugins' MCP servers"),
+    "any server": ("allowedMcpServers deniedMcpServers", "some MCP servers"),
 }
 
 
 class Refusal(NamedTuple):
     cause: str
-    next_step: str = "Use another machine, or `/context` in Claude Code."
+    next_step: str = "Use another machine. In Claude Code, `/context` shows what is loaded."
 
 
 def why_no_probe(run_code: bool, needs: Iterable[str] = ()) -> Refusal | None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from defer_tools_cli.claude_code import names
-from defer_tools_cli.claude_code.probe import Probe
-from defer_tools_cli.context.measure import MeasuredTool, Saving, measure_saving
+from defer_tools_cli.claude_code.probe import Probe, RedirectedError
+from defer_tools_cli.context.measure import MeasuredTool, measure_saving
 from defer_tools_cli.context.own_setup import OwnSetup
 from defer_tools_cli.context.setup_probe import SetupProbe, Variant
 from defer_tools_cli.context.transcripts import ToolUsage
@@ -46,14 +46,15 @@ class Proposal:
 class Tuning:
     """The proposals that come from a user's history.
 
-    `probe` is None if there are too few conversations. `request_bytes` is the size of the user's own first
-    request, before and after.
+    `probe` is None if there are too few conversations, or if `not_measured` says why none is allowed.
+    `request_bytes` is the size of the user's own first request, before and after.
     """
 
     usage: ToolUsage
     proposals: list[Proposal]
     probe: Probe | None
     request_bytes: tuple[int, int] | None = None
+    not_measured: str | None = None
 
     def tools(self, action: Action) -> list[str]:
         return [proposal.tool for proposal in self.proposals if proposal.action == action]
@@ -67,10 +68,11 @@ class Tuning:
         return {
             "conversations": self.usage.conversations,
             **{str(action): self.tools(action) for action in ACTIONS},
-            "enough_evidence": self.probe is not None,
+            "enough_evidence": self.usage.conversations >= FEWEST_CONVERSATIONS,
+            "not_measured": self.not_measured,
             "proposals": [vars(proposal) for proposal in self.proposals],
             "skipped": self.usage.skipped,
-            "saved_bytes": before - after,
+            "saved_bytes": None if self.not_measured else before - after,
         }
 
 
@@ -81,12 +83,22 @@ def tune(mod: Mod, usage: ToolUsage, threshold: float, model: str | None, run_co
     """
     if usage.conversations < FEWEST_CONVERSATIONS:
         return Tuning(usage, [], None)
-    probe, setup = Probe.prepare(model, run_code), OwnSetup()
+    setup = OwnSetup()
     lists = Combined.of([own_layer(mod), *setup.layers])
-    proposals = _for_tools(usage, measure_saving(probe, mod, run_code), lists, threshold)
-    proposals = _by_server(proposals, usage) + _for_skills_and_agents(usage, lists, threshold)
+    try:
+        probe = Probe.prepare(model, run_code, needs=["sideloading"])
+        proposals = _propose(usage, measure_saving(probe, mod, run_code).tools, lists, threshold)
+    except RedirectedError as refusal:
+        return Tuning(usage, _propose(usage, [], lists, threshold), None, not_measured=refusal.cause)
     tuning = Tuning(usage, proposals, probe)
     return _with_savings(tuning, SetupProbe(probe, setup, run_code), lists) if proposals else tuning
+
+
+def _propose(
+    usage: ToolUsage, measured: list[MeasuredTool], lists: Combined, threshold: float
+) -> list[Proposal]:
+    for_tools = _for_tools(usage, measured, lists, threshold)
+    return _by_server(for_tools, usage) + _for_skills_and_agents(usage, lists, threshold)
 
 
 def _with_savings(tuning: Tuning, setup_probe: SetupProbe, lists: Combined) -> Tuning:
@@ -158,9 +170,11 @@ def _by_server(proposals: list[Proposal], usage: ToolUsage) -> list[Proposal]:
     return proposals
 
 
-def _for_tools(usage: ToolUsage, saving: Saving, lists: Combined, threshold: float) -> list[Proposal]:
+def _for_tools(
+    usage: ToolUsage, measured: list[MeasuredTool], lists: Combined, threshold: float
+) -> list[Proposal]:
     """The proposals for single tools, built-in or MCP."""
-    tools = {tool.name: tool for tool in saving.tools}
+    tools = {tool.name: tool for tool in measured}
     # Real conversations have tools that the probe lacks.
     for name in filter(is_tool_name, (*usage.loaded, *usage.used_in, *lists.entries_in("kept"))):
         is_deferred = name in names.DEFERRED_BY_CLAUDE_CODE or (

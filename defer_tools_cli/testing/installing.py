@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from defer_tools_cli.claude_code import reserved
+from defer_tools_cli.claude_code.claude import advice_on_policy
 from defer_tools_cli.claude_code.guard import SCRATCH_HOST
 from defer_tools_cli.claude_code.scratch import ScratchClaude
 from defer_tools_cli.components.plugin import Plugin
@@ -40,7 +41,7 @@ class SnapshotClone:
         setting = f"url.{self._repository.folder.as_uri()}.insteadOf"
         git.run("config", "--file", str(scratch.home / ".gitconfig"), setting, url)
         if problem := _plugin_command(scratch, "marketplace", "add", url):
-            next_step = "Ask your administrator." if "enterprise policy" in problem else "Run `dtm validate`."
+            next_step = advice_on_policy(problem) or "Run `dtm validate`."
             raise DtmError(f"Claude Code refuses the marketplace: {problem}", next_step)
         identity = ("-c", "user.name=dtm", "-c", "user.email=dtm@localhost")
         git.init_scratch(scratch.project)

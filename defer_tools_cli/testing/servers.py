@@ -8,6 +8,7 @@ from functools import partial
 
 from defer_tools_cli.claude_code.claude import HungError
 from defer_tools_cli.claude_code.driving import Recording, Scenario
+from defer_tools_cli.claude_code.guard import why_forbidden
 from defer_tools_cli.components.json_kinds import McpServers
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.deferral.entries import server_prefix
@@ -95,6 +96,8 @@ def _judge(tested: PluginUnderTest, server: Component, recording: Recording) -> 
     if status == "needs-auth" or (is_remote and _SIGN_IN.search(" ".join(errors))):
         return not_tried(server, "It needs a sign-in.")
     if not status and not messages:
+        if refusal := why_forbidden(["any server"]):
+            return not_tried(server, f"Claude Code does not load it. {refusal.cause}")
         return failed(server, "Claude Code does not load it.", said)
     if server.node and "Executable not found" in said:
         # For some servers, Claude Code's own message has "stdio" in the place of the program.

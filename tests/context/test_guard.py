@@ -10,6 +10,7 @@ import pytest
 from defer_tools_cli.claude_code import device_policy, settings
 from defer_tools_cli.claude_code.guard import why_no_probe
 from defer_tools_cli.claude_code.stub_api import stub_api
+from defer_tools_cli.context.tune import FEWEST_CONVERSATIONS
 from defer_tools_cli.system.host import Host
 from tests.support.claude import Conversation
 from tests.support.commands import dtm
@@ -281,3 +282,15 @@ def test_context_needs_no_sideloading_where_there_is_no_plugin(managed):
     report = dtm("context", "--json").json
     assert (report["not_measured"], report["steps"]) == (None, [])
     assert "disableSideloadFlags" in report["warnings"][0]
+
+
+@pytest.mark.claude
+def test_tune_proposes_and_applies_from_transcripts_alone(managed, market, converse):
+    for _ in range(FEWEST_CONVERSATIONS):
+        converse()
+    write(managed, {FILE: NO_SIDELOADING})
+    report = dtm("tune", "--apply", "--json").json
+    assert "Agent" in report["defer"]
+    assert report["saved_bytes"] is None
+    assert "disableSideloadFlags" in report["not_measured"]
+    assert dtm("tune", "--json").json["defer"] == []

@@ -68,15 +68,17 @@ def run(
         )
         chosen = ChosenLists(overriding.scope, None, chosen.mod)
     document = tuning.as_json() | {"marketplace": chosen.mod.plugin.tree.root}
+    if tuning.not_measured:
+        output.warn(f"The saving was not measured, and sizes are from transcripts. {tuning.not_measured}")
     if not as_json:
         _show_tuning(tuning, days)
-    if tuning.probe and tuning.proposals and (apply or dry_run):
+    if tuning.proposals and (apply or dry_run):
         outcome = apply_edit(chosen, tuning.edit, dry_run)
         if not as_json:
             session.report(outcome, as_json)
         if dry_run:
             document["diff"] = Redacted("\n".join(outcome.diff or ()))
-        elif chosen.marketplace:
+        elif tuning.probe and chosen.marketplace:
             saving = measure_saving(
                 tuning.probe, read_mod(Marketplace.open(chosen.marketplace.root)), run_code
             )
