@@ -24,7 +24,7 @@ from defer_tools_cli.audit.licences import (
     licence_named,
 )
 from defer_tools_cli.components.file_kinds import Commands, Skills
-from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG, Plugin
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import KINDS_BY_NAME, inventory
 from defer_tools_cli.formats import versions
 from defer_tools_cli.formats.document import Document, Node
@@ -39,6 +39,7 @@ from defer_tools_cli.system.paths import relative_path
 from defer_tools_cli.validation.rules.manifest import unknown_fields
 
 _JSON_LISTS = ("runs", "scripts", "approved_tools", "hosts", "mentioned_hosts", "unknown_keys", "unparsed")
+_INHERITED = "the marketplace's"
 
 
 class Fact(NamedTuple):
@@ -84,11 +85,7 @@ class Inventory:
     @property
     def own_licences(self) -> list[Fact]:
         """`licences` without the marketplace's, which a plugin that was written here takes if it has none."""
-        return [
-            fact
-            for fact in self.licences
-            if self.origin or "/" in fact.file or fact.file == TOP_LEVEL_CATALOG
-        ]
+        return [fact for fact in self.licences if fact.when != _INHERITED]
 
     @property
     def runs_nothing(self) -> bool:
@@ -254,12 +251,13 @@ class AuditedPlugin:
         fields = [node["license"] for node in plugin.declarations if node.text("license")]
         declared = [_fact_at(node, node.value) for node in fields]
         documents = [file.document for file in self.files if _is_licence_file(posixpath.basename(file.name))]
-        if not declared and not documents and not self.origin:
+        is_inherited = not declared and not documents and not self.origin
+        if is_inherited:
             at_root = [name for name, kind in plugin.tree.entries("").items() if kind == "file"]
             documents = [Document(plugin.tree, name) for name in at_root if _is_licence_file(name)]
         stated = {name for fact in declared for name in ids_in(fact.value)}
         read = [
-            Fact(licence, document.path)
+            Fact(licence, document.path, when=_INHERITED if is_inherited else "")
             for document in documents
             if (licence := licence_in(document.text)) != UNRECOGNISED or _must_be_a_licence(document)
         ]

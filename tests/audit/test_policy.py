@@ -243,3 +243,12 @@ def test_a_plugin_of_ones_own_needs_no_licence_but_may_not_carry_a_forbidden_one
     write("plugins/pot", plugin("pot", license="GPL-3.0"))
     assert findings() == [("policy-license", "pot")]
     assert "has no licence" in refused("add", write("../urn", plugin("urn")))
+
+
+def test_a_plugin_at_the_root_carries_the_roots_licence():
+    write(
+        ".",
+        plugin() | {CATALOG: catalog({"name": "kettle", "source": "./"}), "LICENSE": "All rights reserved."},
+    )
+    write(".", {"dtm.toml": '[policy]\nlicenses = ["MIT"]\n'})
+    assert findings() == [("policy-license", "kettle")]
