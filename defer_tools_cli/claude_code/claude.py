@@ -94,9 +94,11 @@ class Claude:
             stderr.seek(0)
             return ClaudeResult(process.returncode, decode(stdout.read()), decode(stderr.read()))
 
-    def plugin(self, *arguments: str) -> Any:
-        """The JSON result of `claude plugin ...`, run on the user's own configuration."""
-        outcome = self.run(["plugin", *arguments, "--json"], _PLUGIN_COMMAND_SECONDS)
+    def plugin(
+        self, *arguments: str, environment: Mapping[str, str] | None = None, cwd: Path | None = None
+    ) -> Any:
+        """The JSON result of `claude plugin ...`, by default on the user's own configuration."""
+        outcome = self.run(["plugin", *arguments, "--json"], _PLUGIN_COMMAND_SECONDS, environment, cwd)
         command = f"`claude plugin {' '.join(arguments)}`"
         # Commands that change something print other lines before their result.
         start = re.search(r"^[\[{]", outcome.stdout, re.MULTILINE)

@@ -46,7 +46,13 @@ def print_report(
         _show_report(report, strict)
 
 
-def show_checks(root: Path, checks: list[Finding], as_json: bool, success_message: str) -> None:
+def show_checks(
+    root: Path | None,
+    checks: list[Finding],
+    as_json: bool,
+    success_message: str,
+    more_json: dict[str, Any] | None = None,
+) -> None:
     """Print the checks of a set-up and a closing line, and exit with 1 if any of them failed."""
     if as_json:
         listed = [
@@ -58,7 +64,9 @@ def show_checks(root: Path, checks: list[Finding], as_json: bool, success_messag
             }
             for check in checks
         ]
-        output.say_json({"ok": all_pass(checks), "marketplace": str(root), "checks": listed})
+        output.say_json(
+            {"ok": all_pass(checks), "marketplace": root and str(root), "checks": listed} | (more_json or {})
+        )
     else:
         for check in checks:
             _show_finding(check)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from defer_tools_cli.claude_code import records, settings
 from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.system.tree import Tree
@@ -37,14 +38,14 @@ def enabled_plugins_here(name: str | None = None) -> list[InstalledPlugin]:
 
     Of two with the same name, Claude Code loads the first.
     """
-    read = cache(Marketplace)
+    read = cache(stored_catalog)
     found = []
     for plugin_id, scope in settings.enabled_plugins().items():
         own_name, _, source = plugin_id.rpartition("@")
         if name not in (None, own_name) or source == "builtin":
             continue
         root, is_folder = records.stored_at(source), isinstance(records.registered_source(source), Path)
-        marketplace = read(locate.real(root)) if root and locate.is_marketplace(root) else None
+        marketplace = read(root)
         plugin = marketplace and marketplace.by_name.get(marketplace.current_name(own_name) or "")
         # A marketplace that is a folder is read in place. From any other, Claude Code copied the plugin.
         if plugin and not (is_folder and plugin.folder is not None):
@@ -52,6 +53,15 @@ def enabled_plugins_here(name: str | None = None) -> list[InstalledPlugin]:
         present = plugin if plugin and plugin.is_present else None
         found.append(InstalledPlugin(plugin_id, scope, present, marketplace=root if is_folder else None))
     return found
+
+
+def stored_catalog(location: Path | None) -> Marketplace | None:
+    """The marketplace that Claude Code keeps at `location`: a folder, or for an export just the catalog's file."""
+    if location and location.is_file():
+        marketplace = Marketplace(location.parent)
+        marketplace.catalog = JsonDocument(marketplace.tree, location.name)
+        return marketplace
+    return Marketplace(locate.real(location)) if location and locate.is_marketplace(location) else None
 
 
 def _cached_copy(plugin_id: str, listed: Plugin) -> Plugin | None:

@@ -8,9 +8,16 @@ from fnmatch import fnmatchcase
 from defer_tools_cli.claude_code import names, settings
 from defer_tools_cli.claude_code.setting_effects import PROVIDER_VARIABLE
 from defer_tools_cli.deferral.mod import MOD_NAME
+from defer_tools_cli.setup.team_settings import MarketplaceSource, address_of, is_same_place
 from defer_tools_cli.validation.findings import Finding
 
 _MODS, _SEARCH = "turns mods off", "turns ToolSearch off"
+# Whether each rule forbids the marketplaces that it lists, or all others.
+_MARKETPLACE_RULES = {
+    "strictKnownMarketplaces": False,
+    "allowedMarketplaces": False,
+    "blockedMarketplaces": True,
+}
 
 
 def _is_on(value: str) -> bool:
@@ -28,8 +35,14 @@ _VARIABLES: dict[str, tuple[Callable[[str], object], str]] = {
 def check_settings() -> list[Finding]:
     """A check for each setting or variable that turns mods or ToolSearch off, or one "passed" if none does."""
     files = settings.settings_files()
-    found = [*_check_variables(files), *_check_settings_files(files)]
+    found = [*_check_variables(files), *_check_settings_files(files), *check_readable()]
     return found or [Finding("settings", "passed", "No setting or variable turns mods or ToolSearch off.")]
+
+
+def check_readable() -> Iterator[Finding]:
+    for file in settings.settings_files():
+        if file.fault:
+            yield Finding("settings", "error", f"{file.path} {file.fault}.", "Fix it: none of it applies.")
 
 
 def check_provider() -> Iterator[Finding]:
@@ -46,6 +59,21 @@ def mods_are_managed() -> bool:
     """Whether only the plugins that managed settings bring may run hooks."""
     values = [file.values.get("allowManagedHooksOnly") for file in settings.managed_files()]
     return [value for value in values if value is not None][-1:] == [True]
+
+
+def rule_against(source: MarketplaceSource) -> str | None:
+    """The managed rule that plainly forbids a marketplace, with its file. Patterns are left to Claude Code."""
+    managed = [*settings.managed_files(), settings.server_managed()]
+    for key, forbids_listed in _MARKETPLACE_RULES.items():
+        files = [file for file in managed if isinstance(file.values.get(key), list)]
+        entries = [entry for file in files for entry in file.values[key] if isinstance(entry, dict)]
+        is_listed = any(is_same_place(entry, source) for entry in entries)
+        has_pattern = any(
+            "Pattern" in str(entry.get("source")) or "*" in address_of(entry) for entry in entries
+        )
+        if files and source and (is_listed if forbids_listed else not (is_listed or has_pattern)):
+            return f"{key} in {files[-1].path}"
+    return None
 
 
 def _is_mod_exempt() -> bool:
@@ -84,8 +112,6 @@ def _check_settings_files(files: list[settings.SettingsFile]) -> Iterator[Findin
                 message = f"{key} in {file.path} has no effect there; in managed settings it {_MODS}."
                 yield Finding("settings", "warning", message, "Remove it.")
     for file in files:
-        if file.fault:
-            yield Finding("settings", "error", f"{file.path} {file.fault}.", "Fix it: none of it applies.")
         denied = file.table("permissions").get("deny")
         rules = [rule for rule in denied if isinstance(rule, str)] if isinstance(denied, list) else []
         if any(fnmatchcase(names.TOOL_SEARCH, rule.removesuffix("(*)").removesuffix("()")) for rule in rules):

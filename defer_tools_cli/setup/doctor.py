@@ -20,6 +20,8 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.locate import update_command
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.setup import blockers, registration
+from defer_tools_cli.setup.repair import shared_settings_kept
+from defer_tools_cli.setup.wanted import Wanted, check_source, compare, wanted_marketplaces
 from defer_tools_cli.system.host import HOST
 from defer_tools_cli.validation.engine import validate
 from defer_tools_cli.validation.findings import Finding, all_pass, listing
@@ -28,34 +30,61 @@ from defer_tools_cli.validation.target import whole_marketplace
 _NOT_MEASURED = "The mod's effect was not measured."
 
 
-def diagnose(marketplace: Marketplace, run_code: bool = False) -> list[Finding]:
-    """Run every check of `dtm doctor`."""
-    mod = mod_name(marketplace)
+def diagnose(marketplace: Marketplace | None, run_code: bool = False) -> list[Finding]:
+    """Run every check of `dtm doctor`: of all that the settings ask for, and of the files of `marketplace`."""
     claude, found = _find_claude()
-    registered = registration.check_registration(marketplace)
-    checks = [found, registered]
-    plugins = [mod] if mod else []
-    if claude and registered.severity != "error":
-        try:
-            rows = installed_plugins(claude, marketplace)
-            migrating = set(map(marketplace.current_name, rows))
-            plugins = [*(name for name in plugins if name not in migrating), *rows]
-            checks += [check_plugin(marketplace, name, rows.get(name, [])) for name in plugins]
-        except DtmError as error:
-            checks.append(
-                Finding("plugin", "error", error.cause, error.next_step or "Run that command yourself.")
-            )
-    enabled = registration.enabled_names(marketplace)
-    checks += check_files(marketplace, enabled.union(plugins))
-    if mod:
+    wanted = wanted_marketplaces()
+    mod = mod_name(marketplace) if marketplace else None
+    enabled = registration.enabled_names(marketplace) if marketplace else set()
+    # Whoever has chosen other plugins, and not the mod, is not told to install it.
+    has_chosen = bool(enabled) or any("project" in each.plugins.values() for each in wanted)
+    if has_chosen and mod not in enabled:
+        mod = None
+    checks = [found]
+    try:
+        checks += _check_wanted(claude, wanted)
+        if marketplace and not any(each.name == marketplace.name and check_source(each) for each in wanted):
+            checks.append(registration.check_registration(marketplace))
+        if marketplace and mod and mod not in enabled and claude and all_pass(checks[1:]):
+            checks.append(check_plugin(marketplace, mod, installed_plugins(claude, marketplace).get(mod, [])))
+    except DtmError as error:
+        checks.append(
+            Finding("plugin", "error", error.cause, error.next_step or "Run that command yourself.")
+        )
+    if marketplace:
+        checks += check_files(marketplace, enabled | ({mod} if mod else set()))
+    if marketplace and mod:
         copy = registration.check_copy(marketplace, mod)
-        # Do not also warn that the mod is not enabled when an earlier failure already explains that.
-        if copy.severity == "error" or mod in enabled or all_pass(checks):
+        # Say nothing that an earlier failure already explains, or that `--fix` will settle.
+        is_settled = any(check.rule == "copy" for check in checks)
+        if not is_settled and (copy.severity == "error" or mod in enabled or all_pass(checks)):
             checks.append(copy)
         checks += check_lists(marketplace)
-    checks += blockers.check_settings()
-    if mod and claude:
-        checks += [check_effect(marketplace, run_code), *blockers.check_provider()]
+    if mod or (not marketplace and copy_in_use()):
+        checks += blockers.check_settings()
+        if claude:
+            checks += [check_effect(marketplace, run_code), *blockers.check_provider()]
+    else:
+        checks += blockers.check_readable()
+    return checks
+
+
+def _check_wanted(claude: Claude | None, marketplaces: list[Wanted]) -> list[Finding]:
+    """Compare each marketplace with the settings, and ask Claude Code whether its other plugins load."""
+    checks = []
+    for wanted in marketplaces:
+        if fault := check_source(wanted):
+            checks.append(fault)
+        if catalog := wanted.catalog:
+            differences = compare(wanted, catalog)
+            checks += differences
+            explained = {difference.plugin for difference in differences}
+            rows = installed_plugins(claude, catalog) if claude else {}
+            checks += [
+                check_plugin(catalog, name, rows[name])
+                for name in wanted.plugins
+                if name in rows and name not in explained and catalog.current_name(name) == name
+            ]
     return checks
 
 
@@ -76,7 +105,9 @@ def _find_claude() -> tuple[Claude | None, Finding]:
 def installed_plugins(claude: Claude, marketplace: Marketplace) -> dict[str, list[dict[str, Any]]]:
     """The rows of `claude plugin list` for this marketplace, by plugin name. Each scope has its own row."""
     rows: dict[str, list[dict[str, Any]]] = {}
-    for row in claude.plugin("list"):
+    with shared_settings_kept():
+        listed = claude.plugin("list")
+    for row in listed:
         name, _, source = row["id"].rpartition("@")
         if source == marketplace.name:
             rows.setdefault(name, []).append(row)
@@ -87,14 +118,6 @@ def check_plugin(marketplace: Marketplace, name: str, rows: list[dict[str, Any]]
     """Check that a plugin is installed, enabled and free of load errors, from its `installed_plugins` rows."""
     plugin_id, fix = f"{name}@{marketplace.name}", f"dtm install {HOST.quote(name)}"
     errors = list(dict.fromkeys(str(error) for row in rows for error in row.get("errors") or []))
-    current = marketplace.current_name(name)
-    if current is None:
-        uninstall = f"Run `claude plugin uninstall {HOST.quote(plugin_id)}`."
-        return Finding("plugin", "warning", f"{plugin_id} was removed from the marketplace.", uninstall)
-    if current != name and current in marketplace.by_name:
-        return Finding(
-            "plugin", "passed", f"{plugin_id} was renamed to {current}, and Claude Code migrates it."
-        )
     if not rows:
         return Finding("plugin", "error", f"{plugin_id} is not installed.", f"Run `{fix}`.")
     if errors:
@@ -148,18 +171,20 @@ def check_lists(marketplace: Marketplace) -> list[Finding]:
     return checks
 
 
-def check_effect(marketplace: Marketplace, run_code: bool) -> Finding:
+def check_effect(marketplace: Marketplace | None, run_code: bool) -> Finding:
     """Check that the mod makes the first request smaller: the user's own, if this is the copy that they use."""
     if blockers.mods_are_managed():
         message = f"{_NOT_MEASURED} allowManagedHooksOnly keeps it out of a probe."
         return Finding("effect", "warning", message, "Run /defer-tools.")
     try:
-        mod, probe, in_use = read_mod(marketplace), Probe.prepare(run_code=run_code), copy_in_use()
-        if not in_use or in_use.installed.marketplace_name != marketplace.name:
-            saving = measure_saving(probe, mod, run_code)
+        probe, in_use = Probe.prepare(run_code=run_code), copy_in_use()
+        if marketplace and (not in_use or in_use.installed.marketplace_name != marketplace.name):
+            saving = measure_saving(probe, read_mod(marketplace), run_code)
             return Finding("effect", "passed", f"The mod works in a bare Claude Code. {saving}")
+        if not in_use:
+            raise DtmError("No copy of the mod is in use.", "Run `dtm doctor --fix`.")
         # A mod that does not load even there is broken, whatever the settings.
-        request_with_mod(probe, mod, run_code)
+        request_with_mod(probe, read_mod(marketplace) if marketplace else in_use.mod, run_code)
         setup_probe = SetupProbe(probe, OwnSetup(), run_code)
         without_mod = partial(setup_probe.first_request, Variant(without=in_use.installed.id))
         before, after = probe.side_by_side([without_mod, partial(setup_probe.first_request, Variant())])

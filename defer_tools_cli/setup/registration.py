@@ -24,8 +24,7 @@ def check_registration(marketplace: Marketplace) -> Finding:
         return Finding("marketplace", "passed", f"This is Claude Code's own clone of {source}.")
     if isinstance(source, str):
         message = f"Claude Code takes {name} from {source}, not from this folder."
-        update = f"`claude plugin marketplace update {name}`, then `claude plugin update PLUGIN@{name}`"
-        fix = f"If that serves this folder, edits arrive after {update}."
+        fix = "If that serves this folder, edits arrive with `dtm doctor --fix`."
         return Finding("marketplace", "warning", message, fix)
     if locate.real(source) == marketplace.root:
         return Finding("marketplace", "passed", f"{name} is registered at this folder.")
@@ -64,12 +63,15 @@ def check_copy(marketplace: Marketplace, mod: str) -> Finding:
         lost = "".join(f" The files of {plugin_id} are gone, so nothing is deferred." for plugin_id in gone)
         message = f"{ours} is not enabled in Claude Code.{lost}"
         return Finding("copy", "error" if gone else "warning", message, how_to_enable(ours, "dtm install"))
-    # If this copy is enabled only for this project, disable the others only here too.
+    # If this copy is enabled only for this project, disable the others only here too. Never in the shared file.
     is_only_here = enabled.get(ours, "user") != "user"
+    scopes = {
+        copy: "local" if is_only_here or enabled[copy] != "user" else "user"
+        for copy in copies
+        if copy != ours
+    }
     disable = " and ".join(
-        f"`{as_typed(['disable', plugin_id, '--scope', 'local' if is_only_here else enabled[plugin_id]])}`"
-        for plugin_id in dict.fromkeys(copies)
-        if plugin_id != ours
+        f"`{as_typed(['disable', copy, '--scope', scope])}`" for copy, scope in scopes.items()
     )
     if copies[0] != ours:
         fix = f"Run {disable}{'' if ours in copies else ', then `dtm install`'}."
@@ -107,12 +109,12 @@ def enabled_names(marketplace: Marketplace) -> set[str]:
 
 
 def marketplace_in_use() -> Path | None:
-    """The marketplace folder of the enabled defer-tools, or None if the personal marketplace is registered."""
-    if records.registered_source(locate.PERSONAL_NAME):
-        return None
-    copies = (plugin_id.partition("@") for plugin_id in settings.enabled_plugins())
-    folders = (records.stored_at(source) for name, _, source in copies if name == MOD_NAME)
-    return next((locate.real(folder) for folder in folders if folder and locate.is_marketplace(folder)), None)
+    """The folder of the marketplace whose defer-tools takes effect here, if Claude Code has such a folder."""
+    folders = (
+        records.stored_at(copy.marketplace_name) for copy in enabled_plugins_here(MOD_NAME) if copy.plugin
+    )
+    folder = next(folders, None)
+    return locate.real(folder) if folder and locate.is_marketplace(folder) else None
 
 
 def _enabled(marketplace: Marketplace) -> dict[str, str]:

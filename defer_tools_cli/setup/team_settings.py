@@ -21,6 +21,7 @@ from defer_tools_cli.formats.addresses import (
     without_credentials,
 )
 from defer_tools_cli.formats.document import JsonDocument
+from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting import DtmError, did_you_mean, near_miss
 from defer_tools_cli.system.files import BOM, read_text
@@ -29,7 +30,10 @@ from defer_tools_cli.validation.findings import Finding
 from defer_tools_cli.vcs.repository import remote_address, repository_of
 
 _GITHUB = re.compile(r"(?:https://|ssh://git@|git@)github\.com[:/]([^/]+/[^/]+?)(?:\.git)?/?")
-TEAMMATE_STEPS = "These settings install nothing by themselves. Each teammate runs, in the project:"
+FIX_COMMAND = "dtm doctor --fix"
+TEAMMATE_STEPS = (
+    f"These settings install nothing by themselves. Each teammate runs `{FIX_COMMAND}` in the project, or:"
+)
 MarketplaceSource = dict[str, str]
 
 
@@ -48,6 +52,25 @@ def source_at(url: str, ref: str = "") -> MarketplaceSource:
     return {"source": "git", "url": url, **at_ref}
 
 
+def address_of(source: MarketplaceSource) -> str:
+    """What `claude plugin marketplace add` takes for a `source` object. Empty if it has no address."""
+    if source.get("source") in ("directory", "file"):
+        return str(locate.real(str(source.get("path"))))
+    address = str(source.get("url") or source.get("repo") or "")
+    return f"{address}#{source['ref']}" if source.get("ref") else address
+
+
+def is_same_place(one: MarketplaceSource, other: MarketplaceSource) -> bool:
+    """Whether two `source` objects differ at most in credentials, or in how they spell a GitHub repository."""
+
+    def place(source: MarketplaceSource) -> tuple[str, str]:
+        address, _, ref = without_credentials(address_of(source)).partition("#")
+        github = _GITHUB.fullmatch(address)
+        return github[1] if github else address, ref
+
+    return place(one) == place(other)
+
+
 def remote_url(marketplace: Marketplace) -> str:
     """The address of the marketplace's git remote: `origin`, or else the first."""
     address = remote_address(marketplace.root)
@@ -60,11 +83,17 @@ def remote_url(marketplace: Marketplace) -> str:
 
 
 def team_settings(
-    marketplace: str, source: MarketplaceSource, plugins: Iterable[str], is_managed: bool = False
+    marketplace: str,
+    source: MarketplaceSource,
+    plugins: Iterable[str],
+    is_managed: bool = False,
+    auto_update: bool = False,
 ) -> dict[str, Any]:
     """The Claude Code settings that register the marketplace and enable `plugins`."""
     enabled = {f"{plugin}@{marketplace}": True for plugin in plugins}
-    registered: dict[str, Any] = {"source": source, "autoUpdate": True} if is_managed else {"source": source}
+    registered: dict[str, Any] = (
+        {"source": source, "autoUpdate": True} if is_managed or auto_update else {"source": source}
+    )
     values = {
         "extraKnownMarketplaces": {marketplace: registered},
         "enabledPlugins": enabled,
@@ -75,8 +104,7 @@ def team_settings(
 
 def teammate_commands(marketplace: str, source: MarketplaceSource, plugins: Iterable[str]) -> list[str]:
     """What each teammate must run in the project, since its settings alone install nothing."""
-    address = source.get("url") or source["repo"]
-    calls = [["marketplace", "add", f"{address}#{source['ref']}" if "ref" in source else address]]
+    calls = [["marketplace", "add", address_of(source)]]
     calls += [["install", f"{plugin}@{marketplace}", "--scope", "project"] for plugin in plugins]
     return list(map(as_typed, calls))
 

@@ -50,6 +50,8 @@ class Finding:
     excerpt: str = ""
     caret: int = 0
     repair: Repair | None = None
+    # The arguments of the `claude plugin` command with which `doctor --fix` fixes it.
+    command: tuple[str, ...] = ()
     # What tells it from others with the same message: a host, a secret or the cause of a crash. Never shown.
     about: str = field(default="", repr=False)
 

@@ -158,7 +158,7 @@ def test_doctor_sees_that_the_folder_in_use_is_gone(project, market):
     shutil.rmtree(market)
     report = dtm("doctor", code=1).out
     assert "uses defer-tools@team" not in report
-    assert "defer-tools@team are gone" in report
+    assert f"team is at {market}, which has moved or is gone" in report
 
 
 def follow_fixes(checks):

@@ -91,13 +91,27 @@ def test_managed_settings_overrides_and_secrets(home, monkeypatch):
 
 
 @pytest.mark.claude
-def test_renamed_and_removed_plugins_are_no_failure(market):
+def test_renamed_and_removed_plugins_are_no_failure(market, converse):
     dtm("scaffold", "tea")
     dtm("install", "defer-tools", "tea")
     dtm("rename", "defer-tools", "mod")
     dtm("remove", "tea")
     assert dtm("add-tool", "Agent").err == ""
     assert "was renamed to mod" in dtm("doctor").out
+    assert "Workflow" in converse().first.announced
+    dtm("doctor")
+
+
+@pytest.mark.claude
+@pytest.mark.parametrize("rule", [{"disableSideloadFlags": True}, {"forceLoginOrgUUID": "acme"}])
+def test_a_forbidden_probe_is_not_measured(market, monkeypatch, tmp_path, rule):
+    monkeypatch.setattr(
+        settings, "MANAGED_FOLDER", write(tmp_path / "managed", {"managed-settings.json": rule})
+    )
+    for command in ("install", "doctor"):
+        said = dtm(command).out
+        assert "not measured" in said
+        assert next(iter(rule)) in said
 
 
 @pytest.mark.claude

@@ -40,6 +40,9 @@ def run(
             help="Print managed settings, which turn on automatic updates and allow no other marketplace.",
         ),
     ] = False,
+    auto_update: Annotated[
+        bool, typer.Option("--auto-update", help="Have Claude Code update the plugins by itself.")
+    ] = False,
     write: Annotated[
         bool,
         typer.Option("--write", help="Merge the settings into .claude/settings.json in the current folder."),
@@ -69,7 +72,7 @@ def run(
         return
     source = source_at(url or remote_url(opened), ref or "")
     chosen = [opened.plugin(name).name for name in separate_names(plugins)]
-    values = team_settings(opened.name, source, chosen, managed)
+    values = team_settings(opened.name, source, chosen, is_managed=managed, auto_update=auto_update)
     commands = teammate_commands(opened.name, source, chosen)
     if write:
         path = locate.real(".claude/settings.json")
