@@ -29,7 +29,8 @@ def propose_policy(marketplace: Marketplace, fetched: Mapping[Plugin, Plugin]) -
         "kinds": _by_entry((kind, one.name) for one in found for kind in one.kinds),
         "tools": _tools(found),
     }
-    yield "[policy]"
+    # The file that this is appended to may lack its last newline.
+    yield from ["", "[policy]"]
     for key, users in limits.items():
         entries = [f"  {toml_string(entry)},  # {first_few(names, 5)}" for entry, names in users.items()]
         yield from [f"{key} = [", *entries, "]"] if entries else [f"{key} = []"]

@@ -8,7 +8,13 @@ from defer_tools_cli.claude_code import names, records, settings
 from defer_tools_cli.claude_code.claude import Claude
 from defer_tools_cli.claude_code.probe import Probe, RedirectedError, with_version
 from defer_tools_cli.claude_code.request import Request
-from defer_tools_cli.context.measure import EditedModError, Saving, measure_saving, request_with_mod
+from defer_tools_cli.context.measure import (
+    EditedModError,
+    Saving,
+    measure_saving,
+    request_with_mod,
+    require_measurable,
+)
 from defer_tools_cli.context.own_setup import OwnSetup
 from defer_tools_cli.context.setup_probe import SetupProbe, Variant
 from defer_tools_cli.deferral.entries import is_skill_or_agent
@@ -177,7 +183,9 @@ def check_effect(marketplace: Marketplace | None, run_code: bool) -> Finding:
         message = f"{_NOT_MEASURED} allowManagedHooksOnly keeps it out of a probe."
         return Finding("effect", "warning", message, "Run /defer-tools.")
     try:
-        probe, in_use = Probe.prepare(run_code=run_code), copy_in_use()
+        if in_use := copy_in_use():
+            require_measurable(in_use.mod.plugin, runs=True)
+        probe = Probe.prepare(run_code=run_code)
         if marketplace and (not in_use or in_use.installed.marketplace_name != marketplace.name):
             saving = measure_saving(probe, read_mod(marketplace), run_code)
             return Finding("effect", "passed", f"The mod works in a bare Claude Code. {saving}")

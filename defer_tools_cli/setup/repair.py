@@ -12,12 +12,14 @@ from defer_tools_cli.audit.inventory import AuditedPlugin, Inventory, with_depen
 from defer_tools_cli.claude_code import records, settings
 from defer_tools_cli.claude_code.claude import Claude
 from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.installed import stored_catalog
 from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.setup.team_settings import FIX_COMMAND, address_of
 from defer_tools_cli.setup.wanted import Wanted, check_source, compare, refresh, version_in
+from defer_tools_cli.system.files import encode, read_text
 from defer_tools_cli.system.folders import scratch_folder
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.findings import Finding
@@ -121,7 +123,7 @@ def _steps_for(claude: Claude, wanted: Wanted) -> list[Step]:
 def run_steps(claude: Claude, steps: list[Step]) -> list[Finding]:
     """Run the steps, and return the failures. A marketplace that cannot be fetched loses its other steps."""
     failures, unreached = [], set()
-    with shared_settings_kept(), _empty_project() as elsewhere:
+    with shared_settings_kept(), _project_keeps_its_say(), _empty_project() as elsewhere:
         for step in steps:
             if step.marketplace in unreached:
                 continue
@@ -151,6 +153,24 @@ def shared_settings_kept() -> Iterator[None]:
         for path, content in before.items():
             if path.read_bytes() != content:
                 path.write_bytes(content)
+
+
+@contextmanager
+def _project_keeps_its_say() -> Iterator[None]:
+    """Take out each local `true` that an install adds beside the project's, which could then never withdraw it."""
+    path = settings.scope_path("local")
+    before = settings.read_file("local", path).table("enabledPlugins")
+    try:
+        yield
+    finally:
+        shared = settings.read_file("project", settings.scope_path("project")).table("enabledPlugins")
+        local = settings.read_file("local", path)
+        enabled = local.table("enabledPlugins")
+        kept = {key: is_on for key, is_on in enabled.items() if key in before or shared.get(key) != is_on}
+        if kept != enabled:
+            path.write_bytes(
+                encode(jsonedit.rewrite(read_text(path), local.values | {"enabledPlugins": kept}))
+            )
 
 
 @contextmanager

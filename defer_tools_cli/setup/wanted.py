@@ -125,7 +125,8 @@ def compare(
         else:
             about = []
             if current != name:
-                about.append(Finding("plugin", "passed", f"{plugin_id} was renamed to {current}."))
+                message = f"{plugin_id} was renamed to {current}. Claude Code will write that in the {scope} settings."
+                about.append(Finding("plugin", "passed", message))
             if current not in seen:
                 about += _check_installed(wanted, catalog, current, scope, version_of)
                 about += _check_shadowed(f"{current}@{wanted.name}", scope)

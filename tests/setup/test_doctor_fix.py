@@ -59,7 +59,10 @@ class Team:
 @pytest.fixture
 def team(market, converse):
     dtm("scaffold", "tea")
-    write("plugins/tea", {"skills/brew/SKILL.md": skill("FIRST"), "hooks/hooks.json": hooks("echo stirred")})
+    write(
+        "plugins/tea",
+        {"skills/brew/SKILL.md": skill("FIRST-FLUSH"), "hooks/hooks.json": hooks("echo stirred")},
+    )
     stand_in_for_github(market.parent / "github")
     with static_host(market.parent / "site"):
         yield lambda route, *plugins: Team(route, market, converse, plugins or ["tea"])
@@ -72,16 +75,16 @@ def test_joining_a_release_and_a_successor(team, route, home):
     assert "echo stirred" in team.doctor("--fix", "--dry-run").out
     assert "--yes" in team.doctor("--fix", code=1).err
     assert not (home / ".claude/plugins/known_marketplaces.json").exists()
-    assert "FIRST" in team.fixed().text
+    assert "FIRST-FLUSH" in team.fixed().text
     assert not any(row["enabled"] for row in installed().values())
 
-    write("plugins/tea", {"skills/brew/SKILL.md": skill("SECOND")})
+    write("plugins/tea", {"skills/brew/SKILL.md": skill("SECOND-FLUSH")})
     dtm("bump", "tea")
     team.publish()
     if route != "folder":
         claude_plugin("marketplace", "update", "team")
         assert "the marketplace has" in team.doctor(code=1).out
-    assert "SECOND" in team.fixed().text
+    assert "SECOND-FLUSH" in team.fixed().text
 
     dtm("rename", "tea", "urn")
     team.publish()
@@ -118,7 +121,7 @@ def test_the_rest_goes_ahead_without_a_marketplace_that_is_out_of_reach(team):
         {".claude/settings.local.json": {"extraKnownMarketplaces": gone, "enabledPlugins": {"x@gone": True}}},
     )
     assert "gone is left as it is" in team.doctor("--fix", "--yes", code=1).out
-    assert "FIRST" in team.converse().first.text
+    assert "FIRST-FLUSH" in team.converse().first.text
 
 
 def test_a_managed_rule_is_named_and_obeyed(team, monkeypatch, tmp_path):
@@ -162,7 +165,7 @@ def test_it_asks_on_a_terminal_and_a_rollback_arrives(team):
     team.doctor("--fix", "--yes")
     git("checkout", good, "--", ".")
     team.publish()
-    for answer, code, content in [(b"n\n", 1, "SPOILT"), (b"y\n", 0, "FIRST")]:
+    for answer, code, content in [(b"n\n", 1, "SPOILT"), (b"y\n", 0, "FIRST-FLUSH")]:
         keyboard, terminal = open_terminal()
         os.write(keyboard, answer)
         done = subprocess.run([*DTM, "doctor", "--fix"], cwd=team.project, stdin=terminal, check=False)
@@ -177,6 +180,14 @@ def test_a_plugin_with_no_version_follows_the_marketplace(team, route):
     write("plugins/tea", {".claude-plugin/plugin.json": {"name": "tea"}})
     team = team(route)
     team.fixed()
-    write("plugins/tea", {"skills/brew/SKILL.md": skill("SECOND")})
+    write("plugins/tea", {"skills/brew/SKILL.md": skill("SECOND-FLUSH")})
     team.publish()
-    assert "SECOND" in team.fixed().text
+    assert "SECOND-FLUSH" in team.fixed().text
+
+
+@pytest.mark.parametrize("enabled", [{"tea@team": False}, {}])
+def test_the_project_can_withdraw_a_plugin(team, enabled):
+    team = team("git")
+    assert "FIRST-FLUSH" in team.fixed().text
+    commit_all(write(team.project, {SHARED: read_json(team.project / SHARED) | {"enabledPlugins": enabled}}))
+    assert "FIRST-FLUSH" not in team.converse().first.text

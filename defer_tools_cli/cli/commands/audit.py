@@ -68,6 +68,10 @@ def run(
         raise typer.BadParameter("it prints TOML, for the whole marketplace.", param_hint="--propose-policy")
     opened = session.open_marketplace(marketplace, as_json=propose or form != "text", fallback=fallback)
     if propose:
+        if opened.config.policy:
+            output.warn(
+                "dtm.toml has a [policy] already. Replace it with this one, since it cannot have two."
+            )
         with ExitStack() as stack:
             output.say_lines(propose_policy(opened, _fetch(stack, online, opened, opened.plugins)))
         return
