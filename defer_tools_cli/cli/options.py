@@ -103,6 +103,9 @@ PublishedRef = Annotated[
     typer.Option("--ref", metavar="REF", help="Publish this branch or tag, not the working folder."),
 ]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", "-v", help="Show every finding, not the first few of each rule.")
+]
 RunCode = Annotated[bool, typer.Option("--run-code", help="Let plugins' own code run while measuring.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="The model to measure with.")]
 UnknownTool = Annotated[bool, typer.Option("--force", help="Accept a name that dtm does not know.")]

@@ -1,16 +1,19 @@
 """The one type of result of `validate`, `audit`, `test` and `doctor`, and the report that gathers them."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 from defer_tools_cli.components.kind import Component
-from defer_tools_cli.reporting import counted
+from defer_tools_cli.reporting import counted, first_few
 from defer_tools_cli.validation.rule import Severity
 
 # From the gravest. Only `test` and `doctor` report what passed.
 Level = Literal[Severity, "not tried", "passed"]
+# Of one group. A single plugin gets half of them.
+_MOST_ERRORS_SHOWN, _MOST_OTHERS_SHOWN = 10, 4
 
 
 class Repair(NamedTuple):
@@ -113,6 +116,41 @@ class Report:
 
     def as_json(self) -> dict[str, Any]:
         return {"root": str(self.root), "findings": [finding.as_json() for finding in self.findings]}
+
+
+class FindingGroup(NamedTuple):
+    """The findings of one rule, or of `test` with one message: the first few, and those that are only counted."""
+
+    shown: list[Finding]
+    hidden: list[Finding]
+
+    @property
+    def shared_fix(self) -> str:
+        """The fix, if all that are shown have the same."""
+        return self.shown[0].fix if len({finding.fix for finding in self.shown}) == 1 else ""
+
+    @property
+    def rest(self) -> str:
+        """As in "and 9 more: 7 in kettle, 2 in pot"."""
+        counts = Counter(finding.plugin or "the marketplace" for finding in self.hidden)
+        places = [f"{count:,} in {plugin}" for plugin, count in counts.most_common()]
+        return f"and {len(self.hidden):,} more: {first_few(places, 6)}{' plugins' if places[6:] else ''}"
+
+
+def grouped(findings: list[Finding], is_whole: bool) -> list[FindingGroup]:
+    """`findings` in groups, the gravest first. Unless `is_whole`, each is cut short and plain passes are left out."""
+    groups: dict[tuple[str, str], FindingGroup] = {}
+    in_plugin: Counter[object] = Counter()
+    for finding in sorted(findings, key=lambda finding: get_args(Level).index(finding.severity)):
+        if finding.severity == "passed" and not finding.message and not is_whole:
+            continue
+        key = finding.severity, finding.message if finding.component else finding.rule
+        group = groups.setdefault(key, FindingGroup([], []))
+        in_plugin[key, finding.plugin] += 1
+        most = _MOST_ERRORS_SHOWN if finding.severity == "error" else _MOST_OTHERS_SHOWN
+        has_room = len(group.shown) < most and in_plugin[key, finding.plugin] <= most // 2
+        (group.shown if is_whole or has_room else group.hidden).append(finding)
+    return list(groups.values())
 
 
 def all_pass(findings: list[Finding]) -> bool:

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
-from typing import Any, get_args
+from typing import Any
 from urllib.parse import quote
 
 from defer_tools_cli import __version__
-from defer_tools_cli.validation.findings import Finding, Level, Report
+from defer_tools_cli.validation.findings import Finding, FindingGroup, Report, grouped
 from defer_tools_cli.validation.rule import Rule
 from defer_tools_cli.vcs.repository import repository_of
 
@@ -33,19 +33,28 @@ def annotations(report: Report) -> Iterator[str]:
             yield f"::{level} file={file},line={finding.line},col={finding.column},title={title}::{message}"
 
 
-def markdown(report: Report, strict: bool, introduction: Iterable[str] = ()) -> Iterator[str]:
-    """The lines of a pull-request comment or a job's summary page: all that did not pass, the gravest first."""
+def markdown(report: Report, strict: bool, verbose: bool, introduction: Iterable[str] = ()) -> Iterator[str]:
+    """The lines of a pull-request comment or a job's summary page, the gravest findings first."""
     yield from (f"## dtm {report.command}: {'passed' if report.passes(strict) else 'failed'}", "")
     yield from (*introduction, report.summary, "")
-    listed = [finding for level in get_args(Level) if level != "passed" for finding in report.of(level)]
-    yield from bullets(_list_item(report, finding) for finding in listed)
+    groups = grouped(report.findings, is_whole=verbose)
+    yield from cut_short(line for group in groups for line in _group_lines(report, group))
 
 
-def _list_item(report: Report, finding: Finding) -> str:
-    plugin = f" in {literal(finding.plugin)}" if finding.plugin else ""
-    place = literal(f"{path_in_checkout(report.root, finding.file)}:{finding.line}")
-    fix = f" Fix: {literal(finding.fix)}" if finding.fix else ""
-    return f"**{finding.label}** {literal(finding.title)}{plugin}, {place}: {literal(finding.text)}{fix}"
+def _group_lines(report: Report, group: FindingGroup) -> Iterator[str]:
+    first = group.shown[0]
+    heading = literal(first.message or first.label if first.component else first.rule)
+    yield f"- **{first.label}** {heading}" + (
+        f" Fix: {literal(group.shared_fix)}" if group.shared_fix else ""
+    )
+    for finding in group.shown:
+        place = literal(f"{path_in_checkout(report.root, finding.file)}:{finding.line}")
+        plugin = f" in {literal(finding.plugin)}" if finding.plugin else ""
+        text = f"{finding.title} {finding.details}" if finding.component else finding.text
+        fix = f" Fix: {literal(finding.fix)}" if finding.fix and not group.shared_fix else ""
+        yield f"  - {place}{plugin}: {literal(text)}{fix}"
+    if group.hidden:
+        yield f"  - {literal(group.rest)}"
 
 
 def literal(text: str) -> str:
@@ -55,16 +64,16 @@ def literal(text: str) -> str:
     return f"{fence} {text} {fence}" if "`" in text or not text else f"{fence}{text}{fence}"
 
 
-def bullets(items: Iterable[str]) -> Iterator[str]:
+def cut_short(items: Iterable[str]) -> Iterator[str]:
     """The lines of a list, which is cut short if it would not fit a comment."""
     room, left_out = _MOST_CHARACTERS_OF_A_LIST, 0
     for item in items:
         room -= len(item)
         left_out += room < 0
         if room >= 0:
-            yield f"- {item}"
+            yield item
     if left_out:
-        yield f"- and {left_out:,} more, which `--format text` shows"
+        yield f"- and {left_out:,} more, which `--format text --verbose` shows"
     yield ""
 
 

@@ -209,4 +209,4 @@ def test_since_and_annotations():
 
 def test_code_with_no_trial_is_said_not_to_have_run_whatever_its_name():
     offer(kettle={"monitors/monitors.json": [{"name": "unknown", "command": "true", "description": "d"}]})
-    assert re.search(r"passed +monitor unknown\n.*It was not run", dtm("test").out)
+    assert re.search(r"passed .*It was not run.\n.*\n +monitor unknown", dtm("test").out)

@@ -44,9 +44,9 @@ def test_json_has_every_finding_with_its_place(broken):
 
 def test_text_shows_the_line_and_obeys_no_escape_code(broken):
     lines = dtm("validate", code=1).out.splitlines()
-    at = lines.index('    | "é": {"command": 7}}')
+    at = lines.index('      | "é": {"command": 7}}')
     assert lines[at + 1].index("^") == lines[at].index("7")
-    assert {"kettle", "pot", "Failed: 3 errors, 1 warning in 2 plugins."} <= set(lines)
+    assert {"  kettle", "  pot", "Failed: 3 errors, 1 warning in 2 plugins."} <= set(lines)
     assert not any("\x1b" in line or line.lstrip().startswith("::") for line in lines)
 
 
@@ -152,3 +152,17 @@ def test_fix_makes_many_repairs_in_one_run_and_touches_nothing_else():
 def test_fix_leaves_an_event_whose_repair_would_hide_another():
     write(".", plugin() | {"hooks/hooks.json": {"hooks": hooks("a")["hooks"] | hooks("b", "stop")["hooks"]}})
     assert dtm("validate", "--fix", "--json", code=1).json["fixed"] == []
+
+
+@pytest.mark.parametrize("form", ["text", "markdown"])
+def test_a_rule_is_explained_once_and_only_verbose_shows_every_place(form):
+    names = [f"tea{number}" for number in range(20)]
+    write(
+        ".", marketplace(*names) | {f"plugins/{name}/{n}.md": "a\u200bb" for name in names for n in range(4)}
+    )
+    short, whole = (dtm("audit", "--format", form, *more).out for more in ([], ["--verbose"]))
+    assert (short.count("Remove it."), whole.count("Remove it.")) == (1, 1)
+    assert (short.count(".md:1"), whole.count(".md:1")) == (4, 80)
+    assert "and 76 more: 4 in tea" in short
+    assert len(short.splitlines()) < 60
+    assert len(dtm("audit", "--json").json["findings"]) == 80

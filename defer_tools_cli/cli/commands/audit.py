@@ -22,13 +22,14 @@ from defer_tools_cli.cli.options import (
     OnlyNew,
     ReportFormat,
     Strict,
+    Verbose,
     require_since,
 )
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.reporting import counted
-from defer_tools_cli.validation.reports import bullets, literal, markdown
+from defer_tools_cli.validation.reports import cut_short, literal, markdown
 
 _NOTHING_GAINED = "No plugin can do anything that it could not before."
 
@@ -50,6 +51,7 @@ def run(
     ] = False,
     strict: Strict = False,
     form: ReportFormat = "text",
+    verbose: Verbose = False,
     marketplace: MarketplaceOption = None,
     as_json: Json = False,
 ) -> None:
@@ -86,18 +88,18 @@ def run(
         else:
             result = audit(opened, chosen, policies, fetch(opened, chosen))
     if form == "text":
-        _show(result, bool(plugins), strict, online)
+        _show(result, in_detail=bool(plugins), strict=strict, online=online, verbose=verbose)
     elif form == "markdown":
-        _summarize(result, strict, online)
+        _summarize(result, strict, online, verbose)
     else:
         about = {"plugins": [inventory.as_json() for inventory in result.inventories], "note": NO_PROOF}
         changes = {"changes": result.changes} if since else {}
-        print_report(result.report, form, strict, AUDIT_RULES.values(), about | changes)
+        print_report(result.report, form, verbose, strict, AUDIT_RULES.values(), about | changes)
     if not result.report.passes(strict):
         raise typer.Exit(1)
 
 
-def _show(result: Audit, in_detail: bool, strict: bool, online: bool) -> None:
+def _show(result: Audit, in_detail: bool, strict: bool, online: bool, verbose: bool) -> None:
     if result.changes is not None:
         say(Styled("What changed:", "bold") if result.changes else _NOTHING_GAINED)
         output.say_lines(f"  {name}: {line}" for name, lines in result.changes.items() for line in lines)
@@ -111,13 +113,13 @@ def _show(result: Audit, in_detail: bool, strict: bool, online: bool) -> None:
     elif result.inventories:
         show_table(result.inventories)
     say()
-    print_report(result.report, "text", strict)
+    print_report(result.report, "text", verbose, strict)
     if unknown := _not_inspected(result, online):
         say(Styled(unknown, "yellow"))
     say(Styled(NO_PROOF, "dim"))
 
 
-def _summarize(result: Audit, strict: bool, online: bool) -> None:
+def _summarize(result: Audit, strict: bool, online: bool, verbose: bool) -> None:
     """Print the audit as Markdown: what the plugins can do, or can now do, and then the findings."""
     abilities = result.changes
     if abilities is None:
@@ -127,12 +129,14 @@ def _summarize(result: Audit, strict: bool, online: bool) -> None:
             if found.is_known and (found.runs or found.hosts)
         }
     if abilities:
-        listed = (f"{literal(name)}: {literal(line)}" for name, lines in abilities.items() for line in lines)
+        listed = (
+            f"- {literal(name)}: {literal(line)}" for name, lines in abilities.items() for line in lines
+        )
         heading = "### What plugins can do" if result.changes is None else "### What plugins can now do"
-        introduction = [heading, "", *bullets(listed)]
+        introduction = [heading, "", *cut_short(listed)]
     else:
         introduction = [] if result.changes is None else [_NOTHING_GAINED, ""]
-    output.say_lines(markdown(result.report, strict, [*introduction, "### Findings", ""]))
+    output.say_lines(markdown(result.report, strict, verbose, [*introduction, "### Findings", ""]))
     output.say_lines([f"{_not_inspected(result, online)} {NO_PROOF}".strip(), ""])
 
 

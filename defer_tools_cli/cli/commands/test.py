@@ -11,6 +11,7 @@ from defer_tools_cli.cli.options import (
     Json,
     MarketplaceOption,
     OnlyNew,
+    Verbose,
     choice,
     require_since,
 )
@@ -32,6 +33,7 @@ def run(
     form: Annotated[
         str, typer.Option("--format", metavar="FORMAT", help="text, json, github or markdown.")
     ] = "text",
+    verbose: Verbose = False,
     marketplace: MarketplaceOption = None,
     as_json: Json = False,
 ) -> None:
@@ -57,7 +59,7 @@ def run(
     with output.progress_bar("Testing", in_pipe=True) as progress:
         test = partial(run_tests, run_code=run_code, seconds=timeout, progress=progress)
         report = run_tests_since(opened, chosen, since, new, test) if since else test(opened, chosen)
-    print_report(report, form)
+    print_report(report, form, verbose)
     if form == "github":
         output.say(report.summary)
     if not report.passes():

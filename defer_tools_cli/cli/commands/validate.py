@@ -12,6 +12,7 @@ from defer_tools_cli.cli.options import (
     OnlyNew,
     ReportFormat,
     Strict,
+    Verbose,
     require_since,
     separate_names,
 )
@@ -52,6 +53,7 @@ def run(
         bool, typer.Option("--fix", help="Apply the fixes that cannot change what the author meant.")
     ] = False,
     form: ReportFormat = "text",
+    verbose: Verbose = False,
     marketplace: MarketplaceOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="With --fix: show a diff, and change nothing.")
@@ -77,7 +79,7 @@ def run(
         if new and since:
             report = only_new(report, target, since, check)
     shown = [finding for finding in report.findings if notes or finding.severity != "note"]
-    print_report(replace(report, findings=shown), form, strict, RULES.values(), about_fixes)
+    print_report(replace(report, findings=shown), form, verbose, strict, RULES.values(), about_fixes)
     if form == "text" and (hidden := len(report.findings) - len(shown)):
         output.say(output.Styled(f"--notes shows {counted(hidden, 'note')}.", "dim"))
     if not report.passes(strict):
