@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 from defer_tools_cli.claude_code.names import words
@@ -16,7 +17,8 @@ class Usage(NamedTuple):
 
     `spellings` are the ways to write it, separated by commas. `packages` says which of its operands are
     packages: after the "first", the rest is a command to run. A `source` option names the package in place of
-    that operand, and an `extra` one adds more. With an `offline` option, nothing is fetched.
+    that operand, and an `extra` one adds more. With an `offline` option, nothing is fetched. `with_value` and
+    `registry` are for what differs from the rest of its tool.
     """
 
     spellings: str
@@ -24,16 +26,32 @@ class Usage(NamedTuple):
     source: frozenset[str] = frozenset()
     extra: frozenset[str] = frozenset()
     offline: frozenset[str] = frozenset()
+    with_value: frozenset[str] = frozenset()
+    registry: Registry | None = None
 
 
 class Tool(NamedTuple):
-    """A program that fetches packages. `with_value` are its other options that take a value."""
+    """A program that fetches packages. `with_value` are its other options that take a value, and `flags` do not."""
 
     registry: Registry
     with_value: frozenset[str]
+    flags: frozenset[str]
     usages: list[Usage]
 
 
+# These are flags in any tool that does not list them as taking a value. A flag may be a glob pattern.
+_COMMON_FLAGS = words("--no-* -h --help --version -q --quiet -v --verbose --force --dry-run --offline")
+_NPM_FLAGS = words(
+    "-y --yes -g --global -s --silent -f -d -D -E -O -P -S -B --save --save-* --prefer-* --ignore-* --production"
+    " --*-peer-deps --*-lockfile --package-lock* --workspaces --audit --fund --progress --foreground-scripts --json"
+    " --dev --exact --optional --peer --bun --trust -r --recursive -w --workspace-root --shell-mode"
+)
+_PYTHON_FLAGS = words(
+    "-U --upgrade -I --ignore-* --user --system --pre --force-reinstall --reinstall --break-system-packages -n"
+    " --isolated --disable-pip-version-check --require-* --prefer-binary --compile* --refresh --frozen --locked"
+    " --native-tls --system-certs --managed-python --all-* --dev --only-dev --active --exact --script -s -m --module"
+    " -e --editable -f --global --include-deps --system-site-packages"
+)
 _NPM_OPTIONS = words(
     "-w --workspace -C --prefix --registry --reg --cache --loglevel --userconfig --globalconfig --tag --before"
     " --omit --include --install-strategy --save-prefix --cpu --os --libc --script-shell --shell --node-options"
@@ -52,11 +70,16 @@ _PNPM_OPTIONS = words(
 )
 _PNPM_RUN = Usage("dlx", "first", source=words("--package"))
 _PIP_OPTIONS = words(
-    "-r --requirement -c --constraint -e --editable -t --target -i --index-url --extra-index-url -f --find-links"
+    "-r --requirement -c --constraint -t --target -i --index-url --extra-index-url -f --find-links"
     " --platform --python-version --implementation --abi --root --prefix --src --upgrade-strategy -C"
-    " --config-settings --no-binary --only-binary --progress-bar --root-user-action --report --group --python --log"
+    " --config-settings --only-binary --progress-bar --root-user-action --report --group --python --log"
     " --proxy --retries --timeout --exists-action --trusted-host --cert --client-cert --cache-dir --use-feature"
     " --use-deprecated --keyring-provider --global-option --build-constraint --resume-retries"
+    " --uploaded-prior-to"
+)
+# Only `pip install` and `uv pip install` give these a value.
+_PIP_INSTALL = Usage(
+    "install", "all", offline=words("--no-index --dry-run"), with_value=words("-e --editable --no-binary")
 )
 _UV_OPTIONS = _PIP_OPTIONS | words(
     "-p --directory --project --package --env-file --extra --no-extra --no-group --only-group --optional --index"
@@ -68,62 +91,100 @@ _UV_OPTIONS = _PIP_OPTIONS | words(
     " --with-executables-from --rev --tag --branch --marker --bounds"
 )
 _UV_RUN = Usage("tool run", "first", words("--from"), words("-w --with"), words("--offline"))
-# `docker run` has a hundred options, and all but these take a value.
-DOCKER_FLAGS = words(
-    "-d --detach -i --interactive -t --tty -P --publish-all -q --quiet --rm --init --privileged --read-only"
-    " --no-healthcheck --oom-kill-disable --sig-proxy --disable-content-trust --use-api-socket --help"
-    " -D --debug --tls --tlsverify --all-tags --replace --rmi --env-host --no-hosts --read-only-tmpfs"
+_DOCKER_OPTIONS = words(
+    "-e --env --env-file -v --volume --volumes-from --mount --tmpfs -p --publish --expose --name -w --workdir -u --user"
+    " --network --net --network-alias --add-host --dns -h --hostname --entrypoint --platform --pull --restart -l"
+    " --label -m --memory --memory-swap --cpus --gpus --device --shm-size --pids-limit --ulimit --cap-add --cap-drop"
+    " --security-opt --group-add --userns --ipc --pid --runtime --sysctl --log-driver --log-opt --log-level --cidfile"
+    " --health-cmd --health-interval --health-retries --health-timeout --stop-signal --stop-timeout --link -a --attach"
+    " -c --context -H --host --config --pod --secret --authfile --arch"
+)
+_DOCKER_FLAGS = words(
+    "-d --detach -i --interactive -t --tty -P --publish-all --rm --init --privileged --read-only --oom-kill-disable"
+    " --sig-proxy --disable-content-trust --use-api-socket -D --debug --tls --tlsverify --tls-verify --all-tags"
+    " --replace --rmi --env-host --read-only-tmpfs --http-proxy"
 )
 _DOCKER = Tool(
-    "image", frozenset(), [Usage("run,create,pull,container run,container create,image pull", "first")]
+    "image",
+    _DOCKER_OPTIONS,
+    _DOCKER_FLAGS,
+    [Usage("run,create,pull,container run,container create,image pull", "first")],
 )
-_PNPX = Tool("npm", _PNPM_OPTIONS, [_PNPM_RUN._replace(spellings="")])
+_PNPX = Tool("npm", _PNPM_OPTIONS, _NPM_FLAGS, [_PNPM_RUN._replace(spellings="")])
 
 TOOLS = {
-    "npx": Tool("npm", _NPM_OPTIONS, [Usage("", "first", words("-p --package"), offline=_NPM_OFFLINE)]),
+    "npx": Tool(
+        "npm", _NPM_OPTIONS, _NPM_FLAGS, [Usage("", "first", words("-p --package"), offline=_NPM_OFFLINE)]
+    ),
     "npm": Tool(
         "npm",
         _NPM_OPTIONS,
+        _NPM_FLAGS,
         [
             Usage("exec,x", "first", words("--package"), offline=_NPM_OFFLINE),
             Usage("init,create,innit", "first"),
             Usage(_NPM_INSTALL, "all", offline=words("--offline --dry-run")),
         ],
     ),
-    "bunx": Tool("npm", _BUN_OPTIONS, [_BUN_RUN._replace(spellings="")]),
-    "bun": Tool("npm", _BUN_OPTIONS, [_BUN_RUN, Usage("create,c", "first"), Usage("add,a,install,i", "all")]),
+    "bunx": Tool("npm", _BUN_OPTIONS, _NPM_FLAGS, [_BUN_RUN._replace(spellings="")]),
+    "bun": Tool(
+        "npm",
+        _BUN_OPTIONS,
+        _NPM_FLAGS,
+        [_BUN_RUN, Usage("create,c", "first"), Usage("add,a,install,i", "all")],
+    ),
     "pnpx": _PNPX,
     "pnx": _PNPX,
-    "pnpm": Tool("npm", _PNPM_OPTIONS, [_PNPM_RUN, Usage("create", "first"), Usage("add,install,i", "all")]),
+    "pnpm": Tool(
+        "npm", _PNPM_OPTIONS, _NPM_FLAGS, [_PNPM_RUN, Usage("create", "first"), Usage("add,install,i", "all")]
+    ),
     "yarn": Tool(
         "npm",
         words("--cwd --registry --mode"),
+        _NPM_FLAGS,
         [Usage("dlx,create", "first", words("-p --package")), Usage("add,global add", "all")],
     ),
-    "pip": Tool("pypi", _PIP_OPTIONS, [Usage("install", "all", offline=words("--no-index --dry-run"))]),
+    "pip": Tool("pypi", _PIP_OPTIONS, _PYTHON_FLAGS, [_PIP_INSTALL]),
     "pipx": Tool(
         "pypi",
         words("--python -i --index-url --pip-args --suffix --backend"),
+        _PYTHON_FLAGS,
         [
             Usage("run", "first", words("--spec"), words("--with")),
             Usage("install", "all", extra=words("--preinstall")),
         ],
     ),
-    "uvx": Tool("pypi", _UV_OPTIONS, [_UV_RUN._replace(spellings="")]),
+    "uvx": Tool("pypi", _UV_OPTIONS, _PYTHON_FLAGS, [_UV_RUN._replace(spellings="")]),
     "uv": Tool(
         "pypi",
         _UV_OPTIONS,
+        _PYTHON_FLAGS,
         [
             _UV_RUN,
             _UV_RUN._replace(spellings="tool install"),
             Usage("run", "none", extra=_UV_RUN.extra, offline=_UV_RUN.offline),
-            Usage("add,pip install", "all", offline=words("--offline --no-index --dry-run")),
+            Usage("add", "all", offline=words("--offline --no-index")),
+            _PIP_INSTALL._replace(spellings="pip install", offline=_PIP_INSTALL.offline | _UV_RUN.offline),
         ],
     ),
     "docker": _DOCKER,
     "podman": _DOCKER,
-    "go": Tool("go", words("-tags -ldflags -C"), [Usage("run", "first"), Usage("install", "all")]),
-    "deno": Tool("deno", words("-c --config --import-map -n --name"), [Usage("run,install,x", "first")]),
+    "go": Tool(
+        "go",
+        words(
+            "-C -p -tags -mod -modfile -ldflags -gcflags -asmflags -buildmode -overlay -pgo -exec -toolexec"
+        ),
+        words("-a -n -x -race -msan -asan -cover -work -trimpath -buildvcs -modcacherw"),
+        [Usage("run", "first"), Usage("install", "all")],
+    ),
+    "deno": Tool(
+        "deno",
+        words("-c --config --import-map -n --name --root --cert --location --seed --ext -L --log-level"),
+        words(
+            "-[AERNWSIPfgry] --allow-* --deny-* --unstable* --yes --global --reload --env-file --check --frozen"
+        ),
+        [Usage("run", "first"), Usage("install,i,add", "all"), Usage("x", "first", registry="npm")],
+    ),
 }
 
 
@@ -131,7 +192,7 @@ _COMMIT = r"[#@][0-9a-f]{40}(?:$|[#&])"
 _SEMVER = r"v?[0-9]+\.[0-9]+\.[0-9]+(?:[-+][\w.+-]+)?"
 # For npm and for an image, 1.2 moves on to each later 1.2.x. For pip, ==1.2 is that one release.
 _EXACT: dict[Registry, str] = {
-    "npm": rf".@=?{_SEMVER}$|{_COMMIT}",
+    "npm": rf".@=?{_SEMVER}(?:$|/)|{_COMMIT}",
     "pypi": rf"(?:@|===?) *v?[0-9][\w.!+]*\s*(?:$|[;,])|{_COMMIT}|\.whl$",
     "image": r":(?![^/]*latest)[^/]*(?:[0-9]+[.-][0-9]+[.-][0-9]+|[0-9a-f]{7})[^/]*$|@sha256:",
     "go": rf"@(?:{_SEMVER}|[0-9a-f]{{12,}})$",
@@ -154,16 +215,21 @@ _SCRIPT_DEPENDENCIES = re.compile(
 
 
 class Package(NamedTuple):
-    """A package as a command names it, with that command's offset."""
+    """A package as a command names it, with that command's offset.
+
+    After an `unknown_option`, nothing tells a package from that option's value, so there is no name.
+    """
 
     offset: int
     name: str
     registry: Registry
+    unknown_option: str = ""
 
     @property
     def is_unpinned(self) -> bool:
         """Whether it is known to have no exact version. One that a variable names is not known."""
-        return "$" not in self.name and not re.search(_EXACT[self.registry], self.name)
+        is_known = not self.unknown_option and "$" not in self.name
+        return is_known and not re.search(_EXACT[self.registry], self.name)
 
 
 def packages_in(commands: list[Command]) -> Iterator[Package]:
@@ -179,8 +245,7 @@ def packages_in(commands: list[Command]) -> Iterator[Package]:
             if program not in TOOLS:
                 program, *texts = _module_run_by(texts)
             if tool := TOOLS.get(program):
-                names = (name for name in _fetched_by(tool, texts) if re.match(_FETCHED[tool.registry], name))
-                yield from (Package(command.start, name, tool.registry) for name in names)
+                yield from _fetched_by(tool, texts, command.start)
                 # `uv pip install` is not also a call of pip.
                 if texts[:1] == ["pip"]:
                     break
@@ -204,48 +269,74 @@ def _module_run_by(arguments: list[str]) -> list[str]:
     return [""]
 
 
-def _fetched_by(tool: Tool, arguments: list[str]) -> list[str]:
+class _Arguments(NamedTuple):
+    """A command's options, with their values, and its operands. `unread` starts at an option that the table lacks."""
+
+    options: list[tuple[str, str]]
+    operands: list[str]
+    unread: list[str]
+
+
+def _fetched_by(tool: Tool, arguments: list[str], offset: int) -> Iterator[Package]:
     """The packages among the `arguments` of `tool`."""
     for usage in tool.usages:
+        registry = usage.registry or tool.registry
         for spelling in map(str.split, usage.spellings.split(",")):
             most = None if usage.packages == "all" else len(spelling) + 1
-            options, operands = _read_arguments(tool, usage, arguments, most)
-            if operands[: len(spelling)] != spelling:
+            options, operands, unread = _read_arguments(tool, usage, arguments, most)
+            # The subcommand itself may come after the unknown option.
+            missing = spelling[len(operands) :]
+            if [*operands[: len(spelling)], *filter(unread.__contains__, missing)] != spelling:
                 continue
             if any(option in usage.offline for option, _ in options):
-                return []
-            sources = [value for option, value in options if option in usage.source]
-            lists = [value for option, value in options if option in usage.extra]
-            extras = [name for listed in lists for name in _LISTED_PACKAGE.findall(listed)]
-            return extras if usage.packages == "none" else (sources or operands[len(spelling) :]) + extras
-    return []
+                return
+            for name in _names_in(usage, options, operands[len(spelling) :]):
+                if re.match(_FETCHED[registry], name):
+                    yield Package(offset, name, registry)
+            if unread and (
+                usage.packages != "none" or any(word.startswith(tuple(usage.extra)) for word in unread)
+            ):
+                yield Package(offset, "", registry, unknown_option=unread[0])
+            return
 
 
-def _read_arguments(
-    tool: Tool, usage: Usage, arguments: list[str], most_operands: int | None
-) -> tuple[list[tuple[str, str]], list[str]]:
-    """The options, with their values, and the operands. What follows the last operand is another program's."""
+def _names_in(usage: Usage, options: list[tuple[str, str]], operands: list[str]) -> list[str]:
+    sources = [value for option, value in options if option in usage.source]
+    lists = [value for option, value in options if option in usage.extra]
+    extras = [name for listed in lists for name in _LISTED_PACKAGE.findall(listed)]
+    # What is installed as editable is a local folder, unless it names a repository.
+    extras += [value for option, value in options if option in usage.with_value and re.match(r"\w+\+", value)]
+    return extras if usage.packages == "none" else (sources or operands) + extras
 
-    def takes_value(option: str) -> bool:
-        if tool.registry == "image":
-            return option not in DOCKER_FLAGS
-        return option in tool.with_value or option in usage.source or option in usage.extra
 
-    options: list[tuple[str, str]] = []
-    operands: list[str] = []
-    remaining = (argument for argument in arguments if argument != "--")
-    for argument in remaining:
-        if argument.startswith("--"):
+def _read_arguments(tool: Tool, usage: Usage, arguments: list[str], most_operands: int | None) -> _Arguments:
+    """What follows the last operand is another program's, and is left out."""
+    with_value = tool.with_value | usage.with_value | usage.source | usage.extra
+    flags = _COMMON_FLAGS | tool.flags | usage.offline
+    read = _Arguments([], [], [])
+    remaining = [argument for argument in arguments if argument != "-"]
+    while remaining and len(read.operands) != most_operands:
+        argument = remaining.pop(0)
+        if not argument.startswith("-"):
+            read.operands.append(argument)
+            continue
+        if argument.startswith("--") or tool.registry == "go":
             option, has_value, value = argument.partition("=")
-            options.append((option, value if has_value or not takes_value(option) else next(remaining, "")))
-        elif argument.startswith("-"):
-            # Letters can be joined, as in -itd, and the last can have its value attached, as in -p8080:80.
-            for place, letter in enumerate(argument[1:], 2):
-                if takes_value(f"-{letter}"):
-                    options.append((f"-{letter}", argument[place:].removeprefix("=") or next(remaining, "")))
-                    break
         else:
-            operands.append(argument)
-            if len(operands) == most_operands:
-                break
-    return options, operands
+            # Letters can be joined, as in -itd, and the last can have its value attached, as in -p8080:80.
+            place = next(
+                (n for n, letter in enumerate(argument) if f"-{letter}" in with_value), len(argument) - 1
+            )
+            option, value = f"-{argument[place]}", argument[place + 1 :].removeprefix("=")
+            has_value = value
+        is_open = not has_value and remaining and option != "--"
+        if is_open and option in with_value:
+            value = remaining.pop(0)
+        elif (
+            is_open
+            and not remaining[0].startswith("-")
+            and not any(fnmatchcase(option, flag) for flag in flags)
+        ):
+            return read._replace(unread=[option, *remaining])
+        read.options.append((option, value))
+    return read

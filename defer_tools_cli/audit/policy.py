@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from defer_tools_cli.audit.inventory import AuditedPlugin, Inventory
 from defer_tools_cli.audit.licences import RECOGNISED, is_allowed, is_one_id
-from defer_tools_cli.audit.risks import SCRIPT_UNPARSED, UNPINNED
+from defer_tools_cli.audit.risks import PIN_NOT_JUDGED, SCRIPT_UNPARSED, UNPINNED
 from defer_tools_cli.claude_code.permissions import includes, is_rule
 from defer_tools_cli.components.registry import KINDS_BY_NAME
 from defer_tools_cli.formats import shapes
@@ -122,7 +122,9 @@ POLICY_HOST = _policy_rule("host", "A host that `hosts` does not allow.")
 POLICY_ORIGIN = _policy_rule("origin", "A copy or remote source from a place that `origins` does not allow.")
 POLICY_KIND = _policy_rule("kind", "A kind of component that `kinds` does not allow.")
 POLICY_TOOL = _policy_rule("tool", "A rule in `allowed-tools` that allows more than `tools` does.")
-POLICY_PIN = _policy_rule("pin", "With `require_pins`: a source or package that is not pinned.")
+POLICY_PIN = _policy_rule(
+    "pin", "With `require_pins`: a source or package that is not pinned, or not judged."
+)
 POLICY_UNCHECKED = Rule(
     "policy-unchecked",
     "error",
@@ -144,7 +146,11 @@ BREACHES = {
     )
 }
 # With `require_pins`, each of these risks is reported as the violation beside it, and not as itself too.
-_RAISED_BY_PINS = {UNPINNED.id: POLICY_PIN, SCRIPT_UNPARSED.id: POLICY_UNCHECKED}
+_RAISED_BY_PINS = {
+    UNPINNED.id: POLICY_PIN,
+    PIN_NOT_JUDGED.id: POLICY_PIN,
+    SCRIPT_UNPARSED.id: POLICY_UNCHECKED,
+}
 
 _TABLE = Record(
     {},

@@ -60,6 +60,15 @@ UNPINNED = Rule(
         right='{"db": {"command": "npx", "args": ["-y", "db-server@1.2.3"]}}',
     ),
 )
+PIN_NOT_JUDGED = Rule(
+    "pin-not-judged",
+    "note",
+    Group.AUDIT,
+    finds="A command that fetches packages, with an option that dtm does not know.",
+    effect="The next word may be its value or a package, so an unpinned one may go unreported.",
+    fix="Write it as --option=value, or put a flag before another option.",
+    example=Example("setup.sh", wrong="uvx --novel on db==1.2.3", right="uvx --novel=on db==1.2.3"),
+)
 PLAIN_HTTP = Rule(
     "plain-http",
     "warning",
@@ -183,9 +192,14 @@ def _check_code(checker: Checker, source: Source) -> None:
             source.report(checker, DOWNLOAD_AND_RUN, download.start, f"{source.what} runs what it downloads.")
     # One finding will do for a script's list of dependencies.
     listed = [package for package in script_dependencies(code.text) if package.is_unpinned][:1]
-    unpinned = [package for package in packages_in(code.commands) if package.is_unpinned] + listed
+    packages = list(packages_in(code.commands))
+    unpinned = [package for package in packages if package.is_unpinned] + listed
     for package in {package.name: package for package in reversed(unpinned)}.values():
         source.report(checker, UNPINNED, package.offset, f"{package.name} is run with no exact version.")
+    for package in packages:
+        if package.unknown_option:
+            message = f"What follows {package.unknown_option} is not judged, since that option is unknown."
+            source.report(checker, PIN_NOT_JUDGED, package.offset, message)
     if code.error_at is not None:
         fault = None if source.document.was_read else source.document.fault
         problem = f"{fault.reason}, so it" if fault else "does not parse, so part of it"

@@ -44,6 +44,12 @@ def unpinned(shell):
         ("npm --prefix lib --silent install a", ["a"]),
         ("pnpm --package=a dlx tool", ["a"]),
         ("npx -c 'tool x'", []),
+        ("deno x srv; deno x -A a@1.2.3; deno x jsr:@b/c@1.2.3/d; deno run main.ts", ["srv"]),
+        ("pip install -e git+https://a.test/b.git -e lib", ["git+https://a.test/b.git"]),
+        ("uvx --no-binary srv; uv pip install --no-binary a b==1.2", ["srv"]),
+        ("go run -mod mod a.test/x@latest; go run -race -mod=mod a.test/y@v1.2.3", ["a.test/x@latest"]),
+        ("podman run --tls-verify img", ["img"]),
+        ("pip install --uploaded-prior-to P7D srv==1.2.3", []),
         ("uvx --prerelease allow --exclude-newer 2026-01-01 a==1.2.3 --x y", []),
         ("docker --context far run -itdp 80:80 -eA=1 --name x --rm a:1.2 b", ["a:1.2"]),
         ("docker run -v a:/b --platform linux/amd64 a:1.2.3-alpine; docker pull b:2026-01-05; docker ps", []),
@@ -57,6 +63,28 @@ def unpinned(shell):
 )
 def test_every_package_that_a_runner_fetches_needs_a_version(command, expected):
     assert unpinned(command) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "unknown", "names"),
+    [
+        ("uvx --novel on srv==1.2.3", ["--novel"], []),
+        ("pip install a --novel b", ["--novel"], ["a"]),
+        ("docker --novel on run img", ["--novel"], []),
+        ("docker run -iZ on img", ["-Z"], []),
+        ("uv run --novel on --with a main.py", ["--novel"], []),
+        ("uvx --novel=on a; uvx --novel -q b; pip install c --novel", [], ["a", "b", "c"]),
+        (
+            "npx a@1.2.3 --novel on; npm --novel on test; docker ps --novel run; uv run --novel main.py",
+            [],
+            [],
+        ),
+    ],
+)
+def test_what_follows_an_unknown_option_is_not_judged(command, unknown, names):
+    packages = packages_in(ShellCode(command).commands)
+    assert [package.unknown_option for package in packages if package.unknown_option] == unknown
+    assert unpinned(command) == names
 
 
 SPELLINGS = """npx, bunx, bun x, uvx, npm exec, npm x, npm create, pnpm dlx, pnpx, yarn dlx, pipx run, uv tool run, pip install,

@@ -121,6 +121,12 @@ def test_pre_approved_shell_is_in_the_inventory():
     ]
 
 
+def test_a_command_that_is_not_judged_cannot_pass_for_pinned():
+    files = {"a.sh": "uvx --novel on tea==1.2.3", "../../dtm.toml": "[policy]\nrequire_pins = true"}
+    assert rules_of(files) == ["policy-pin"]
+    assert "not judged" in dtm("audit", code=1).out
+
+
 def test_a_script_that_does_not_parse_cannot_pass_for_pinned():
     assert rules_of({"a.sh": "date\nif (; then", "../../dtm.toml": "[policy]\nrequire_pins = true"}) == [
         "policy-unchecked",
