@@ -1,13 +1,17 @@
 """marketplace.json and its entries."""
 
 import posixpath
+import re
 
 from defer_tools_cli.claude_code import reserved
+from defer_tools_cli.components.json_kinds import Hooks
 from defer_tools_cli.components.plugin import CATALOG, MANIFEST, Plugin
 from defer_tools_cli.formats import shapes
+from defer_tools_cli.formats.addresses import is_git_url
 from defer_tools_cli.formats.document import Node
 from defer_tools_cli.formats.shapes import OBJECT, TEXT, Either, ListOf, MapOf, Record, keys_with, shown
 from defer_tools_cli.marketplace.catalog import Marketplace
+from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.system.paths import join, normalized
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Repair
@@ -17,6 +21,7 @@ from defer_tools_cli.validation.rules.files import IGNORED_KEY, check_readable, 
 from defer_tools_cli.validation.rules.manifest import ENTRY_COMPONENT_IGNORED, PLUGIN_NAME
 from defer_tools_cli.validation.rules.shipping import LINK_BROKEN
 from defer_tools_cli.validation.rules.sources import check_source
+from defer_tools_cli.vcs.repository import remote_address
 
 CATALOG_LOCATION = Rule(
     "catalog-location",
@@ -103,12 +108,13 @@ PLUGIN_UNLISTED = Rule(
     "plugin-unlisted",
     "warning",
     Group.CATALOG,
-    finds="A plugin's folder that no entry names.",
+    finds="A plugin's folder, other than a template, that no entry names.",
     effect="Nobody can install it.",
     fix="Register it with `dtm add FOLDER`.",
 )
 
 
+_SAMPLE = re.compile(r"[_.].*|(?:plugin-)?(?:example|template|sample)s?(?:-plugin)?")
 _PLUGIN_ROOT = shapes.text_that(
     "a relative path inside the marketplace", lambda path: normalized(path) is not None
 )
@@ -116,9 +122,7 @@ _CATALOG = Record(
     {"name": TEXT, "owner": manifest.PERSON, "plugins": ListOf(OBJECT)},
     keys_with(TEXT, "$schema version description")
     | {
-        "metadata": Record(
-            {}, keys_with(TEXT, "description version") | {"pluginRoot": _PLUGIN_ROOT}, "ignored"
-        ),
+        "metadata": Record({}, keys_with(TEXT, "description version") | {"pluginRoot": _PLUGIN_ROOT}),
         "forceRemoveDeletedPlugins": shapes.FLAG,
         "allowCrossMarketplaceDependenciesOn": shapes.TEXTS,
         "renames": MapOf(Either("a name or null", TEXT, shapes.NULL)),
@@ -168,7 +172,13 @@ def check_entry(checker: Checker, marketplace: Marketplace, plugin: Plugin, entr
         if not reserved.is_well_formed(entry.text("name")):
             message = f"{shown(entry.get('name'))} cannot be a plugin's name."
             checker.at_value(PLUGIN_NAME, entry["name"], message, reserved.NAME_RULE)
-    if isinstance(entry.get("hooks"), str | list):
+    hooks = entry["hooks"].one_or_more()
+    if hooks and all(normalized(str(path.value)) == Hooks.default_place for path in hooks):
+        message = (
+            f"{Hooks.default_place} loads by itself. Named here, it also makes Claude Code list an error."
+        )
+        checker.at_key(IGNORED_KEY, entry["hooks"], message)
+    elif isinstance(entry.get("hooks"), str | list):
         checker.at_value(ENTRY_COMPONENT_IGNORED, entry["hooks"], "An entry's hooks must be written inline.")
     for key in ("headers", "headersHelper"):
         if entry.has(key) and entry["source"].get("source") != "archive":
@@ -228,10 +238,37 @@ def _check_unlisted(checker: Checker, marketplace: Marketplace) -> None:
     parents |= {"plugins", marketplace.plugin_root or "plugins"}
     folders = [join(parent, name) for parent in sorted(parents) for name in tree.entries(parent)]
     listed |= {tree.target(folder) or "" for folder in listed & tree.links}
+    # The root's manifest often stands for the listed plugins, for other tools.
+    if Plugin(tree, "").declared("name") in (marketplace.name, *marketplace.by_name) and any(listed):
+        listed.add("")
     for folder in ["", *folders]:
-        if folder not in listed and tree.kind(join(folder, MANIFEST)):
+        if (
+            folder not in listed
+            and not _SAMPLE.fullmatch(posixpath.basename(folder))
+            and tree.kind(join(folder, MANIFEST))
+        ):
+            local = Plugin(tree, folder)
             # `dtm remove` leaves the folder, and records the removal.
-            if marketplace.current_name(Plugin(tree, folder).name) is None:
+            if marketplace.current_name(local.name) is None or _is_listed_by_address(marketplace, local):
                 continue
             fix = f"Register it with `dtm add ./{folder}`."
             checker.at_path(PLUGIN_UNLISTED, join(folder, MANIFEST), "No entry lists this plugin.", fix)
+
+
+def _is_listed_by_address(marketplace: Marketplace, local: Plugin) -> bool:
+    """Whether an entry lists the folder of `local` through the address of the marketplace's own repository."""
+    for plugin in marketplace.plugins:
+        remote = remote_of(plugin)
+        if remote and (normalized(remote.node.text("path")) or "") == local.folder:
+            origin = remote_address(marketplace.tree.root)
+            # Where git does not say which repository this is, the plugin's name has to.
+            if not is_git_url(origin):
+                return plugin.name == local.name
+            if _repository_name(remote.address) == _repository_name(origin):
+                return True
+    return False
+
+
+def _repository_name(address: str) -> list[str]:
+    """The owner and name at the end of an address, which are the same over https and ssh."""
+    return re.split("[/:]", address.lower().rstrip("/").removesuffix(".git"))[-2:]

@@ -1,4 +1,4 @@
-"""What a skill, command or agent has Claude Code do, and what then fails: inline shell and calls of skills."""
+"""What a skill, command or agent has Claude Code do, and what then fails: inline shell, calls and arguments."""
 
 import re
 
@@ -17,6 +17,7 @@ from defer_tools_cli.formats.frontmatter import is_true, tool_rules
 from defer_tools_cli.formats.shell import ROOT, read_script
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.rule import Example, Group, Rule
+from defer_tools_cli.validation.rules.matchers import NAME_UNSCOPED, own_agents
 from defer_tools_cli.validation.rules.scripts import check_commands
 
 # Not an error, since it would block a whole marketplace for one skill that teaches the syntax.
@@ -24,7 +25,7 @@ EXAMPLE_RUNS = Rule(
     "example-runs",
     "warning",
     Group.LAYOUT,
-    finds="An example of inline shell, in a code fence, whose script is not in the plugin.",
+    finds="An example of inline shell: a placeholder, or one in a code fence whose script is not in the plugin.",
     effect="Claude Code runs it anyway, and then the skill does not load.",
     fix="Put a space after the !, or move the example to another file.",
     example=Example(
@@ -54,7 +55,27 @@ SKILL_NOT_CALLABLE = Rule(
     effect="The Skill tool refuses the call, whatever is granted.",
     fix="Remove `disable-model-invocation` from that skill, or have the user type it.",
 )
+ARGUMENT_OVERWRITES = Rule(
+    "argument-overwrites",
+    "warning",
+    Group.LAYOUT,
+    finds="$0, $1 and so on in an awk program or a shell function, in a skill or command that takes arguments.",
+    effect="Claude Code puts the skill's arguments there, so Claude gets other code than was written.",
+    fix="Write $(1) in awk and ${1} in a shell, or move the code into a script.",
+    example=Example(
+        "commands/stock.md",
+        wrong="Run `awk '{ print $1 }' $ARGUMENTS`.",
+        right="Run `awk '{ print $(1) }' $ARGUMENTS`.",
+    ),
+)
 
+_PLACEHOLDER = re.compile(
+    r"\.\.\.|…|<[\w -]+>|(?:(?:shell|bash|your|some|my)[ _-])?(?:command|cmd)(?:[ _-]here)?"
+)
+_OWN_PARAMETER = re.compile(
+    r"""(?:awk(?: +-[Fv] ?\S+)* +'[^'`]{0,2000}?|local \w+="?)(?<!\\)(\$[0-9])(?!\w)"""
+)
+_AGENT_CALL = re.compile(r"""subagent_type[`"'*]*(?: ?[:=]| )[ `"'*]*([\w:-]+)""")
 # As in Skill(tea:boil), Skill(skill: "boil") and "the Skill tool with `tea:boil`".
 _CALL = r"""\bSkill(?:\((?:\{? ?skill ?[:=] ?)?["']?|`? tool\b[^.\n]{0,40}?[`"'])/?(?:PLUGIN:)?([\w-]+(?::[\w-]+)*)"""
 _NEGATION = re.compile(r"\b(?:not|never|cannot|disallowed-tools)\b|n't", re.IGNORECASE)
@@ -64,6 +85,8 @@ def check_grants(checker: Checker, plugin: Plugin) -> None:
     if plugin.is_present:
         _check_inline_shell(checker, plugin)
         _check_skill_calls(checker, plugin)
+        _check_agent_calls(checker, plugin)
+        _check_parameters(checker, plugin)
 
 
 def _check_inline_shell(checker: Checker, plugin: Plugin) -> None:
@@ -71,6 +94,8 @@ def _check_inline_shell(checker: Checker, plugin: Plugin) -> None:
         assert shell.node
         code = with_skill_folder(shell.node.value, plugin, shell)
         commands = read_script(code).commands
+        if _PLACEHOLDER.fullmatch(code.strip()):
+            checker.at_value(EXAMPLE_RUNS, shell.node, f"The placeholder {code.strip()} is run as a command.")
         if is_in_code_fence(shell.node):
             paths = (start.script.text for start in script_starts(commands))
             if any(path.startswith(ROOT) and not plugin.has(path[len(ROOT) + 1 :]) for path in paths):
@@ -101,8 +126,34 @@ def _check_skill_calls(checker: Checker, plugin: Plugin) -> None:
     for file in (file for kind in (*kinds, Agents.of(plugin)) for file in kind.documents):
         called: dict[str, int] = {}
         for call in re.finditer(_CALL.replace("PLUGIN", re.escape(plugin.declared("name"))), file.text):
-            line = file.text[file.text.rfind("\n", 0, call.start()) + 1 : call.end()]
-            if user_only.get(call[1], file.path) != file.path and not _NEGATION.search(line):
+            if user_only.get(call[1], file.path) != file.path and not _is_negated(call):
                 called.setdefault(call[1], call.start())
         for name, offset in called.items():
             checker.in_text(SKILL_NOT_CALLABLE, file, offset, f"Only a user can call {name}.")
+
+
+def _check_agent_calls(checker: Checker, plugin: Plugin) -> None:
+    for file in (file for kind in (Skills, Commands, Agents) for file in kind.of(plugin).documents):
+        calls = [call for call in _AGENT_CALL.finditer(file.text) if not _is_negated(call)]
+        own = own_agents(plugin) if calls else set()
+        for call in calls:
+            full_name = f"{plugin.declared('name')}:{call[1]}"
+            # A prompt that has both names serves those who copy the agent into a project, too.
+            if call[1] in own and not re.search(rf"(?<!/){re.escape(full_name)}", file.text):
+                own.remove(call[1])
+                message = f"The plugin's own agent is called {full_name}."
+                checker.in_text(NAME_UNSCOPED, file, call.start(1), message)
+
+
+def _is_negated(call: re.Match[str]) -> bool:
+    line_start = call.string.rfind("\n", 0, call.start()) + 1
+    return _NEGATION.search(call.string, line_start, call.end()) is not None
+
+
+def _check_parameters(checker: Checker, plugin: Plugin) -> None:
+    for file in Skills.of(plugin).documents + Commands.of(plugin).documents:
+        takes_arguments = (
+            "$ARGUMENTS" in file.text or file.root.get("argument-hint") or file.root.get("arguments")
+        )
+        if takes_arguments and (used := _OWN_PARAMETER.search(file.text)):
+            checker.in_text(ARGUMENT_OVERWRITES, file, used.start(1), f"An argument replaces this {used[1]}.")

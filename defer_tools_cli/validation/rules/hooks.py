@@ -14,7 +14,7 @@ from defer_tools_cli.reporting import did_you_mean
 from defer_tools_cli.validation.checker import Checker
 from defer_tools_cli.validation.findings import Repair
 from defer_tools_cli.validation.rule import Example, Group, Rule
-from defer_tools_cli.validation.rules import options, scripts
+from defer_tools_cli.validation.rules import hook_code, options, scripts
 from defer_tools_cli.validation.rules.files import check_readable, check_shape, forbid_bom
 from defer_tools_cli.validation.rules.matchers import check_matcher
 from defer_tools_cli.validation.rules.options import OPTION_REFERENCE
@@ -179,7 +179,7 @@ def _check_handler(checker: Checker, plugin: Plugin, event: str, handler: Node) 
     if not handler.get("command").strip():
         checker.at_value(HOOK_INVALID, handler["command"], "The command is empty.", "Give a command.")
     elif handler.has("args"):
-        scripts.check_program(checker, plugin, handler, HOOK_INVALID)
+        hook_code.check_input(checker, handler, scripts.check_program(checker, plugin, handler, HOOK_INVALID))
         for name, option in options.check_references(checker, plugin, handler).items():
             if not option.get("required"):
                 checker.at_value(OPTION_UNSET, handler, f"The hook uses {name}, which users need not set.")
@@ -216,7 +216,8 @@ def _check_shell_form(checker: Checker, plugin: Plugin, handler: Node) -> None:
         message = f"{script.unquoted_folders[0].name} is not in double quotes."
         repair = _quoting_repair(command, script.unquoted_folders)
         checker.at_value(ROOT_UNQUOTED, command, message, repair=repair)
-    scripts.check_commands(checker, plugin, command, script.commands)
+    hook_code.check_posix(checker, command)
+    hook_code.check_input(checker, handler, scripts.check_commands(checker, plugin, command, script.commands))
 
 
 def _quoting_repair(command: Node, variables: list[Variable]) -> Repair | None:

@@ -82,7 +82,7 @@ def check_layout(checker: Checker, plugin: Plugin) -> None:
     for kind in _JSON_KINDS:
         if not kind.of(plugin).is_present:
             _check_misplaced_file(checker, plugin, kind.default_place, is_empty)
-    # At the top of a repository, .claude/ is for those who work on it.
+    # At the top of a repository, .claude/ and CLAUDE.md are for those who work on it.
     is_repository = not _REPOSITORY_MARKS.isdisjoint(top) or (
         plugin.folder == "" and plugin.entry is not None
     )
@@ -99,7 +99,7 @@ def check_layout(checker: Checker, plugin: Plugin) -> None:
             checker.at_path(FILE_NOT_LOADED, plugin.path(name), _NOT_LOOKED_AT, f"Call it {meant}.")
     if "plugin.json" in top and not plugin.manifest and (is_empty or _says_more_than_entry(plugin)):
         _report_misplaced(checker, plugin.path("plugin.json"), MANIFEST)
-    if "CLAUDE.md" in top and (plugin.folder or plugin.manifest):
+    if "CLAUDE.md" in top and (plugin.folder or plugin.manifest) and (is_empty or not is_repository):
         checker.at_path(FILE_NOT_LOADED, plugin.path("CLAUDE.md"), "A plugin's CLAUDE.md is not loaded.")
     if is_empty and "skill.md" in top:
         _report_misplaced(checker, plugin.path("skill.md"), SKILL_FILE)

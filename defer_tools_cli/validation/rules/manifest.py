@@ -163,7 +163,7 @@ MANIFEST_INCOMPLETE = Rule(
     "manifest-incomplete",
     "warning",
     Group.MANIFESTS,
-    finds="A plugin.json with no version, description or author.",
+    finds="A plugin.json with no description, or a version or author that neither it nor its entry gives.",
     effect="It loads, but Claude Code's validator warns.",
     fix="Add what is missing.",
 )
@@ -216,10 +216,13 @@ def check_manifest(checker: Checker, plugin: Plugin) -> None:
     if not isinstance(root.value, dict):
         return
     check_shared_fields(checker, MANIFEST_FIELD, root)
-    for key in ENTRY_ONLY_FIELDS.keys() & root.value:
+    listed = {key for key, node in entry.fields() if node.value != ""} if entry else set()
+    for key in (ENTRY_ONLY_FIELDS.keys() & root.value) - listed:
         message = f"{key} has no effect in plugin.json."
         checker.at_key(IGNORED_KEY, root[key], message, "Move it to the entry.")
-    if missing := [key for key in ("version", "description", "author") if root.value.get(key, "") == ""]:
+    inherited = listed & {"version", "author"}
+    wanted_keys = (key for key in ("version", "description", "author") if key not in inherited)
+    if missing := [key for key in wanted_keys if root.value.get(key, "") == ""]:
         checker.at_path(MANIFEST_INCOMPLETE, manifest.path, f"plugin.json has no {' and no '.join(missing)}.")
     if root.text("name"):
         _check_name(checker, root["name"])

@@ -76,11 +76,15 @@ def check_matcher(checker: Checker, plugin: Plugin, event: str, node: Node) -> N
             fix = "A matcher needs whole tool names. For all of a server's tools, write mcp__SERVER__.*"
             checker.at_value(UNKNOWN_TOOL, node, f"{shown(matcher)} names no tool.", fix)
     elif event.startswith("Subagent"):
-        agents = Agents.of(plugin)
-        own = {agents.offered_as(agent)[0] for agent in agents.components()} - names.BUILT_IN_AGENTS
-        for name in own.intersection(listed or ()):
+        for name in own_agents(plugin).intersection(listed or ()):
             message = f"The plugin's own agent is called {plugin.declared('name')}:{name}."
             checker.at_value(NAME_UNSCOPED, node, message)
+
+
+def own_agents(plugin: Plugin) -> set[str]:
+    """The names, without the plugin's prefix, of its agents that no built-in one shares."""
+    agents = Agents.of(plugin)
+    return {agents.offered_as(agent)[0] for agent in agents.components()} - names.BUILT_IN_AGENTS
 
 
 def why_never_matched(event: str, matcher: str, tools: frozenset[str]) -> str | None:

@@ -62,6 +62,14 @@ SCRIPT_IN_PROJECT = Rule(
         right='{"db": {"command": "npx", "args": ["db-server@1.0.0"]}}',
     ),
 )
+PATH_IN_HOME = Rule(
+    "path-in-home",
+    "warning",
+    Group.HOOKS,
+    finds="A path in one person's home folder, in the command of a hook, a server or inline shell.",
+    effect="Other users have no such folder.",
+    fix="Start it with ${CLAUDE_PLUGIN_ROOT}, ${CLAUDE_PLUGIN_DATA} or ${HOME}, or make it an option.",
+)
 SCRIPT_NOT_EXECUTABLE = Rule(
     "script-not-executable",
     "error",
@@ -95,20 +103,34 @@ _INSTALLED_LATER = words("node_modules .venv venv")
 _ROOT_LOOKALIKE = re.compile(
     r"(?!CLAUDE_PLUGIN_(?:DATA$|OPTION_))\w*(?:PLUGIN|EXTENSION)\w*|CLAUDE_ROOT", re.IGNORECASE
 )
+# A default that starts at / or in the home folder may be where the plugin is installed.
+_ROOT_WITH_DEFAULT = re.compile(r"(?:--[\w-]+=)?\$\{CLAUDE_PLUGIN_ROOT:-(?![/~]|\$\{?HOME)\S*")
+_HOME = re.compile(
+    r"(?:[\w-]+=)?((?:/home|/Users|[A-Z]:[/\\]Users)[/\\](?!Shared|Public|linuxbrew)\w[\w.-]*)"
+)
+# Their arguments are paths on another system, or only text.
+_OPENS_NO_LOCAL_PATH = words("docker podman ssh kubectl wsl echo printf grep sed [ [[ test")
 _CRLF_BLOCK = re.compile(rb"(?m)(?:^|;)[ \t]*(?:then|do|fi|done|esac)\r$")
 
 
-def check_program(checker: Checker, plugin: Plugin, server: Node, if_malformed: Rule) -> None:
-    """Check a `command` with `args`, which no shell reads.
+def check_program(checker: Checker, plugin: Plugin, server: Node, if_malformed: Rule) -> list[str]:
+    """Check a `command` with `args`, which no shell reads, and return the plugin's scripts that it starts.
 
     A `command` that holds its own arguments is reported under `if_malformed`. Claude Code ignores `cwd`.
     """
     if _holds_arguments(plugin, server.text("command")):
         message = f"{shown(server.get('command'))} is treated as one program's name."
         checker.at_value(if_malformed, server["command"], message, "Move the arguments to `args`.")
-        return
+        return []
     command = Command([literal_word(text) for text in (server.text("command"), *server["args"].strings())])
-    check_commands(checker, plugin, server["command"], [command], is_server=server.get("type") != "command")
+    for word in command.words:
+        if _ROOT_WITH_DEFAULT.fullmatch(word.text):
+            message = f"With a default, as in {word.text}, the plugin root is not filled in."
+            checker.at_value(SCRIPT_PATH, server["command"], message, f"Write exactly {ROOT}.")
+    command.assignments = [literal_word(f"{name}={node.value}") for name, node in server["env"].fields()]
+    return check_commands(
+        checker, plugin, server["command"], [command], is_server=server.get("type") != "command"
+    )
 
 
 def _holds_arguments(plugin: Plugin, command: str) -> bool:
@@ -123,10 +145,12 @@ def _holds_arguments(plugin: Plugin, command: str) -> bool:
 
 def check_commands(
     checker: Checker, plugin: Plugin, node: Node, commands: list[Command], is_server: bool = False
-) -> None:
-    """Check that each script which `commands` start is in the plugin and can run."""
+) -> list[str]:
+    """Check that each script which `commands` start is in the plugin and can run, and return their paths."""
     if plugin.folder is None:
-        return
+        return []
+    _check_home_paths(checker, node, commands)
+    started = []
     for start in script_starts(commands):
         if start.script.is_dynamic:
             _check_foreign_root(checker, plugin, node, start)
@@ -135,6 +159,17 @@ def check_commands(
             _check_runnable(checker, path, start.reader)
             if start.reader != "cat":
                 _check_launcher(checker, plugin, path)
+                started.append(path)
+    return started
+
+
+def _check_home_paths(checker: Checker, node: Node, commands: list[Command]) -> None:
+    for command in commands:
+        if command.is_conditional or any(word.text in _OPENS_NO_LOCAL_PATH for word in command.words[:1]):
+            continue
+        for word in (*command.assignments, *command.words):
+            if home := _HOME.match(word.text):
+                checker.at_value(PATH_IN_HOME, node, f"{home[1]} is one person's home folder.")
 
 
 def _check_project_path(checker: Checker, plugin: Plugin, node: Node, start: Start, is_server: bool) -> None:

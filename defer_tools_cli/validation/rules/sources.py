@@ -1,5 +1,6 @@
 """Where an entry's plugin comes from, and whether it is there."""
 
+import json
 import re
 from functools import partial
 
@@ -149,13 +150,15 @@ def _check_relative(checker: Checker, marketplace: Marketplace, plugin: Plugin, 
         message = f"{shown(text)} is not a path inside the marketplace."
         fix = "Start at the folder that holds .claude-plugin, with ./"
         checker.at_value(SOURCE_INVALID, source, message, fix)
+    elif not plugin.is_present and (remote := _as_remote(text)):
+        fix = f"If it is a repository, write it as an object: {json.dumps(remote)}."
+        checker.at_value(
+            SOURCE_PREFIX, source, "A source that is a string must be a path that starts with ./", fix
+        )
     elif not text.startswith("./") and text != "." and not is_bare:
         is_plain = plugin.is_present and not (under_root and tree.kind(under_root))
-        fix = ""
-        if not plugin.is_present and (is_git_url(text) or OWNER_REPO.fullmatch(text)):
-            fix = 'A remote source is an object, such as {"source": "github", "repo": "owner/repo"}.'
         repair = prefix_repair(source) if is_plain else None
-        checker.at_value(SOURCE_PREFIX, source, f"{shown(text)} does not start with ./", fix, repair)
+        checker.at_value(SOURCE_PREFIX, source, f"{shown(text)} does not start with ./", repair=repair)
     elif tree.kind(plugin.folder) is not None and not plugin.is_present:
         checker.at_value(SOURCE_MISSING, source, f"{shown(text)} is not a folder.")
     elif not plugin.is_present:
@@ -164,6 +167,17 @@ def _check_relative(checker: Checker, marketplace: Marketplace, plugin: Plugin, 
         if under_root and tree.kind(under_root):
             fix = f"pluginRoot applies only to bare names. Write ./{under_root}."
         checker.at_value(SOURCE_MISSING, source, f"There is no folder {plugin.folder}.", fix)
+
+
+def _as_remote(text: str) -> dict[str, str] | None:
+    """The source that is meant by a repository's address, or by npm's shorthand for one."""
+    address, _, ref = without_credentials(text).removeprefix("github:").partition("#")
+    pin = {"ref": ref} if ref else {}
+    if text.startswith("."):
+        return None
+    if OWNER_REPO.fullmatch(address):
+        return {"source": "github", "repo": address} | pin
+    return {"source": "url", "url": address} | pin if is_git_url(address) else None
 
 
 SOURCE_UNREACHABLE = Rule(
