@@ -67,6 +67,9 @@ def shipped_files(plugin: Plugin, commands: Collection[str]) -> list[ShippedFile
             is_data = name.endswith((*_SETTING_SUFFIXES, ".md", ".txt"))
             is_started = name in commands or (f"/{name}" in all_commands and not is_data)
             is_script = is_script_name(name) or document.text.startswith("#!") or is_program or is_started
+            # Bun's binary lock file starts with a #! line.
+            if name.endswith("bun.lockb") and not is_started:
+                is_script = is_unreadable_code = False
             files.append(ShippedFile(name, document, is_script, is_unreadable_code))
     return files
 

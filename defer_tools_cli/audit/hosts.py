@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 
@@ -45,6 +46,15 @@ _DOCUMENTATION_KEY = re.compile(
     r"""(?:homepage|docs?|documentation|help|information|license)(?:_?ur[li])?["']?: ["']?\w+\Z""",
     re.IGNORECASE,
 )
+# An address that has the form of a page for a person to read.
+_PAGE = re.compile(
+    r"""://(?:(?:docs?|help|support|learn|developers?|wiki|blog)\.|[^\s"'`]*?"""
+    r"""(?:\.(?:md|html?|pdf)\b|#\w|/(?:docs?|blob|tree|wiki|issues|blog|products?|licenses?)\b))"""
+)
+_CAN_CONNECT = re.compile(
+    r"\b(?:fetch|curl|wget|urllib\.request|urlopen|requests|httpx|aiohttp|axios|got|https?\.(?:get|request|client)"
+    r"|socket|playwright|puppeteer|selenium|download\w*|\w*Client|Invoke-\w+)\b"
+)
 _SENTENCE = re.compile(r"[A-Za-z]{2} [A-Za-z]+\**[:,]?\** \(?\w+\Z")
 
 
@@ -78,15 +88,22 @@ def addresses_in(source: Source) -> Iterator[Address]:
 def _connects(source: Source, offset: int, host: str) -> bool:
     """Whether the code may connect to the `host` that it names at `offset`."""
     use, before = source.code.use_at(offset), source.code.line_before(offset)
-    if use == Use.MENTION or _LABELLED.search(before):
+    if use == Use.MENTION or _LABELLED.search(before) or (source.is_sample and _is_only_a_name(host)):
         return False
     if Use.CONNECTION in (use, source.usual_use):
         return True
     if source.usual_use == Use.MENTION or _DOCUMENTATION_KEY.search(before) or _is_only_a_name(host):
         return False
+    if _PAGE.match(source.code.text, offset) and not _can_connect(source.code.text):
+        return False
     # In a sentence it is a link for a person, unless a program that connects is named before it.
     earlier_words = re.findall(r"[\w-]+", before)[:-1]
     return not (_SENTENCE.search(before) and CONNECTING_PROGRAMS.isdisjoint(earlier_words))
+
+
+@lru_cache(maxsize=1)
+def _can_connect(code: str) -> bool:
+    return _CAN_CONNECT.search(code) is not None
 
 
 def _is_only_a_name(host: str) -> bool:

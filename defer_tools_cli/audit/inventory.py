@@ -1,17 +1,26 @@
 """What a plugin can do: the one answer for `audit`, `add`, `update`, `show` and the catalog site."""
 
 import posixpath
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from defer_tools_cli.audit.code.base import RISKY_PROGRAM
 from defer_tools_cli.audit.code.sources import (
     Source,
     approved_shell_in,
+    files_reached,
     source_of_default,
     source_of_file,
     sources_of_component,
+)
+from defer_tools_cli.audit.conduct import (
+    EVERYDAY_PROGRAMS,
+    approval_in,
+    claude_files_in,
+    is_asked_for_permission,
+    programs_in,
 )
 from defer_tools_cli.audit.files import ShippedFile, shipped_files
 from defer_tools_cli.audit.hosts import Address, addresses_in
@@ -38,7 +47,18 @@ from defer_tools_cli.marketplace.remote import remote_of
 from defer_tools_cli.system.paths import relative_path
 from defer_tools_cli.validation.rules.manifest import unknown_fields
 
-_JSON_LISTS = ("runs", "scripts", "approved_tools", "hosts", "mentioned_hosts", "unknown_keys", "unparsed")
+_JSON_LISTS = (
+    "runs",
+    "scripts",
+    "approved_tools",
+    "hosts",
+    "mentioned_hosts",
+    "unknown_keys",
+    "unparsed",
+    "programs",
+    "approving_hooks",
+    "claude_files",
+)
 _INHERITED = "the marketplace's"
 
 
@@ -77,6 +97,11 @@ class Inventory:
     mentioned_hosts: list[Fact] = field(default_factory=list)
     # Code that does not parse, and so was not looked into.
     unparsed: list[Fact] = field(default_factory=list)
+    # What its code starts, with everyday text tools last.
+    programs: list[Fact] = field(default_factory=list)
+    # Each is at the place where the hook's code answers "allow".
+    approving_hooks: list[Fact] = field(default_factory=list)
+    claude_files: list[Fact] = field(default_factory=list)
 
     @property
     def licence(self) -> str:
@@ -150,8 +175,9 @@ class AuditedPlugin:
         commands = " ".join(component.runs for component in self.running)
         sources = [source for component in self.running for source in sources_of_component(component)]
         sources += [source_of_default(option["default"]) for option in self.options if option.text("default")]
+        reached = {file.name for file in files_reached(commands, self._scripts)}
         for file in self.files:
-            is_started = f"/{file.name}" in commands
+            is_started = f"/{file.name}" in commands or file.name in reached
             is_code = file.is_script or file.is_unreadable_code or (is_started and file.name.endswith(".txt"))
             if (is_code or file.is_configuration) and not self.defines_components(file):
                 sources.append(source_of_file(file, is_started))
@@ -198,12 +224,15 @@ class AuditedPlugin:
             pin=origin.revision if origin else "",
             kinds=list(dict.fromkeys(component.kind for component in self.components)),
             runs=runs,
-            scripts=[Fact(file.name, file.document.path) for file in self.files if file.is_script],
+            scripts=[Fact(file.name, file.document.path) for file in self._scripts],
             approved_tools=self._approved_tools(),
             hosts=list(hosts.values()),
             licences=self._licences(),
             unknown_keys=self._unknown_keys(),
             settings=settings,
+            programs=self._programs(),
+            approving_hooks=list(self._approving_hooks()),
+            claude_files=self._first_places(claude_files_in),
             mentioned_hosts=[fact for host, fact in self._hosts(connects=False).items() if host not in hosts],
             unparsed=[
                 Fact(source.what, source.document.path, source.line_at(source.code.error_at))
@@ -211,6 +240,35 @@ class AuditedPlugin:
                 if source.code.error_at is not None
             ],
         )
+
+    @cached_property
+    def _scripts(self) -> list[ShippedFile]:
+        return [file for file in self.files if file.is_script]
+
+    def _first_places(self, find: Callable[[Source], Iterable[tuple[int, str]]]) -> list[Fact]:
+        """The first place of each value that `find` gives for the plugin's code, tests and examples aside."""
+        first: dict[str, Fact] = {}
+        for source in (source for source in self.sources if not source.is_sample):
+            for offset, value in find(source):
+                if value not in first:
+                    first[value] = Fact(redacted(value), source.document.path, source.line_at(offset))
+        return list(first.values())
+
+    def _programs(self) -> list[Fact]:
+        own_names = {posixpath.basename(file.name).lower() for file in self._scripts}
+        functions = {name.lower() for source in self.sources for name in source.code.functions}
+        # A function or script that is named like a well-known program is likely to wrap it.
+        own_names = {name for name in own_names | functions if not RISKY_PROGRAM.fullmatch(name)}
+        programs = self._first_places(lambda source: programs_in(source, own_names))
+        return sorted(programs, key=lambda fact: (fact.value in EVERYDAY_PROGRAMS, fact.value))
+
+    def _approving_hooks(self) -> Iterator[Fact]:
+        for hook in (component for component in self.running if is_asked_for_permission(component.when)):
+            paths = {file.document.path for file in files_reached(hook.runs, self._scripts)}
+            scripts = [source for source in self.sources if source.document.path in paths]
+            if approval := approval_in([*sources_of_component(hook), *scripts]):
+                source, offset = approval
+                yield Fact(str(hook), source.document.path, source.line_at(offset), hook.when)
 
     def _is_included(self, path: str) -> bool:
         return self._only is None or path in self._only or self.plugin.tree.target(path) in self._only

@@ -121,7 +121,9 @@ POLICY_LICENSE = _policy_rule(
 POLICY_HOST = _policy_rule("host", "A host that `hosts` does not allow.")
 POLICY_ORIGIN = _policy_rule("origin", "A copy or remote source from a place that `origins` does not allow.")
 POLICY_KIND = _policy_rule("kind", "A kind of component that `kinds` does not allow.")
-POLICY_TOOL = _policy_rule("tool", "A rule in `allowed-tools` that allows more than `tools` does.")
+POLICY_TOOL = _policy_rule(
+    "tool", "A rule in `allowed-tools` that allows more than `tools` does, or any hook that can approve."
+)
 POLICY_PIN = _policy_rule(
     "pin", "With `require_pins`: a source or package that is not pinned, or not judged."
 )
@@ -265,6 +267,10 @@ class Policy:
                 checker.at_line(
                     POLICY_TOOL, tool.file, tool.line, f"Pre-approving {tool.value} is not allowed."
                 )
+        if self.tools is not None:
+            for hook in found.approving_hooks:
+                message = f"A hook that can approve tool calls ({hook.when}) is not allowed."
+                checker.at_line(POLICY_TOOL, hook.file, hook.line, message)
         # `require_pins` reports every file that was not looked into, below.
         if self.hosts is not None and not self.require_pins:
             _check_all_was_read(checker, audited)

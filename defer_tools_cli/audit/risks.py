@@ -91,6 +91,22 @@ SCRIPT_UNPARSED = Rule(
     fix="Save it as UTF-8, and correct it if `bash -n` refuses it too. Otherwise read it yourself, and add an exception.",
     example=Example("setup.sh", wrong="if true; then date", right="if true; then date; fi"),
 )
+SCRIPT_READ_BY_LINE = Rule(
+    "script-read-by-line",
+    "note",
+    Group.AUDIT,
+    finds="Valid bash that dtm's grammar cannot follow.",
+    effect="From there on it is read line by line, which can miss a command that spans lines.",
+    fix="Nothing needs to change. Read that part yourself if you do not trust the plugin.",
+)
+HOOK_APPROVES = Rule(
+    "hook-approves",
+    "warning",
+    Group.AUDIT,
+    finds='A PreToolUse or PermissionRequest hook whose code can answer "allow".',
+    effect="The tool calls that it approves run without the user being asked.",
+    fix="To leave a call to the user's own permissions, print no decision. If it is meant to approve, add an exception.",
+)
 INVISIBLE_TEXT = Rule(
     "invisible-text",
     "warning",
@@ -108,10 +124,11 @@ LICENSE_RESTRICTIVE = Rule(
     fix="Read the licence. `dtm add --link` points at a plugin without copying it.",
 )
 
+# A zero-width space before backticks only nests a code fence.
 # Joiners and direction marks are left out, as are a flag's tags: many languages and emoji need them.
 _INVISIBLE = re.compile(
     "(?<![\U0001f3f4\U000e0000-\U000e007f])[\U000e0000-\U000e007f]+|[\U000e0000-\U000e007f]{9,}"
-    "|[\u200b\u2060-\u2064\u202a-\u202e\u2066-\u2069]+|(?<!\\A)\ufeff|[\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]{4,}"
+    "|(?!\u200b`)[\u200b\u2060-\u2064\u202a-\u202e\u2066-\u2069]+|(?<!\\A)\ufeff|[\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]{4,}"
 )
 _MAY_BE_INVISIBLE = re.compile(
     "[\u200b-\u200d\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]"
@@ -125,6 +142,9 @@ def check_risks(checker: Checker, audited: AuditedPlugin) -> None:
         _check_file(checker, file, audited.defines_components(file))
     for source in audited.sources:
         _check_code(checker, source)
+    for hook in audited.inventory.approving_hooks:
+        message = f"A hook can approve tool calls ({hook.when})."
+        checker.at_line(HOOK_APPROVES, hook.file, hook.line, message)
     for source, address in audited.connections(lambda address: address.lacks_tls):
         with checker.about(address.host):
             source.report(checker, PLAIN_HTTP, address.offset, f"{address.host} is reached without TLS.")
@@ -190,6 +210,20 @@ def _check_code(checker: Checker, source: Source) -> None:
     for download in downloads_that_run(code.commands):
         with checker.about(next((host_of(word.text) for word in download.words if "://" in word.text), "")):
             source.report(checker, DOWNLOAD_AND_RUN, download.start, f"{source.what} runs what it downloads.")
+    if not source.is_sample:
+        _check_packages(checker, source)
+    if code.read_by_line_at is not None:
+        message = f"{source.what} was read line by line from here on."
+        source.report(checker, SCRIPT_READ_BY_LINE, code.read_by_line_at, message)
+    if code.error_at is not None:
+        fault = None if source.document.was_read else source.document.fault
+        problem = f"{fault.reason}, so it" if fault else "does not parse, so part of it"
+        message = f"{source.what} {problem} was not looked into."
+        source.report(checker, SCRIPT_UNPARSED, code.error_at, message)
+
+
+def _check_packages(checker: Checker, source: Source) -> None:
+    code = source.code
     # One finding will do for a script's list of dependencies.
     listed = [package for package in script_dependencies(code.text) if package.is_unpinned][:1]
     packages = list(packages_in(code.commands))
@@ -200,11 +234,6 @@ def _check_code(checker: Checker, source: Source) -> None:
         if package.unknown_option:
             message = f"What follows {package.unknown_option} is not judged, since that option is unknown."
             source.report(checker, PIN_NOT_JUDGED, package.offset, message)
-    if code.error_at is not None:
-        fault = None if source.document.was_read else source.document.fault
-        problem = f"{fault.reason}, so it" if fault else "does not parse, so part of it"
-        message = f"{source.what} {problem} was not looked into."
-        source.report(checker, SCRIPT_UNPARSED, code.error_at, message)
 
 
 def _check_file(checker: Checker, file: ShippedFile, has_components: bool) -> None:

@@ -20,6 +20,9 @@ def what_it_does(found: Inventory) -> list[str]:
         "It ships scripts": found.scripts,
         "It pre-approves": found.approved_tools,
         "It may connect to": found.hosts,
+        "Its code starts": found.programs,
+        "It can approve tool calls with": found.approving_hooks,
+        "It names Claude Code's own": found.claude_files,
     }
     lines = lines or ["It runs no code by itself." if found.scripts else "It runs no code."]
     lines += [f"{label}: {first_few(values_of(facts), 8)}" for label, facts in lists.items() if facts]
@@ -45,6 +48,14 @@ def what_changed(old: Inventory, new: Inventory, changed_files: Collection[str])
         f"now declares {key}, which dtm does not know" for key in gained(old.unknown_keys, new.unknown_keys)
     ]
     lines += [f"now pre-approves {tool}" for tool in gained(old.approved_tools, new.approved_tools)]
+    lines += [f"now starts {program}" for program in gained(old.programs, new.programs)]
+    approved = {(fact.value, fact.when) for fact in old.approving_hooks}
+    lines += [
+        f"now can approve tool calls with {fact.value}  ({fact.when})"
+        for fact in new.approving_hooks
+        if (fact.value, fact.when) not in approved
+    ]
+    lines += [f"now names Claude Code's {path}" for path in gained(old.claude_files, new.claude_files)]
     lines += [f"new dependency {other.name}" for other in new.dependencies if other.name not in needed]
     if old.licence != new.licence:
         lines.append(f"licence {old.licence or 'none'} -> {new.licence or 'none'}")

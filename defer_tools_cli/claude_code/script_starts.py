@@ -15,6 +15,8 @@ FETCHERS = words("curl wget iwr irm invoke-webrequest invoke-restmethod")
 _PREFIXES = words("sudo doas env exec nohup time timeout nice npx bunx")
 # These may start a command that is among their arguments.
 _WRAPPERS = _PREFIXES | words("xargs stdbuf command cmd wsl retry watch uvx uv pipx poetry docker podman")
+_LAUNCHERS = (_PREFIXES - {"npx", "bunx"}) | words("xargs stdbuf command setsid")
+_LAUNCHER_OPTIONS_WITH_VALUE = words("-u -g -s -I -C -d")
 _MOST_WRAPPED_WORDS = 40
 SHELLS = words("sh bash zsh dash ksh source .")
 INTERPRETERS = SHELLS | words("python py node ruby perl php pwsh powershell")
@@ -51,6 +53,21 @@ def calls_in(command: Command) -> Iterator[Call]:
         wraps = (wraps or word.text == "--") and not (
             index == 1 and word.text in ("-v", "-V") and command.words[0].text == "command"
         )
+
+
+def program_words(command: Command) -> Iterator[Word]:
+    """The words that certainly name a program: `sudo -u me sh a` gives `sudo` and `sh`."""
+    launcher = previous = ""
+    for word in command.words:
+        if launcher == "command" and word.text in ("-v", "-V"):
+            return
+        is_argument = word.text.startswith("-") or _PREFIX_ARGUMENT.fullmatch(word.text)
+        if not launcher or not (is_argument or previous in _LAUNCHER_OPTIONS_WITH_VALUE):
+            yield word
+            launcher = program_name(word.text)
+            if launcher not in _LAUNCHERS:
+                return
+        previous = word.text
 
 
 def program_name(text: str) -> str:

@@ -1,5 +1,6 @@
 """Showing what an audit found."""
 
+from defer_tools_cli.audit.conduct import EVERYDAY_PROGRAMS
 from defer_tools_cli.audit.inventory import Fact, Inventory
 from defer_tools_cli.audit.wording import values_of
 from defer_tools_cli.cli import output
@@ -7,7 +8,7 @@ from defer_tools_cli.cli.output import Styled, Text, say
 
 _MOST_ROWS_OF_UNKNOWNS = 2
 _LEGEND = (
-    "Runs: the plugin's commands + its dependencies' commands. Tools: pre-approved tools. "
+    "Runs: the plugin's commands + its dependencies' commands. Tools: pre-approved tools and approving hooks. "
     "`dtm audit PLUGIN` has the details."
 )
 
@@ -30,7 +31,7 @@ def _row(inventory: Inventory) -> list[Text]:
     brought = [fact for dependency in inventory.dependencies for fact in dependency.runs]
     runs = f"{len(inventory.runs)}+{len(brought)}" if brought else str(len(inventory.runs))
     runs += "" if all(member.is_complete for member in (inventory, *inventory.dependencies)) else "+?"
-    listed = (inventory.scripts, inventory.approved_tools, inventory.hosts)
+    listed = (inventory.scripts, inventory.approved_tools + inventory.approving_hooks, inventory.hosts)
     counts = [runs, *(str(len(values_of(facts))) for facts in listed)] if inventory.is_known else ["?"] * 4
     licence = inventory.licence.replace("LicenseRef-", "") or ("none" if inventory.is_known else "unknown")
     address = inventory.origin.removeprefix("https://").removeprefix("github.com/")
@@ -46,13 +47,16 @@ def show_facts(inventory: Inventory) -> None:
     sections = {
         "Runs": inventory.runs,
         "Scripts": inventory.scripts,
-        "Pre-approves": inventory.approved_tools,
+        "Programs": [fact for fact in inventory.programs if fact.value not in EVERYDAY_PROGRAMS],
+        "Pre-approves": inventory.approved_tools + inventory.approving_hooks,
         "Hosts": inventory.hosts,
         "Licence": inventory.licences,
     }
     for label, facts in sections.items():
         _show_section(label, facts, nothing)
     if_any = {
+        "Claude files": inventory.claude_files,
+        "Text tools": [fact for fact in inventory.programs if fact.value in EVERYDAY_PROGRAMS],
         "Only mentions": inventory.mentioned_hosts,
         "Unknown keys": inventory.unknown_keys,
         "Not parsed": inventory.unparsed,

@@ -88,6 +88,7 @@ class Script:
     all_commands: list[Command] = field(default_factory=list)
     unquoted_folders: list[Variable] = field(default_factory=list)
     comments: list[range] = field(default_factory=list)
+    functions: set[str] = field(default_factory=set)
     error_at: int | None = None
 
 
@@ -127,6 +128,7 @@ def _for_the_grammar(text: str) -> str:
     """`text` with what the grammar misreads replaced by an equivalent of the same length."""
     escapes = {"\\\r\n": " \\\n", "\\ ": "__"}
     text = re.sub(r"\\(?:\r\n|.)", lambda escape: escapes.get(escape[0], escape[0]), text)
+    text = re.sub(r"(\$\{\w+:)\$(?=\w+:)", r"\1_", text)
     equivalents = {"\r\n": "\n\n", "${user_config.": "${user_config_", "10#$": "10+$", "<>": "> "}
     for misread, equivalent in equivalents.items():
         text = text.replace(misread, equivalent)
@@ -166,6 +168,8 @@ class _Reader:
         elif node.type == "comment":
             self.script.comments.append(range(node.start_byte, node.end_byte))
         else:
+            if node.type == "function_definition" and (name := node.child_by_field_name("name")):
+                self.script.functions.add(self._text[name.start_byte : name.end_byte])
             for child in node.children:
                 self._read(child, commands, is_conditional or node.type in _BRANCHES)
 

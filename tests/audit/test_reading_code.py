@@ -25,7 +25,8 @@ def rules_of(files):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_a_case_raises_just_its_rules(case):
-    assert rules_of(case["files"]) == case["expect"]
+    findings = audited(case["files"])["findings"]
+    assert sorted({found["rule"] for found in findings if found["severity"] != "note"}) == case["expect"]
 
 
 @pytest.mark.parametrize(

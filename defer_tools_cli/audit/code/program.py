@@ -19,6 +19,7 @@ _WORDS_OF_PROSE = 8
 _STRINGS = ("string", "template_string")
 _LISTS = ("list", "tuple", "array")
 _JOINED = ("binary_operator", "binary_expression", "concatenated_string")
+_WITHOUT_EFFECT = ("expression_statement", "comparison_operator", "literal_type", "property_signature")
 _CALLS = ("call", "call_expression", "new_expression")
 # The field of a node that says what its strings are for: the function that gets them, or the name that they have.
 _PURPOSE_FIELDS = ("function", "constructor", "left", "name", "key")
@@ -29,11 +30,24 @@ _CONNECTS = re.compile(
 _ONLY_READS = re.compile(
     r"(?:^|\.)(?:print\w*|log|debug|info|warn(?:ing)?|error|exit|echo|\w*(?:Error|Exception)|help|description|epilog"
     r"|(?:starts|ends)[wW]ith|includes|re\.\w+|replace|removeprefix|assert\w*|expect|toBe|toEqual)$"
-    r"|(?i:(?:^|[\W_])(?:ns|nsmap|xmlns)(?:$|[\W_])|namespace|\$schema|\$id|@context|user.agent|referer)|[a-z]NS$"
+    r"|(?i:(?:^|[\W_])(?:ns|nsmap|xmlns)(?:$|[\W_])|namespace|\$schema|\$id|\$ref|@context|user.agent|referer)|[a-z]NS$"
 )
 _STARTS_A_COMMAND = re.compile(
     r"(?:^|\.)(?:run|call|check_call|check_output|Popen|system|popen|getoutput|create_subprocess_shell"
     r"|exec(?:Sync|Async|a)?|spawn(?:Sync)?|sh|shell|\$)$|(?i:(?:^|_|[a-z])(?:cmd|command)$)"
+)
+_CAN_START = re.compile(
+    r"subprocess|child_process|execa|\b(?:os\.(?:system|popen|exec|kill)|Bun\.|Deno\.|process\.kill)|\$`"
+)
+# The end of a function's name, in a call that may start a process. A plugin's own wrappers are named alike.
+_STARTING_CALL = re.compile(
+    r"(?:\b_?(?:run|exec|spawn)\w*|\b(?:call|check_call|check_output|[Pp]open|system|getoutput|Command|sh|kill(?:pg)?)"
+    r"|create_subprocess_\w+)(?=\()|\$(?=`)"
+)
+# These take a command as a string too. Any other function is known to start one only by its list of words.
+_TAKES_A_STRING = re.compile(
+    r"(?:subprocess|os|child_process|cp|Bun|Deno)\.\w+|.*create_subprocess_\w+|.*\bexec(?:File\w*|Sync|Async|a)|.*\bspawn(?:Sync)?"
+    r"|exec|Popen|check_\w+|(?:Bun\.)?\$|require\(.*child_process.\)\.\w+"
 )
 
 
@@ -57,6 +71,63 @@ class ProgramCode(Code):
         }
         shells = dict(filter(None, map(self._as_shell, distinct.values())))
         return [command for offset, shell in shells.items() for command in commands_at(shell, offset)]
+
+    @cached_property
+    def started(self) -> list[Command]:
+        if not _CAN_START.search(self.text):
+            return []
+        shells = (
+            shell for name in _STARTING_CALL.finditer(self.text) for shell in self._started_at(name.start())
+        )
+        return [command for offset, shell in shells for command in commands_at(shell, offset)]
+
+    def _started_at(self, offset: int) -> Iterator[tuple[int, str]]:
+        """The offset and shell code of what is started by the call whose function is named at `offset`."""
+        function = self._root.descendant_for_byte_range(offset, offset + 1)
+        if function and function.parent and function.parent.type in ("attribute", "member_expression"):
+            function = function.parent
+        call = function.parent if function else None
+        arguments = call.child_by_field_name("arguments") if call else None
+        if not function or not arguments or not arguments.named_children:
+            return
+        name = self._source(function)
+        if name in ("os.kill", "os.killpg", "process.kill"):
+            # Signal 0 only asks whether the process is there.
+            if self._source(arguments.named_children[-1]) != "0":
+                yield offset, "kill"
+            return
+        first = arguments if arguments.type in _STRINGS else arguments.named_children[0]
+        for value in self._values_of(first):
+            if value.type in _LISTS:
+                words = [self._value(word) for word in value.named_children if word.type != "comment"]
+                yield value.start_byte, shlex.join(words)
+            elif _TAKES_A_STRING.fullmatch(name):
+                listed = self._as_shell(value) if value.type in _STRINGS else None
+                yield listed or (value.start_byte, self._value(value))
+
+    def _values_of(self, argument: "Node") -> Iterator["Node"]:
+        """`argument`, or all that is assigned to it if it is a variable. Of joined lists, only the first."""
+        values = [argument]
+        if argument.type == "identifier":
+            assignments = re.finditer(rf"\b{re.escape(self._source(argument))}(?:: [^=\n]+)? ?= ?", self.text)
+            starts = (
+                self._root.descendant_for_byte_range(found.end(), found.end() + 1) for found in assignments
+            )
+            values = [start.parent for start in starts if start and start.parent]
+        for value in values:
+            lists = [
+                part for part in value.named_children[:1] if value.type in _JOINED and part.type in _LISTS
+            ]
+            yield lists[0] if lists else value
+
+    def is_inert(self, offset: int) -> bool:
+        node = self._string_at(offset) or self._root.descendant_for_byte_range(offset, offset + 1)
+        if not node or not node.parent:
+            return False
+        user = node.parent.parent if node.parent.type in (*_LISTS, "set") else node.parent
+        operator = user.child_by_field_name("operator") if user else None
+        is_compared = operator is not None and operator.type in ("==", "===", "!=", "!==")
+        return is_compared or node.type == "comment" or (user is not None and user.type in _WITHOUT_EFFECT)
 
     def use_at(self, offset: int) -> Use:
         string = self._string_at(offset)

@@ -1,6 +1,7 @@
 """Shell scripts and commands, Makefiles, and the languages that are read line by line as if they were shell."""
 
 import re
+import subprocess
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
@@ -11,10 +12,11 @@ from defer_tools_cli.audit.packages import TOOLS
 from defer_tools_cli.claude_code.names import words
 from defer_tools_cli.claude_code.script_starts import FETCHERS, SHELLS, calls_in, takes_shell_code
 from defer_tools_cli.formats.shell import Command, Script, Word, read_script
+from defer_tools_cli.system.host import HOST
 
 CONNECTING_PROGRAMS = FETCHERS | TOOLS.keys() | words("git ssh scp rsync nc psql mysql redis-cli http")
 _PRINTERS = re.compile(
-    r"echo|printf|cat|write-\w+|(?:log|print)(?:_\w+)?|info|warn(?:ing)?|err(?:or)?|die|fail|usage"
+    r"echo|printf|cat|write-\w+|(?:log|print|warn(?:ing)?|err(?:or)?|die|fail)(?:_\w+)?|info|usage"
 )
 _STARTS_A_FETCHER = re.compile(
     rf"""(?:^\W*|[;|=&`]|\(["']?)\s*(?:{"|".join(sorted(FETCHERS))})\b""", re.IGNORECASE
@@ -25,26 +27,56 @@ _MOST_NESTING = 3
 
 
 class ShellCode(Code):
+    @property
+    def _shell(self) -> str:
+        return self.text
+
     @cached_property
     def _script(self) -> Script:
-        return read_script(self.text)
+        return read_script(self._shell)
 
     @cached_property
     def commands(self) -> list[Command]:
-        return _with_nested(self._script.all_commands)
+        commands = _with_nested(self._script.all_commands)
+        if self._script.error_at is None:
+            return commands
+        start = self.text.rfind("\n", 0, self._script.error_at) + 1
+        # Blanks keep the offsets, and join the lines of one command.
+        rest = re.sub(r"\\\r?\n|(?<=\|) *\r?\n", _blank, self.text[start:])
+        return commands + OtherScript(" " * start + rest).commands
+
+    @property
+    def functions(self) -> set[str]:
+        return self._script.functions
+
+    @cached_property
+    def read_by_line_at(self) -> int | None:
+        gap = self._script.error_at
+        return gap if gap is not None and _bash_accepts(self._shell) else None
 
     @property
     def error_at(self) -> int | None:
-        return self._script.error_at
+        return self._script.error_at if self.read_by_line_at is None else None
 
-    def use_at(self, offset: int) -> Use:
+    def is_inert(self, offset: int) -> bool:
+        command = self._command_at(offset)
+        is_searched = command and any(word.text in _SEARCHERS for word in command.words[:1])
+        return self._is_comment(offset) or bool(is_searched and self.line_before(offset).endswith(("'", '"')))
+
+    def _is_comment(self, offset: int) -> bool:
         comments = self._script.comments
         place = bisect_right(comments, offset, key=lambda comment: comment.start)
-        if place and offset in comments[place - 1]:
-            return Use.MENTION
+        return bool(place) and offset in comments[place - 1]
+
+    def _command_at(self, offset: int) -> Command | None:
         commands = self._script.all_commands
         earlier = range(bisect_right(commands, offset, key=lambda command: command.start))
-        command = next((commands[index] for index in reversed(earlier) if offset < commands[index].end), None)
+        return next((commands[index] for index in reversed(earlier) if offset < commands[index].end), None)
+
+    def use_at(self, offset: int) -> Use:
+        if self._is_comment(offset):
+            return Use.MENTION
+        command = self._command_at(offset)
         programs = [call.program for call in calls_in(command)] if command else []
         if command and programs and _is_only_text(command, programs[0], offset):
             is_passed_on = command.then in ("|", "|&") or command.output or command.is_substituted
@@ -55,10 +87,10 @@ class ShellCode(Code):
 class Recipes(ShellCode):
     """A Makefile or justfile, whose indented lines are shell."""
 
-    @cached_property
-    def _script(self) -> Script:
+    @property
+    def _shell(self) -> str:
         # Blanks keep the offsets. What goes is the other lines, a recipe's @ or -, and the first $ of $$.
-        return read_script(re.sub(r"(?m)^[^\s#].*|^[ \t]+[@+-]+|\$(?=\$)|\{\{|\}\}", _blank, self.text))
+        return re.sub(r"(?m)^[^\s#].*|^[ \t]+[@+-]+|\$(?=\$)|\{\{|\}\}", _blank, self.text)
 
 
 class OtherScript(Code):
@@ -89,6 +121,18 @@ def commands_at(shell: str, offset: int, depth: int = 0) -> list[Command]:
     return commands
 
 
+def _bash_accepts(script: str) -> bool:
+    """Whether this machine has bash, and it finds no syntax error. With -n, it runs nothing."""
+    bash = HOST.find_program("bash")
+    if not bash:
+        return False
+    source = script.replace("\r\n", "\n").encode(errors="replace")
+    checked = subprocess.run(
+        [bash, "-n", "-O", "extglob"], input=source, capture_output=True, env={}, check=False
+    )
+    return checked.returncode == 0
+
+
 def _with_nested(commands: list[Command], depth: int = 0) -> list[Command]:
     """`commands`, each followed by those that it hands to another shell, as with `sh -c`."""
     found = []
@@ -105,7 +149,9 @@ def _is_only_text(command: Command, program: str, offset: int) -> bool:
     text = next((word.text for word in command.words if word.start <= offset < word.end), "")
     is_sentence = " " in text.strip()
     # A function returns its result by printing it.
-    is_result = command.is_conditional and bool(text) and not is_sentence
+    is_result = (
+        program in ("echo", "printf", "cat") and command.is_conditional and bool(text) and not is_sentence
+    )
     return (
         (bool(_PRINTERS.fullmatch(program)) and not is_result)
         or program in _SEARCHERS

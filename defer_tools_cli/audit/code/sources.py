@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from defer_tools_cli.audit.code.base import Code, Unreadable, Use
+from defer_tools_cli.audit.code.base import Code, Settings, Unreadable, Use
 from defer_tools_cli.audit.code.program import ProgramCode
-from defer_tools_cli.audit.code.shell import OtherScript, Recipes, ShellCode, commands_at
+from defer_tools_cli.audit.code.shell import CONNECTING_PROGRAMS, OtherScript, Recipes, ShellCode, commands_at
 from defer_tools_cli.audit.files import MAKEFILES, ShippedFile
 from defer_tools_cli.claude_code.permissions import allows_command, tool_of
 from defer_tools_cli.components.kind import Component
@@ -21,6 +21,7 @@ from defer_tools_cli.validation.rule import Rule
 
 _TEST_OR_SAMPLE = re.compile(
     r"(?:^|[/_.-])(?:tests?|spec|fixtures?|evals?|examples?|samples?)[/_.-]|\.bats$|^\.github/"
+    r"|(?:^|/)(?:__tests__/|__mocks__/|testdata/|conftest\.py)|(?:^|/)(?:references?|docs)/.*\.(?:json|ya?ml)$"
 )
 
 
@@ -36,6 +37,11 @@ class Source(NamedTuple):
     what: str
     node: Node | None = None
     usual_use: Use = Use.UNKNOWN
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether it is a test or an example, which nothing in the plugin starts."""
+        return self.usual_use == Use.MENTION
 
     def line_at(self, offset: int) -> int:
         start = self.document.locate(self.node.path).start if self.node else offset
@@ -87,6 +93,26 @@ def source_of_file(file: ShippedFile, is_started: bool) -> Source:
     return Source(_code_of(file), file.document, what, usual_use=Use.MENTION if is_sample else Use.UNKNOWN)
 
 
+def files_reached(command: str, scripts: list[ShippedFile]) -> list[ShippedFile]:
+    """The `scripts` that `command` names, and those that they name or import in turn."""
+    reached: dict[str, ShippedFile] = {}
+    pending = [command]
+    while pending:
+        text = re.sub(r"(?m)^\s*(?:#|//|\*).*", "", pending.pop())
+        names = set(re.findall(r"[\w.-]+", text))
+        modules = set(
+            re.findall(r"[\w-]+", " ".join(re.findall(r"(?:\bimport|\bfrom|require| -m)\b.*", text)))
+        )
+        for file in scripts:
+            name = file.name.rpartition("/")[2]
+            stem, _, suffix = name.rpartition(".")
+            is_imported = stem in modules and suffix != "sh"
+            if file.name not in reached and (name in names or is_imported):
+                reached[file.name] = file
+                pending.append(file.document.text)
+    return list(reached.values())
+
+
 def approved_shell_in(prompt: Markdown) -> Source | None:
     """The shell that a skill or command both shows and pre-approves, if there is any."""
     rules = [rule for rule in tool_rules(prompt.root["allowed-tools"]) if tool_of(rule) == "Bash"]
@@ -100,7 +126,7 @@ def _code_of(file: ShippedFile) -> Code:
     if file.is_unreadable_code:
         return Unreadable(text)
     if not file.is_script:
-        return Code(text)
+        return Settings(text)
     if name.endswith(".py") or "python" in shebang or " uv run" in shebang:
         return ProgramCode(text, "python")
     if re.search(r"\.[cm]?[jt]sx?$", name) or re.search("node|bun|deno", shebang):
@@ -132,6 +158,7 @@ class ApprovedShell(Code):
             for start, end in _approved_spans(shell, rules)
         }
         self._pipelines = sorted(pipelines.items())
+        self._labelled = [range(*fence.span()) for fence in _FENCE.finditer(markdown) if fence[2].strip()]
         kept = list(re.sub(r"[^\n]", " ", markdown))
         for start, shell in self._pipelines:
             kept[start : start + len(shell)] = shell
@@ -141,10 +168,28 @@ class ApprovedShell(Code):
     def commands(self) -> list[Command]:
         return [command for start, shell in self._pipelines for command in commands_at(shell, start)]
 
+    @property
+    def started(self) -> list[Command]:
+        return [
+            command
+            for command in self.commands
+            if self._is_labelled(command.start)
+            or any(word.text in CONNECTING_PROGRAMS for word in command.words[:1])
+        ]
+
+    def _is_labelled(self, offset: int) -> bool:
+        """Whether `offset` is in a fence that is marked as shell. Any other may well hold sample output."""
+        return any(offset in fence for fence in self._labelled)
+
     def use_at(self, offset: int) -> Use:
         following = bisect_right(self._pipelines, offset, key=lambda pipeline: pipeline[0])
         start, shell = self._pipelines[following - 1]
-        return ShellCode(shell).use_at(offset - start)
+        use = ShellCode(shell).use_at(offset - start)
+        # Unlike a line of output, a command starts with an assignment, a path or a program's name.
+        is_typed = re.match(r"""\w+=|["$./~]""", shell) or (
+            self._is_labelled(start) and re.match(r"[a-z][\w./-]*\s", shell)
+        )
+        return Use.MENTION if use == Use.UNKNOWN and not is_typed else use
 
 
 def _snippets(markdown: str) -> Iterator[tuple[int, str]]:
