@@ -133,16 +133,19 @@ def _check_skill_calls(checker: Checker, plugin: Plugin) -> None:
 
 
 def _check_agent_calls(checker: Checker, plugin: Plugin) -> None:
-    for file in (file for kind in (Skills, Commands, Agents) for file in kind.of(plugin).documents):
-        calls = [call for call in _AGENT_CALL.finditer(file.text) if not _is_negated(call)]
-        own = own_agents(plugin) if calls else set()
-        for call in calls:
-            full_name = f"{plugin.declared('name')}:{call[1]}"
+    prompts = (file for kind in (Skills, Commands, Agents) for file in kind.of(plugin).documents)
+    callers = [file for file in prompts if "subagent_type" in file.text]
+    own = own_agents(plugin) if callers else set()
+    for file in callers:
+        called: dict[str, int] = {}
+        for call in _AGENT_CALL.finditer(file.text):
+            if call[1] in own and not _is_negated(call):
+                called.setdefault(call[1], call.start(1))
+        for name, offset in called.items():
+            full_name = f"{plugin.declared('name')}:{name}"
             # A prompt that has both names serves those who copy the agent into a project, too.
-            if call[1] in own and not re.search(rf"(?<!/){re.escape(full_name)}", file.text):
-                own.remove(call[1])
-                message = f"The plugin's own agent is called {full_name}."
-                checker.in_text(NAME_UNSCOPED, file, call.start(1), message)
+            if file.text.count(full_name) == file.text.count(f"/{full_name}"):
+                checker.in_text(NAME_UNSCOPED, file, offset, f"The plugin's own agent is called {full_name}.")
 
 
 def _is_negated(call: re.Match[str]) -> bool:
