@@ -44,7 +44,7 @@ _COMMON_FLAGS = words("--no-* -h --help --version -q --quiet -v --verbose --forc
 _NPM_FLAGS = words(
     "-y --yes -g --global -s --silent -f -d -D -E -O -P -S -B --save --save-* --prefer-* --ignore-* --production"
     " --*-peer-deps --*-lockfile --package-lock* --workspaces --audit --fund --progress --foreground-scripts --json"
-    " --dev --exact --optional --peer --bun --trust -r --recursive -w --workspace-root --shell-mode"
+    " --dev --exact --optional --peer --bun --trust -r --recursive -w --workspace-root --shell-mode --prod --lockfile-only"
 )
 _PYTHON_FLAGS = words(
     "-U --upgrade -I --ignore-* --user --system --pre --force-reinstall --reinstall --break-system-packages -n"
@@ -56,17 +56,18 @@ _NPM_OPTIONS = words(
     "-w --workspace -C --prefix --registry --reg --cache --loglevel --userconfig --globalconfig --tag --before"
     " --omit --include --install-strategy --save-prefix --cpu --os --libc --script-shell --shell --node-options"
     " --scope --otp --proxy --https-proxy --location --min-release-age --package -c --call"
+    " --allow-directory --allow-file --allow-git --allow-remote --allow-scripts --min-release-age-exclude"
 )
 _NPM_OFFLINE = words("--no --no-install --offline")
 _NPM_INSTALL = "install,add,i,in,ins,inst,insta,instal,isnt,isnta,isntal,isntall,install-test,it"
 _BUN_OPTIONS = words(
     "--cwd -c --config --registry --cache-dir --backend --filter --omit --linker --ca --cafile --cpu --os"
-    " --concurrent-scripts --network-concurrency --minimum-release-age"
+    " --concurrent-scripts --network-concurrency --minimum-release-age --env-file --libc -F"
 )
 _BUN_RUN = Usage("x", "first", source=words("-p --package"), offline=words("--no-install"))
 _PNPM_OPTIONS = words(
     "-C --dir -F --filter --registry --reporter --loglevel --store-dir --allow-build --save-catalog-name"
-    " --cpu --os --libc --package"
+    " --cpu --os --libc --package --save-prefix --no-proxy --env-file"
 )
 _PNPM_RUN = Usage("dlx", "first", source=words("--package"))
 _PIP_OPTIONS = words(
@@ -75,7 +76,7 @@ _PIP_OPTIONS = words(
     " --config-settings --only-binary --progress-bar --root-user-action --report --group --python --log"
     " --proxy --retries --timeout --exists-action --trusted-host --cert --client-cert --cache-dir --use-feature"
     " --use-deprecated --keyring-provider --global-option --build-constraint --resume-retries"
-    " --uploaded-prior-to"
+    " --uploaded-prior-to --all-releases --only-final --refresh-package"
 )
 # Only `pip install` and `uv pip install` give these a value.
 _PIP_INSTALL = Usage(
@@ -85,10 +86,10 @@ _UV_OPTIONS = _PIP_OPTIONS | words(
     "-p --directory --project --package --env-file --extra --no-extra --no-group --only-group --optional --index"
     " --with-requirements --with-editable --requirements --constraints -b --build-constraints --overrides --override"
     " --default-index --index-strategy --resolution --prerelease --fork-strategy --exclude-newer"
-    " --exclude-newer-package --link-mode -P --upgrade-package --reinstall-package --refresh-package"
+    " --exclude-newer-package --link-mode -P --upgrade-package --reinstall-package"
     " --config-setting --config-settings-package --no-build-package --no-binary-package --python-platform"
     " --no-build-isolation-package --python-preference --color --config-file --allow-insecure-host --torch-backend"
-    " --with-executables-from --rev --tag --branch --marker --bounds"
+    " --with-executables-from --rev --tag --branch --marker --bounds --no-sources-package --no-editable-package"
 )
 _UV_RUN = Usage("tool run", "first", words("--from"), words("-w --with"), words("--offline"))
 _DOCKER_OPTIONS = words(
@@ -96,19 +97,22 @@ _DOCKER_OPTIONS = words(
     " --network --net --network-alias --add-host --dns -h --hostname --entrypoint --platform --pull --restart -l"
     " --label -m --memory --memory-swap --cpus --gpus --device --shm-size --pids-limit --ulimit --cap-add --cap-drop"
     " --security-opt --group-add --userns --ipc --pid --runtime --sysctl --log-driver --log-opt --log-level --cidfile"
-    " --health-cmd --health-interval --health-retries --health-timeout --stop-signal --stop-timeout --link -a --attach"
-    " -c --context -H --host --config --pod --secret --authfile --arch"
+    " --health-cmd --health-interval --health-retries --health-timeout --stop-signal --stop-timeout --link --attach"
+    " -c --context -H --host --config --pod --secret --authfile --arch --cgroupns --cpu-shares --cpuset-cpus --ip"
 )
 _DOCKER_FLAGS = words(
     "-d --detach -i --interactive -t --tty -P --publish-all --rm --init --privileged --read-only --oom-kill-disable"
-    " --sig-proxy --disable-content-trust --use-api-socket -D --debug --tls --tlsverify --tls-verify --all-tags"
+    " --sig-proxy --disable-content-trust --use-api-socket -D --debug --tls --tlsverify --tls-verify -a --all-tags"
     " --replace --rmi --env-host --read-only-tmpfs --http-proxy"
 )
 _DOCKER = Tool(
     "image",
     _DOCKER_OPTIONS,
     _DOCKER_FLAGS,
-    [Usage("run,create,pull,container run,container create,image pull", "first")],
+    [
+        Usage("run,create,container run,container create", "first", with_value=words("-a")),
+        Usage("pull,image pull", "first"),
+    ],
 )
 _PNPX = Tool("npm", _PNPM_OPTIONS, _NPM_FLAGS, [_PNPM_RUN._replace(spellings="")])
 
@@ -147,7 +151,7 @@ TOOLS = {
     "pip": Tool("pypi", _PIP_OPTIONS, _PYTHON_FLAGS, [_PIP_INSTALL]),
     "pipx": Tool(
         "pypi",
-        words("--python -i --index-url --pip-args --suffix --backend"),
+        words("--python -i --index-url --pip-args --suffix --backend --python-args --cooldown"),
         _PYTHON_FLAGS,
         [
             Usage("run", "first", words("--spec"), words("--with")),
@@ -163,7 +167,12 @@ TOOLS = {
             _UV_RUN,
             _UV_RUN._replace(spellings="tool install"),
             Usage("run", "none", extra=_UV_RUN.extra, offline=_UV_RUN.offline),
-            Usage("add", "all", offline=words("--offline --no-index")),
+            Usage(
+                "add",
+                "all",
+                offline=words("--offline --no-index"),
+                with_value=words("-m --script --no-install-package"),
+            ),
             _PIP_INSTALL._replace(spellings="pip install", offline=_PIP_INSTALL.offline | _UV_RUN.offline),
         ],
     ),
@@ -179,11 +188,18 @@ TOOLS = {
     ),
     "deno": Tool(
         "deno",
-        words("-c --config --import-map -n --name --root --cert --location --seed --ext -L --log-level"),
+        words(
+            "-c --config --import-map -n --name --root --cert --location --seed --ext -L --log-level --preload"
+        ),
         words(
             "-[AERNWSIPfgry] --allow-* --deny-* --unstable* --yes --global --reload --env-file --check --frozen"
+            " --watch* --inspect* --cached-only --node-modules-dir --vendor -D --dev"
         ),
-        [Usage("run", "first"), Usage("install,i,add", "all"), Usage("x", "first", registry="npm")],
+        [
+            Usage("run", "first"),
+            Usage("install,i,add", "all"),
+            Usage("x", "first", words("-p --package"), registry="npm"),
+        ],
     ),
 }
 

@@ -48,6 +48,8 @@ def unpinned(shell):
         ("pip install -e git+https://a.test/b.git -e lib", ["git+https://a.test/b.git"]),
         ("uvx --no-binary srv; uv pip install --no-binary a b==1.2", ["srv"]),
         ("go run -mod mod a.test/x@latest; go run -race -mod=mod a.test/y@v1.2.3", ["a.test/x@latest"]),
+        ("docker pull -a b; docker run -a stdout c", ["b", "c"]),
+        ("deno x -p a tool; uv add --script b.py -m x c; pip install --all-releases d e==1.2", ["a", "c"]),
         ("podman run --tls-verify img", ["img"]),
         ("pip install --uploaded-prior-to P7D srv==1.2.3", []),
         ("uvx --prerelease allow --exclude-newer 2026-01-01 a==1.2.3 --x y", []),
