@@ -1,14 +1,17 @@
 """Finding and hiding literal secrets in text. The patterns are few, so that false matches are rare."""
 
 import re
+import time
+from base64 import urlsafe_b64decode
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
 from defer_tools_cli.formats.addresses import without_credentials
-from defer_tools_cli.formats.token_forms import DOCUMENTED_EXAMPLES, PRIVATE_KEY, TOKEN_FORMS
+from defer_tools_cli.formats.token_forms import DOCUMENTED_EXAMPLES, JWT, PRIVATE_KEY, TOKEN_FORMS
 
 _FORMS_BY_PREFIX = {prefix: form for form in TOKEN_FORMS for prefix in form.prefixes.split()}
+_SHORTEST_TOKEN = 20
 _NAME = (
     r"(?:token|secret|password|passwd|passphrase|credentials?|(?:api|access|private|secret|license)[-_]?key"
     r"|[-_](?:pat|pass|pwd)|(?-i:_KEY))"
@@ -73,6 +76,9 @@ _PLACEHOLDER = re.compile(
     r"example|placeholder|redacted|dummy|change[-_]?me|your[-_ ]|[-_]here$|x{5}|\*{3}|\.{3}"
     # A whole variable, template or path.
     r"|\$\{[\w.]+(?:\}|:[-=?])|^\$env:|^\$\([\w./-]+\)$|^(?:<[\w .-]+>|\{+[\w .-]+\}+|%\w+%|[~.]*(?:/[\w.-]+){2,})$"
+    # Words that name what belongs here, or tell the reader to put it here.
+    r"|(?-i:^[\[_]*(?=.*(?:KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|PATH|FILE))[A-Z]+[0-9]?(?:[-_][A-Z]+[0-9]?)+[\]_]*$)"
+    r"|^\[?(?:path[-_/ ]to|insert|replace|enter|paste|fill)(?:[-_/ ][a-z]+)+\]?$"
     # An address or a file name, which only says where the secret is kept.
     r"|^[a-z]+://|\.(?:json|pem|key|p12|txt|ya?ml)$"
     r"|^(?:true|false|none|null|bearer|basic|token|secret|password|pass|[0-9]{1,5})$",
@@ -80,6 +86,10 @@ _PLACEHOLDER = re.compile(
 )
 # No random token counts off the alphabet or the digits for this long.
 _MADE_UP = re.compile(r"1234567|(?i:abcdefg|x{8})|A1B2C3D4|a1b2c3d4")
+# The claims of a JWT from a manual, and of Supabase's key for browsers, which is public.
+_HARMLESS_CLAIMS = re.compile(
+    rb'(?i)"1234567890"|john ?doe|example\.(?:com|org)|"supabase-demo"|"some": ?"payload"|"role": ?"anon"'
+)
 # After a token: more of a longer word, or the mark of a part left out.
 _GOES_ON = re.compile(r"(?<!-----)(?:[A-Za-z0-9]|\.\.\.|\u2026)")
 _LINES_LEFT_OUT = re.compile(r"(?<!-----)(?:\s|\\n)++(?:\.\.\.|\u2026|[\[<(])")
@@ -107,21 +117,25 @@ class Secret(NamedTuple):
 def tokens_in(text: str) -> list[Secret]:
     """The tokens and keys in `text` that their format alone gives away, such as GitHub's."""
     tokens = []
-    for prefix in filter(text.__contains__, _FORMS_BY_PREFIX):
+    # Searching all of the text for each prefix is slow. Only a private key has spaces in it.
+    long_words = " ".join(word for word in text.split() if len(word) >= _SHORTEST_TOKEN)
+    for prefix in filter(f"{PRIVATE_KEY.prefixes} {long_words}".__contains__, _FORMS_BY_PREFIX):
         form = _FORMS_BY_PREFIX[prefix]
         for found in re.finditer(f"{re.escape(prefix)}(?P<body>{form.body})", text, re.ASCII):
+            if form is JWT and _grants_nothing(found["claims"]):
+                continue
             starts_word = not re.match("[A-Za-z0-9]", text[max(0, found.start() - 1) : found.start()])
             if (form.is_in_address or starts_word) and (form is PRIVATE_KEY or _is_token_body(found["body"])):
                 start, end = found.span("body" if form.is_in_address else 0)
                 tokens.append(Secret(start, end, form.what))
-    return tokens
+    return _distinct(tokens)
 
 
 def certain_secrets(text: str) -> list[Secret]:
     """The tokens and keys in `text` that are sure enough to stop a release: none made up, or cut short."""
     return [
         secret
-        for secret in _distinct(tokens_in(text))
+        for secret in tokens_in(text)
         if not _MADE_UP.search(text, secret.start, secret.end)
         and not _GOES_ON.match(text, secret.end)
         and not (secret.what == PRIVATE_KEY.what and _LINES_LEFT_OUT.match(text, secret.end))
@@ -279,6 +293,14 @@ def _is_token_body(body: str) -> bool:
     is_words = re.fullmatch(r"[a-z0-9]{1,12}(?:[-_.][a-z0-9]{1,12})+", body) and re.search("[g-z]{2}", body)
     is_example = body.startswith(DOCUMENTED_EXAMPLES) or _PLACEHOLDER.search(body.lstrip("-"))
     return len(set(body)) > 7 and not is_words and not is_example
+
+
+def _grants_nothing(encoded_claims: str) -> bool:
+    """Whether a JWT is an example, is public by design, or has expired."""
+    # A JWT has no padding. Filled up with zeros, text of any length decodes.
+    claims = urlsafe_b64decode(encoded_claims + "A" * (-len(encoded_claims) % 4))
+    expiry = re.search(rb'"exp": ?([0-9]{1,20})', claims)
+    return bool(_HARMLESS_CLAIMS.search(claims) or (expiry and int(expiry[1]) < time.time()))
 
 
 def _looks_like_password(value: str) -> bool:
