@@ -40,17 +40,21 @@ class Tool(NamedTuple):
 
 
 # These are flags in any tool that does not list them as taking a value. A flag may be a glob pattern.
-_COMMON_FLAGS = words("--no-* -h --help --version -q --quiet -v --verbose --force --dry-run --offline")
+_COMMON_FLAGS = words(
+    "-h --help --version -q --quiet -v --verbose --force --dry-run --offline --no-cache --no-config --no-progress"
+)
 _NPM_FLAGS = words(
     "-y --yes -g --global -s --silent -f -d -D -E -O -P -S -B --save --save-* --prefer-* --ignore-* --production"
     " --*-peer-deps --*-lockfile --package-lock* --workspaces --audit --fund --progress --foreground-scripts --json"
     " --dev --exact --optional --peer --bun --trust -r --recursive -w --workspace-root --shell-mode --prod --lockfile-only"
+    " --no-save --no-audit --no-fund --no-package-lock --no-optional --no-bin-links --no-update-notifier --no-color"
 )
 _PYTHON_FLAGS = words(
     "-U --upgrade -I --ignore-* --user --system --pre --force-reinstall --reinstall --break-system-packages -n"
     " --isolated --disable-pip-version-check --require-* --prefer-binary --compile* --refresh --frozen --locked"
     " --native-tls --system-certs --managed-python --all-* --dev --only-dev --active --exact --script -s -m --module"
-    " -e --editable -f --global --include-deps --system-site-packages"
+    " -e --editable -f --global --include-deps --system-site-packages --no-cache-dir --no-deps --no-input"
+    " --no-warn-* --no-build --no-build-isolation --no-binary --no-compile --no-project --no-sync --no-dev --no-color"
 )
 _NPM_OPTIONS = words(
     "-w --workspace -C --prefix --registry --reg --cache --loglevel --userconfig --globalconfig --tag --before"
@@ -103,7 +107,7 @@ _DOCKER_OPTIONS = words(
 _DOCKER_FLAGS = words(
     "-d --detach -i --interactive -t --tty -P --publish-all --rm --init --privileged --read-only --oom-kill-disable"
     " --sig-proxy --disable-content-trust --use-api-socket -D --debug --tls --tlsverify --tls-verify -a --all-tags"
-    " --replace --rmi --env-host --read-only-tmpfs --http-proxy"
+    " --replace --rmi --env-host --read-only-tmpfs --http-proxy --no-healthcheck --no-hosts"
 )
 _DOCKER = Tool(
     "image",
@@ -193,7 +197,7 @@ TOOLS = {
         ),
         words(
             "-[AERNWSIPfgry] --allow-* --deny-* --unstable* --yes --global --reload --env-file --check --frozen"
-            " --watch* --inspect* --cached-only --node-modules-dir --vendor -D --dev"
+            " --watch* --inspect* --cached-only --node-modules-dir --vendor -D --dev --no-check --no-lock --no-prompt"
         ),
         [
             Usage("run", "first"),

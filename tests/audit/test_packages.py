@@ -71,6 +71,7 @@ def test_every_package_that_a_runner_fetches_needs_a_version(command, expected):
     ("command", "unknown", "names"),
     [
         ("uvx --novel on srv==1.2.3", ["--novel"], []),
+        ("npm i --no-novel on a@1.2.3", ["--no-novel"], []),
         ("pip install a --novel b", ["--novel"], ["a"]),
         ("docker --novel on run img", ["--novel"], []),
         ("docker run -iZ on img", ["-Z"], []),
