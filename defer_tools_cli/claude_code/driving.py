@@ -26,8 +26,9 @@ _STREAMS = (
     "--verbose",
     "--include-hook-events",
 )
-# A Stop hook that always blocks would go on for ever.
-_EXTRA_TURNS = 3
+# How often Claude Code lets a Stop hook send Claude back to work, before it ends the turn anyway.
+MOST_RESTARTS = 8
+_EXTRA_TURNS = MOST_RESTARTS + 2
 _ALLOWED_TOOLS = ["Read", "Edit", "Write", "Skill", "Agent", "TaskCreate", "TaskUpdate"]
 _VARIABLES = {"CLAUDE_CODE_ENABLE_TODO_TOOLS": "1", "CLAUDE_CODE_MAX_RETRIES": "0"}
 # Without a network, package tools would retry until the time is up, and never say why.
@@ -75,6 +76,18 @@ class Recording:
     def opening(self) -> Json:
         """What Claude Code says that it has loaded."""
         return next(iter(self.system_rows("init")), {})
+
+    def responses_on(self, event: str) -> list[Json]:
+        return [row for row in self.system_rows("hook_response") if row.get("hook_event") == event]
+
+    @property
+    def course(self) -> tuple[int, list[bool]]:
+        """How the conversation went, whatever its words: how many requests it made, and which calls failed."""
+        return len(self.requests), [bool(self.error_of(call)) for call in range(len(self.requests_after))]
+
+    def has_sent(self, text: str) -> bool:
+        sent = (whole for request in self.requests for whole in strings_in(request["messages"]))
+        return bool(text) and any(text in whole for whole in sent)
 
     def has_loaded(self, plugin: str) -> bool:
         return any(

@@ -12,6 +12,23 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import CONFIG, TrialSettings
 from defer_tools_cli.system.host import HOST
 
+# Programs that run other people's code. Any other name that is not found may be a typo.
+_RUNNERS = {
+    "uv",
+    "uvx",
+    "pipx",
+    "docker",
+    "podman",
+    "node",
+    "npm",
+    "npx",
+    "pnpm",
+    "pnpx",
+    "yarn",
+    "bun",
+    "bunx",
+}
+_RUNNERS |= {"deno", "go", "cargo", "dotnet", "dnx", "java", "jbang", "php", "ruby", "pwsh", "python3"}
 _MISSING_PROGRAM = re.compile(
     r"""(?:^|[ :])([\w.+-]+): (?:command )?not found|command not found: ([\w.+-]+)|not found in \$PATH: "([\w.+-]+)"|"""
     r"""spawn '?([\w.+-]+)'? ENOENT|env: \W?([\w.+-]+)\W?: No such file|\b([a-z][\w-]+) is (?:required|not installed)""",
@@ -58,6 +75,12 @@ def lacks_network(error: str) -> bool:
 def missing_programs(error: str) -> list[str]:
     """The programs that `error` says are missing, and that this machine does lack."""
     return [name for name in _captured(_MISSING_PROGRAM, error) if not HOST.find_program(name)]
+
+
+def missing_runner(error: str) -> str:
+    """The well-known runner that `error` says is missing, or "" if there is none or another program is too."""
+    programs = missing_programs(error)
+    return programs[0] if programs and _RUNNERS.issuperset(programs) else ""
 
 
 def lines_to_add(plugin: str, settings: TrialSettings, error: str) -> str:

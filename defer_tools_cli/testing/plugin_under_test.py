@@ -82,11 +82,17 @@ class PluginUnderTest:
             for name, option in node["userConfig"].fields()
         }
 
-    def play(self, scenario: Scenario, with_hooks: bool = False, with_servers: bool = False) -> Recording:
+    def play(
+        self,
+        scenario: Scenario,
+        with_hooks: bool = False,
+        with_servers: bool = False,
+        with_bash: bool = False,
+    ) -> Recording:
         """Run `scenario`. Hooks and MCP servers cannot start unless they are asked for."""
         settings = {"disableAllHooks": not with_hooks, "disableSkillShellExecution": not self.run_code}
         # Hooks are triggered through Bash. Elsewhere, allowing it would hide inline shell that is not approved.
-        self.scratch.add_settings(settings | {"permissions": permissions(with_bash=with_hooks)})
+        self.scratch.add_settings(settings | {"permissions": permissions(with_bash or with_hooks)})
         arguments = [*scenario.arguments, *([] if with_servers else no_servers_arguments())]
         arguments += agent_arguments(self.plugin)
         return play(self.scratch, scenario._replace(arguments=arguments), self.seconds)
@@ -123,6 +129,9 @@ class PluginUnderTest:
         """A failure of code as "not tried" if the machine or an unset option may be the cause, or else with advice."""
         if verdict.severity != "error":
             return verdict
+        if runner := needs.missing_runner(verdict.text):
+            message = f"It needs the program {runner}, which is not on PATH."
+            return replace(verdict, severity="not tried", message=message, details="", to_install=runner)
         # Code may read an option that it does not name, and fail just because that is not set.
         unset = [
             name

@@ -28,7 +28,7 @@ from defer_tools_cli.reporting import first_few
 from defer_tools_cli.testing.needs import table_header
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.servers import play_with_servers
-from defer_tools_cli.testing.verdicts import failed, not_tried, on_component, passed
+from defer_tools_cli.testing.verdicts import SHELL_ERROR, failed, not_tried, on_component, passed
 from defer_tools_cli.validation.findings import Finding
 
 # Claude Code fills these in, so a line with one of them does not arrive as it is written.
@@ -140,10 +140,13 @@ def _try_alone(tested: PluginUnderTest, trial: PromptTrial) -> Finding:
         what = _NOT_APPROVED if "approval" in verdict.text else _NOT_CHECKABLE
         return failed(trial.component, what, verdict.details)
     verdict = tested.allow_for_machine(verdict) if trial.shell else verdict
-    takes_arguments = any(re.search(r"\$(?:ARGUMENTS|[0-9])", command) for command in trial.shell)
+    takes_arguments = any(re.search(r"\$\{?(?:ARGUMENTS|[0-9])", command) for command in trial.shell)
     if verdict.severity == "error" and takes_arguments and not (verdict.fix or trial.arguments):
         lines = f'{table_header(tested.plugin.name)}\narguments = {{ "{trial.component.name}" = "..." }}'
-        return replace(verdict, fix=f"If it needs arguments, put in {CONFIG}:\n{lines}")
+        verdict = replace(verdict, fix=f"If it needs arguments, put in {CONFIG}:\n{lines}")
+        # A script may rightly refuse to run without them. One that the shell cannot run is at fault either way.
+        if not SHELL_ERROR.search(verdict.details):
+            return replace(verdict, severity="not tried", message="Its inline shell fails without arguments.")
     return verdict
 
 

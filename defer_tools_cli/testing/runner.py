@@ -14,8 +14,7 @@ from defer_tools_cli.claude_code.claude import Claude, HungError
 from defer_tools_cli.claude_code.driving import Scenario
 from defer_tools_cli.claude_code.probe import Probe
 from defer_tools_cli.claude_code.scratch import scratch_claude
-from defer_tools_cli.components.file_kinds import Agents, Commands, Skills
-from defer_tools_cli.components.json_kinds import Hooks, Mods
+from defer_tools_cli.components.json_kinds import Hooks, McpServers, Mods
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.components.registry import inventory
@@ -169,17 +168,13 @@ def _test_plugin(
 def _drive(tested: PluginUnderTest) -> list[Finding]:
     """Try every component of an installed plugin, and return the verdicts."""
     plugin = tested.plugin
-    has_more_than_text = any(
-        component.kind not in (Skills.name, Commands.name, Agents.name) for component in inventory(plugin)
-    )
-    errors = load_errors(tested.scratch, plugin) if has_more_than_text else None
+    errors = load_errors(tested.scratch, plugin)
     files = HookFiles(tested)
-    has_broken_hooks = any("hook" in error.lower() and "module" not in error for error in errors or ())
     if tested.run_code and any("resume" in hook.when for hook in Hooks.of(plugin).components()):
         # So that there is a conversation to resume.
         tested.play(Scenario())
     # Hooks come first, since one may install what a server needs.
-    code_verdicts = try_hooks(tested, files, has_broken_hooks)
+    code_verdicts = try_hooks(tested, files, errors)
     code_verdicts += try_mods(tested, files, _is_bundled_mod(plugin))
     verdicts, recording = prompts.try_prompts(tested)
     verdicts += prompts.judge_inline_shell(plugin, verdicts) + code_verdicts + servers.try_servers(tested)
@@ -188,11 +183,7 @@ def _drive(tested: PluginUnderTest) -> list[Finding]:
         for other in _unjudged(plugin, verdicts)
         if (reason := tested.why_skipped(other))
     ]
-    is_loaded = recording.has_loaded(plugin.name)
-    if errors is None:
-        has_errors = not is_loaded or recording.opening.get("plugin_errors")
-        errors = load_errors(tested.scratch, plugin) if has_errors else []
-    if not is_loaded:
+    if not recording.has_loaded(plugin.name):
         return _all_failed(plugin, "The plugin does not load.", "\n".join(errors) or recording.last_line)
     return verdicts + _judge_others(plugin, verdicts, errors, recording.log)
 
@@ -215,11 +206,19 @@ def _judge_others(plugin: Plugin, judged: list[Finding], errors: list[str], log:
         else:
             reservation = " It was not run." if component.runs else ""
             verdicts.append(passed(component, f"Claude Code reports no error for it.{reservation}"))
-    if errors and all(verdict.severity != "error" for verdict in judged + verdicts):
+    failures = [verdict for verdict in judged + verdicts if verdict.severity == "error"]
+    if untold := [error for error in errors if not any(_tells_of(failure, error) for failure in failures)]:
         verdicts.append(
-            failed(_whole(plugin), "Claude Code reports an error for the plugin.", "\n".join(errors))
+            failed(_whole(plugin), "Claude Code reports an error for the plugin.", "\n".join(untold))
         )
     return verdicts
+
+
+def _tells_of(failure: Finding, error: str) -> bool:
+    """Whether `failure` already reports Claude Code's `error`: by quoting its end, or for a server or mod in its own words."""
+    is_quoted = bool(failure.details) and failure.details.rpartition("\n")[2] in error
+    is_same_kind = failure.rule in (McpServers.name, Mods.name) and failure.rule in error.lower()
+    return is_quoted or error in failure.details or is_same_kind
 
 
 def _unjudged(plugin: Plugin, judged: list[Finding]) -> list[Component]:

@@ -15,6 +15,8 @@ from defer_tools_cli.validation.findings import Finding, Report, all_pass
 _MOST_LINES, _MOST_CHARACTERS = 5, 600
 # The line of a crash that says what went wrong, and those that only say where.
 _CAUSE = re.compile(r"\s*(?:Uncaught )?(?:[\w.]*(?:Error|Exception)(?: \[\w+\])?|error|fatal|panic): ")
+# A shell reports its own errors as "SCRIPT: LINE: ...".
+SHELL_ERROR = re.compile(r".+?: (?:line )?\d+: ")
 _STACK = re.compile(r"\s+at \S|\s*[\^~{}\[\],]*\s*$|Node\.js v|Bun v")
 
 
@@ -32,7 +34,9 @@ class ComponentReport(Report):
         counts = f"{passed:,} passed, {failed:,} failed, {not_tried:,} not tried"
         inherited = sum(self.inherited.values())
         left_out = f" Not counted: {counted(inherited, 'inherited failure')}." if inherited else ""
-        return f"{counts} in {counted(self.plugin_count, 'plugin')}.{left_out}"
+        programs = sorted({verdict.to_install for verdict in self.findings} - {""})
+        advice = f" To try more, install {', '.join(programs)}." if programs else ""
+        return f"{counts} in {counted(self.plugin_count, 'plugin')}.{left_out}{advice}"
 
     def as_json(self) -> dict[str, Any]:
         plugins = []
@@ -57,8 +61,9 @@ def on_component(component: Component, verdict: Finding) -> Finding:
     )
 
 
-def passed(component: Component, message: str = "") -> Finding:
-    return on_component(component, Finding(component.kind, "passed", message))
+def passed(component: Component, message: str = "", own_words: str = "") -> Finding:
+    details = redacted(own_words).strip()[:_MOST_CHARACTERS]
+    return on_component(component, Finding(component.kind, "passed", message, details=details))
 
 
 def not_tried(component: Component, reason: str, fix: str = "") -> Finding:

@@ -44,6 +44,8 @@ class Finding:
     plugin: str | None = None
     # What `test` tried.
     component: Component | None = None
+    # The program without which `test` could not try it.
+    to_install: str = ""
     file: str = ""
     line: int = 1
     column: int = 1

@@ -117,7 +117,7 @@ def test_faults_fail_with_their_own_error_and_spoil_nothing_else():
                 | hook("PostToolUse", f'python3 "{ROOT}/b.py"', "Bash", **{"if": "Bash(git push *)"})
                 | hook("SessionEnd", f'python3 "{ROOT}/absent.py"; exit 1')
                 | hook("SubagentStop", f'python3 "{ROOT}/absent.py"')
-                | hook("Stop", "exit 2")
+                | hook("Stop", """grep -q '"stop_hook_active":true' || exit 2""")
                 | hook("SessionStart", "true", "start")
                 | hook("Notification", "true")
             },
