@@ -20,13 +20,21 @@ _ADDRESS = re.compile(
 _SUBDOMAIN = re.compile(r"://[\w.-]*(?:\$\w+|\$?\{[^{}\s]+\})[\w-]*((?:\.[A-Za-z0-9-]+){2,}+)(?![\w.-]*[${])")
 _BARE = r"""((?:[a-z0-9-]+\.)+[a-z]{2,}|[0-9]+(?:\.[0-9]+){3})(?=[/:\s"']|$)"""
 # A host with no scheme is known by what precedes it.
+# Each pattern starts with plain text, which is many times faster to search for than \b or a choice.
 _BARE_HOSTS = [
-    re.compile(rf"\b(?:curl|wget|nc|ssh)(?: +-[\w-]*(?<![oOiFTK]))* +(?:\w+@)?{_BARE}"),
-    re.compile(rf"\b(?:scp|rsync) [^\n;&|]{{0,200}}?(?<![\w./-]){_BARE}(?=:)"),
-    re.compile(rf"\b(?:psql|mysql|redis-cli)\b[^\n;&|]{{0,200}}? -h ?{_BARE}"),
-    re.compile(rf"""(?:host(?:name)?["']? ?[:=] ?|[cC]onnect(?:ion)?\(\(?)["']{_BARE}"""),
-    re.compile(rf"\bgit@{_BARE}(?=:)"),
-    re.compile(rf"""(?:HOST(?:NAME)?(?:=|"?: | = (?=["']))|--host(?:name)?[= ])["']?{_BARE}"""),
+    re.compile(rf"{name}(?<!\w{name}){rest}")
+    for names, rest in {
+        "curl wget nc ssh": rf"(?: +-[\w-]*(?<![oOiFTK]))* +(?:\w+@)?{_BARE}",
+        "scp rsync": rf" [^\n;&|]{{0,200}}?(?<![\w./-]){_BARE}(?=:)",
+        "psql mysql redis-cli": rf"\b[^\n;&|]{{0,200}}? -h ?{_BARE}",
+        "git": rf"@{_BARE}(?=:)",
+    }.items()
+    for name in names.split()
+] + [
+    re.compile(rf"""host(?:name)?["']? ?[:=] ?["']{_BARE}"""),
+    re.compile(rf"""onnect(?:ion)?\(\(?["']{_BARE}"""),
+    re.compile(rf"""HOST(?:NAME)?(?:=|"?: | = (?=["']))["']?{_BARE}"""),
+    re.compile(rf"""--host(?:name)?[= ]["']?{_BARE}"""),
 ]
 _REGISTRY = re.compile(r"([\w-]+(?:\.[\w-]+)+)(?::[0-9]+)?/")
 # These name formats and licences, or are reserved for examples and tests by RFC 2606.

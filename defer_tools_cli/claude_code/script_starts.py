@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -70,6 +71,7 @@ def program_words(command: Command) -> Iterator[Word]:
         previous = word.text
 
 
+@lru_cache(maxsize=4096)
 def program_name(text: str) -> str:
     name = re.split(r"[/\\]", text)[-1].lower().removesuffix(".exe").removesuffix(".cmd")
     return re.sub(r"^(python|pip)[0-9.]+$", r"\1", name)

@@ -25,6 +25,7 @@ _VARIABLE = r"\$(?:\{(?P<braced>\w+)\}|(?P<bare>\w+))"
 _PIECE = re.compile(
     rf"""'(?P<single>[^']*)'|"(?P<double>(?:\\.|[^"\\])*+)"|\\(?P<escaped>.)|{_VARIABLE}|[\w./-]+|.""", re.S
 )
+_PLAIN_WORD = re.compile(r"[\w./:=@,+-]+")
 _QUOTED_PIECE = re.compile(rf"""\\(?P<escaped>[$`"\\])|{_VARIABLE}|[^$\\\0]+|.""", re.S)
 
 
@@ -214,6 +215,9 @@ class _Reader:
     def _word(self, nodes: list["Node"]) -> Word:
         word = Word(start=nodes[0].start_byte, end=nodes[-1].end_byte)
         written = self._text[word.start : word.end]
+        if _PLAIN_WORD.fullmatch(written):
+            word.text = written
+            return word
         pending = list(nodes)
         while pending:
             node = pending.pop()

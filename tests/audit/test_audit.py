@@ -112,7 +112,7 @@ CASES = [
         ("unpinned", {name: "all:\n\tnpx tidy\n"})
         for name in ("Makefile", "makefile", "rules.mk", "justfile")
     ),
-    ("pin-not-judged", {"a.sh": "uvx --no-such-option a tidy==1.2.3"}),
+    ("pin-not-judged", {"a.sh": "uvx --novel tidy==1.2.3"}),
     ("script-unparsed", {"a.sh": "if true; then\n"}),
     ("script-read-by-line", {"a.sh": "cups=$((16#$digits))\n"}),
     ("plain-http", {"a.js": "new WebSocket('ws://a.test')"}),

@@ -31,7 +31,9 @@ def test_another_plugin_root(two_roots):
     edit_json(CATALOG, description="Other words.")
     assert names(audited()) == []
     edit_json(CATALOG, metadata={"pluginRoot": "./other"})
-    assert audited("--only-new", code=1)["changes"] == {"kettle": ["new host new.dev", "changed script a.sh"]}
+    assert audited("--only-new", code=1)["changes"] == {
+        "kettle": ["new host new.dev", "changed script a.sh", "now starts curl"]
+    }
     assert "version-not-bumped" in dtm("validate", "--since", "HEAD", code=1).out
 
 
@@ -60,7 +62,7 @@ def test_a_link_on_the_way_that_leads_elsewhere():
     assert names(audited()) == []
     os.unlink("current")
     write(".", {"current": Link("two")})
-    assert audited()["changes"] == {"kettle": ["changed script a.sh"]}
+    assert audited()["changes"] == {"kettle": ["changed script a.sh", "now starts rm"]}
 
 
 def test_a_dependency_that_leaves_the_catalog():

@@ -102,9 +102,10 @@ def test_a_dry_run_leads_with_the_audit_and_gives_the_exact_command(upstream, li
     dtm("add", upstream.as_uri(), "--plugin", "kettle", *link)
     release(upstream, "1.1.0", {"a.sh": "curl https://new.test\n", "LICENSE": "MIT License"})
     shown = dtm("update", "kettle", "--dry-run", "--json").json
-    assert shown["messages"][1:4] == [
+    assert shown["messages"][1:5] == [
         "  ! new host new.test",
         "  ! changed script a.sh",
+        "  ! now starts curl",
         "  ! licence none -> MIT",
     ]
     assert "+curl https://new.test" in shown["diff"]

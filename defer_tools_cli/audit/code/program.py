@@ -109,7 +109,9 @@ class ProgramCode(Code):
         """`argument`, or all that is assigned to it if it is a variable. Of joined lists, only the first."""
         values = [argument]
         if argument.type == "identifier":
-            assignments = re.finditer(rf"\b{re.escape(self._source(argument))}(?:: [^=\n]+)? ?= ?", self.text)
+            # A pattern that starts with the name itself is searched for far faster than one that starts with \b.
+            name = re.escape(self._source(argument))
+            assignments = re.finditer(rf"{name}(?<![\w.]{name})(?:: [^=\n]+)? ?= ?", self.text)
             starts = (
                 self._root.descendant_for_byte_range(found.end(), found.end() + 1) for found in assignments
             )
