@@ -50,14 +50,16 @@ _ONLY_IN_BASH = {
 def check_input(checker: Checker, handler: Node, scripts: list[str]) -> None:
     """Report input that a handler's command, or one of the `scripts` that it starts, takes from a variable."""
     files = [Document(checker.tree, path) for path in scripts]
-    if any(_MAY_READ_INPUT.search(_without_comments(file.text)) for file in files):
+    codes = [_without_comments(file.text) for file in files]
+    # The plain search settles most scripts, and is much quicker than the pattern.
+    if any("stdin" in code or _MAY_READ_INPUT.search(code) for code in codes):
         return
     command = " ".join([handler.text("command"), *handler["args"].strings()])
     if used := _unset_input(command):
         checker.at_value(HOOK_INPUT_UNSET, handler["command"], f"Claude Code sets no {used[1]}.")
         return
-    for file in files:
-        if (used := _unset_input(_without_comments(file.text))) and used[1] not in command:
+    for file, code in zip(files, codes, strict=True):
+        if (used := _unset_input(code)) and used[1] not in command:
             checker.in_text(HOOK_INPUT_UNSET, file, used.start(), f"Claude Code sets no {used[1]}.")
 
 
