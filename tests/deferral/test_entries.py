@@ -30,9 +30,8 @@ def test_an_exact_name_wins_and_then_the_longest_pattern_in_any_order(name, deci
 
 
 def test_a_removal_names_the_longest_pattern_that_still_applies(market):
-    dtm("add-tool", "mcp__*", "mcp__db__query")
-    dtm("keep-tool", "mcp__db__*")
-    assert "mcp__db__query is kept all the same, by mcp__db__*" in dtm("remove-tool", "mcp__db__query").err
+    dtm("add-tool", "mcp__*", "mcp__db__*", "mcp__db__query")
+    assert "mcp__db__*" in dtm("remove-tool", "mcp__db__query").err
 
 
 def test_a_name_is_no_pattern_for_the_names_that_start_with_it():

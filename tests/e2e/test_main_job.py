@@ -60,7 +60,7 @@ def test_by_url_with_an_update(converse):
         request, before = converse().first, installed()
         assert_deferred(request, [*DEFAULT_TOOLS, "ReportFindings"])
         assert "Agent" in request.loaded
-        assert "marketplace update" in dtm("add-tool", "Agent", "-m", personal_root()).err
+        assert "dtm doctor --fix" in dtm("add-tool", "Agent", "-m", personal_root()).err
         claude_plugin("marketplace", "update", "dtm-local")
         for name in before:
             claude_plugin("update", name)
