@@ -3,6 +3,7 @@ from base64 import b64encode
 import pytest
 
 from defer_tools_cli.publishing.access import Access
+from defer_tools_cli.publishing.site.assets import bundled_assets
 from tests.publishing.client import UPLOAD, ask
 from tests.support.claude import claude_plugin
 from tests.support.commands import dtm, refused, serving
@@ -12,7 +13,7 @@ pytestmark = [pytest.mark.usefixtures("market"), pytest.mark.process]
 ROUTES = (
     "/",
     "/plugins/defer-tools",
-    "/static/style.css",
+    f"/{bundled_assets()['style.css'].path}",
     "/marketplace.git/info/refs?service=git-upload-pack",
     "/absent",
 )

@@ -1,6 +1,5 @@
 """The pages of the site, by their path from its top."""
 
-import json
 import posixpath
 import re
 from base64 import b64encode
@@ -8,7 +7,6 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
-from importlib import resources
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
@@ -21,8 +19,8 @@ from defer_tools_cli.context.measure import BYTES_PER_TOKEN
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.secrets import fit_to_show, without_secrets
-from defer_tools_cli.marketplace.search import fields_of
 from defer_tools_cli.publishing.listing import Listing
+from defer_tools_cli.publishing.site.assets import assets_of, bundled_assets, index_asset
 from defer_tools_cli.publishing.site.markup import MOST_CHARACTERS, highlighted
 from defer_tools_cli.publishing.site.plugin_files import PluginFiles, plugin_path
 from defer_tools_cli.publishing.snapshot import Snapshot
@@ -32,13 +30,6 @@ from defer_tools_cli.system.paths import contains_path, relative_path
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-_ASSETS = {
-    "static/style.css": "text/css",
-    "static/catalog.js": "text/javascript",
-    "static/search.js": "text/javascript",
-    "static/words.js": "text/javascript",
-}
-_INDEX = "static/plugins.js"
 _ERROR_STYLE = (
     "body{font:1.1rem/1.5 system-ui,sans-serif;max-width:36rem;margin:12vh auto;padding:0 1rem}"
     ":root{color-scheme:light dark}"
@@ -72,7 +63,11 @@ class Site:
     footer: str = ""
 
     def every_page(self) -> Iterator[tuple[str, Page]]:
-        pending = ["", _INDEX, *_ASSETS, *(plugin_path(name) + self.suffix for name in self.snapshot.by_name)]
+        pending = [
+            "",
+            *assets_of(self.snapshot),
+            *(plugin_path(name) + self.suffix for name in self.snapshot.by_name),
+        ]
         seen = set(pending)
         for path in pending:
             if page := self.page(unquote(path)):
@@ -95,21 +90,9 @@ class Site:
     def page(self, path: str) -> Page | None:
         if not path:
             return self._catalog_page()
-        if path in _ASSETS:
-            return Page(
-                resources.files(__package__).joinpath("web", path.rpartition("/")[2]).read_bytes(),
-                f"{_ASSETS[path]}; charset=utf-8",
-            )
-        if path == _INDEX:
-            fields = [
-                fields_of(listing.summary, [listed.component for listed in listing.components])
-                for listing in self.snapshot.listings
-            ]
-            return Page(
-                f"const PLUGIN_FIELDS = {json.dumps(fields, separators=(',', ':'))}\n".encode(),
-                "text/javascript",
-            )
         match path.split("/"):
+            case ["static", _] if asset := assets_of(self.snapshot).get(path):
+                return Page(asset.body, asset.type)
             case ["plugins", name] if listing := self.snapshot.by_name.get(name.removesuffix(self.suffix)):
                 return self._plugin_page(listing)
             case ["plugins", name, "files" | "pictures" as group, last] if (
@@ -247,6 +230,7 @@ def _templates() -> "Environment":
         lstrip_blocks=True,
         finalize=_without_secrets,
     )
+    templates.globals.update(assets=bundled_assets(), index_asset=index_asset)
     templates.filters["plugin_path"] = plugin_path
     templates.tests["web_address"] = lambda text: text.startswith(("https://", "http://"))
     return templates
