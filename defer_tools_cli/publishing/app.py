@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from http import HTTPStatus
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, quote
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from defer_tools_cli.publishing.access import GIT_PATH, Access
@@ -148,10 +148,13 @@ class App:
         if page := site.page(path[1:]):
             return _Response(200, page.body, page.type)
         # Relative addresses also hold behind a proxy that adds a path.
-        top, name = "../" * (path.count("/") - 1) or "./", path.removeprefix("/plugins/").removesuffix("/")
+        top = "../" * (path.count("/") - 1) or "./"
+        name, _, rest = path.removeprefix("/plugins/").removesuffix("/").partition("/")
         current = state.snapshot.renames.get(name, name) if path.startswith("/plugins/") else ""
-        if current in state.snapshot.by_name:
-            return _text(302, "It has moved.", Location=top + plugin_path(current))
+        if current in state.snapshot.by_name and (current != name or not rest):
+            # A successor that lacks the file is shown itself.
+            inside = f"/{quote(rest)}" if rest and site.page(f"plugins/{current}/{rest}") else ""
+            return _text(302, "It has moved.", Location=top + plugin_path(current) + inside)
         links = {}
         if meant := current and near_miss(current, state.snapshot.by_name, 0.6):
             links[top + plugin_path(meant)] = f"Did you mean {meant}?"

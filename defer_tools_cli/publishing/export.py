@@ -17,6 +17,7 @@ from defer_tools_cli.marketplace.contents import require_within_limit, without_l
 from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.publishing.builder import SnapshotBuilder
 from defer_tools_cli.publishing.export_folder import ExportFolder, Written
+from defer_tools_cli.publishing.export_pages import site_files
 from defer_tools_cli.publishing.site.pages import Site
 from defer_tools_cli.publishing.snapshot import Snapshot, without_catalog
 from defer_tools_cli.publishing.store import FileStore
@@ -72,7 +73,9 @@ def export(
                 "Shorten its entries, split it, or publish it through git.",
             )
         site = Site(snapshot, f"{url}/{TOP_LEVEL_CATALOG}", suffix=".html")
-        files |= {path or "index.html": store.keep(Blob(page.body)) for path, page in site.every_page()}
+        destination = ExportFolder(folder)
+        pages, seals = site_files(site, destination, store.keep)
+        files |= pages
         # Without it, GitHub Pages would take the files for Jekyll's.
         files[".nojekyll"] = Blob(b"")
         if snapshot.root_plugins:
@@ -80,7 +83,7 @@ def export(
             tell(f"The source of {names} is ./, so all but the root's private files are published.")
         if snapshot.left_behind:
             tell(snapshot.left_behind_notice)
-        return ExportFolder(folder).write(files, Blob(text), dry_run)
+        return destination.write(files, Blob(text), seals, dry_run)
 
 
 def _archived(snapshot: Snapshot, url: str, scratch: Path) -> tuple[Files, dict[str, Any]]:

@@ -11,7 +11,7 @@ from defer_tools_cli.editing import locking
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.document import JsonDocument
 from defer_tools_cli.reporting import DtmError
-from defer_tools_cli.system.blobs import Blob, Content, Files, content_at, digest_of
+from defer_tools_cli.system.blobs import Blob, Content, DiskFile, Files, content_at, digest_of
 from defer_tools_cli.system.files import encode, is_within
 from defer_tools_cli.system.paths import normalized, parents_of
 from defer_tools_cli.system.tree import Tree
@@ -30,24 +30,43 @@ class Written(NamedTuple):
     unchanged: int
 
 
+class Seal(NamedTuple):
+    """A digest of the pages of a plugin's files and of all that they were made from, and what they link to outside it."""
+
+    digest: str
+    links_out: list[str]
+
+
 class ExportFolder:
     def __init__(self, folder: Path) -> None:
         if os.path.lexists(folder) and not folder.is_dir():
             raise DtmError(f"{folder} is not a folder.")
         self._folder = folder
 
-    def write(self, files: Files, catalog: Content, dry_run: bool) -> Written:
+    def earlier_pages(self) -> dict[str, tuple[Seal, Files]]:
+        """For each plugin, the last export's seal, and what is now in the place of its files' pages."""
+        earlier: dict[str, tuple[Seal, Files]] = {
+            name: (Seal(seal.text("digest"), seal["links_out"].strings()), {})
+            for name, seal in JsonDocument(Tree(str(self._folder)), RECORD).root["plugins"].fields()
+        }
+        for path in self._read_record():
+            match path.split("/"):
+                case ["plugins", name, _, _] if name in earlier and (page := content_at(self._folder / path)):
+                    earlier[name][1][path] = page
+        return earlier
+
+    def write(self, files: Files, catalog: Content, seals: dict[str, Seal], dry_run: bool) -> Written:
         """Write the files that changed, and remove those of earlier exports that are no longer needed.
 
         The catalog is written last, so that all that it names is there by then.
         """
         if dry_run:
-            return self._write(files, catalog, dry_run)
+            return self._write(files, catalog, seals, dry_run)
         self._folder.mkdir(parents=True, exist_ok=True)
         with locking.exclusive(self._folder):
-            return self._write(files, catalog, dry_run)
+            return self._write(files, catalog, seals, dry_run)
 
-    def _write(self, files: Files, catalog: Content, dry_run: bool) -> Written:
+    def _write(self, files: Files, catalog: Content, seals: dict[str, Seal], dry_run: bool) -> Written:
         recorded, files = self._read_record(), files | {TOP_LEVEL_CATALOG: catalog}
         changed = [path for path, content in files.items() if not self._has(path, content)]
         for path in changed:
@@ -66,7 +85,7 @@ class ExportFolder:
             (self._folder / _PARTIAL_FILE).unlink(missing_ok=True)
             # If this export is interrupted, the next must know each file by its old content and by its new.
             both = {path: f"{recorded.get(path, '')} {own[path]} {_UNDER_WAY}".strip() for path in changed}
-            self._put_record(recorded | both)
+            self._put_record(recorded | both, seals)
             for path in stale:
                 (self._folder / path).unlink()
             emptied = {parent for path in filter(self._is_inside, unwanted) for parent in parents_of(path)}
@@ -75,7 +94,7 @@ class ExportFolder:
                     (self._folder / parent).rmdir()
             for path in changed:
                 self._put(path, files[path])
-            self._put_record(kept | own)
+            self._put_record(kept | own, seals)
         return Written(changed, stale, len(files) - len(changed))
 
     def _previous_archives(self, recorded: dict[str, str], has_new_catalog: bool) -> dict[str, str]:
@@ -88,8 +107,10 @@ class ExportFolder:
             named = [path for path in archives if _UNDER_WAY not in recorded[path]]
         return {path: recorded[path].partition(" ")[0] for path in named if path in recorded}
 
-    def _put_record(self, digests: dict[str, str]) -> None:
-        record = Blob(encode(jsonedit.dump({"format": _FORMAT, "files": dict(sorted(digests.items()))})))
+    def _put_record(self, digests: dict[str, str], seals: dict[str, Seal]) -> None:
+        plugins = {name: seal._asdict() for name, seal in seals.items()}
+        fields = {"format": _FORMAT, "files": dict(sorted(digests.items())), "plugins": plugins}
+        record = Blob(encode(jsonedit.dump(fields)))
         if not self._has(RECORD, record):
             self._put(RECORD, record)
 
@@ -105,6 +126,9 @@ class ExportFolder:
 
     def _has(self, path: str, content: Content) -> bool:
         """Whether the file at `path` already has this content."""
+        if isinstance(content, DiskFile) and content.path == self._folder / path:
+            # A page of the last export. If it has changed since it was checked, saving it stops this export.
+            return content.is_still_at(self._folder / path)
         present = content_at(self._folder / path)
         return present is not None and content.has_bytes_of(present)
 

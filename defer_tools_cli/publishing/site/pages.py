@@ -1,14 +1,12 @@
 """The pages of the site, by their path from its top."""
 
-import posixpath
 import re
 from base64 import b64encode
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, NamedTuple
-from urllib.parse import unquote
 
 from defer_tools_cli.audit.engine import NO_PROOF
 from defer_tools_cli.audit.inventory import Fact
@@ -22,7 +20,7 @@ from defer_tools_cli.formats.secrets import fit_to_show, without_secrets
 from defer_tools_cli.publishing.listing import Listing
 from defer_tools_cli.publishing.site.assets import assets_of, bundled_assets, index_asset
 from defer_tools_cli.publishing.site.markup import MOST_CHARACTERS, highlighted
-from defer_tools_cli.publishing.site.plugin_files import PluginFiles, plugin_path
+from defer_tools_cli.publishing.site.plugin_files import PluginFiles, flat_name, plugin_path
 from defer_tools_cli.publishing.snapshot import Snapshot
 from defer_tools_cli.setup.team_settings import source_at, team_settings, warning_about
 from defer_tools_cli.system.paths import contains_path, relative_path
@@ -41,11 +39,10 @@ CONTENT_POLICY = (
 
 
 class Page(NamedTuple):
-    """A page or file of the site. `linked` are the paths of the plugin's further pages that it leads to."""
+    """A page or file of the site."""
 
     body: bytes
     type: str
-    linked: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -62,19 +59,24 @@ class Site:
     problem: str = ""
     footer: str = ""
 
-    def every_page(self) -> Iterator[tuple[str, Page]]:
-        pending = [
-            "",
-            *assets_of(self.snapshot),
-            *(plugin_path(name) + self.suffix for name in self.snapshot.by_name),
-        ]
-        seen = set(pending)
-        for path in pending:
-            if page := self.page(unquote(path)):
-                yield unquote(path), page
-                pending += sorted(set(page.linked) - seen)
-                seen.update(page.linked)
+    def shared_pages(self) -> Iterator[tuple[str, Page]]:
+        """The pages and files that belong to no one plugin, by their paths on a static host."""
+        yield "index.html", self._catalog_page()
+        for path, asset in assets_of(self.snapshot).items():
+            yield path, Page(asset.body, asset.type)
         yield from self._pages_for_absent_addresses()
+
+    def files_of(self, listing: Listing) -> PluginFiles:
+        """A plugin's files, as their own pages link to them."""
+        return PluginFiles(self.snapshot, listing, "../../../", self.suffix)
+
+    def file_pages(self, listing: Listing, files: PluginFiles) -> Iterator[tuple[str, Page]]:
+        """The page of each of a plugin's files and folders, and its pictures, by their paths on a static host."""
+        top = f"plugins/{listing.name}"
+        for path in sorted(files.paths):
+            yield f"{top}/files/{flat_name(path)}{self.suffix}", self._file_page(listing, files, path)
+            if picture := _picture(files, path):
+                yield f"{top}/pictures/{flat_name(path)}.{files.picture_type(path)}", picture
 
     def _pages_for_absent_addresses(self) -> Iterator[tuple[str, Page]]:
         """What a static host shows in place of the server's redirects and refusals."""
@@ -82,10 +84,18 @@ class Site:
         catalog = {f"{self.url.rpartition('/')[0]}/": f"All plugins of {self.snapshot.name}"}
         yield "404.html", error_page("Not found", "There is nothing at this address.", catalog)
         for old, new in self.snapshot.renames.items():
-            if new and new in self.snapshot.by_name and old != new and re.fullmatch(r"\w[\w.-]{0,127}", old):
-                address = f"../{plugin_path(new)}{self.suffix}"
-                page = error_page("It has moved", f"{new} takes the place of {old}.", {address: new}, address)
-                yield f"plugins/{old}{self.suffix}", page
+            if (
+                not new
+                or new not in self.snapshot.by_name
+                or old == new
+                or not re.fullmatch(r"\w[\w.-]{0,127}", old)
+            ):
+                continue
+            paths = sorted(self.files_of(self.snapshot.by_name[new]).paths)
+            for rest in ("", *(f"/files/{flat_name(path)}" for path in paths)):
+                address = f"{'../' * rest.count('/')}../{plugin_path(new)}{rest}{self.suffix}"
+                page = error_page("It was replaced", f"{old} was replaced by {new}.", {address: new}, address)
+                yield f"plugins/{old}{rest}{self.suffix}", page
 
     def page(self, path: str) -> Page | None:
         if not path:
@@ -94,11 +104,11 @@ class Site:
             case ["static", _] if asset := assets_of(self.snapshot).get(path):
                 return Page(asset.body, asset.type)
             case ["plugins", name] if listing := self.snapshot.by_name.get(name.removesuffix(self.suffix)):
-                return self._plugin_page(listing)
+                return self.plugin_page(listing)
             case ["plugins", name, "files" | "pictures" as group, last] if (
                 listing := self.snapshot.by_name.get(name)
             ):
-                files = PluginFiles(self.snapshot, listing, "../../../", self.suffix)
+                files = self.files_of(listing)
                 inner = files.path_called(last)
                 if inner is not None:
                     return (
@@ -115,7 +125,7 @@ class Site:
             "catalog.html", "", kinds=kinds, categories=categories, **self._install_instructions([])
         )
 
-    def _plugin_page(self, listing: Listing) -> Page:
+    def plugin_page(self, listing: Listing) -> Page:
         files = PluginFiles(self.snapshot, listing, "../", self.suffix)
 
         def page_of(fact: Fact) -> str | None:
@@ -146,16 +156,14 @@ class Site:
             "readme": readme,
             "tokens": listing.listed_bytes // BYTES_PER_TOKEN,
         }
-        return self._render(
-            "plugin.html", "../", **values, **self._install_instructions([listing.name])
-        )._replace(linked=files.linked)
+        return self._render("plugin.html", "../", **values, **self._install_instructions([listing.name]))
 
     def _file_page(self, listing: Listing, files: PluginFiles, path: str) -> Page:
         text = files.text(path)
         # What Claude reads is shown as it is written, comments and all.
-        is_prose = path.lower().endswith(".md") and all(listed.file != path for listed in listing.components)
+        is_prose = path.lower().endswith(".md") and path not in files.component_files
         values = {
-            "inside": sorted(child for child in files.paths if child and posixpath.dirname(child) == path),
+            "inside": files.children.get(path, []),
             "picture": files.picture_of(path),
             "prose": files.rendered(path) if is_prose else "",
             "lines": highlighted(text, path).removesuffix("\n").split("\n")
@@ -163,9 +171,11 @@ class Site:
             else [],
             "is_cut": len(text or "") == MOST_CHARACTERS,
         }
-        return self._render(
-            "file.html", "../../../", plugin=listing, files=files, path=path, **values
-        )._replace(linked=files.linked)
+        return self._render("file.html", "../../../", plugin=listing, files=files, path=path, **values)
+
+    def names_replaced_by(self, name: str) -> list[str]:
+        """The retired plugins whose addresses lead to the plugin `name`."""
+        return [old for old, new in self.snapshot.renames.items() if new == name != old]
 
     def _install_instructions(self, plugins: list[str]) -> dict[str, Any]:
         """The commands and settings with which to get `plugins`."""

@@ -25,17 +25,29 @@ _WEB_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 class PluginFiles:
     """One plugin's files as a page shows them and links to them.
 
-    `base` leads from that page to the site's top. Each address given out is added to `linked`.
+    `base` leads from that page to the site's top. `links_out` gathers the paths outside the plugin that were linked to.
     """
 
     def __init__(self, snapshot: Snapshot, listing: Listing, base: str, suffix: str) -> None:
         self._snapshot, self._listing, self._base, self._suffix = snapshot, listing, base, suffix
-        self.linked: set[str] = set()
+        self.links_out: set[str] = set()
 
     @cached_property
     def paths(self) -> set[str]:
         """The path of every file and folder in the plugin."""
         return {path for name in self._listing.files for path in ("", *parents_of(name), name)}
+
+    @cached_property
+    def children(self) -> dict[str, list[str]]:
+        """The paths directly inside each folder."""
+        children: dict[str, list[str]] = {}
+        for path in sorted(self.paths - {""}):
+            children.setdefault(posixpath.dirname(path), []).append(path)
+        return children
+
+    @cached_property
+    def component_files(self) -> set[str]:
+        return {listed.file for listed in self._listing.components}
 
     @property
     def readme(self) -> str | None:
@@ -44,7 +56,7 @@ class PluginFiles:
     def path_called(self, last_part: str) -> str | None:
         """The path in the plugin that the last part of a page's address stands for, if any."""
         names = (last_part, last_part.rpartition(".")[0])
-        return next((path for path in self.paths if _flat_name(path) in names), None)
+        return next((path for path in self.paths if flat_name(path) in names), None)
 
     def content(self, path: str) -> Content | None:
         return self._listing.files.get(path)
@@ -96,13 +108,15 @@ class PluginFiles:
         folder = self._listing.folder or ""
         if contains_path(folder, in_root) and (page := self.page_of(relative_path(folder, in_root))):
             return page + anchor
-        others = (
-            listing
-            for listing in self._snapshot.listings
-            if listing.folder and in_root in (listing.folder, f"{listing.folder}/README.md")
-        )
-        if other := next(others, None):
-            return f"{self._base}{plugin_path(other.name)}{self._suffix}{anchor}"
+        self.links_out.add(in_root)
+        page = self.page_outside(in_root)
+        return page and page + anchor
+
+    def page_outside(self, in_root: str) -> str | None:
+        """The address of the page that stands for a path of the marketplace: another plugin's, or the catalog."""
+        for listing in self._snapshot.listings:
+            if listing.folder and in_root in (listing.folder, f"{listing.folder}/README.md"):
+                return f"{self._base}{plugin_path(listing.name)}{self._suffix}"
         return self._base if in_root in ("", "README.md") else None
 
     def _picture(self, source: str, address: str) -> str | None:
@@ -124,10 +138,8 @@ class PluginFiles:
         )
 
     def _address(self, group: str, path: str, suffix: str) -> str:
-        """The relative address of a file's page or picture, which is also recorded in `linked`."""
-        address = f"{plugin_path(self._listing.name)}/{group}/{_flat_name(path)}{suffix}"
-        self.linked.add(address)
-        return self._base + address
+        """The relative address of a file's page or picture."""
+        return f"{self._base}{plugin_path(self._listing.name)}/{group}/{flat_name(path)}{suffix}"
 
 
 def plugin_path(name: str) -> str:
@@ -135,6 +147,6 @@ def plugin_path(name: str) -> str:
     return f"plugins/{quote(name, safe='', errors='replace')}"
 
 
-def _flat_name(path: str) -> str:
+def flat_name(path: str) -> str:
     """A unique file name for `path` that any host can store, whatever characters the path has."""
     return f"{slug(posixpath.basename(path))[:40] or 'folder'}-{sha256(encode(path)).hexdigest()[:10]}"
