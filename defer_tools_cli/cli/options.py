@@ -102,6 +102,13 @@ PublishedRef = Annotated[
     str | None,
     typer.Option("--ref", metavar="REF", help="Publish this branch or tag, not the working folder."),
 ]
+OnlineSite = Annotated[
+    bool, typer.Option("--online", help="Fetch remote plugins, so that the site shows them in full.")
+]
+WithCredentials = Annotated[
+    bool,
+    typer.Option("--with-credentials", help="With --online: sign in as you, and show private plugins too."),
+]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
 Verbose = Annotated[
     bool, typer.Option("--verbose", "-v", help="Show every finding, not the first few of each rule.")
@@ -127,6 +134,11 @@ EntriesOrPreset = Annotated[
     list[str] | None, typer.Argument(metavar="NAME", autocompletion=complete_tools, help=ENTRY_HELP)
 ]
 Preset = Annotated[str | None, typer.Option(metavar="default|lean|max", help="A predefined set of entries.")]
+
+
+def require_online(with_credentials: bool, online: bool) -> None:
+    if with_credentials and not online:
+        raise typer.BadParameter("it needs --online.", param_hint="--with-credentials")
 
 
 def require_since(only_new: bool, since: str | None) -> None:

@@ -14,6 +14,7 @@ from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.config import CONFIG
 from defer_tools_cli.marketplace.dependencies import dependencies_of
 from defer_tools_cli.marketplace.ignore import IgnoreRules
+from defer_tools_cli.publishing.remote_plugins import RemotePlugins
 from defer_tools_cli.publishing.snapshot import (
     PublishedFolder,
     Snapshot,
@@ -50,9 +51,13 @@ class SnapshotBuilder:
     """
 
     def __init__(
-        self, root: Path, force: bool, keep: Callable[[Content], Content] = lambda content: content
+        self,
+        root: Path,
+        force: bool,
+        keep: Callable[[Content], Content] = lambda content: content,
+        remotes: RemotePlugins | None = None,
     ) -> None:
-        self._root, self._keep = root, keep
+        self._root, self._keep, self._remotes = root, keep, remotes
         self._tolerated: set[tuple[str, str, str]] | None = None if force else set()
         self._reusable: dict[str | None, _Reusable] = {}
         self._seen: dict[str, Stamps] = {}
@@ -63,9 +68,9 @@ class SnapshotBuilder:
         self._catalog_fields: object = None
 
     def has_changed(self) -> bool:
-        """Whether any file changed since the last `build` began. The next one reads those files again."""
+        """Whether a file changed, or a fetch ended, since the last `build` began. The next one catches up."""
         self._rescan(self._seen)
-        return self._rescan_rules() or self._is_behind
+        return self._rescan_rules() or self._is_behind or bool(self._remotes and self._remotes.has_news)
 
     def forget(self) -> None:
         """Make the next `build` read every plugin again."""
@@ -80,6 +85,8 @@ class SnapshotBuilder:
             raise TornError("An edit was interrupted. Any dtm command, such as `dtm list`, undoes it.")
         for _ in range(_TRIES):
             self._is_behind = False
+            if self._remotes:
+                self._remotes.has_news = False
             marketplace = Marketplace(self._root, Tree(str(self._root), self._watch))
             try:
                 snapshot = self._read(marketplace)
@@ -123,7 +130,7 @@ class SnapshotBuilder:
                 self._reusable[folder] = _Reusable(written[folder], folders[folder])
         leaks = [leak for published in folders.values() for leak in published.leaks]
         require_no_leak([*leaks_in_catalog(marketplace), *leaks])
-        return assemble(marketplace, folders)
+        return assemble(marketplace, folders, self._remotes)
 
     def _validate(self, marketplace: Marketplace, plugins: list[Plugin]) -> set[str | None]:
         """Validate `plugins`, and raise on a new error. Returns the names of those with tolerated errors."""

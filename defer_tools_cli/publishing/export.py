@@ -18,6 +18,7 @@ from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.publishing.builder import SnapshotBuilder
 from defer_tools_cli.publishing.export_folder import ExportFolder, Written
 from defer_tools_cli.publishing.export_pages import site_files
+from defer_tools_cli.publishing.remote_plugins import RemotePlugins
 from defer_tools_cli.publishing.site.pages import Site
 from defer_tools_cli.publishing.snapshot import Snapshot, without_catalog
 from defer_tools_cli.publishing.store import FileStore
@@ -53,6 +54,7 @@ def export(
     url: str,
     force: bool,
     dry_run: bool,
+    remotes: RemotePlugins | None,
     tell: Callable[[str], None],
 ) -> Written:
     """Write the marketplace at `root` to `folder`, as static files to be hosted at `url`.
@@ -61,7 +63,7 @@ def export(
     """
     store = FileStore()
     with locking.exclusive(published, lambda: tell(f"Waiting for another dtm, which has locked {published}")):
-        snapshot = SnapshotBuilder(published, force, store.keep).build()
+        snapshot = SnapshotBuilder(published, force, store.keep, remotes).build()
     _require_utf8_names(snapshot)
     _refuse_own_files(root, folder, snapshot)
     with scratch_folder("export") as scratch:

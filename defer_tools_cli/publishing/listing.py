@@ -57,6 +57,9 @@ class Listing:
     files: Files
     has_dependencies: bool
     entry: dict[str, Any]
+    # Of a remote plugin under --online: the commit or digest that is shown, or why none is.
+    fetched_at: str = ""
+    why_not_fetched: str = ""
 
     @property
     def name(self) -> str:

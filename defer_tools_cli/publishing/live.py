@@ -9,6 +9,7 @@ from pathlib import Path
 
 from defer_tools_cli.editing import locking
 from defer_tools_cli.publishing.builder import SnapshotBuilder
+from defer_tools_cli.publishing.remote_plugins import RemotePlugins
 from defer_tools_cli.publishing.repository import ScratchRepository
 from defer_tools_cli.publishing.snapshot import Snapshot
 from defer_tools_cli.publishing.store import FileStore, TornError
@@ -45,13 +46,18 @@ class LiveMarketplace:
     """Keeps the served snapshot up to date with the marketplace. With a `checkout`, `root` is its path."""
 
     def __init__(
-        self, root: Path, force: bool, log: Callable[[str], None], checkout: Checkout | None = None
+        self,
+        root: Path,
+        force: bool,
+        log: Callable[[str], None],
+        checkout: Checkout | None = None,
+        remotes: RemotePlugins | None = None,
     ) -> None:
         self._root, self._log, self._checkout = root, log, checkout
         # One thread builds every snapshot, so each reuses the memory of the last.
         self._worker = ThreadPoolExecutor(1)
         self._store = FileStore()
-        self._builder = SnapshotBuilder(root, force, lambda content: self._store.keep(content))
+        self._builder = SnapshotBuilder(root, force, lambda content: self._store.keep(content), remotes)
         self._advertising = threading.Lock()
         self._advertised: dict[str, tuple[ScratchRepository, float]] = {}
         self._checked_at = 0.0

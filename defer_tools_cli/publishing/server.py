@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ from defer_tools_cli.marketplace.revisions import at_revision
 from defer_tools_cli.publishing.access import Access
 from defer_tools_cli.publishing.app import MAX_BODY_BYTES, App
 from defer_tools_cli.publishing.live import LiveMarketplace, State
+from defer_tools_cli.publishing.remote_plugins import RemotePlugins
 from defer_tools_cli.reporting import DtmError
+from defer_tools_cli.system.concurrency import in_background
 
 _POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.5, 4.0
 STALLED_SECONDS = 30
@@ -37,13 +40,20 @@ class Server:
 
 @contextmanager
 def open_server(
-    root: Path, access: Access, port: int, force: bool, log: Callable[[str], None], ref: str | None
+    root: Path,
+    access: Access,
+    port: int,
+    force: bool,
+    log: Callable[[str], None],
+    ref: str | None,
+    remotes: RemotePlugins | None,
 ) -> Iterator[Server]:
     with (
         _listen(access.host, port) as listener,
         at_revision(root, ref) if ref else nullcontext() as checkout,
+        in_background(partial(remotes.keep_fetching, log)) if remotes else nullcontext(),
     ):
-        live = LiveMarketplace(checkout.path if checkout else root, force, log, checkout)
+        live = LiveMarketplace(checkout.path if checkout else root, force, log, checkout, remotes)
         logging.getLogger("waitress").addHandler(_LogHandler(log))
         # A full queue is the normal state under load.
         logging.getLogger("waitress.queue").disabled = True

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import Contents
 from defer_tools_cli.publishing.listing import Listing, is_published, listing_of
+from defer_tools_cli.publishing.remote_plugins import RemotePlugins
 from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob, Content, Files, content_hash
 from defer_tools_cli.system.files import UnreadableError, encode
@@ -116,8 +118,10 @@ def read_published(
     return PublishedFolder(entries, files, listings, outgoing.left_behind, outgoing.leaks)
 
 
-def assemble(marketplace: Marketplace, folders: dict[str | None, PublishedFolder]) -> Snapshot:
-    """Combine the published folders with the catalog into a snapshot."""
+def assemble(
+    marketplace: Marketplace, folders: dict[str | None, PublishedFolder], remotes: RemotePlugins | None = None
+) -> Snapshot:
+    """Combine the published folders with the catalog into a snapshot. `remotes` adds to its listings alone."""
     document = marketplace.catalog
     if marketplace.tree.target(document.path) is None:
         raise DtmError(f"{document.path} is a symlink out of the marketplace, so it is not served.")
@@ -129,6 +133,12 @@ def assemble(marketplace: Marketplace, folders: dict[str | None, PublishedFolder
         for plugin, entry, listing in zip(plugins, published.entries, published.listings, strict=True):
             assert plugin.entry
             entries[int(plugin.entry.path[1])], listings[plugin] = entry, listing
+    listings = {plugin: listings[plugin] for plugin in marketplace.plugins}
+    if remotes:
+        listings = remotes.shown(marketplace, listings)
+        # A fetched plugin's manifest may name further dependencies.
+        marketplace = copy(marketplace)
+        marketplace.by_name = {plugin.name: plugin for plugin in reversed(listings)}
     for plugin, listing in listings.items():
         if listing.has_dependencies:
             inventory = with_dependencies_of(marketplace, plugin, lambda needed: listings[needed].inventory)
@@ -136,7 +146,7 @@ def assemble(marketplace: Marketplace, folders: dict[str | None, PublishedFolder
     return Snapshot(
         name=marketplace.name,
         description=marketplace.description,
-        listings=[listings[plugin] for plugin in marketplace.plugins],
+        listings=list(listings.values()),
         catalog=document.data | {"plugins": entries},
         folders=folders,
         renames={old: marketplace.current_name(old) for old in marketplace.renames},

@@ -4,8 +4,8 @@ import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from defer_tools_cli.reporting import Progress, unreported
@@ -56,7 +56,7 @@ def run_concurrently(
         for thread in threads:
             thread.start()
         for done in range(1, len(tasks) + 1):
-            if error := ended.get():
+            if error := _next_of(ended):
                 raise error
             progress(done, len(tasks))
     finally:
@@ -65,3 +65,30 @@ def run_concurrently(
         for thread in filter(threading.Thread.is_alive, threads):
             thread.join(max(0, deadline - time.monotonic()))
     return [results[number] for number in range(len(tasks))]
+
+
+def _next_of(results: queue.SimpleQueue[Result]) -> Result:
+    """Wait for the next result, unless the waiting thread is itself cancelled."""
+    while True:
+        raise_if_cancelled()
+        with suppress(queue.Empty):
+            return results.get(timeout=0.1)
+
+
+@contextmanager
+def in_background(task: Callable[[], None], grace_seconds: float = 5) -> Iterator[None]:
+    """Run `task` in a thread. It is cancelled when the block ends, and gets `grace_seconds` to clean up."""
+    cancelled = threading.Event()
+
+    def work() -> None:
+        _worker.cancelled = cancelled
+        with suppress(CancelledError):
+            task()
+
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        cancelled.set()
+        thread.join(grace_seconds)

@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from subprocess import PIPE
@@ -43,11 +43,13 @@ def run(
     accepted_codes: Collection[int] = (0,),
     watch: Callable[[], None] = lambda: None,
     isolated: bool = False,
+    variables: Mapping[str, str] | None = None,
 ) -> str:
     """Run git and return its output. Raises GitError unless the exit code is one of `accepted_codes`.
 
     `watch` is called while git runs, and may raise to stop it. `isolated` is for scratch repositories: git
     then ignores the user's and the system's settings, their ignore and attribute files, and GIT_* variables.
+    `variables` are added to its environment either way.
     """
     verb = next((word for word in arguments if not word.startswith("-") and "=" not in word), "")
     try:
@@ -55,7 +57,8 @@ def run(
         # check-ignore does not accept --literal-pathspecs.
         literal = [] if verb == "check-ignore" else ["--literal-pathspecs"]
         command = [*_command(isolated), *literal, *arguments]
-        done = run_program(command, timeout, cwd, _environment(isolated), data, watch)
+        environment = {**_environment(isolated), **(variables or {})}
+        done = run_program(command, timeout, cwd, environment, data, watch)
     except FileNotFoundError as error:
         raise GitError(f"git cannot start: {error.filename or cwd} does not exist.") from error
     except subprocess.TimeoutExpired:

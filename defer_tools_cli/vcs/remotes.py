@@ -7,6 +7,7 @@ from pathlib import Path
 
 from defer_tools_cli.system.folders import statuses_below
 from defer_tools_cli.vcs import git
+from defer_tools_cli.vcs.anonymous import as_stranger
 from defer_tools_cli.vcs.git import GitError
 
 MAX_FETCHED_BYTES = 500 * 2**20
@@ -16,9 +17,10 @@ _FETCH_OPTIONS = ("--quiet", "--no-tags", "--keep", "--no-auto-gc", "--no-recurs
 _NEEDS_EVERYTHING = re.compile(r"not our ref|unadvertised object|find remote ref|not support shallow")
 
 
-def remote_refs(url: str, timeout: float = 60) -> dict[str, str]:
+def remote_refs(url: str, timeout: float = 60, anonymous: bool = False) -> dict[str, str]:
     """The commit of each ref at `url`."""
-    lines = git.run("ls-remote", "--", url, timeout=timeout).splitlines()
+    address, run = as_stranger(url) if anonymous else (url, git.run)
+    lines = run("ls-remote", "--", address, timeout=timeout).splitlines()
     # An annotated tag is followed by its commit, marked ^{}, which replaces the tag's own id here.
     return {name.removesuffix("^{}"): commit for commit, _, name in (line.partition("\t") for line in lines)}
 
@@ -34,13 +36,15 @@ def fetch_commit(
     timeout: float = _FETCH_SECONDS,
     trees_only: bool = False,
     other: str = "",
+    anonymous: bool = False,
 ) -> str:
     """Fetch `commit`, which may be abbreviated, into a new repository in `folder`. Returns its full id.
 
-    With an `other` commit, the histories of both are fetched.
+    With an `other` commit, the histories of both are fetched. If `anonymous`, no credentials are used.
     """
+    address, run = as_stranger(url) if anonymous else (url, git.run)
     # The length of a full id tells which hash the repository uses.
-    full_ids = [commit] if len(commit) in (40, 64) else remote_refs(url, timeout).values()
+    full_ids = [commit] if len(commit) in (40, 64) else remote_refs(url, timeout, anonymous).values()
     # Not bare, since safe.bareRepository may hide that from the fetch, which needs the user's settings.
     git.init_scratch(folder, object_format="sha256" if 64 in map(len, full_ids) else "sha1")
     deadline = time.monotonic() + timeout
@@ -53,18 +57,18 @@ def fetch_commit(
         command = ["-c", f"core.hooksPath={os.devnull}", "fetch", *_FETCH_OPTIONS]
         if trees_only:
             command.append("--filter=blob:none")
-        git.run(*command, *arguments, cwd=folder, timeout=deadline - time.monotonic(), watch=refuse_too_much)
+        run(*command, *arguments, cwd=folder, timeout=deadline - time.monotonic(), watch=refuse_too_much)
         refuse_too_much()
 
     try:
         if other:
-            fetch("--", url, commit, other)
+            fetch("--", address, commit, other)
         else:
-            fetch("--depth=1", "--", url, commit)
+            fetch("--depth=1", "--", address, commit)
     except GitError as error:
         if not _NEEDS_EVERYTHING.search(error.cause):
             raise
-        fetch("--", url, "+refs/heads/*:refs/remotes/source/*", "+refs/tags/*:refs/tags/*")
+        fetch("--", address, "+refs/heads/*:refs/remotes/source/*", "+refs/tags/*:refs/tags/*")
     found = git.commit_id(commit, folder, isolated=True)
     if not found:
         raise GitError(f"There is no commit {commit} at {url}.")

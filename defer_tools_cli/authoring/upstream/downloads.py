@@ -25,6 +25,7 @@ from defer_tools_cli.system.blobs import DiskFile, digest_of, read_chunks
 from defer_tools_cli.system.concurrency import raise_if_cancelled
 from defer_tools_cli.system.folders import scratch_folder
 from defer_tools_cli.system.paths import relative_path
+from defer_tools_cli.vcs.anonymous import public_address
 from defer_tools_cli.vcs.remotes import fetch_commit, remote_refs
 
 Value = TypeVar("Value")
@@ -50,11 +51,12 @@ class Download(NamedTuple):
 class Downloads:
     """A thread-safe cache of fetched sources.
 
-    It remembers failures too, so that planning under the lock asks no server again.
+    It remembers failures too, so that planning under the lock asks no server again. If it `is_anonymous`,
+    it gets only what a stranger could.
     """
 
-    def __init__(self, scratch: Path, progress: Progress = unreported) -> None:
-        self._scratch, self.progress = scratch, progress
+    def __init__(self, scratch: Path, progress: Progress = unreported, is_anonymous: bool = False) -> None:
+        self._scratch, self.progress, self.is_anonymous = scratch, progress, is_anonymous
         self._numbers = itertools.count()
         self._locks: dict[object, threading.Lock] = {}
         self._outcomes: dict[object, Any] = {}
@@ -77,7 +79,7 @@ class Downloads:
 
     def refs(self, url: str) -> dict[str, str]:
         _require_git_url(url)
-        return self.once(("refs", url), partial(remote_refs, url))
+        return self.once(("refs", url), partial(remote_refs, url, anonymous=self.is_anonymous))
 
     def newest_commit(self, source: Source) -> str:
         return resolve_ref(source, self.refs(source.location))
@@ -95,7 +97,7 @@ class Downloads:
             return Download(locate.real(source.location), "")
         if source.kind == "git":
             url, wanted = source.location, pin or self.newest_commit(source)
-            repository, commit = self.once(("fetch", url, wanted), partial(self._fetch, url, wanted))
+            repository, commit = self.once(("fetch", url, wanted), partial(self.fetch, url, wanted))
             return self.check_out(repository, commit, source.path)
         unzipped = self.once((source.location, pin), partial(self._zip, source, pin))
         return _without_wrapper(unzipped, source.path)
@@ -117,19 +119,20 @@ class Downloads:
             # What is too large or cannot be written may lie outside the plugin.
             return self.once(("files", repository, path), partial(files, path))
 
-    def _fetch(self, url: str, commit: str) -> tuple[Path, str]:
+    def fetch(self, url: str, commit: str) -> tuple[Path, str]:
         """Fetch `commit` into a new repository, and return its folder and the full commit id."""
         _require_git_url(url)
         repository = self.new_folder()
         repository.mkdir()
-        return repository, fetch_commit(url, commit, repository)
+        return repository, fetch_commit(url, commit, repository, anonymous=self.is_anonymous)
 
     def _zip(self, source: Source, expected: str) -> Download:
         """Download the zip if it is remote, check any `expected` sha256, and unpack it."""
         archive, folder = Path(source.location), self.new_folder()
         if not source.is_on_this_machine:
             archive = self.new_folder()
-            _download(source.location, archive, self.progress)
+            url = public_address(source.location) if self.is_anonymous else source.location
+            _download(url, archive, self.progress)
         digest = digest_of(DiskFile(archive))
         if expected and digest != expected.lower():
             raise DtmError(
@@ -139,9 +142,9 @@ class Downloads:
 
 
 @contextmanager
-def open_downloads() -> Iterator[Downloads]:
+def open_downloads(is_anonymous: bool = False) -> Iterator[Downloads]:
     with scratch_folder("fetch") as scratch:
-        yield Downloads(scratch)
+        yield Downloads(scratch, is_anonymous=is_anonymous)
 
 
 def _without_wrapper(download: Download, path: str) -> Download:

@@ -54,7 +54,7 @@ def download_whole(downloads: Downloads, source: Source, pin: str) -> Download:
         return download
     top, *submodules = downloads.once(
         ("submodules", download.root, wanted),
-        partial(fetch_with_submodules, source.location, download.revision, wanted, downloads.new_folder),
+        partial(fetch_with_submodules, source.location, download.revision, wanted, downloads.fetch),
     )
     return downloads.check_out(top.repository, download.revision, source.path, submodules)
 
@@ -159,6 +159,12 @@ def _fallback_name(source: Source, inside: str) -> str:
     return last.removesuffix(".git").removesuffix(".zip")
 
 
+def fetchable_source(remote: Remote) -> Source:
+    if not remote.source or remote.source.is_on_this_machine:
+        raise DtmError(f"dtm cannot fetch this {remote.type} source.")
+    return remote.source
+
+
 def fetch_remotes(
     marketplace: Marketplace, downloads: Downloads, plugins: list[Plugin], progress: Progress
 ) -> tuple[dict[Plugin, Plugin], list[str]]:
@@ -170,13 +176,12 @@ def fetch_remotes(
 
     def fetch(plugin: Plugin, remote: Remote) -> Plugin | None:
         try:
-            if not remote.source or remote.source.is_on_this_machine:
-                raise DtmError(f"dtm cannot fetch this {remote.type} source.")
-            download = download_whole(downloads, remote.source, remote.pin)
+            source = fetchable_source(remote)
+            download = download_whole(downloads, source, remote.pin)
         except DtmError as error:
             failures.append(f"{plugin.name}: {error.cause}")
             return None
-        return Plugin(Tree(str(download.root)), normalized(remote.source.path), plugin.entry)
+        return Plugin(Tree(str(download.root)), normalized(source.path), plugin.entry)
 
     needed = {member for plugin in plugins for member in with_dependencies(marketplace, plugin)}
     remotes = {plugin: remote for plugin in needed if (remote := remote_of(plugin))}

@@ -14,7 +14,7 @@ from defer_tools_cli.marketplace.origin import Source
 from defer_tools_cli.reporting import DtmError, did_you_mean
 from defer_tools_cli.system.paths import contains_path, join, paths_overlap
 from defer_tools_cli.vcs import git
-from defer_tools_cli.vcs.remotes import commit_of, fetch_commit, is_commit
+from defer_tools_cli.vcs.remotes import commit_of, is_commit
 from defer_tools_cli.vcs.submodules import declared_at
 
 
@@ -39,19 +39,18 @@ def resolve_ref(source: Source, refs: dict[str, str]) -> str:
 
 
 def fetch_with_submodules(
-    url: str, commit: str, wanted: str, new_folder: Callable[[], Path], prefix: str = ""
+    url: str, commit: str, wanted: str, fetch: Callable[[str, str], tuple[Path, str]], prefix: str = ""
 ) -> list[FetchedCommit]:
     """Fetch a commit, and then every submodule that holds the folder `wanted` or lies in it."""
-    repository = new_folder()
-    repository.mkdir()
-    fetched = [FetchedCommit(prefix, repository, fetch_commit(url, commit, repository))]
+    repository, full_id = fetch(url, commit)
+    fetched = [FetchedCommit(prefix, repository, full_id)]
     for submodule in declared_at(repository, commit):
         path = join(prefix, submodule.path)
         if not submodule.url or not paths_overlap(path, wanted):
             continue
         try:
             address = _submodule_address(url, submodule.url)
-            fetched += fetch_with_submodules(address, submodule.commit, wanted, new_folder, path)
+            fetched += fetch_with_submodules(address, submodule.commit, wanted, fetch, path)
         except git.GitError as error:
             raise DtmError(
                 f"The submodule {path} cannot be fetched. {error.cause}",

@@ -5,13 +5,21 @@ import typer
 
 from defer_tools_cli.claude_code.claude import as_typed
 from defer_tools_cli.cli import output, session
-from defer_tools_cli.cli.options import Json, MarketplaceOption, PublishedRef
+from defer_tools_cli.cli.options import (
+    Json,
+    MarketplaceOption,
+    OnlineSite,
+    PublishedRef,
+    WithCredentials,
+    require_online,
+)
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.components.plugin import TOP_LEVEL_CATALOG
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.revisions import at_revision
 from defer_tools_cli.publishing.export import export, require_export_url
+from defer_tools_cli.publishing.remote_plugins import RemotePlugins
 from defer_tools_cli.reporting import counted
 
 
@@ -22,6 +30,8 @@ def run(
     ],
     ref: PublishedRef = None,
     force: Annotated[bool, typer.Option("--force", help="Export despite validation errors.")] = False,
+    online: OnlineSite = False,
+    with_credentials: WithCredentials = False,
     marketplace: MarketplaceOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the files that would be written, and change nothing.")
@@ -34,12 +44,27 @@ def run(
 
     Example: dtm export public --url https://example.com/plugins
     """
+    require_online(with_credentials, online)
     base, target = require_export_url(url), locate.real(folder)
     root = session.find_root(marketplace, dry_run, fallback="outside CI")
     session.recover(root)
-    with at_revision(root, ref) if ref else nullcontext() as checkout, output.progress_bar("Exporting"):
+    with at_revision(root, ref) if ref else nullcontext() as checkout:
         published = checkout.path if checkout else root
-        done = export(root, published, target, url=base, force=force, dry_run=dry_run, tell=output.note)
+        remotes = RemotePlugins(with_credentials, output.warn) if online else None
+        if remotes:
+            with output.progress_bar("Fetching", in_pipe=True) as progress:
+                remotes.fetch(Marketplace(published), progress)
+        with output.progress_bar("Exporting"):
+            done = export(
+                root,
+                published,
+                target,
+                url=base,
+                force=force,
+                dry_run=dry_run,
+                remotes=remotes,
+                tell=output.note,
+            )
     catalog = f"{base}/{TOP_LEVEL_CATALOG}"
     if as_json:
         about = {

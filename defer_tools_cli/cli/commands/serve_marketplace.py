@@ -8,12 +8,16 @@ from defer_tools_cli.cli import output, session
 from defer_tools_cli.cli.options import (
     Json,
     MarketplaceOption,
+    OnlineSite,
     PublishedRef,
+    WithCredentials,
+    require_online,
 )
 from defer_tools_cli.cli.output import Styled, say
 from defer_tools_cli.cli.server_log import ServerLog
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.publishing.access import decide_access
+from defer_tools_cli.publishing.remote_plugins import RemotePlugins
 from defer_tools_cli.publishing.server import open_server
 from defer_tools_cli.system.host import HOST
 
@@ -47,6 +51,8 @@ def run(
     ] = None,
     ref: PublishedRef = None,
     force: Annotated[bool, typer.Option("--force", help="Start despite validation errors.")] = False,
+    online: OnlineSite = False,
+    with_credentials: WithCredentials = False,
     marketplace: MarketplaceOption = None,
     as_json: Json = False,
 ) -> None:
@@ -56,12 +62,15 @@ def run(
 
     Example: dtm serve-marketplace --port 8080
     """
+    require_online(with_credentials, online)
     access = decide_access(host, token_file, no_auth, public_url or "")
     root = session.find_root(marketplace, fallback="outside CI")
     session.recover(root)
     opened = Marketplace(root) if ref else Marketplace.open(root)
+    log = ServerLog()
+    remotes = RemotePlugins(with_credentials, log) if online else None
     with (
-        open_server(opened.root, access, port=port, force=force, log=ServerLog(), ref=ref) as server,
+        open_server(opened.root, access, port=port, force=force, log=log, ref=ref, remotes=remotes) as server,
         suppress(KeyboardInterrupt),
     ):
         url, page = access.git_url(server.authority), f"{access.page_url(server.authority)}/"
