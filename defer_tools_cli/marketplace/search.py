@@ -1,120 +1,96 @@
-"""Ranking plugins for a query. The site's search.js does the same, and a test holds the two alike."""
+"""Adding up an index's scores for a query. The site's search.js does the same, and a test holds the two alike."""
 
-from collections import Counter
-from collections.abc import Callable
+import re
+from collections import defaultdict
 from typing import NamedTuple
 
-from defer_tools_cli.components.kind import Component
-from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.components.registry import inventory
-from defer_tools_cli.marketplace.catalog import Marketplace
-from defer_tools_cli.marketplace.search_words import FILLER, closeness, correction_of, words_in
-from defer_tools_cli.marketplace.summary import Summary, summarize
+from defer_tools_cli.marketplace.search_index import Index, Posting, words_in
 
-_NAME_WEIGHT, _DESCRIPTION_WEIGHT, _WHOLE_NAME_BONUS = 10, 4, 20
-# More than scattered words can score.
-_PHRASE_BONUS = 1000
+FILLER = (
+    "a about an and any are as at be by can do does for from get help how i in into is it me my need of on or our "
+    "please should some something that the this to up want we what when why with you your"
+)
+# What a word is worth that only starts with the typed one, in tenths.
+_PREFIX_WORTH = 4
+# A plugin is left out if the best one scores more than this many times as much.
+_TAIL_RATIO = 6
 # This much of a description is sure to be in view among the results.
 _SHOWN_CHARACTERS = 60
 
 
-class Field(NamedTuple):
-    """One searchable text of a plugin. `label` explains a match in a field that results do not show."""
-
-    weight: float
-    label: str
-    text: str
-
-
 class Hit(NamedTuple):
-    """How well a plugin matches. `why` quotes what matched, if that is not in view."""
+    """`plugin` is a position in the index. `why` quotes what matched, if that is not in view."""
 
-    score: float
+    plugin: int
     why: str
 
 
-class Results(NamedTuple):
-    """The matching plugins, best first. `corrected` is the query that was used, if a word had to be corrected."""
-
-    hits: dict[Plugin, Hit]
-    corrected: str = ""
-
-
-def fields_of(summary: Summary, components: list[Component]) -> list[Field]:
-    """A plugin's searchable texts with their weights. The name is first."""
-    fields = [
-        Field(_NAME_WEIGHT, "", summary.name),
-        Field(_DESCRIPTION_WEIGHT, "", summary.description),
-        Field(3, "category", summary.category),
-    ]
-    fields += [Field(5, "tags", ", ".join(summary.tags))]
-    for component in components:
-        fields += [
-            Field(2.5, "has the", f"{component.kind} {component.name}"),
-            Field(1, f"{component.kind} {component.name}:", component.description[:1024]),
-        ]
-    return [field for field in dict.fromkeys(fields) if field.text or field is fields[0]]
+def search(index: Index, query: str) -> list[Hit]:
+    """The plugins that match any word of `query`, best first. One whose name is the query leads."""
+    typed = list(dict.fromkeys(word for _, word in words_in(query)))
+    telling = [word for word in typed if word not in FILLER.split()] or typed
+    matches = defaultdict(list)
+    for word in telling:
+        for posting in _best_postings(index, word):
+            matches[posting.plugin].append(posting)
+    scores = {plugin: sum(posting.score for posting in found) for plugin, found in matches.items()}
+    best = max(scores.values(), default=0)
+    for plugin in scores:
+        if index.fields[plugin][0].text.lower() == query.lower():
+            scores[plugin] = best + 1
+    hits = []
+    for plugin in sorted(scores, key=lambda plugin: (-scores[plugin], plugin)):
+        if scores[plugin] * _TAIL_RATIO >= best:
+            quotes = (_quote(index, posting) for posting in matches[plugin])
+            hits.append(Hit(plugin, next(filter(None, quotes), "")))
+    return hits
 
 
-def search(marketplace: Marketplace, query: str) -> Results:
-    """The plugins that have every word of `query`, or a word that starts with it."""
-    fields = {plugin: fields_of(summarize(plugin), inventory(plugin)) for plugin in marketplace.plugins}
-    words = {field: words_in(field.text) for listed in fields.values() for field in listed}
-    vocabulary = Counter(
-        word for listed in fields.values() for word in {word for field in listed for _, word in words[field]}
-    )
+def suggestion_for(index: Index, query: str) -> str:
+    """`query` with known words for those that are one slip away from them, or "" if there are none."""
     typed = [word for _, word in words_in(query)]
-    meant = [word if word in FILLER else correction_of(word, vocabulary) for word in typed]
-    # The last word may be the start of a longer one, so it counts even if it looks like filler.
-    wanted = list(dict.fromkeys([word for word in meant[:-1] if word not in FILLER] + meant[-1:]))
-
-    def hits_for(terms: list[str]) -> dict[Plugin, Hit]:
-        nearness = [{word: closeness(term, word) for word in vocabulary} for term in terms]
-        hits = ((plugin, _match(listed, nearness, words.__getitem__)) for plugin, listed in fields.items())
-        return dict(sorted(((plugin, hit) for plugin, hit in hits if hit), key=lambda pair: -pair[1].score))
-
-    hits = hits_for(wanted)
-    if not hits and wanted[1:] and any(filler.startswith(wanted[-1]) for filler in FILLER):
-        hits = hits_for(wanted[:-1])
-    return Results(hits, " ".join(meant) if meant != typed else "")
+    meant = []
+    for word in typed:
+        # Short words that differ in one letter are mostly different words, as slack and stack are.
+        alike = (form for form in index.stems if form[0] == word[0] and len(form) > 5)
+        near = [form for form in alike if _shortened(form) & _shortened(word)]
+        meant.append(max(near, key=lambda form: len(index.postings[index.stems[form]]), default=word))
+    return " ".join(meant) if meant != typed else ""
 
 
-def _match(
-    fields: list[Field], nearness: list[dict[str, float]], words_of: Callable[[Field], list[tuple[int, str]]]
-) -> Hit | None:
-    """Score a plugin's `fields`. `nearness` has, for each word of the query, how close every known word is to it."""
-    score, quotes = 0.0, []
-    for near in nearness:
-        places = (
-            (field.weight * near[word], field, offset) for field in fields for offset, word in words_of(field)
-        )
-        best, field, offset = max(places, key=lambda place: place[0], default=(0, fields[0], 0))
-        if not best:
-            return None
-        score += best
-        quotes.append(_quote(field, offset))
-    for field in sorted(fields, key=lambda field: -field.weight) if nearness[1:] else ():
-        telling = [(offset, word) for offset, word in words_of(field) if word not in FILLER]
-        starts = range(len(telling) - len(nearness) + 1)
-        phrases = (
-            telling[start][0]
-            for start in starts
-            if all(near[telling[start + step][1]] for step, near in enumerate(nearness))
-        )
-        if (phrase := next(phrases, None)) is not None:
-            score, quotes = score + _PHRASE_BONUS, [_quote(field, phrase)]
-            break
-    # The more of a plugin's name the query covers, the likelier that plugin is the one that is meant.
-    name = [max((near[word] for near in nearness), default=0) for _, word in words_of(fields[0])]
-    return Hit(
-        score + _WHOLE_NAME_BONUS * (sum(name) / (len(name) or 1)) ** 2, next(filter(None, quotes), "")
-    )
+def _shortened(word: str) -> set[str]:
+    """`word`, and `word` less each one of its letters."""
+    return {word[:place] + word[place + 1 :] for place in range(len(word) + 1)}
 
 
-def _quote(field: Field, offset: int) -> str:
-    """The text of `field` around `offset`, or "" if results show that anyway."""
-    if not field.label and offset < _SHOWN_CHARACTERS:
+def _best_postings(index: Index, word: str) -> list[Posting]:
+    """Each plugin's best match for one typed word."""
+    own = index.stems.get(word) or _stem_that_starts(index, word)
+    worth = {}
+    if len(word) > 2 or not own:
+        worth = {stem: _PREFIX_WORTH for form, stem in index.stems.items() if form.startswith(word)}
+    if own:
+        worth[own] = 10
+    best: dict[int, Posting] = {}
+    for stem, tenths in worth.items():
+        for posting in index.postings[stem]:
+            if posting.plugin not in best or posting.score * tenths > best[posting.plugin].score:
+                best[posting.plugin] = posting._replace(score=posting.score * tenths)
+    return list(best.values())
+
+
+def _stem_that_starts(index: Index, word: str) -> str:
+    """The stem of a form that no plugin has. A short stem must be all but the ending: postman is not post."""
+    for length in range(len(word), 2, -1):
+        if word[:length] in index.postings and (length > 5 or re.fullmatch("e?s|.?ed|.?ing", word[length:])):
+            return word[:length]
+    return ""
+
+
+def _quote(index: Index, posting: Posting) -> str:
+    """The text around a match, or "" if results show that anyway."""
+    (_, label, text), offset = index.fields[posting.plugin][posting.field], posting.offset
+    if not label and offset < _SHOWN_CHARACTERS:
         return ""
-    text = field.text
     start = 0 if offset <= 30 else text.find(" ", offset - 30, offset) + 1 or offset - 30
-    return f"{field.label} {'...' if start else ''}{text[start : start + 90]}{'...' if len(text) > start + 90 else ''}".strip()
+    return f"{label} {'...' if start else ''}{text[start : start + 90]}{'...' if len(text) > start + 90 else ''}".strip()

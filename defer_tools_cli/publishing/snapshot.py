@@ -13,6 +13,7 @@ from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATAL
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import Contents
+from defer_tools_cli.marketplace.search_index import Index, fields_of, index_of
 from defer_tools_cli.publishing.listing import Listing, is_published, listing_of
 from defer_tools_cli.publishing.remote_plugins import RemotePlugins
 from defer_tools_cli.reporting import DtmError
@@ -51,6 +52,14 @@ class Snapshot:
     @cached_property
     def by_name(self) -> dict[str, Listing]:
         return {listing.name: listing for listing in reversed(self.listings)}
+
+    @cached_property
+    def search_index(self) -> Index:
+        fields = [
+            fields_of(listing.summary, [listed.component for listed in listing.components])
+            for listing in self.listings
+        ]
+        return index_of(fields)
 
     @property
     def root_plugins(self) -> list[str]:

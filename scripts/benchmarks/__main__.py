@@ -11,6 +11,7 @@ conversation PLUGIN...    what the mod saves over 20 prompts; it runs the hooks 
 test MARKETPLACE...       beside a bare `claude -p`, and against validate
 audit OFFICIAL            beside validate
 edits                     how soon an edit among 3,000 plugins reaches a client
+search AGENTS             searches of a clone of wshobson/agents, beside a plain FTS5 query
 tune                      1 GB of transcripts, beside json.loads
 cost                      the same, with a plugin's hooks in them
 
@@ -31,6 +32,7 @@ _NAMES = (
     "release",
     "update",
     "ranking",
+    "search",
     "conversation",
     "edits",
     "audit",

@@ -95,7 +95,7 @@ def test_list_searches_and_fits_80_columns():
     rows = dtm("list").out.splitlines()[2:304]
     assert rows[-1].startswith(entries[-1]["name"])
     assert max(map(cells, rows)) <= 80
-    for query, expected in {"oolong": ["tagged"], "taster tea": ["kettle"], "nothing": []}.items():
+    for query, expected in {"oolong": ["tagged"], "taster zebra": ["kettle"], "nothing": []}.items():
         assert [row["name"] for row in dtm("list", query, "--json").json] == expected
 
 

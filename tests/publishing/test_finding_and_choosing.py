@@ -1,7 +1,7 @@
 """Finding plugins, picking several and reading one, in a real Chromium at the width of a phone."""
 
 import json
-from itertools import pairwise
+import os
 
 import pytest
 from playwright.sync_api import expect
@@ -26,22 +26,29 @@ DESCRIPTIONS = {
     "slack": "Chat.",
     "stack": f"{PADDING}It runs on Kubernetes.",
     "github": "Repositories for code.",
+    "helm": "Charts. 数据库工具",
+    "python-tools": "Lints and formats.",
+    "logs": "Tracing for Python, Ruby and Go.",
 }
 ANSWERS = {
     "terraform": ["terraform", "watch"],
-    "terrafrom": ["terraform", "watch"],
-    "terrafr": ["terraform", "watch"],
-    "testin": ["terraform", "watch"],
-    "monitorin": ["watch"],
-    "code re": ["code-review", "github"],
+    "terraf": ["terraform", "watch"],
+    "terrafrom": [],
+    "monitored": ["watch"],
+    "please review my pull request": ["code-review"],
+    "python": ["python-tools", "logs"],
     "c#": ["csharp-lsp", "unity"],
     "c++": ["clangd-lsp"],
-    ".net": ["unity", "aspire"],
-    "language server": ["clangd-lsp", "csharp-lsp", "language-finance"],
+    ".net": ["aspire", "unity"],
+    "language server": ["language-finance", "csharp-lsp", "clangd-lsp"],
     "slack": ["slack"],
-    "kubernetes": ["stack"],
-    "chat wi": ["slack"],
-    "zebra": [],
+    "数据库": ["helm"],
+    # Every remote plugin here is in the category "tools".
+    "python tools": ["python-tools", "logs"],
+    "help": [],
+    "gamestop": [],
+    "constructor": [],
+    '"(*': [],
 }
 README = """See CLAUDE.md, setup.py, www.tea.dev, https://tea.dev/a and tea@tea.dev, or [line 60](run.sh#L60-L62).
 
@@ -102,13 +109,17 @@ def test_the_site_and_the_command_give_the_right_answers(page):
             expected,
             expected,
         )
-        said = page.get_by_role("status").inner_text(), listed.err
-        assert ['Corrected to "terraform"' in text for text in said] == [query.startswith("terrafr")] * 2
-    for query in ("testing", "monitoring", "code review", "c++", "kubernetes"):
+        is_slip = query == "terrafrom"
+        assert (page.locator("#suggestion").is_visible(), "Did you mean" in listed.err) == (is_slip, is_slip)
+    assert 'Did you mean "terraform"?' in dtm("list", "terrafrom").err
+    page.fill("#q", "terrafrom")
+    page.get_by_text('Did you mean "terraform"?').click()
+    expect(page.locator(".cards li a")).to_have_text(ANSWERS["terraform"])
+    for query in ("testing", "code review", "c++", "kubernetes"):
         typed = [query[:length] for length in range(1, len(query) + 1)]
         found = [shown_for(page, start) for start in typed]
         assert found == [[row["name"] for row in dtm("list", start, "--json").json] for start in typed]
-        assert all(set(later) <= set(earlier) and later for earlier, later in pairwise(found))
+        assert all(found)
     expect(page.locator(".why")).to_contain_text("It runs on Kubernetes.")
     assert "Kubernetes" in dtm("list", "kubernetes").out
 
@@ -152,6 +163,34 @@ def test_picks_stay_in_view_and_outlast_a_visit_with_the_keyboard_alone(page):
     search_for("github")
     expect(page.get_by_label("Pick github")).not_to_be_checked()
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_an_old_address_follows_renames_and_mentions_a_pick_that_is_gone(page):
+    page.goto("./?pick=urn&pick=<b>samovar&pick=slack")
+    expect(page.locator("#pick-list button")).to_have_text(["kettle", "slack"])
+    expect(page.get_by_role("alert")).to_have_text(
+        "urn was replaced by kettle, which is picked instead. <b>samovar is no longer available, so it is not picked."
+    )
+    expect(page.locator("#install")).to_contain_text("install kettle@teahouse")
+
+
+def test_a_visitor_with_a_warm_cache_searches_the_new_export(home):
+    def export(*names):
+        write(".", marketplace(*names))
+        dtm("export", home / "site", "--url", "https://plugins.test/team")
+
+    export("pdf", "slides")
+    # A browser keeps a file without asking again for a tenth of its age.
+    for path in (home / "site/static").iterdir():
+        os.utime(path, (10**9, 10**9))
+    with static_host(home / "site") as address, browsing(address, token=None) as page:
+        assert shown_for(page, "pdf") == ["pdf"]
+        export("audio", "pdf", "slides")
+        page.goto("./?pick=slides")
+        sizes = page.evaluate("performance.getEntriesByType('resource').map((file) => file.transferSize)")
+        assert 0 in sizes
+        assert [shown_for(page, query) for query in ("pdf", "audio")] == [["pdf"], ["audio"]]
+        expect(page.locator("#pick-list button")).to_have_text(["slides"])
 
 
 def test_the_token_lasts_as_long_as_the_tab_and_is_in_no_address(files):

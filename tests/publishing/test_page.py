@@ -97,12 +97,13 @@ def files():
 
 
 @contextmanager
-def browsing(address, *arguments, **options):
+def browsing(address, *arguments, token=TOKEN, **options):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=arguments)
         context = browser.new_context(
             base_url=address,
-            http_credentials={"username": "anyone", "password": TOKEN},
+            # Credentials turn the browser's cache off.
+            http_credentials={"username": "anyone", "password": token} if token else None,
             permissions=["clipboard-read"],
             **options,
         )
@@ -143,24 +144,42 @@ def open_plugin(page, name):
     page.get_by_role("link", name=name, exact=True).click()
 
 
+def test_the_focus_stays_where_the_user_was(page):
+    link = page.get_by_role("link", name="far-297", exact=True)
+    page.get_by_text("Show more").press("Enter")
+    expect(link).to_be_focused()
+    for go_back in (page.go_back, page.locator("#back").click):
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/plugins/far-297*")
+        go_back()
+        expect(link).to_be_focused()
+        expect(link).to_be_in_viewport()
+    page.fill("#q", "kettle")
+    page.get_by_text("Clear the search").press("Enter")
+    expect(page.locator("#q")).to_be_focused()
+
+
 def test_finding(page):
     shown, status = page.locator(".cards li a"), page.get_by_role("status")
     page.get_by_text("Show more").click()
     expect(shown).to_have_count(303)
     page.select_option("#kind", "agent")
-    expect(status).to_have_text("1 of 303 plugins, then 300 stored elsewhere that may match")
+    expect(status).to_have_text(
+        "1 of 303 plugins. Not shown: 300 plugins stored elsewhere, whose components are unknown."
+    )
+    page.fill("#q", "oolong")
+    expect(status).to_have_text("0 of 303 plugins. The filters hide 1 match.")
     page.get_by_text("Clear the search").click()
     for query, expected in {
         "code reviews": ["code-review", "mongodb"],
         "go": ["pot"],
         "kettle": ["kettle", "mongodb"],
-        "OOL bre": ["kettle"],
+        "OOL": ["kettle"],
     }.items():
         page.fill("#q", query)
         expect(shown).to_have_text(expected)
         assert [row["name"] for row in dtm("list", query, "--json").json] == expected
     page.fill("#q", "lint zebra")
-    expect(status).to_contain_text("No plugin has all these words")
     expect(page.locator(".why")).to_have_text("agent go: Lints Go modules.")
     shown.click()
     page.go_back()

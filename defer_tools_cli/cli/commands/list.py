@@ -11,11 +11,13 @@ from defer_tools_cli.cli.options import (
 )
 from defer_tools_cli.cli.output import Styled, Text, say
 from defer_tools_cli.components.plugin import Plugin
+from defer_tools_cli.components.registry import inventory
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.origin import BUNDLED
 from defer_tools_cli.marketplace.releases import drifted
-from defer_tools_cli.marketplace.search import Results, search
+from defer_tools_cli.marketplace.search import search, suggestion_for
+from defer_tools_cli.marketplace.search_index import fields_of, index_of
 from defer_tools_cli.marketplace.summary import summarize
 from defer_tools_cli.reporting import DtmError, counted
 from defer_tools_cli.vcs.history import NoHistoryError
@@ -41,11 +43,9 @@ def run(
     """
     opened = session.open_marketplace(marketplace, as_json)
     words = " ".join(query or ()).strip()
-    hits, corrected = search(opened, words) if words else Results({})
-    if corrected:
-        output.note(f'Corrected to "{corrected}".')
+    hits = _matching(opened, words) if words else {}
     plugins = list(hits) if words else opened.plugins
-    reasons = {plugin.name: f"({hit.why}) " for plugin, hit in hits.items() if hit.why}
+    reasons = {plugin.name: f"({why}) " for plugin, why in hits.items() if why}
     try:
         drift, unknown = drifted(opened.tree, plugins), ""
     except NoHistoryError as error:
@@ -80,6 +80,16 @@ def run(
         say(Styled("* Changed since its version was set. `dtm bump --changed` releases that.", "yellow"))
     elif unknown and opened.root != locate.personal_root():
         say(Styled(f"Unreleased changes are not marked. {unknown}", "dim"))
+
+
+def _matching(marketplace: Marketplace, query: str) -> dict[Plugin, str]:
+    """The plugins that match, best first, each with a quote of what matched if that is not in view."""
+    plugins = marketplace.plugins
+    index = index_of([fields_of(summarize(plugin), inventory(plugin)) for plugin in plugins])
+    hits = search(index, query)
+    if not hits and (suggestion := suggestion_for(index, query)):
+        output.note(f'Did you mean "{suggestion}"?')
+    return {plugins[hit.plugin]: hit.why for hit in hits}
 
 
 def _patched_names(marketplace: Marketplace, plugins: list[Plugin]) -> set[str]:

@@ -6,10 +6,10 @@ from hashlib import sha256
 from importlib import resources
 from typing import NamedTuple
 
-from defer_tools_cli.marketplace.search import fields_of
+from defer_tools_cli.marketplace.search import FILLER
 from defer_tools_cli.publishing.snapshot import Snapshot
 
-_BUNDLED = ("style.css", "catalog.js", "search.js", "words.js")
+_BUNDLED = ("style.css", "catalog.js", "search.js")
 _TYPES = {"css": "text/css", "js": "text/javascript"}
 
 
@@ -30,12 +30,16 @@ def bundled_assets() -> dict[str, Asset]:
 
 def index_asset(snapshot: Snapshot) -> Asset:
     """What the catalog page searches. It is a script, since a page opened from a folder may fetch nothing."""
-    fields = [
-        fields_of(listing.summary, [listed.component for listed in listing.components])
-        for listing in snapshot.listings
-    ]
+    index = snapshot.search_index
+    # Pairs, since a JavaScript object has keys of its own and reorders those that are numbers.
+    content = {
+        "fields": index.fields,
+        "stems": list(index.stems.items()),
+        "postings": list(index.postings.items()),
+        "filler": FILLER.split(),
+    }
     return _asset(
-        "plugins.js", f"const PLUGIN_FIELDS = {json.dumps(fields, separators=(',', ':'))}\n".encode()
+        "plugins.js", f"const SEARCH_INDEX = {json.dumps(content, separators=(',', ':'))}\n".encode()
     )
 
 

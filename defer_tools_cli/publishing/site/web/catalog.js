@@ -80,29 +80,37 @@ function enableSearch(filters) {
   const fields = ['q', 'kind', 'category'].map(byId).filter(Boolean)
   const valueOf = (id) => byId(id)?.value.trim() ?? ''
   const counted = (count) => `${count} plugin${count === 1 ? '' : 's'}`
-  const find = searcher(PLUGIN_FIELDS)
+  const cardsByName = new Map(cards.map((card) => [card.dataset.name, card]))
+  const renames = new Map(JSON.parse(list.dataset.renames))
+  const searcher = new Searcher(SEARCH_INDEX)
   let room = PAGE
+
+  const matching = (query) => {
+    if (!query) return cards.map((card) => ({ card, why: '' }))
+    return searcher.search(query).map(({ name, why }) => ({ card: cardsByName.get(name), why })).filter(({ card }) => card)
+  }
 
   const showResults = () => {
     const [query, kind, category] = ['q', 'kind', 'category'].map(valueOf)
-    const found = find(query)
-    const hits = found.hits.filter(({ plugin }) => !category || cards[plugin].dataset.category === category)
-    const hasKind = ({ plugin }) => !kind || cards[plugin].dataset.kinds.split(' ').includes(kind)
-    // What a remote plugin has cannot be seen from here, so it is not ruled out.
-    const possible = hits.filter((hit) => hasKind(hit) || 'remote' in cards[hit.plugin].dataset)
-    const nearest = possible.filter((hit) => hit.missing === possible[0].missing)
-    const [sure, unknown] = [nearest.filter(hasKind), nearest.filter((hit) => !hasKind(hit))]
-    const shown = [...sure, ...unknown].slice(0, room)
-    for (const hit of shown) cards[hit.plugin].querySelector('.why').textContent = hasKind(hit) ? hit.why : 'Stored elsewhere: its components are unknown'
-    list.replaceChildren(...shown.map((hit) => cards[hit.plugin]))
+    const hits = matching(query)
+    const inCategory = hits.filter(({ card }) => !category || card.dataset.category === category)
+    const hasKind = ({ card }) => !kind || card.dataset.kinds.split(' ').includes(kind)
+    const passing = inCategory.filter(hasKind)
+    const shown = passing.slice(0, room)
+    for (const { card, why } of shown) card.querySelector('.why').textContent = why
+    list.replaceChildren(...shown.map(({ card }) => card))
+
     const isNarrowed = Boolean(query || kind || category)
-    const besides = unknown.length ? `, then ${unknown.length} stored elsewhere that may match` : ''
-    const count = nearest[0]?.missing
-      ? `No plugin has all these words. ${counted(nearest.length)} with some of them:`
-      : `${isNarrowed ? `${sure.length} of ` : ''}${counted(cards.length)}${besides}`
-    byId('count').textContent = (found.corrected && `Corrected to "${found.corrected}". `) + count
+    const hidden = hits.length - passing.length
+    const unread = inCategory.filter((hit) => !hasKind(hit) && 'unread' in hit.card.dataset).length
+    const sentences = [`${isNarrowed ? `${passing.length} of ` : ''}${counted(cards.length)}.`]
+    if (query && hidden) sentences.push(`The filters hide ${hidden} ${hidden === 1 ? 'match' : 'matches'}.`)
+    if (unread) sentences.push(`Not shown: ${counted(unread)} stored elsewhere, whose components are unknown.`)
+    byId('count').textContent = sentences.join(' ')
+    const suggestion = hits.length ? '' : searcher.suggestionFor(query)
+    Object.assign(byId('suggestion'), { hidden: !suggestion, value: suggestion, textContent: `Did you mean "${suggestion}"?` })
     byId('clear').hidden = !isNarrowed
-    byId('more').hidden = nearest.length <= room
+    byId('more').hidden = passing.length <= room
   }
 
   const remember = () => {
@@ -114,23 +122,42 @@ function enableSearch(filters) {
 
   const pick = (name, isPicked) => {
     picked[isPicked ? 'add' : 'delete'](name)
-    cards.find((card) => card.dataset.name === name).querySelector('input').checked = isPicked
+    cardsByName.get(name).querySelector('input').checked = isPicked
     showPicks(unpick)
     showGetting()
     remember()
   }
   const unpick = (name) => pick(name, false)
 
+  // An address may be older than the catalog, so its picks may have been renamed or removed since.
+  const restorePicks = (names) => {
+    const changes = []
+    picked.clear()
+    for (const name of new Set(names)) {
+      const current = cardsByName.has(name) ? name : renames.get(name)
+      if (cardsByName.get(current)?.querySelector('input:enabled')) {
+        picked.add(current)
+        if (current !== name) changes.push(`${name} was replaced by ${current}, which is picked instead.`)
+      } else {
+        changes.push(`${name} is no longer available, so it is not picked.`)
+      }
+    }
+    for (const card of cards) card.querySelector('input').checked = picked.has(card.dataset.name)
+    Object.assign(byId('changed-picks'), { hidden: !changes.length, textContent: changes.join(' ') })
+  }
+
+  // Whoever comes back from a plugin's page goes on from its card.
+  const focusOpenedCard = () => {
+    const link = cardsByName.get(kept('opened'))?.querySelector('a')
+    keep('opened', '')
+    while (link && !link.isConnected && !byId('more').hidden) showMore()
+    link?.focus()
+  }
+
   const restore = () => {
     const state = new URLSearchParams(location.search)
     for (const field of fields) field.value = state.get(field.id) ?? ''
-    picked.clear()
-    for (const card of cards) {
-      const box = card.querySelector('input')
-      box.checked = !box.disabled && state.getAll('pick').includes(card.dataset.name)
-    }
-    const ticked = cards.filter((card) => card.querySelector('input').checked).map((card) => card.dataset.name)
-    for (const name of state.getAll('pick').filter((name) => ticked.includes(name))) picked.add(name)
+    restorePicks(state.getAll('pick'))
     showResults()
     showPicks(unpick)
     showGetting()
@@ -143,15 +170,29 @@ function enableSearch(filters) {
     remember()
   }
 
+  const showMore = () => {
+    room += PAGE
+    showResults()
+  }
+
   filters.hidden = false
   filters.addEventListener('input', narrow)
   byId('clear').addEventListener('click', () => {
     for (const field of fields) field.value = ''
     narrow()
+    byId('q').focus()
+  })
+  byId('suggestion').addEventListener('click', ({ target }) => {
+    byId('q').value = target.value
+    narrow()
+    byId('q').focus()
   })
   byId('more').addEventListener('click', () => {
-    room += PAGE
-    showResults()
+    showMore()
+    list.children[room - PAGE].querySelector('a').focus()
+  })
+  list.addEventListener('click', ({ target }) => {
+    if (target.closest('a')) keep('opened', target.closest('li').dataset.name)
   })
   list.addEventListener('change', ({ target }) => pick(target.closest('li').dataset.name, target.checked))
   byId('picked').addEventListener('click', () => {
@@ -161,7 +202,10 @@ function enableSearch(filters) {
   })
   restore()
   // Going back may restore the fields by itself, with no input event.
-  addEventListener('pageshow', restore)
+  addEventListener('pageshow', () => {
+    restore()
+    focusOpenedCard()
+  })
   addEventListener('keydown', (event) => {
     if (event.key !== '/' || event.target.matches('input:not([type=checkbox])')) return
     event.preventDefault()

@@ -1,75 +1,80 @@
-// Ranking plugins for a query, as marketplace/search.py does for `dtm list`.
+// Adds up an index's scores for a query. marketplace/search.py does the same for `dtm list`, and gives the reasons.
 
-const WHOLE_NAME_BONUS = 20
-const PHRASE_BONUS = 1000
+const WORD = /(?:(?<![\p{L}\p{N}])|(?<=asp|vb))\.n(?:et?)?(?![\p{L}\p{N}])|[cf]#|c\+\+?|(?:(?![\u3040-\u9fff])[\p{L}\p{N}])+|[\p{L}\p{N}]/gu
+const SPELT_OUT = { '.': 'dot', '#': 'sharp', '+': 'p' }
+const PREFIX_WORTH = 4
+const TAIL_RATIO = 6
 const SHOWN_CHARACTERS = 60
 
-// Gives a function from a query to its `hits`, best first, and the `corrected` query if a word was corrected.
-// Each plugin is a list of [weight, label, text]. A hit's `missing` counts the words that it lacks.
-function searcher(indexed) {
-  const plugins = indexed.map((fields) => fields.map(([weight, label, text]) => ({ weight, label, text, words: wordsIn(text) })))
-  const vocabulary = new Map()
-  plugins.forEach((fields, plugin) => {
-    for (const [, word] of fields.flatMap((field) => field.words)) vocabulary.set(word, (vocabulary.get(word) ?? new Set()).add(plugin))
-  })
-
-  const hitsFor = (terms) => {
-    const nearness = terms.map((term) => new Map([...vocabulary.keys()].map((word) => [word, closeness(term, word)]).filter(([, near]) => near)))
-    const holders = new Set(nearness.flatMap((near) => [...near.keys()].flatMap((word) => [...vocabulary.get(word)])))
-    return [...(terms.length ? holders : plugins.keys())]
-      .map((plugin) => ({ plugin, ...match(plugins[plugin], nearness) }))
-      .sort((a, b) => a.missing - b.missing || b.score - a.score || a.plugin - b.plugin)
-  }
-
-  return (query) => {
-    const typed = wordsIn(query).map(([, word]) => word)
-    const meant = typed.map((word) => (FILLER.includes(word) ? word : correctionOf(word, vocabulary)))
-    // The last word may be the start of a longer one, so it counts even if it looks like filler.
-    const wanted = [...new Set([...meant.slice(0, -1).filter((word) => !FILLER.includes(word)), ...meant.slice(-1)])]
-    let hits = hitsFor(wanted)
-    if (hits[0]?.missing !== 0 && wanted.length > 1 && FILLER.some((filler) => filler.startsWith(wanted.at(-1)))) hits = hitsFor(wanted.slice(0, -1))
-    return { hits, corrected: meant.join(' ') === typed.join(' ') ? '' : meant.join(' ') }
-  }
+function wordsIn(text) {
+  return (text.toLowerCase().match(WORD) ?? []).map((word) => word.replace(/[.#+]/g, (mark) => SPELT_OUT[mark]))
 }
 
-// Scores a plugin's fields. `nearness` has, for each word of the query, the known words that are close to it.
-function match(fields, nearness) {
-  const found = nearness.map((near) => bestPlace(fields, near)).filter(Boolean)
-  const missing = nearness.length - found.length
-  const phrase = !missing && nearness.length > 1 && phraseIn(fields, nearness)
-  // The more of a plugin's name the query covers, the likelier that plugin is the one that is meant.
-  const name = fields[0].words.map(([, word]) => Math.max(0, ...nearness.map((near) => near.get(word) ?? 0)))
-  const score = sum(found.map((place) => place.score)) + (phrase ? PHRASE_BONUS : 0) + WHOLE_NAME_BONUS * (sum(name) / (name.length || 1)) ** 2
-  return { missing, score, why: (phrase ? [phrase] : found).map(quote).find(Boolean) ?? '' }
-}
+class Searcher {
+  constructor({ fields, stems, postings, filler }) {
+    Object.assign(this, { fields, filler, stems: new Map(stems), postings: new Map(postings) })
+  }
 
-function bestPlace(fields, near) {
-  let best
-  for (const field of fields) {
-    for (const [offset, word] of field.weight > (best?.score ?? 0) ? field.words : []) {
-      const score = field.weight * (near.get(word) ?? 0)
-      if (score > (best?.score ?? 0)) best = { score, field, offset }
+  // The `name` and `why` of each plugin that matches any word of `query`, best first.
+  search(query) {
+    const typed = [...new Set(wordsIn(query))]
+    const telling = typed.filter((word) => !this.filler.includes(word))
+    const matches = new Map()
+    for (const posting of (telling.length ? telling : typed).flatMap((word) => this.bestPostings(word))) {
+      const match = matches.get(posting.plugin) ?? { plugin: posting.plugin, name: this.fields[posting.plugin][0][2], score: 0, why: '' }
+      match.score += posting.score
+      match.why ||= this.quote(posting)
+      matches.set(posting.plugin, match)
+    }
+    const best = [...matches.values()].reduce((most, { score }) => Math.max(most, score), 0)
+    for (const match of matches.values()) if (match.name.toLowerCase() === query.toLowerCase()) match.score = best + 1
+    return [...matches.values()].filter(({ score }) => score * TAIL_RATIO >= best).sort((a, b) => b.score - a.score || a.plugin - b.plugin)
+  }
+
+  // `query` with known words for those that are one slip away from them, or '' if there are none.
+  suggestionFor(query) {
+    const shortened = (word) => Array.from({ length: word.length + 1 }, (_, place) => word.slice(0, place) + word.slice(place + 1))
+    const holders = (form) => this.postings.get(this.stems.get(form)).length
+    const typed = wordsIn(query)
+    const meant = typed.map((word) => {
+      const slips = new Set(shortened(word))
+      const alike = [...this.stems.keys()].filter((form) => form[0] === word[0] && form.length > 5)
+      const near = alike.filter((form) => shortened(form).some((slip) => slips.has(slip)))
+      return near.sort((a, b) => holders(b) - holders(a))[0] ?? word
+    })
+    return meant.join(' ') === typed.join(' ') ? '' : meant.join(' ')
+  }
+
+  // Each plugin's best match for one typed word.
+  bestPostings(word) {
+    const own = this.stems.get(word) ?? this.stemThatStarts(word)
+    const worth = new Map()
+    if (word.length > 2 || !own) {
+      for (const [form, stem] of this.stems) if (form.startsWith(word)) worth.set(stem, PREFIX_WORTH)
+    }
+    if (own) worth.set(own, 10)
+    const best = new Map()
+    for (const [stem, tenths] of worth) {
+      for (const [plugin, score, field, offset] of this.postings.get(stem)) {
+        if (score * tenths > (best.get(plugin)?.score ?? 0)) best.set(plugin, { plugin, score: score * tenths, field, offset })
+      }
+    }
+    return [...best.values()]
+  }
+
+  // The stem of a form that no plugin has.
+  stemThatStarts(word) {
+    for (let length = word.length; length > 2; length--) {
+      const [stem, ending] = [word.slice(0, length), word.slice(length)]
+      if (this.postings.has(stem) && (length > 5 || /^(e?s|.?ed|.?ing)$/.test(ending))) return stem
     }
   }
-  return best
-}
 
-// The first place, in the weightiest field, where the query's words follow each other.
-function phraseIn(fields, nearness) {
-  for (const field of [...fields].sort((a, b) => b.weight - a.weight)) {
-    field.telling ??= field.words.filter(([, word]) => !FILLER.includes(word))
-    const start = field.telling.find((_, index) => nearness.every((near, step) => near.has(field.telling[index + step]?.[1])))
-    if (start) return { field, offset: start[0] }
+  // The text around a match, or '' if its card shows that anyway.
+  quote({ plugin, field, offset }) {
+    const [, label, text] = this.fields[plugin][field]
+    if (!label && offset < SHOWN_CHARACTERS) return ''
+    const start = offset <= 30 ? 0 : offset - 30 + text.slice(offset - 30, offset).indexOf(' ') + 1
+    return `${label} ${start ? '...' : ''}${text.slice(start, start + 90)}${text.length > start + 90 ? '...' : ''}`.trim()
   }
-}
-
-// The text around a match, or '' if its card shows that anyway.
-function quote({ field: { label, text }, offset }) {
-  if (!label && offset < SHOWN_CHARACTERS) return ''
-  const start = offset <= 30 ? 0 : offset - 30 + text.slice(offset - 30, offset).indexOf(' ') + 1
-  return `${label} ${start ? '...' : ''}${text.slice(start, start + 90)}${text.length > start + 90 ? '...' : ''}`.trim()
-}
-
-function sum(numbers) {
-  return numbers.reduce((total, number) => total + number, 0)
 }
