@@ -14,7 +14,7 @@ from defer_tools_cli.formats.secrets import without_tokens
 from defer_tools_cli.formats.shapes import TEXT, TEXT_OR_TEXTS, TEXTS, Either, MapOf, Record, keys_with
 from defer_tools_cli.formats.shell import ROOT
 from defer_tools_cli.reporting import DtmError
-from defer_tools_cli.system.paths import contains_path, join, relative_path
+from defer_tools_cli.system.paths import contains_path, join, normalized, relative_path
 
 _LONGEST_FIRST_LINE = 100
 
@@ -64,6 +64,19 @@ class FileKind(Kind):
 
     def components(self) -> list[Component]:
         return [self.component_at(path) for path in self.files]
+
+    def named_by_entry(self) -> list[Component]:
+        """For a plugin that is stored elsewhere, the components whose paths its entry gives."""
+        names = (posixpath.basename(normalized(node.value) or "") for node in self.paths_among(self.declared))
+        return [
+            Component(self.name, name.removesuffix(self.suffix), CATALOG)
+            for name in dict.fromkeys(names)
+            if self.is_one_component(name)
+        ]
+
+    def is_one_component(self, name: str) -> bool:
+        """Whether the last part of a declared path looks like a component, rather than a folder of them."""
+        return name.endswith(self.suffix)
 
     def component_at(self, path: str) -> Component:
         runs = relative_path(self.plugin.path(""), path) if self.is_code else ""
@@ -150,6 +163,9 @@ class Skills(MarkdownKind):
             return [join(place, SKILL_FILE)]
         children = (join(place, name) for name, kind in entries.items() if kind == "folder")
         return [join(child, SKILL_FILE) for child in children if SKILL_FILE in tree.entries(child)]
+
+    def is_one_component(self, name: str) -> bool:
+        return name not in ("", self.default_place)
 
     def name_of(self, path: str) -> str:
         return posixpath.basename(posixpath.dirname(path)) or self.plugin.name

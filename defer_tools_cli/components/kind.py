@@ -6,7 +6,13 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.formats.document import Node
-from defer_tools_cli.formats.secrets import redacted, replaced, secrets_in_setting, without_tokens
+from defer_tools_cli.formats.secrets import (
+    redacted,
+    replaced,
+    secrets_in_setting,
+    with_addresses_masked,
+    without_tokens,
+)
 from defer_tools_cli.formats.shapes import OBJECT, TEXT, Either, ListOf, Shape
 
 # Claude Code adds an entry's components to the manifest's, reads them only if there is no manifest, or never.
@@ -91,7 +97,7 @@ class Component:
         for option, value in pairwise(arguments):
             if " " in value:
                 shown = shown.replace(value, replaced(value, secrets_in_setting(value, f"{option} ")))
-        return redacted(shown)
+        return redacted(with_addresses_masked(shown))
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}" + (f": {self.shown_command}" if self.runs != self.name else "")

@@ -5,6 +5,7 @@ from pathlib import Path
 from defer_tools_cli.components.file_kinds import (
     Agents,
     Commands,
+    FileKind,
     InlineShell,
     OutputStyles,
     Programs,
@@ -56,6 +57,12 @@ RUNNING_PLACES = frozenset(
 def inventory(plugin: Plugin) -> list[Component]:
     """Every component of `plugin`, of all kinds."""
     return [component for kind in KINDS for component in kind.of(plugin).components()]
+
+
+def named_by_entry(plugin: Plugin) -> list[Component]:
+    """The skills, agents and the like that the entry of a plugin stored elsewhere names. They are not read."""
+    kinds = [kind for kind in KINDS if issubclass(kind, FileKind) and plugin.folder is None]
+    return [component for kind in kinds for component in kind.of(plugin).named_by_entry()]
 
 
 def looks_like_plugin(folder: Path) -> bool:

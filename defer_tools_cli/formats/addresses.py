@@ -7,10 +7,12 @@ OWNER_REPO = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+")
 _GIT_URL = re.compile(r"(?:(?:https?|ssh|git|git\+ssh)://[^\s/-]|file://|\w[\w.-]*@\w[\w.-]*:)\S+")
 # An address may stand in a shell command, of which no code may be hidden.
 _NO_CODE = r"(?:(?!\$\(|`)[^/\s])*"
-_WEB_USER = re.compile(rf"(https?://){_NO_CODE}@", re.IGNORECASE)
-_PASSWORD = re.compile(rf"(://[^/\s:@]*):{_NO_CODE}@")
+_WEB_USER = re.compile(rf"(https?://)(?P<value>{_NO_CODE})@", re.IGNORECASE)
+_PASSWORD = re.compile(rf"(://[^/\s:@]*):(?P<value>{_NO_CODE})@")
 # With a plain word, `key` is more likely to say how a list is sorted.
-_PARAMETER = re.compile(r"(?<=[?&])(?!key=[a-z]{1,12}\b)([\w-]++)=(?:(?!\$\()[^&\s'\";|<>`])++(?:&(?=\w+=))?")
+_PARAMETER = re.compile(
+    r"(?<=[?&])(?!key=[a-z]{1,12}\b)([\w-]++)=(?P<value>(?:(?!\$\()[^&\s'\";|<>`])++)(?:&(?=\w+=))?"
+)
 _SECRET_NAME = re.compile(
     r"(?:token|key|signature|secret|password|credential|jwt|(?:^|[_-])(?:sig|auth|pass))$", re.IGNORECASE
 )
@@ -54,6 +56,14 @@ def git_url(address: str) -> str:
     if OWNER_REPO.fullmatch(address):
         return f"https://github.com/{address.removesuffix('.git')}.git"
     return address
+
+
+def credentials_in(text: str) -> list[re.Match[str]]:
+    """What `without_credentials` would take out of `text`, each as the group `value`."""
+    if "://" not in text:
+        return []
+    parameters = [found for found in _PARAMETER.finditer(text) if _SECRET_NAME.search(found[1])]
+    return [*_WEB_USER.finditer(text), *_PASSWORD.finditer(text), *parameters]
 
 
 def without_credentials(text: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from defer_tools_cli.formats.addresses import without_credentials
+from defer_tools_cli.formats.addresses import credentials_in, without_credentials
 from defer_tools_cli.formats.token_forms import DOCUMENTED_EXAMPLES, JWT, PRIVATE_KEY, TOKEN_FORMS
 
 _FORMS_BY_PREFIX = {prefix: form for form in TOKEN_FORMS for prefix in form.prefixes.split()}
@@ -79,6 +79,10 @@ _PLACEHOLDER = re.compile(
     # Words that name what belongs here, or tell the reader to put it here.
     r"|(?-i:^[\[_]*(?=.*(?:KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|PATH|FILE))[A-Z]+[0-9]?(?:[-_][A-Z]+[0-9]?)+[\]_]*$)"
     r"|^\[?(?:path[-_/ ]to|insert|replace|enter|paste|fill)(?:[-_/ ][a-z]+)+\]?$"
+    r"|^(?:(?:my|the)[-_ ])?(?:(?:api|access|auth)[-_ ]?)?(?:key|token)$|^(?:your|todo|tbd)$"
+    # A scheme before a variable or template, a prefix before filler, and the version of a package such as "cookie".
+    r"|^(?:bearer|basic|token) (?:(?-i:\$[A-Z_]+)|<[\w .-]+>|\{+[\w .-]+\}+)$"
+    r"|^[a-z]{2,4}[-_](?:x+|(?:abc[d-h]*|123[04-9]*)+)$|^\^[0-9]+\.[0-9]+\.[0-9]+$"
     # An address or a file name, which only says where the secret is kept.
     r"|^[a-z]+://|\.(?:json|pem|key|p12|txt|ya?ml)$"
     r"|^(?:true|false|none|null|bearer|basic|token|secret|password|pass|[0-9]{1,5})$",
@@ -94,8 +98,11 @@ _HARMLESS_CLAIMS = re.compile(
 _GOES_ON = re.compile(r"(?<!-----)(?:[A-Za-z0-9]|\.\.\.|\u2026)")
 _LINES_LEFT_OUT = re.compile(r"(?<!-----)(?:\s|\\n)++(?:\.\.\.|\u2026|[\[<(])")
 _CODE_OR_EXAMPLE = r"[(\[<{]|[a-z]{3}[0-9]{0,3}[_./-][a-z]{3}|password|secret|token|test|abc123"
-# An address, but not that of dtm's server, where the word TOKEN shows users where to put theirs.
-_ADDRESS = re.compile(r"(?<![\w+.-])[\w+.-]*+://(?![\w-]+:TOKEN@)\S+")
+_ADDRESS = re.compile(r"(?<![\w+.-])[\w+.-]*+://\S+")
+# Whatever stands in an address is sent, so even a weak password is one. Only these stand for something else.
+_PLACEHOLDER_IN_ADDRESS = re.compile(
+    r"(?:[\w${}.-]+:)?(?:\$\{[\w.]+\}|\$[A-Z_]+|<[\w-]+>|\{+[A-Za-z_-]+\}+|(?i:your[-_][a-z_-]+)|TOKEN|\*{3})"
+)
 HIDDEN = "***"
 
 
@@ -146,6 +153,20 @@ def has_password(address: str) -> bool:
     """Whether an address has a password that is no placeholder."""
     found = re.search(_PASSWORD_IN_ADDRESS, address)
     return found is not None and not _is_placeholder(found["value"])
+
+
+def with_addresses_masked(text: str) -> str:
+    """`text` with a mark in the place of each credential in its addresses. Placeholders stay."""
+    secrets = [
+        Secret(*found.span("value"), "a credential")
+        for found in credentials_in(text)
+        if not _PLACEHOLDER_IN_ADDRESS.fullmatch(found["value"])
+    ]
+    return replaced(text, secrets)
+
+
+def _without_real_credentials(text: str) -> str:
+    return text if with_addresses_masked(text) == text else without_credentials(text)
 
 
 def without_tokens(text: str) -> str:
@@ -245,7 +266,7 @@ def fit_to_show(text: str) -> str:
     """
     if isinstance(text, Redacted):
         return text
-    return without_tokens(_ADDRESS.sub(lambda address: without_credentials(address[0]), text))
+    return without_tokens(_ADDRESS.sub(lambda address: _without_real_credentials(address[0]), text))
 
 
 def redacted(text: str) -> str:
@@ -253,7 +274,7 @@ def redacted(text: str) -> str:
 
     In prose this would hide ordinary words, as in "the token: expired".
     """
-    text = without_credentials(text)
+    text = _without_real_credentials(text)
     return replaced(text, secrets_in_setting(text))
 
 

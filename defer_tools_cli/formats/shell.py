@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 ROOT = "${CLAUDE_PLUGIN_ROOT}"
-_FOLDER_VARIABLES = ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR")
+FOLDER_VARIABLES = ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR")
 _COMMANDS = ("command", "declaration_command", "unset_command", "test_command")
 _REDIRECTS = ("file_redirect", "herestring_redirect", "heredoc_redirect")
 _OPERATORS = ("&&", "||", ";", "&", "|", "|&")
@@ -234,7 +234,7 @@ class _Reader:
                     _extend(word, inner, is_quoted=True)
                 continue
             _extend(word, piece, is_quoted=False)
-            if (name := piece["braced"] or piece["bare"]) in _FOLDER_VARIABLES:
+            if (name := piece["braced"] or piece["bare"]) in FOLDER_VARIABLES:
                 variable = Variable(name, word.start + piece.start(), word.start + piece.end())
                 self.script.unquoted_folders.append(variable)
         word.text = re.sub(f"{_COMPUTED}+", "$", word.text)

@@ -1,17 +1,21 @@
 """A plugin on the catalog site, which shows nothing that a clone lacks."""
 
+import json
+import re
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from defer_tools_cli.audit.inventory import AuditedPlugin, Inventory
+from defer_tools_cli.audit.inventory import AuditedPlugin, Fact, Inventory
 from defer_tools_cli.claude_code.request import size_of
 from defer_tools_cli.components.file_kinds import Commands, Skills
+from defer_tools_cli.components.json_kinds import ServerKind
 from defer_tools_cli.components.kind import Component
 from defer_tools_cli.components.plugin import MANIFEST, Plugin
-from defer_tools_cli.components.registry import KINDS_BY_NAME
+from defer_tools_cli.components.registry import KINDS_BY_NAME, named_by_entry
 from defer_tools_cli.formats.addresses import without_credentials
 from defer_tools_cli.formats.frontmatter import is_false, is_true
 from defer_tools_cli.formats.secrets import without_tokens
+from defer_tools_cli.formats.shell import FOLDER_VARIABLES
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.contents import Contents, without_links
 from defer_tools_cli.marketplace.dependencies import dependencies_of
@@ -19,6 +23,10 @@ from defer_tools_cli.marketplace.remote import Remote, remote_of
 from defer_tools_cli.marketplace.summary import Summary, summarize
 from defer_tools_cli.system.blobs import Files
 from defer_tools_cli.system.paths import relative_path
+
+# One with a default, ${NAME:-value}, need not be set.
+_REQUIRED_VARIABLE = re.compile(r"\$\{(\w+|user_config\.\w+)\}")
+_SET_ALREADY = {*FOLDER_VARIABLES, "HOME", "PATH", "PWD", "USER"}
 
 
 class ListedComponent(NamedTuple):
@@ -54,6 +62,7 @@ class Listing:
     about: dict[str, str]
     components: list[ListedComponent]
     inventory: Inventory
+    variables: list[Fact]
     files: Files
     has_dependencies: bool
     entry: dict[str, Any]
@@ -102,7 +111,12 @@ def listing_of(
         components=[
             _listed(shown, component, relative_path(plugin.path(""), component.file))
             for component in audited.components
+        ]
+        + [
+            ListedComponent(component, file="", invocation="", argument_hint="", is_listed=False)
+            for component in named_by_entry(shown)
         ],
+        variables=[fact for component in audited.running for fact in _variables_needed(component)],
         inventory=audited.inventory,
         files=without_links(files),
         has_dependencies=bool(dependencies_of(shown)),
@@ -113,6 +127,18 @@ def listing_of(
 def is_published(name: str, files: Files) -> bool:
     """Whether the file `name` is among `files`, itself or through a symlink in the place of its folder."""
     return name in files or name.rpartition("/")[0] in files
+
+
+def _variables_needed(component: Component) -> list[Fact]:
+    """The variables and options that a user must set for a server."""
+    if not component.node or not issubclass(KINDS_BY_NAME[component.kind], ServerKind):
+        return []
+    names = _REQUIRED_VARIABLE.findall(json.dumps(component.node.value))
+    return [
+        Fact(name, component.file, component.line, when=component.name)
+        for name in dict.fromkeys(names)
+        if name not in _SET_ALREADY
+    ]
 
 
 def _listed(plugin: Plugin, component: Component, file: str) -> ListedComponent:

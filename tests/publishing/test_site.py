@@ -92,3 +92,7 @@ def test_only_the_plugins_that_changed_are_read_again():
     write(".", {".gitignore": "new/"})
     assert builder.has_changed()
     assert "new/file.md" not in builder.build().folders["plugins/pot"].files
+
+
+def test_nesting_beyond_the_parser_loses_no_text():
+    assert "The end." in render_markdown(f"{'- ' * 60}deep\n\nThe end.", str, str)

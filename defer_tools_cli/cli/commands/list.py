@@ -11,7 +11,7 @@ from defer_tools_cli.cli.options import (
 )
 from defer_tools_cli.cli.output import Styled, Text, say
 from defer_tools_cli.components.plugin import Plugin
-from defer_tools_cli.components.registry import inventory
+from defer_tools_cli.components.registry import inventory, named_by_entry
 from defer_tools_cli.marketplace import locate
 from defer_tools_cli.marketplace.catalog import Marketplace
 from defer_tools_cli.marketplace.origin import BUNDLED
@@ -85,7 +85,9 @@ def run(
 def _matching(marketplace: Marketplace, query: str) -> dict[Plugin, str]:
     """The plugins that match, best first, each with a quote of what matched if that is not in view."""
     plugins = marketplace.plugins
-    index = index_of([fields_of(summarize(plugin), inventory(plugin)) for plugin in plugins])
+    index = index_of(
+        [fields_of(summarize(plugin), inventory(plugin) + named_by_entry(plugin)) for plugin in plugins]
+    )
     hits = search(index, query)
     if not hits and (suggestion := suggestion_for(index, query)):
         output.note(f'Did you mean "{suggestion}"?')

@@ -4,15 +4,19 @@ import posixpath
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from html import escape
+from html import escape, unescape
 
 MOST_CHARACTERS = 200_000
 # Past these, parsing or the page could take seconds and gigabytes, so the text is shown plain.
 _MOST_OPENINGS, _MOST_UNCLOSED, _MOST_ADDRESS_CHARACTERS = 10_000, 200, 2_000_000
 _MOST_HIGHLIGHTED = 200_000
+# A list takes two levels. The parser drops whatever follows a block that is deeper.
+_MOST_LEVELS = 40
 _CLASS_PREFIX = "hl-"
 _OWN_CLASS = re.compile(rf"(?:{_CLASS_PREFIX}|markdown-alert-?)\w*")
 _TASK_BOX = re.compile(r'<input class="task-list-item-checkbox"[^<>]*>')
+_SOURCE_HEADING = re.compile(rf'<span class="{_CLASS_PREFIX}g[hu]">#+ ([^<]+)')
+_MERMAID_LABEL = "<p><em>A Mermaid diagram, shown as its source:</em></p>\n"
 ID_PREFIX = "user-content-"
 # Given the address of a link or of a picture, the one to use, or None if there is none.
 Resolver = Callable[[str], str | None]
@@ -31,12 +35,11 @@ def render_markdown(text: str, link: Resolver, picture: Resolver) -> str:
         or text.count("[") - text.count("]") > _MOST_UNCLOSED
     ):
         return plain
-    parser = MarkdownIt(
-        "commonmark",
-        {"highlight": lambda code, language, _: highlighted(code, language=language), "maxNesting": 12},
-    )
-    parser.use(gfm_plugin).use(anchors_plugin, max_level=6)
+    parser = MarkdownIt("commonmark", {"maxNesting": _MOST_LEVELS})
+    parser.use(gfm_plugin, front_matter=True).use(anchors_plugin, max_level=6)
     tokens = parser.parse(text.encode(errors="replace").decode())
+    if any(token.level >= _MOST_LEVELS - 1 for token in tokens):
+        return plain
     inline = [child for token in tokens for child in token.children or ()]
     if sum(len(str(value)) for child in inline for value in child.attrs.values()) > _MOST_ADDRESS_CHARACTERS:
         return plain
@@ -44,6 +47,13 @@ def render_markdown(text: str, link: Resolver, picture: Resolver) -> str:
         if token.type.startswith("heading_"):
             # The page has the first level.
             token.tag = f"h{min(6, int(token.tag[1]) + 1)}"
+        if token.type in ("fence", "front_matter"):
+            language = "yaml" if token.type == "front_matter" else token.info.strip().partition(" ")[0]
+            token.type, token.hidden, token.content = (
+                "html_block",
+                False,
+                _code_block(token.content, language),
+            )
         # The page's content policy forbids inline styles.
         if style := token.attrs.pop("style", None):
             token.attrs["align"] = str(style).rpartition(":")[2]
@@ -56,7 +66,7 @@ def render_markdown(text: str, link: Resolver, picture: Resolver) -> str:
             room -= len(address or "")
             return address
         if attribute in ("id", "name"):
-            return ID_PREFIX + value
+            return ID_PREFIX + value.lower()
         if attribute == "class":
             return " ".join(filter(_OWN_CLASS.fullmatch, value.split())) or None
         return value
@@ -73,6 +83,23 @@ def render_markdown(text: str, link: Resolver, picture: Resolver) -> str:
     # No form control is let through, so a task list's boxes become characters.
     html = _TASK_BOX.sub(lambda box: "\u2611" if "checked" in box[0] else "\u2610", html)
     return nh3.clean(html, attributes=attributes, attribute_filter=filtered, link_rel="noreferrer nofollow")
+
+
+def _code_block(code: str, language: str) -> str:
+    label = _MERMAID_LABEL if language.lower() == "mermaid" else ""
+    return f"{label}<pre><code>{highlighted(code, language=language)}</code></pre>"
+
+
+def heading_ids(lines: list[str]) -> dict[int, str]:
+    """By the index of its line in highlighted Markdown, the id that each heading would have if rendered."""
+    from mdit_py_plugins.anchors.index import slugify, unique_slug
+
+    taken: set[str] = set()
+    return {
+        index: ID_PREFIX + unique_slug(slugify(unescape(heading[1])), taken)
+        for index, line in enumerate(lines)
+        if (heading := _SOURCE_HEADING.match(line))
+    }
 
 
 def highlighted(code: str, file_name: str = "", language: str = "") -> str:

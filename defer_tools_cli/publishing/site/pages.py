@@ -15,14 +15,19 @@ from defer_tools_cli.components.plugin import CATALOG, TOP_LEVEL_CATALOG
 from defer_tools_cli.components.registry import KINDS_BY_NAME
 from defer_tools_cli.context.measure import BYTES_PER_TOKEN
 from defer_tools_cli.formats import jsonedit
-from defer_tools_cli.formats.addresses import without_credentials
-from defer_tools_cli.formats.secrets import fit_to_show, without_secrets
+from defer_tools_cli.formats.secrets import fit_to_show, with_addresses_masked, without_secrets
 from defer_tools_cli.publishing.listing import Listing
 from defer_tools_cli.publishing.site.assets import assets_of, bundled_assets, index_asset
-from defer_tools_cli.publishing.site.markup import MOST_CHARACTERS, highlighted
+from defer_tools_cli.publishing.site.markup import MOST_CHARACTERS, heading_ids, highlighted
 from defer_tools_cli.publishing.site.plugin_files import PluginFiles, flat_name, plugin_path
 from defer_tools_cli.publishing.snapshot import Snapshot
-from defer_tools_cli.setup.team_settings import source_at, team_settings, warning_about
+from defer_tools_cli.setup.team_settings import (
+    TEAMMATE_STEPS,
+    source_at,
+    team_settings,
+    teammate_commands,
+    warning_about,
+)
 from defer_tools_cli.system.paths import contains_path, relative_path
 
 if TYPE_CHECKING:
@@ -144,7 +149,7 @@ class Site:
         facts = (*audit.runs, *audit.hosts, *audit.approved_tools, *audit.unknown_keys)
         has_entry_facts = any(fact.file in (CATALOG, TOP_LEVEL_CATALOG) for fact in facts)
         entry = (
-            without_secrets(CATALOG, without_credentials(jsonedit.dump(listing.entry)))
+            without_secrets(CATALOG, with_addresses_masked(jsonedit.dump(listing.entry)))
             if has_entry_facts
             else ""
         )
@@ -187,6 +192,8 @@ class Site:
             "commands_without_token": "\n".join([as_typed(["marketplace", "add", self.url]), *installs]),
             "settings": jsonedit.dump(team_settings(name, source, plugins)).rstrip(),
             "settings_warning": warning_about(source),
+            "teammate_steps": TEAMMATE_STEPS,
+            "teammate_commands": "\n".join(teammate_commands(name, source, plugins)),
         }
 
     def _render(self, template: str, base: str, **values: Any) -> Page:
@@ -242,5 +249,6 @@ def _templates() -> "Environment":
     )
     templates.globals.update(assets=bundled_assets(), index_asset=index_asset)
     templates.filters["plugin_path"] = plugin_path
+    templates.filters["heading_ids"] = heading_ids
     templates.tests["web_address"] = lambda text: text.startswith(("https://", "http://"))
     return templates

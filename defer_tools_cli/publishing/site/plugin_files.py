@@ -31,6 +31,8 @@ class PluginFiles:
     def __init__(self, snapshot: Snapshot, listing: Listing, base: str, suffix: str) -> None:
         self._snapshot, self._listing, self._base, self._suffix = snapshot, listing, base, suffix
         self.links_out: set[str] = set()
+        # The files in whose text a secret was hidden.
+        self.with_secrets: set[str] = set()
 
     @cached_property
     def paths(self) -> set[str]:
@@ -66,7 +68,12 @@ class PluginFiles:
         content = self.content(path)
         data = next(content.chunks(), b"") if content else b"\0"
         text = data.decode("utf-8-sig", "replace")
-        return None if b"\0" in data else without_secrets(path, text)[:MOST_CHARACTERS]
+        if b"\0" in data:
+            return None
+        shown = without_secrets(path, text)
+        if shown != text:
+            self.with_secrets.add(path)
+        return shown[:MOST_CHARACTERS]
 
     def picture_type(self, path: str) -> str | None:
         content = self.content(path)

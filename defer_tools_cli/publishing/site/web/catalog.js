@@ -1,5 +1,5 @@
 const byId = (id) => document.getElementById(id)
-const asWritten = Object.fromEntries(['install', 'helper', 'settings'].map((id) => [id, byId(id)?.textContent]))
+const asWritten = Object.fromEntries(['install', 'helper', 'settings', 'joining'].map((id) => [id, byId(id)?.textContent]))
 const picked = new Set()
 // Several marketplaces may share a host.
 const siteTop = new URL('..', document.currentScript.src).pathname
@@ -29,6 +29,7 @@ function showGetting() {
   byId('install').textContent = asWritten.install.replace(':TOKEN@', `:${token || 'TOKEN'}@`) + installs
   if (byId('helper')) byId('helper').textContent = asWritten.helper + installs
   if (!marketplace) return
+  byId('joining').textContent = asWritten.joining + ids.map((id) => `\nclaude plugin install ${quoted(id)} --scope project`).join('')
   const enabled = ids.length ? { enabledPlugins: Object.fromEntries(ids.map((id) => [id, true])) } : {}
   byId('settings').textContent = JSON.stringify({ ...JSON.parse(asWritten.settings), ...enabled }, null, 2)
 }
