@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,7 +29,7 @@ from defer_tools_cli.system.blobs import Content
 from defer_tools_cli.system.paths import parents_of, paths_overlap, relative_path
 from defer_tools_cli.system.tree import Tree
 from defer_tools_cli.validation.engine import validate
-from defer_tools_cli.validation.findings import listing
+from defer_tools_cli.validation.findings import Finding, listing
 from defer_tools_cli.validation.rules.shipping import FILE_NOT_SERVED
 from defer_tools_cli.validation.target import whole_marketplace
 
@@ -121,7 +122,8 @@ class SnapshotBuilder:
             if written.get(folder) == reusable.entries
         }
         stale = {folder: plugins for folder, plugins in groups.items() if folder not in self._reusable}
-        faulty = self._validate(marketplace, [plugin for plugins in stale.values() for plugin in plugins])
+        errors = self._validate(marketplace, [plugin for plugins in stale.values() for plugin in plugins])
+        faulty = {error.plugin for error in errors}
         folders = {folder: reusable.published for folder, reusable in self._reusable.items()}
         for folder, plugins in stale.items():
             folders[folder] = read_published(marketplace, folder, plugins, self._keep)
@@ -130,10 +132,10 @@ class SnapshotBuilder:
                 self._reusable[folder] = _Reusable(written[folder], folders[folder])
         leaks = [leak for published in folders.values() for leak in published.leaks]
         require_no_leak([*leaks_in_catalog(marketplace), *leaks])
-        return assemble(marketplace, folders, self._remotes)
+        return replace(assemble(marketplace, folders, self._remotes), errors=errors)
 
-    def _validate(self, marketplace: Marketplace, plugins: list[Plugin]) -> set[str | None]:
-        """Validate `plugins`, and raise on a new error. Returns the names of those with tolerated errors."""
+    def _validate(self, marketplace: Marketplace, plugins: list[Plugin]) -> list[Finding]:
+        """Validate `plugins`, and raise on a new error. Returns the tolerated ones."""
         findings = validate(whole_marketplace(self._root), marketplace=marketplace, only=plugins).findings
         # A file that git would ship and dtm would not breaks a plugin here alone.
         errors = {
@@ -148,7 +150,7 @@ class SnapshotBuilder:
                 f"The marketplace has errors:\n{listing(new)}",
                 "Run `dtm validate`, or publish it as it is with --force.",
             )
-        return {error.plugin for error in errors.values()}
+        return list(errors.values())
 
     def _watch(self, folder: str) -> None:
         """Start watching `folder`. It is called before the folder is read, so that no edit is missed."""

@@ -1,7 +1,7 @@
 """What is served of a marketplace: its catalog and its plugins' files, with stamped versions."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,6 +20,7 @@ from defer_tools_cli.reporting import DtmError
 from defer_tools_cli.system.blobs import Blob, Content, Files, content_hash
 from defer_tools_cli.system.files import UnreadableError, encode
 from defer_tools_cli.system.paths import join
+from defer_tools_cli.validation.findings import Finding
 
 # They would let a client's git change line ends, or fetch from elsewhere.
 _GIT_FILES = (".gitattributes", ".gitmodules")
@@ -48,6 +49,8 @@ class Snapshot:
     folders: dict[str | None, PublishedFolder]
     # The name that each renamed plugin now has, or None if it was removed.
     renames: dict[str, str | None]
+    # The validation errors that --force let through.
+    errors: Sequence[Finding] = ()
 
     @cached_property
     def by_name(self) -> dict[str, Listing]:

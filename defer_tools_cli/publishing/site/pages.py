@@ -20,6 +20,7 @@ from defer_tools_cli.publishing.listing import Listing
 from defer_tools_cli.publishing.site.assets import assets_of, bundled_assets, index_asset
 from defer_tools_cli.publishing.site.markup import MOST_CHARACTERS, heading_ids, highlighted
 from defer_tools_cli.publishing.site.plugin_files import PluginFiles, flat_name, plugin_path
+from defer_tools_cli.publishing.site.refusals import against_adding, against_installing
 from defer_tools_cli.publishing.snapshot import Snapshot
 from defer_tools_cli.setup.team_settings import (
     TEAMMATE_STEPS,
@@ -248,6 +249,7 @@ def _templates() -> "Environment":
         finalize=_without_secrets,
     )
     templates.globals.update(assets=bundled_assets(), index_asset=index_asset)
+    templates.globals.update(against_adding=against_adding, against_installing=against_installing)
     templates.filters["plugin_path"] = plugin_path
     templates.filters["heading_ids"] = heading_ids
     templates.tests["web_address"] = lambda text: text.startswith(("https://", "http://"))
