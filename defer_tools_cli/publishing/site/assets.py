@@ -48,6 +48,12 @@ def assets_of(snapshot: Snapshot) -> dict[str, Asset]:
     return {asset.path: asset for asset in (*bundled_assets().values(), index_asset(snapshot))}
 
 
+def asset_at(snapshot: Snapshot, path: str) -> Asset | None:
+    """The static file at `path`. A page that searches nothing does not wait for the index."""
+    candidates = [index_asset(snapshot)] if path.startswith("static/plugins.") else bundled_assets().values()
+    return next((asset for asset in candidates if asset.path == path), None)
+
+
 def _asset(name: str, body: bytes) -> Asset:
     stem, extension = name.split(".")
     path = f"static/{stem}.{sha256(body).hexdigest()[:12]}.{extension}"

@@ -17,7 +17,7 @@ from defer_tools_cli.context.measure import BYTES_PER_TOKEN
 from defer_tools_cli.formats import jsonedit
 from defer_tools_cli.formats.secrets import fit_to_show, with_addresses_masked, without_secrets
 from defer_tools_cli.publishing.listing import Listing
-from defer_tools_cli.publishing.site.assets import assets_of, bundled_assets, index_asset
+from defer_tools_cli.publishing.site.assets import asset_at, assets_of, bundled_assets, index_asset
 from defer_tools_cli.publishing.site.markup import MOST_CHARACTERS, heading_ids, highlighted
 from defer_tools_cli.publishing.site.plugin_files import PluginFiles, flat_name, plugin_path
 from defer_tools_cli.publishing.site.refusals import against_adding, against_installing
@@ -107,7 +107,7 @@ class Site:
         if not path:
             return self._catalog_page()
         match path.split("/"):
-            case ["static", _] if asset := assets_of(self.snapshot).get(path):
+            case ["static", _] if asset := asset_at(self.snapshot, path):
                 return Page(asset.body, asset.type)
             case ["plugins", name] if listing := self.snapshot.by_name.get(name.removesuffix(self.suffix)):
                 return self.plugin_page(listing)

@@ -106,7 +106,7 @@ function enableSearch(filters) {
     const unread = inCategory.filter((hit) => !hasKind(hit) && 'unread' in hit.card.dataset).length
     const sentences = [`${isNarrowed ? `${passing.length} of ` : ''}${counted(cards.length)}.`]
     if (query && hidden) sentences.push(`The filters hide ${hidden} ${hidden === 1 ? 'match' : 'matches'}.`)
-    if (unread) sentences.push(`Not shown: ${counted(unread)} stored elsewhere, whose components are unknown.`)
+    if (unread) sentences.push(`${query ? 'Among them' : 'Not shown'}: ${counted(unread)} stored elsewhere, whose components are unknown.`)
     byId('count').textContent = sentences.join(' ')
     const suggestion = hits.length ? '' : searcher.suggestionFor(query)
     Object.assign(byId('suggestion'), { hidden: !suggestion, value: suggestion, textContent: `Did you mean "${suggestion}"?` })
