@@ -241,7 +241,7 @@ def test_getting_several_with_a_token(server, converse):
         for summary in ("Keep the token out", "Enable it for a whole project"):
             page.get_by_text(summary).click()
         commands, steps, settings = (copied(page, label) for label in ("command", "steps", "settings"))
-        expect(page.locator(".alert")).to_contain_text("own machine")
+        expect(page.locator(".alert:visible")).to_contain_text("own machine")
     assert json.loads(settings) == dtm("settings", "pot", "code-review", "--url", server.url).json
     run("sh", "-ec", commands)
     assert "- code-review:brew" in converse().first.text

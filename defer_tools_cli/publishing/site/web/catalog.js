@@ -193,7 +193,10 @@ function enableSearch(filters) {
     list.children[room - PAGE].querySelector('a').focus()
   })
   list.addEventListener('click', ({ target }) => {
-    if (target.closest('a')) keep('opened', target.closest('li').dataset.name)
+    if (!target.closest('a')) return
+    keep('opened', target.closest('li').dataset.name)
+    // On the way back, the browser would scroll away from the focused card to its own guess of the place.
+    history.scrollRestoration = 'manual'
   })
   list.addEventListener('change', ({ target }) => pick(target.closest('li').dataset.name, target.checked))
   byId('picked').addEventListener('click', () => {
