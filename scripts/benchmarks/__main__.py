@@ -11,11 +11,12 @@ conversation PLUGIN...    what the mod saves over 20 prompts; it runs the hooks 
 test MARKETPLACE...       beside a bare `claude -p`, and against validate
 audit OFFICIAL            beside validate
 edits                     how soon an edit among 3,000 plugins reaches a client
+export AGENTS             again beside the first time, and 3,000 files beside 300
 search AGENTS             searches of a clone of wshobson/agents, beside a plain FTS5 query
 tune                      1 GB of transcripts, beside json.loads
 cost                      the same, with a plugin's hooks in them
 
-OFFICIAL is a clone of anthropics/claude-plugins-official, and AGNIX the path of that program.
+OFFICIAL is a clone of anthropics/claude-plugins-official, AGENTS one of wshobson/agents, and AGNIX the path of that program.
 """
 
 import sys
@@ -35,6 +36,7 @@ _NAMES = (
     "search",
     "conversation",
     "edits",
+    "export",
     "audit",
     "test",
     "tune",

@@ -11,7 +11,7 @@ from defer_tools_cli.publishing.export_folder import RECORD, ExportFolder
 from defer_tools_cli.publishing.site import plugin_files
 from defer_tools_cli.publishing.site.pages import Site
 from tests.publishing.client import ask
-from tests.support.commands import dtm, refused, serving
+from tests.support.commands import commit_all, dtm, refused, serving
 from tests.support.files import (
     CATALOG,
     MANIFEST,
@@ -19,6 +19,7 @@ from tests.support.files import (
     edit_json,
     hooks,
     marketplace,
+    plugin,
     read_json,
     state_of,
     write,
@@ -50,18 +51,18 @@ def redone(monkeypatch):
     return names
 
 
-def export(folder="../site", url=URL):
-    return dtm("export", folder, "--url", url, "--json").json
+def export(*arguments, folder="../site", url=URL):
+    dtm("export", folder, "--url", url, *arguments)
 
 
-def assert_as_fresh(url=URL):
+def assert_as_fresh(*arguments, url=URL):
     def state(folder):
         # The previous catalog's archives stay, and the record lists them.
         return {
             path: file for path, file in state_of(folder).items() if not path.startswith(("archives", RECORD))
         }
 
-    export("../fresh", url)
+    export(*arguments, folder="../fresh", url=url)
     assert state("../site") == state("../fresh")
 
 
@@ -103,9 +104,25 @@ def test_after_a_change(name, redone):
     assert state_of("../fresh/archives").items() <= state_of("../site/archives").items()
 
 
+def test_a_remote_plugin_that_moves_on_or_is_no_longer_fetched(redone):
+    commit_all(write("../far", plugin("far") | {"notes.md": "First. [Not ours](plugins/pot)"}))
+    far = {"name": "far", "source": {"source": "url", "url": Path("../far").resolve().as_uri()}}
+    write(".", {CATALOG: catalog(*ALL, far)})
+    notes = Path(f"../site/plugins/far/files/{plugin_files.flat_name('notes.md')}.html")
+    export("--online")
+    export("--online")
+    assert (redone, "pot.html" in notes.read_text()) == (["far"], False)
+    commit_all(write("../far", {"notes.md": "Second."}))
+    export("--online")
+    assert (redone, "Second." in notes.read_text()) == (["far", "far"], True)
+    assert_as_fresh("--online")
+    export()
+    assert not notes.exists()
+
+
 def test_at_another_address(redone):
     export(url="https://tea.test")
-    assert_as_fresh("https://tea.test")
+    assert_as_fresh(url="https://tea.test")
 
 
 @pytest.mark.parametrize(
@@ -137,11 +154,11 @@ def test_links_to_a_retired_plugin_and_its_files_lead_to_a_page_that_says_so():
     for old in (Path("../site/plugins/kettle.html"), guide()):
         target = (old.parent / re.search('url=(.*?)"', old.read_text())[1]).resolve()
         assert target == Path(old.as_posix().replace("kettle", "boiler")).resolve()
-        assert "boiler has replaced kettle" in target.read_text()
+        assert "kettle was replaced by boiler" in target.read_text()
     assert "replaced" not in Path("../site/plugins/pot.html").read_text()
     with serving() as server:
         for rest, moved in {"": "", f"/files/{GUIDE}": f"/files/{GUIDE}", "/files/absent": ""}.items():
             top = "../" * (rest.count("/") + 1)
             assert ask(server, f"/plugins/kettle{rest}").headers["Location"] == f"{top}plugins/boiler{moved}"
-            assert b"boiler has replaced kettle" in ask(server, f"/plugins/boiler{moved}").body
+            assert b"kettle was replaced by boiler" in ask(server, f"/plugins/boiler{moved}").body
         assert ask(server, "/plugins/boiler/files/absent").status == 404

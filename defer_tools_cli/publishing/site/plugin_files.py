@@ -121,6 +121,8 @@ class PluginFiles:
 
     def page_outside(self, in_root: str) -> str | None:
         """The address of the page that stands for a path of the marketplace: another plugin's, or the catalog."""
+        if self._listing.remote:
+            return None
         for listing in self._snapshot.listings:
             if listing.folder and in_root in (listing.folder, f"{listing.folder}/README.md"):
                 return f"{self._base}{plugin_path(listing.name)}{self._suffix}"
