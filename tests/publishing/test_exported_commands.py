@@ -78,3 +78,12 @@ def test_a_copy_of_anthropics_own_marketplace_warns_without_force():
     git("remote", "add", "origin", "https://github.com/anthropics/claude-plugins-official")
     export()
     assert "will refuse to add" in Path("../site/index.html").read_text()
+
+
+@pytest.mark.claude
+def test_a_plugin_name_that_is_only_reserved_installs_and_gets_no_warning():
+    write(".", marketplace("claude-tea"))
+    export("--force")
+    with static_host("../site") as address, browsing(address) as page:
+        page.goto("plugins/claude-tea.html")
+        assert (page.locator(".refusal").count(), paste(copied_from(page))) == (0, True)

@@ -1,7 +1,7 @@
 """Why Claude Code would refuse the commands that a page offers."""
 
 from defer_tools_cli.claude_code.names import words
-from defer_tools_cli.claude_code.reserved import is_vendor_marketplace
+from defer_tools_cli.claude_code.reserved import is_vendor_marketplace, is_vendor_plugin, is_well_formed
 from defer_tools_cli.components.plugin import CATALOG, MANIFEST, TOP_LEVEL_CATALOG
 from defer_tools_cli.publishing.snapshot import Snapshot
 
@@ -21,10 +21,16 @@ def against_adding(snapshot: Snapshot) -> list[str]:
 
 
 def against_installing(snapshot: Snapshot, name: str) -> list[str]:
+    # Only Claude Code's validator objects to a name that is reserved for Anthropic.
+    rules = (
+        _STOP_A_PLUGIN - {"plugin-name"}
+        if is_vendor_plugin(name) and is_well_formed(name)
+        else _STOP_A_PLUGIN
+    )
     return [
         error.message
         for error in snapshot.errors
         if error.plugin == name
-        and error.rule in _STOP_A_PLUGIN
+        and error.rule in rules
         and error.file.endswith((MANIFEST, CATALOG, TOP_LEVEL_CATALOG))
     ]
