@@ -63,7 +63,10 @@ _CAN_CONNECT = re.compile(
     r"\b(?:fetch|curl|wget|urllib\.request|urlopen|requests|httpx|aiohttp|axios|got|https?\.(?:get|request|client)"
     r"|socket|playwright|puppeteer|selenium|download\w*|\w*Client|Invoke-\w+)\b"
 )
-_SENTENCE = re.compile(r"[A-Za-z]{2} [A-Za-z]+\**[:,]?\** \(?\w+\Z")
+_DTD = re.compile(r"""[^\s"']*\.dtd\\?["']\s*>""")
+# In a test, this sets the scene, and connects to nothing.
+_STAGED = re.compile(r"remote\W+(?:add|set-url)\b|\breturn_value\b")
+_SENTENCE = re.compile(r"(?:[A-Za-z]{2} [A-Za-z]+|[,.] [Ss]ee)\**[:,]?\** \(?\w+\Z")
 
 
 class Address(NamedTuple):
@@ -99,7 +102,9 @@ def _connects(source: Source, offset: int, host: str) -> bool:
     if use == Use.MENTION or _LABELLED.search(before) or (source.is_sample and _is_only_a_name(host)):
         return False
     if Use.CONNECTION in (use, source.usual_use):
-        return True
+        return not (source.is_sample and _STAGED.search(before))
+    if _DTD.match(source.code.text, offset):
+        return False
     if source.usual_use == Use.MENTION or _DOCUMENTATION_KEY.search(before) or _is_only_a_name(host):
         return False
     if _PAGE.match(source.code.text, offset) and not _can_connect(source.code.text):

@@ -176,12 +176,23 @@ class AuditedPlugin:
         sources = [source for component in self.running for source in sources_of_component(component)]
         sources += [source_of_default(option["default"]) for option in self.options if option.text("default")]
         reached = {file.name for file in files_reached(commands, self._scripts)}
+        approved = [source.code.text for source in self._approved_shell]
+        code = "\n".join([commands, *approved, *(file.document.text for file in self._scripts)])
         for file in self.files:
             is_started = f"/{file.name}" in commands or file.name in reached
             is_code = file.is_script or file.is_unreadable_code or (is_started and file.name.endswith(".txt"))
             if (is_code or file.is_configuration) and not self.defines_components(file):
-                sources.append(source_of_file(file, is_started))
+                sources.append(source_of_file(file, is_started, code))
         return sources + self._approved_shell
+
+    @cached_property
+    def scripts_on_request(self) -> set[str]:
+        """The paths of the scripts that no running component or pre-approved command reaches."""
+        starts = [f"{component.runs} {component.file}" for component in self.running]
+        starts += [source.code.text for source in self._approved_shell]
+        starts += [tool.value for tool in self._approved_tools()]
+        reached = {file.name for file in files_reached("\n".join(starts), self._scripts)}
+        return {file.document.path for file in self._scripts if file.name not in reached}
 
     @property
     def options(self) -> list[Node]:

@@ -51,7 +51,8 @@ UNPINNED = Rule(
     "unpinned",
     "warning",
     Group.AUDIT,
-    finds="A package or an image that is run or installed, or a remote source, with no exact version, commit or digest.",
+    finds="A package or an image that is run or installed, or a remote source, with no exact version, commit or digest."
+    " It is a note in a script that nothing starts unasked.",
     effect="Users run whatever its owner publishes next.",
     fix="Name an exact version, as in package@1.2.3, or a commit.",
     example=Example(
@@ -142,6 +143,8 @@ def check_risks(checker: Checker, audited: AuditedPlugin) -> None:
         _check_file(checker, file, audited.defines_components(file))
     for source in audited.sources:
         _check_code(checker, source)
+        if not source.is_sample:
+            _check_packages(checker, source, audited)
     for hook in audited.inventory.approving_hooks:
         message = f"A hook can approve tool calls ({hook.when})."
         checker.at_line(HOOK_APPROVES, hook.file, hook.line, message)
@@ -210,8 +213,6 @@ def _check_code(checker: Checker, source: Source) -> None:
     for download in downloads_that_run(code.commands):
         with checker.about(next((host_of(word.text) for word in download.words if "://" in word.text), "")):
             source.report(checker, DOWNLOAD_AND_RUN, download.start, f"{source.what} runs what it downloads.")
-    if not source.is_sample:
-        _check_packages(checker, source)
     if code.read_by_line_at is not None:
         message = f"{source.what} was read line by line from here on."
         source.report(checker, SCRIPT_READ_BY_LINE, code.read_by_line_at, message)
@@ -222,14 +223,16 @@ def _check_code(checker: Checker, source: Source) -> None:
         source.report(checker, SCRIPT_UNPARSED, code.error_at, message)
 
 
-def _check_packages(checker: Checker, source: Source) -> None:
+def _check_packages(checker: Checker, source: Source, audited: AuditedPlugin) -> None:
     code = source.code
     # One finding will do for a script's list of dependencies.
     listed = [package for package in script_dependencies(code.text) if package.is_unpinned][:1]
     packages = list(packages_in(code.commands))
     unpinned = [package for package in packages if package.is_unpinned] + listed
     for package in {package.name: package for package in reversed(unpinned)}.values():
-        source.report(checker, UNPINNED, package.offset, f"{package.name} is run with no exact version.")
+        is_on_request = source.document.path in audited.scripts_on_request
+        rule = UNPINNED._replace(severity="note") if is_on_request else UNPINNED
+        source.report(checker, rule, package.offset, f"{package.name} is run with no exact version.")
     for package in packages:
         if package.unknown_option:
             message = f"What follows {package.unknown_option} is not judged, since that option is unknown."

@@ -52,7 +52,9 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 def require_text(name: str, text: str) -> str:
     """Return `text`, or raise UnreadableError if the file `name` turns out to be binary."""
-    if "\0" in text:
+    # Claude Code loads a prompt with a stray NUL. UTF-16 has one in its first line or just after it.
+    first_line, _, rest = text.partition("\n")
+    if "\0" in (first_line + rest[:1] if name.endswith(".md") else text):
         raise UnreadableError(name, "is binary or saved as UTF-16, not as UTF-8 text")
     return text
 

@@ -11,7 +11,10 @@ from defer_tools_cli.claude_code.driving import Recording, Scenario
 from defer_tools_cli.claude_code.guard import why_forbidden
 from defer_tools_cli.components.json_kinds import McpServers
 from defer_tools_cli.components.kind import Component
+from defer_tools_cli.components.plugin import Plugin
 from defer_tools_cli.deferral.entries import server_prefix
+from defer_tools_cli.marketplace.contents import list_contents
+from defer_tools_cli.marketplace.ignore import IgnoreRules
 from defer_tools_cli.testing.plugin_under_test import PluginUnderTest
 from defer_tools_cli.testing.verdicts import failed, log_messages, not_tried, passed
 from defer_tools_cli.validation.findings import Finding
@@ -33,6 +36,8 @@ def try_servers(tested: PluginUnderTest) -> list[Finding]:
     for server in McpServers.of(tested.plugin).components():
         if reason := tested.why_not_run(server, fills_variables=True):
             verdicts.append(not_tried(server, reason))
+        elif server.node and _is_only_in_git(tested.plugin, server.file):
+            verdicts.append(not_tried(server, "Its file is in git but ignored, so dtm does not serve it."))
         elif not server.node and server.name == "unknown":
             verdicts.append(failed(server, f"{server.runs}."))
         elif not server.node:
@@ -40,6 +45,13 @@ def try_servers(tested: PluginUnderTest) -> list[Finding]:
         else:
             verdicts.append(tested.allow_for_machine(_judge(tested, server, recording)))
     return verdicts
+
+
+def _is_only_in_git(plugin: Plugin, path: str) -> bool:
+    """Whether users who clone get the file `path`, although the copy that is tested lacks it."""
+    folder, worktree = plugin.local_folder(), IgnoreRules.of(plugin.tree).worktree
+    is_served = path.endswith("marketplace.json") or path in list_contents(plugin.tree, folder).files.values()
+    return not is_served and worktree is not None and path in worktree.tracked_in(folder)
 
 
 def play_with_servers(tested: PluginUnderTest, scenario: Scenario) -> Recording:

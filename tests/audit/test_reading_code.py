@@ -203,3 +203,49 @@ def test_a_token_in_a_description_is_reported_and_never_shown(home):
         if path.suffix in (".html", ".js", ".json")
     )
     assert TOKEN[4:].lower() not in shown.lower()
+
+
+@pytest.mark.parametrize(
+    ("starter", "severity"),
+    [
+        ({}, "note"),
+        (running("sh ${CLAUDE_PLUGIN_ROOT}/a.sh"), "warning"),
+        (running("sh ${CLAUDE_PLUGIN_ROOT}/b.sh") | {"b.sh": ". ./a.sh"}, "warning"),
+        ({"commands/c.md": "---\nallowed-tools: Bash(sh a.sh)\n---\nGo."}, "warning"),
+        ({"commands/c.md": "---\nallowed-tools: Bash\n---\nRun `sh a.sh`."}, "warning"),
+        ({"bin/tidy": "#!/bin/sh\nsh ../a.sh"}, "warning"),
+        ({"../../dtm.toml": "[policy]\nrequire_pins = true"}, "error"),
+    ],
+)
+def test_an_unpinned_package_is_a_note_only_if_nothing_starts_it(starter, severity):
+    assert [found["severity"] for found in audited({"a.sh": "npx tidy"} | starter)["findings"]] == [severity]
+
+
+LINKS = "".join(f"- https://tea.dev/{number}\n" for number in range(3))
+
+
+@pytest.mark.parametrize(
+    ("files", "connects"),
+    [
+        ({"links.yaml": LINKS}, False),
+        ({"links.yaml": LINKS, "a.py": "open('links.yaml')"}, True),
+        ({"links.yaml": LINKS, "a.py": "glob('*.yaml')"}, True),
+        ({"config.yaml": LINKS}, True),
+        ({"config.yaml": "".join(f"https://tea.dev/{number}:\n  seen: 1\n" for number in range(10))}, False),
+        ({"a.sh": 'cat > a <<END\n<!DOCTYPE plist\n "http://tea.dev/a.dtd">\nEND\n'}, False),
+        ({"tests/a.sh": "git remote add origin https://tea.dev/a"}, False),
+        ({"tests/a.sh": "git clone https://tea.dev/a"}, True),
+    ],
+)
+def test_a_host_in_data_or_a_test_counts_only_if_code_may_use_it(files, connects):
+    assert bool(audited(files)["plugins"][0]["hosts"]) == connects
+
+
+def test_make_syntax_is_not_misread_as_shell():
+    recipes = "a:\n\tdocker run \\\n\t\t-e KEY db:1.2.3\n\techo $(if $(A),--all $(A))\n"
+    assert rules_of({"Makefile": recipes}) == []
+
+
+def test_a_skill_with_a_stray_nul_is_read():
+    assert rules_of({"skills/a/SKILL.md": skill(f"\0 {TOKEN}")}) == ["secret-literal"]
+    assert "file-unreadable" not in str(dtm("validate", "--json", code=None).json)

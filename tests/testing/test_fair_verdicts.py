@@ -195,3 +195,12 @@ def test_the_manuals_workflow_is_red_only_for_what_the_branch_brings(folder, tmp
         "old.dev" in summary,
         "agents/a.md" in summary,
     ) == (True, True, False, False)
+
+
+def test_a_server_whose_file_is_tracked_but_ignored_is_not_tried():
+    offer(kettle={".mcp.json": {"db": {"command": "true"}}})
+    git("init")
+    commit_all()
+    write(".", {".gitignore": ".mcp.json\n"})
+    found = verdicts("--run-code", code=0)["kettle", "mcp", "db"]
+    assert (found["status"], "ignored" in found["message"]) == ("not tried", True)

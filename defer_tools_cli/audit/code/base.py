@@ -12,10 +12,13 @@ from defer_tools_cli.formats.shell import Command
 RISKY_PROGRAM = re.compile(rf"\b(?:{'|'.join(sorted({*TOOLS, *FETCHERS}))})3?\b", re.IGNORECASE)
 # A key that holds test data or a package's metadata, with all that is indented under it, or such a TOML table.
 _DESCRIPTIVE_PART = re.compile(
-    r"""^( *+)["']?(?:tests?|test_?cases|examples?|fixtures|references|authors?|homepage|documentation|bugs|funding)"""
+    r"""^( *+)["']?(?:tests?|test_?cases|examples?|fixtures|references|authors?|homepage|documentation|bugs|funding"""
+    r"""|reference|repository(?=["']? ?[:=] ?["']?https://github\.com/))"""
     r"""["']? ?[:=].*(?:\n(?:\1[ -].*|\r?$))*|^\[(?:[\w.]+\.urls|package|tool\.poetry)\].*(?:\n(?!\[).*)*""",
     re.MULTILINE | re.IGNORECASE,
 )
+_ADDRESS_AS_KEY = re.compile(r"""^[ \t]*["']?https?://\S+:(?:\s|$)""", re.MULTILINE)
+_FEWEST_KEYS_OF_AN_INDEX = 10
 
 
 class Use(Enum):
@@ -79,6 +82,9 @@ class Settings(Code):
 
     @cached_property
     def _descriptive_parts(self) -> list[range]:
+        # A table whose keys are addresses is a record about those pages.
+        if len(_ADDRESS_AS_KEY.findall(self.text)) >= _FEWEST_KEYS_OF_AN_INDEX:
+            return [range(len(self.text))]
         return [range(*part.span()) for part in _DESCRIPTIVE_PART.finditer(self.text)]
 
     def is_inert(self, offset: int) -> bool:

@@ -90,7 +90,9 @@ class Recipes(ShellCode):
     @property
     def _shell(self) -> str:
         # Blanks keep the offsets. What goes is the other lines, a recipe's @ or -, and the first $ of $$.
-        return re.sub(r"(?m)^[^\s#].*|^[ \t]+[@+-]+|\$(?=\$)|\{\{|\}\}", _blank, self.text)
+        shell = re.sub(r"(?m)^[^\s#].*|^(?<!\\\n)(?<!\\\r\n)[ \t]+[@+-]+|\{\{|\}\}", _blank, self.text)
+        # Without the name of make's own function, what it holds reads as a command substitution.
+        return re.sub(r"\$(?=\$)|(?<=[^$]\$\()(?:if|shell) ", _blank, shell)
 
 
 class OtherScript(Code):

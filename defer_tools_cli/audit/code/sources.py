@@ -22,7 +22,11 @@ from defer_tools_cli.validation.rule import Rule
 _TEST_OR_SAMPLE = re.compile(
     r"(?:^|[/_.-])(?:tests?|spec|fixtures?|evals?|examples?|samples?)[/_.-]|\.bats$|^\.github/"
     r"|(?:^|/)(?:__tests__/|__mocks__/|testdata/|conftest\.py)|(?:^|/)(?:references?|docs)/.*\.(?:json|ya?ml)$"
+    r"|pre-commit-config\.yaml$"
 )
+_FEWEST_LINKS_OF_A_LIST = 3
+# Programs find their settings by convention, so no code of the plugin need name them.
+_SETTINGS_NAME = re.compile(r"(?i)conf|setting|env|mcp|lsp|hook|compose|server|rc\.|\.(?:toml|ini|cfg)$")
 
 
 class Source(NamedTuple):
@@ -86,11 +90,20 @@ def source_of_default(default: Node) -> Source:
     return Source(code, default.document, "The default", node=default, usual_use=Use.CONNECTION)
 
 
-def source_of_file(file: ShippedFile, is_started: bool) -> Source:
+def source_of_file(file: ShippedFile, is_started: bool, code: str) -> Source:
     """A script or settings file. One that the plugin starts itself is no test, whatever its name."""
-    is_sample = not is_started and _TEST_OR_SAMPLE.search(file.name)
+    is_sample = not is_started and (_TEST_OR_SAMPLE.search(file.name) or _is_unread_data(file, code))
     what = "The script" if file.is_script else "The file"
     return Source(_code_of(file), file.document, what, usual_use=Use.MENTION if is_sample else Use.UNKNOWN)
+
+
+def _is_unread_data(file: ShippedFile, code: str) -> bool:
+    """Whether `file` is data with several links, which `code` names neither itself nor by a pattern."""
+    stem, _, suffix = file.name.rpartition("/")[2].rpartition(".")
+    if file.is_script or file.is_unreadable_code or _SETTINGS_NAME.search(file.name):
+        return False
+    is_list = file.document.text.count("://") >= _FEWEST_LINKS_OF_A_LIST
+    return is_list and not any(name in code for name in (f"{stem}.{suffix}", f"*.{suffix}", f"}}.{suffix}"))
 
 
 def files_reached(command: str, scripts: list[ShippedFile]) -> list[ShippedFile]:
@@ -100,6 +113,8 @@ def files_reached(command: str, scripts: list[ShippedFile]) -> list[ShippedFile]
     while pending:
         text = re.sub(r"(?m)^\s*(?:#|//|\*).*", "", pending.pop())
         names = set(re.findall(r"[\w.-]+", text))
+        if re.search(r"make (?:-C|--directory)|&& make\b", text):
+            names.update(MAKEFILES)
         modules = set(
             re.findall(r"[\w-]+", " ".join(re.findall(r"(?:\bimport|\bfrom|require| -m)\b.*", text)))
         )
