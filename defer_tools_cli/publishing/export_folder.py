@@ -31,7 +31,7 @@ class Written(NamedTuple):
 
 
 class Seal(NamedTuple):
-    """A digest of the pages of a plugin's files and of all that they were made from, and what they link to outside it."""
+    """A digest of a plugin's pages and of all that they were made from, and what they link to outside it."""
 
     digest: str
     links_out: list[str]
@@ -44,15 +44,16 @@ class ExportFolder:
         self._folder = folder
 
     def earlier_pages(self) -> dict[str, tuple[Seal, Files]]:
-        """For each plugin, the last export's seal, and what is now in the place of its files' pages."""
+        """For each plugin, the last export's seal, and what is now in the place of its pages."""
         earlier: dict[str, tuple[Seal, Files]] = {
             name: (Seal(seal.text("digest"), seal["links_out"].strings()), {})
             for name, seal in JsonDocument(Tree(str(self._folder)), RECORD).root["plugins"].fields()
         }
         for path in self._read_record():
-            match path.split("/"):
-                case ["plugins", name, _, _] if name in earlier and (page := content_at(self._folder / path)):
-                    earlier[name][1][path] = page
+            top, _, rest = path.partition("/")
+            name = rest.partition("/")[0] if "/" in rest else rest.removesuffix(".html")
+            if top == "plugins" and name in earlier and (page := content_at(self._folder / path)):
+                earlier[name][1][path] = page
         return earlier
 
     def write(self, files: Files, catalog: Content, seals: dict[str, Seal], dry_run: bool) -> Written:

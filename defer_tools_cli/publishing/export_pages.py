@@ -1,4 +1,4 @@
-"""The site as files of an export. The pages of a plugin's files, which take most of the time, are reused."""
+"""The site as files of an export. The pages of a plugin that has not changed are reused."""
 
 import json
 import sys
@@ -35,15 +35,16 @@ def site_files(
     for name, listing in site.snapshot.by_name.items():
         if "/" in name:
             continue
-        # It is always made anew, and so stands for all that pages share, such as the address and the stylesheet.
-        own_page, files = Blob(site.plugin_page(listing).body), site.files_of(listing)
-        sources = content_hash(listing.files | {"/page": own_page})
+        # It is always made anew, and so stands for all else that the pages show, such as the address and dependencies.
+        outline, files = Blob(site.page_without_readme(listing).body), site.files_of(listing)
+        sources = content_hash(listing.files | {"/outline": outline})
         inputs = [renderer, sources, listing.folder, sorted(files.component_files)]
         seal, pages = earlier.get(name, (Seal("", []), {}))
         if seal != _seal(inputs, pages, files, seal.links_out):
-            pages = {path: keep(Blob(page.body)) for path, page in site.file_pages(listing, files)}
-            seal = _seal(inputs, pages, files, sorted(files.links_out))
-        exported |= {f"plugins/{name}{site.suffix}": keep(own_page)} | pages
+            links_out: set[str] = set()
+            pages = {path: keep(Blob(page.body)) for path, page in site.pages_of(listing, links_out)}
+            seal = _seal(inputs, pages, files, sorted(links_out))
+        exported |= pages
         seals[name] = seal
     return exported, seals
 

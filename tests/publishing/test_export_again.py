@@ -34,20 +34,21 @@ GUIDE = plugin_files.flat_name("docs/guide.md")
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(write(tmp_path / "team", marketplace(*ALL, "urn") | {CATALOG: catalog(*ALL)}))
     write("plugins/kettle", {"docs/guide.md": "[pot](../../pot) [urn](../../urn)", "a.png": b"\x89PNG"})
+    write("plugins/pot", {"README.md": "[urn](../urn)"})
     edit_json(f"plugins/cup/{MANIFEST}", dependencies=["pot"])
 
 
 @pytest.fixture
 def redone(monkeypatch):
-    """The plugins whose files' pages are made after a first export."""
+    """The plugins whose pages are made after a first export."""
     export()
-    names, file_pages = [], Site.file_pages
+    names, pages_of = [], Site.pages_of
 
-    def noting(site, listing, files):
+    def noting(site, listing, links_out):
         names.append(listing.name)
-        return file_pages(site, listing, files)
+        return pages_of(site, listing, links_out)
 
-    monkeypatch.setattr(Site, "file_pages", noting)
+    monkeypatch.setattr(Site, "pages_of", noting)
     return names
 
 
@@ -76,11 +77,12 @@ CHANGES = {
     "a file removed": (lambda: Path("plugins/kettle/a.png").unlink(), ["kettle"]),
     "a dependency": (lambda: write("plugins/pot", {"hooks/hooks.json": hooks("true")}), ["cup", "pot"]),
     "a linked plugin renamed": (lambda: dtm("rename", "pot", "pan"), ["cup", "kettle", "pan"]),
-    "a linked plugin listed": (lambda: write(".", {CATALOG: catalog(*ALL, "urn")}), ["kettle", "urn"]),
+    "a linked plugin listed": (lambda: write(".", {CATALOG: catalog(*ALL, "urn")}), ["kettle", "pot", "urn"]),
     "an unrelated plugin": (lambda: dtm("scaffold", "tea"), ["tea"]),
     "a plugin replaced": (lambda: dtm("remove", "cup", "--replaced-by", "pot"), ["pot"]),
     "the marketplace's name": (lambda: edit_json(CATALOG, name="cafe"), ALL),
     "a page damaged": (lambda: guide().write_bytes(guide().read_bytes().swapcase()), ["kettle"]),
+    "a plugin's page damaged": (lambda: write("../site", {"plugins/pot.html": "Cut"}), ["pot"]),
     "a page deleted": (lambda: guide().unlink(), ["kettle"]),
     "an archive damaged": (lambda: next(Path("../site/archives").iterdir()).write_text(""), []),
     "seals damaged": (

@@ -72,17 +72,23 @@ class Site:
             yield path, Page(asset.body, asset.type)
         yield from self._pages_for_absent_addresses()
 
-    def files_of(self, listing: Listing) -> PluginFiles:
-        """A plugin's files, as their own pages link to them."""
-        return PluginFiles(self.snapshot, listing, "../../../", self.suffix)
+    def files_of(self, listing: Listing, base: str = "../../../") -> PluginFiles:
+        """A plugin's files, as the page at `base` links to them: by default, one of their own."""
+        return PluginFiles(self.snapshot, listing, base, self.suffix)
 
-    def file_pages(self, listing: Listing, files: PluginFiles) -> Iterator[tuple[str, Page]]:
-        """The page of each of a plugin's files and folders, and its pictures, by their paths on a static host."""
+    def pages_of(self, listing: Listing, links_out: set[str]) -> Iterator[tuple[str, Page]]:
+        """A plugin's page, those of its files and folders, and its pictures, by their paths on a static host.
+
+        The paths outside the plugin that they link to are added to `links_out`.
+        """
         top = f"plugins/{listing.name}"
+        files, from_top = self.files_of(listing), self.files_of(listing, "../")
+        yield top + self.suffix, self._plugin_page(listing, from_top)
         for path in sorted(files.paths):
             yield f"{top}/files/{flat_name(path)}{self.suffix}", self._file_page(listing, files, path)
             if picture := _picture(files, path):
                 yield f"{top}/pictures/{flat_name(path)}.{files.picture_type(path)}", picture
+        links_out |= files.links_out | from_top.links_out
 
     def _pages_for_absent_addresses(self) -> Iterator[tuple[str, Page]]:
         """What a static host shows in place of the server's redirects and refusals."""
@@ -110,7 +116,7 @@ class Site:
             case ["static", _] if asset := asset_at(self.snapshot, path):
                 return Page(asset.body, asset.type)
             case ["plugins", name] if listing := self.snapshot.by_name.get(name.removesuffix(self.suffix)):
-                return self.plugin_page(listing)
+                return self._plugin_page(listing, self.files_of(listing, "../"))
             case ["plugins", name, "files" | "pictures" as group, last] if (
                 listing := self.snapshot.by_name.get(name)
             ):
@@ -131,9 +137,11 @@ class Site:
             "catalog.html", "", kinds=kinds, categories=categories, **self._install_instructions([])
         )
 
-    def plugin_page(self, listing: Listing) -> Page:
-        files = PluginFiles(self.snapshot, listing, "../", self.suffix)
+    def page_without_readme(self, listing: Listing) -> Page:
+        """The part of a plugin's page that is quick to make."""
+        return self._plugin_page(listing, self.files_of(listing, "../"), with_readme=False)
 
+    def _plugin_page(self, listing: Listing, files: PluginFiles, with_readme: bool = True) -> Page:
         def page_of(fact: Fact) -> str | None:
             if fact.file in (CATALOG, TOP_LEVEL_CATALOG):
                 return "#entry"
@@ -145,7 +153,7 @@ class Site:
             )
             return f"{page}#L{fact.line}" if page and fact.line > 1 else page
 
-        readme = files.rendered(files.readme) if files.readme else ""
+        readme = files.rendered(files.readme) if files.readme and with_readme else ""
         audit = listing.inventory
         facts = (*audit.runs, *audit.hosts, *audit.approved_tools, *audit.unknown_keys)
         has_entry_facts = any(fact.file in (CATALOG, TOP_LEVEL_CATALOG) for fact in facts)
