@@ -14,7 +14,7 @@ from defer_tools_cli.formats.secrets import without_tokens
 from defer_tools_cli.formats.shapes import TEXT, TEXT_OR_TEXTS, TEXTS, Either, MapOf, Record, keys_with
 from defer_tools_cli.formats.shell import ROOT
 from defer_tools_cli.reporting import DtmError
-from defer_tools_cli.system.paths import contains_path, join, normalized, relative_path
+from defer_tools_cli.system.paths import contains_path, join, normalized, parents_of, relative_path
 
 _LONGEST_FIRST_LINE = 100
 
@@ -227,6 +227,19 @@ class Commands(MarkdownKind):
     def named(self) -> list[tuple[str, Node]]:
         """The commands that the manifest or the entry gives in a map, with their names."""
         return [pair for value in self.declared for pair in value.fields()]
+
+    def files_at(self, place: str) -> list[str]:
+        """As for any kind, except that a folder with a SKILL.md is one command, whatever else it holds."""
+        found = super().files_at(place)
+        whole = {posixpath.dirname(path) for path in found if posixpath.basename(path) == SKILL_FILE}
+        folders = ((path, next(filter(whole.__contains__, parents_of(path)), None)) for path in found)
+        return [path for path, folder in folders if folder is None or path == join(folder, SKILL_FILE)]
+
+    def name_of(self, path: str) -> str:
+        return super().name_of(path.removesuffix(f"/{SKILL_FILE}"))
+
+    def qualified_name(self, path: str, name: str) -> str:
+        return super().qualified_name(path.removesuffix(f"/{SKILL_FILE}"), name)
 
     def components(self) -> list[Component]:
         return super().components() + [

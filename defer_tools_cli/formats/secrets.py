@@ -97,6 +97,8 @@ _HARMLESS_CLAIMS = re.compile(
 # After a token: more of a longer word, or the mark of a part left out.
 _GOES_ON = re.compile(r"(?<!-----)(?:[A-Za-z0-9]|\.\.\.|\u2026)")
 _LINES_LEFT_OUT = re.compile(r"(?<!-----)(?:\s|\\n)++(?:\.\.\.|\u2026|[\[<(])")
+# PostHog and Stripe issue these to be put in web pages.
+_PUBLIC_KEYS = ("phc_", "pk_live_", "pk_test_")
 _CODE_OR_EXAMPLE = r"[(\[<{]|[a-z]{3}[0-9]{0,3}[_./-][a-z]{3}|password|secret|token|test|abc123"
 _ADDRESS = re.compile(r"(?<![\w+.-])[\w+.-]*+://\S+")
 # Whatever stands in an address is sent, so even a weak password is one. Only these stand for something else.
@@ -299,7 +301,7 @@ def _named_in(text: str, patterns: tuple[str, ...], *tests: Callable[[str], bool
 def _is_placeholder(value: str) -> bool:
     """Whether `value` stands for a secret, or says where one is kept, rather than being one."""
     is_marked = re.search(_PLACEHOLDER_MARK, value) and not _is_scrambled(value)
-    return bool(is_marked or _PLACEHOLDER.search(value))
+    return bool(is_marked or _PLACEHOLDER.search(value) or value.startswith(_PUBLIC_KEYS))
 
 
 def _is_scrambled(value: str) -> bool:

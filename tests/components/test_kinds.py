@@ -132,3 +132,23 @@ def test_a_channel_is_shown_beside_its_server():
         ("mcp", "chat"),
         ("channel", "chat"),
     ]
+
+
+@pytest.mark.claude
+def test_a_folder_with_a_skill_file_is_one_command():
+    folders = ("skills/brew", "more/pour", "more/tea/steep")
+    files = {
+        f"{folder}/{name}": "---\ndescription: A.\n---\nA.\n"
+        for folder in folders
+        for name in ("SKILL.md", "a.md")
+    }
+    files |= {"skills/brew/references/b.md": "B.", MANIFEST: manifest(commands=["./skills/brew/", "./more"])}
+    commands = [part["name"] for part in added(files)["components"] if part["kind"] == "command"]
+    assert sorted(commands) == ["brew", "pour", "steep"]
+    assert dtm("validate", "plugins/kettle", "--json").json["findings"] == []
+    assert "0 failed" in dtm("test", "kettle").out
+
+
+def test_a_key_that_is_public_by_design_is_no_secret():
+    added({MANIFEST: manifest(), "a.js": 'const API_KEY = "phc_k3Jd8sLq0Pz7Xw2Vb5Nm9Rt4Yu6Io1AeGhCf"'})
+    assert dtm("audit", "--json").json["findings"] == []
