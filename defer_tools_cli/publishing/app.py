@@ -12,7 +12,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 from defer_tools_cli.publishing.access import GIT_PATH, Access
 from defer_tools_cli.publishing.live import LiveMarketplace
-from defer_tools_cli.publishing.site.pages import CONTENT_POLICY, Site, error_page
+from defer_tools_cli.publishing.site.pages import CONTENT_POLICY, WAS_REMOVED, Site, error_page
 from defer_tools_cli.publishing.site.plugin_files import plugin_path
 from defer_tools_cli.reporting import near_miss
 
@@ -161,5 +161,5 @@ class App:
         links[top] = f"All plugins of {state.snapshot.name}"
         advice = "There is nothing at this address."
         if current is None:
-            advice = "That plugin was removed from the marketplace."
+            advice = WAS_REMOVED
         return _refusal(404, environ, "Not found", advice, links)

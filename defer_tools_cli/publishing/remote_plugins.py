@@ -17,6 +17,7 @@ from defer_tools_cli.marketplace.remote import Remote, remote_of
 from defer_tools_cli.publishing.listing import Listing, listing_of
 from defer_tools_cli.reporting import DtmError, Progress, counted
 from defer_tools_cli.system.concurrency import raise_if_cancelled, run_concurrently
+from defer_tools_cli.vcs.anonymous import NeedsCredentialsError
 
 _POLL_SECONDS = 0.2
 
@@ -72,8 +73,10 @@ class RemotePlugins:
 
     def _fetch(self, downloads: Downloads, marketplace: Marketplace, plugin: Plugin, remote: Remote) -> None:
         assert plugin.entry
+        source = None
         try:
-            contents, revision = kept_or_fetched(downloads, fetchable_source(remote), remote.pin)
+            source = fetchable_source(remote)
+            contents, revision = kept_or_fetched(downloads, source, remote.pin)
             fetched = Plugin(contents.tree, "", plugin.entry)
             # Reading takes the processor, which a server needs for its clients too.
             with self._reading:
@@ -82,7 +85,11 @@ class RemotePlugins:
             self._outcomes[_key(plugin)] = fetched, replace(listing, fetched_at=revision)
         except (DtmError, OSError) as error:
             why = without_credentials(error.cause if isinstance(error, DtmError) else str(error.strerror))
-            self._outcomes[_key(plugin)] = f"Its files could not be fetched: {why}"
+            # Any other cause may name a mirror, a proxy or a folder of this machine.
+            is_for_visitors = source is None or isinstance(error, NeedsCredentialsError)
+            self._outcomes[_key(plugin)] = "Its files could not be fetched" + (
+                f": {why}" if is_for_visitors else "."
+            )
             self._warn(f"{plugin.name} was not fetched: {why}")
         self.has_news = True
 

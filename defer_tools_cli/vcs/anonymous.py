@@ -24,6 +24,10 @@ _HOW_TO_ASK = "dtm signs in only under --with-credentials."
 _SSH = re.compile(r"[\w+]*ssh[\w+]*://|[^/]{2,}:(?!//)")
 
 
+class NeedsCredentialsError(git.GitError):
+    """A stranger cannot read the repository. The message names no address."""
+
+
 def public_address(url: str) -> str:
     """`url` with no user, password or secret parameter."""
     return without_credentials(re.sub(r"(?<=://)[^/]*@", "", url, count=1))
@@ -40,7 +44,9 @@ def _run(*arguments: str, cwd: Path | None = None, **options: Any) -> str:
         return git.run(*place, *arguments, cwd=cwd, isolated=True, **options)
     except git.GitError as error:
         if "terminal prompts disabled" in error.cause:
-            raise git.GitError(f"Its repository is private or does not exist. {_HOW_TO_ASK}") from error
+            raise NeedsCredentialsError(
+                f"Its repository is private or does not exist. {_HOW_TO_ASK}"
+            ) from error
         raise
 
 
@@ -50,7 +56,7 @@ def _rewritten(url: str) -> str:
     for address in (rewritten, url):
         if not _SSH.match(address):
             return public_address(address)
-    raise git.GitError(f"Its address is for SSH. {_HOW_TO_ASK}")
+    raise NeedsCredentialsError(f"Its address is for SSH. {_HOW_TO_ASK}")
 
 
 def _network_variables() -> dict[str, str]:

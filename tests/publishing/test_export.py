@@ -131,7 +131,8 @@ def test_again_it_writes_only_what_changed_and_keeps_what_clients_and_others_nee
         assert export()["changed"] is False
         assert archives() == ["kettle", "mine.zip", "pot", "pot"]
     dtm("remove", "pot")
-    assert "plugins/pot.html" in export()["removed"]
+    assert any(path.startswith("plugins/pot/files/") for path in export()["removed"])
+    assert "was removed" in Path("../site/plugins/pot.html").read_text("utf-8")
     assert Path("../site/CNAME").exists()
 
 

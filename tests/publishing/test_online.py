@@ -271,6 +271,14 @@ def test_a_proxy_and_instead_of_are_kept(host):
     assert WORD in page()
 
 
+def test_a_failure_does_not_tell_visitors_of_the_mirror(host):
+    configure(f"url.{host.url}/inner-mirror/.insteadOf", "https://old.test/")
+    list_far("https://old.test/absent")
+    assert "inner-mirror" in export("--online").err
+    assert "could not be fetched" in page()
+    assert not files_with("inner-mirror")
+
+
 @pytest.mark.parametrize("address", ["https://ann:sesame@{}/far.zip", "https://{}/far.zip?token=sesame"])
 def test_an_archive(address):
     archive = zip_of(write("far", far_files()))

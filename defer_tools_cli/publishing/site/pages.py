@@ -42,6 +42,7 @@ CONTENT_POLICY = (
     f"default-src 'none'; style-src 'self' 'sha256-{b64encode(sha256(_ERROR_STYLE.encode()).digest()).decode()}'; "
     "script-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'"
 )
+WAS_REMOVED = "That plugin was removed from the marketplace."
 
 
 class Page(NamedTuple):
@@ -96,12 +97,11 @@ class Site:
         catalog = {f"{self.url.rpartition('/')[0]}/": f"All plugins of {self.snapshot.name}"}
         yield "404.html", error_page("Not found", "There is nothing at this address.", catalog)
         for old, new in self.snapshot.renames.items():
-            if (
-                not new
-                or new not in self.snapshot.by_name
-                or old == new
-                or not re.fullmatch(r"\w[\w.-]{0,127}", old)
-            ):
+            if old in self.snapshot.by_name or not re.fullmatch(r"\w[\w.-]{0,127}", old):
+                continue
+            if not new:
+                yield f"plugins/{old}{self.suffix}", error_page("Not found", WAS_REMOVED, catalog)
+            if not new or new not in self.snapshot.by_name:
                 continue
             paths = sorted(self.files_of(self.snapshot.by_name[new]).paths)
             for rest in ("", *(f"/files/{flat_name(path)}" for path in paths)):
