@@ -41,6 +41,7 @@ _COMMANDS = """
     measure
     install
     context
+    cost
     tune
     doctor
     uninstall

@@ -76,6 +76,7 @@ def test_an_export_in_a_browser_over_https(home):
         browsing(address, on_loopback, ignore_https_errors=True) as page,
     ):
         page.fill("#q", "ketle")
+        page.click("#suggestion")
         page.get_by_role("link", name="kettle").click()
         assert copied(page, "command").splitlines() == [
             f"claude plugin marketplace add {address}marketplace.json",
